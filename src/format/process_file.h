@@ -1,0 +1,84 @@
+// Reads the file of one process, a block at a time.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "format/block.h"
+#include "format/decoder.h"
+#include "format/trace.h"
+
+namespace lagline::format {
+
+class TraceReader;
+
+/// Damaged blocks are skipped and counted. One object serves one thread at a time.
+class ProcessFile {
+ public:
+  /// Throws std::runtime_error if the file cannot be opened or is of a newer format.
+  explicit ProcessFile(const std::filesystem::path& path);
+  /// A file that is held in memory.
+  explicit ProcessFile(std::vector<uint8_t> content);
+
+  /// Reads more blocks, as if they stood at the end of the file.
+  void append(std::vector<uint8_t> blocks);
+
+  /// Visits the records of the catalog or the timeline, in the order of their writing.
+  void read(Stream stream, const std::function<void(const RawRecord&)>& visit) const;
+
+  /// The threads that have a trace.
+  std::vector<uint32_t> traced_threads() const;
+  /// Visits one thread's events in time order. To walk several at once, use TraceReader.
+  void read_trace(uint32_t thread, const std::function<void(const Event&)>& visit) const;
+
+  /// Damaged or missing blocks found so far. Damage inside a block shows once it has been read.
+  uint64_t damaged_blocks() const;
+  /// The last moment at which the process wrote, on its monotonic clock.
+  int64_t last_write_ns() const;
+  uint64_t size_bytes() const;
+  /// How far the intact blocks of a stream reach.
+  uint64_t stream_end(uint16_t stream) const;
+
+ private:
+  friend class TraceReader;
+
+  struct Block {
+    BlockHeader header;
+    const uint8_t* packed;
+    mutable bool damaged = false;
+  };
+
+  void index(std::shared_ptr<const void> owner, Bytes bytes);
+  bool unpack(const Block& block, std::vector<uint8_t>& raw) const;
+
+  std::vector<std::shared_ptr<const void>> owners_;
+  std::vector<Block> blocks_;
+  uint64_t size_bytes_ = 0;
+  uint64_t unreadable_stretches_ = 0;
+  Timebase timebase_;
+};
+
+/// Pulls one thread's events. The file must outlive it.
+class TraceReader {
+ public:
+  TraceReader(const ProcessFile& file, uint32_t thread);
+
+  /// The next event, valid until the next call; null at the end.
+  const Event* next();
+
+ private:
+  bool load_block();
+
+  const ProcessFile* file_;
+  uint16_t stream_;
+  size_t next_block_ = 0;
+  uint64_t position_ = 0;
+  std::vector<TraceEntry> entries_;
+  size_t next_entry_ = 0;
+  std::vector<Envelope> transfers_;
+  Event event_;
+};
+
+}  // namespace lagline::format

@@ -1,0 +1,57 @@
+// A run: the folder that holds the records of one job.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/process_file.h"
+#include "format/symbol_table.h"
+
+namespace lagline::format {
+
+/// The run's small text file, written by whoever made the folder.
+struct Manifest {
+  int version = kVersion;
+  /// Only processes of this job may join the folder.
+  std::string job;
+  /// The name of the program that was run, without its arguments.
+  std::string program;
+  /// When the command was started: the run's second 0.
+  int64_t start_unix_ns = 0;
+};
+
+struct Run {
+  std::filesystem::path folder;
+  Manifest manifest;
+  /// One for each process that recorded anything, sorted by name.
+  std::vector<std::filesystem::path> process_files;
+  SymbolTable symbols;
+  /// How the whole command ended, if `lagline run` stood before it and outlived it.
+  std::optional<Exit> exit;
+  /// The command's start-up showed that something cannot be seen, as in a static program.
+  std::vector<std::string> notes;
+  /// Part of the run's own files, not those of its processes, was damaged.
+  bool damaged = false;
+};
+
+/// Throws std::runtime_error, naming cause and remedy, unless the folder is a run that this version
+/// can read.
+Run open_run(const std::filesystem::path& folder);
+
+/// Opens a process's file. If the process died on this host and left its live mapping, what that
+/// holds is read too, and is moved into the file if that can be written.
+ProcessFile open_process(const std::filesystem::path& file);
+
+/// Whether the process runs now. Unknown if it ran on another host.
+std::optional<bool> is_running(const Process& process);
+
+/// Makes the folder, if need be, and its manifest. Returns the manifest that is then in the folder,
+/// which is another's if another came first. Throws std::system_error.
+Manifest create_run(const std::filesystem::path& folder, const Manifest& manifest);
+
+/// A new name for a file of names in the run.
+std::filesystem::path new_symbol_file(const std::filesystem::path& folder);
+
+}  // namespace lagline::format

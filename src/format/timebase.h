@@ -1,0 +1,33 @@
+// Converts a process's ticks to nanoseconds on its monotonic clock.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "format/block.h"
+
+namespace lagline::format {
+
+/// Interpolates between the clock readings in a file's block headers. With fewer than two
+/// readings, a tick is a nanosecond.
+class Timebase {
+ public:
+  Timebase() = default;
+  explicit Timebase(std::vector<ClockReading> readings);
+
+  int64_t duration_ns(int64_t ticks) const { return scale(ticks, ns_per_tick_); }
+  int64_t instant_ns(int64_t ticks) const;
+
+ private:
+  /// Far beyond any real time, and small enough that sums of forged ones do not overflow at once.
+  static constexpr double kLimitNs = 1e18;
+
+  static int64_t scale(double ticks, double factor) {
+    return static_cast<int64_t>(std::clamp(ticks * factor + 0.5, -kLimitNs, kLimitNs));
+  }
+
+  std::vector<ClockReading> readings_;
+  double ns_per_tick_ = 1;
+};
+
+}  // namespace lagline::format

@@ -1,0 +1,247 @@
+// How a probe records a call. This is the hot path: no lock, no allocation, no system call.
+//
+//   Thread* thread = enter(kSend, LAGLINE_CALLER(), peer, group);
+//   const int result = real_send(...);
+//   if (thread) leave(thread, {.bytes = bytes, .peer = peer, .object = group, .sent = true});
+//
+// Every function here keeps errno.
+#pragma once
+
+#include "format/timeline_records.h"
+#include "recorder/clock.h"
+#include "recorder/thread.h"
+
+/// Must stand in the function that the program called or that an entry point jumped to, or in one
+/// that is always inlined there.
+#define LAGLINE_CALLER()                                                                 \
+  (::lagline::recorder::Caller{reinterpret_cast<uintptr_t>(__builtin_return_address(0)), \
+                               reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa())})
+
+namespace lagline::recorder {
+
+/// What a finished call did.
+struct Work {
+  uint64_t bytes = 0;
+  /// Whom it may have waited for.
+  int32_t peer = format::kNoPeer;
+  uint32_t object = 0;
+  /// It sent exactly one message, of `bytes`, to `peer`. For anything else, use add_sent().
+  bool sent = false;
+};
+
+namespace slow {
+Thread* open_gate(Caller caller);
+bool attend(Thread* thread);
+KnownPath* find_path(Thread* thread, const Name& name, Caller caller);
+format::LiveCell* find_cell(Thread* thread, format::CellKey key, uint64_t bytes);
+void finish_extras(Thread* thread, format::LiveCell* cell, Time end, const Work& work);
+void record_transfer(Thread* thread, const format::Envelope& envelope);
+void leave_empty_poll(Thread* thread);
+void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
+extern std::atomic<uint32_t> transfer_threshold;
+}  // namespace slow
+
+inline constexpr int kCellIndexBits = 16;
+
+constexpr size_t cell_hash(format::CellKey key) {
+  return ((key.place + key.target * 0xC2B2AE3D27D4EB4F) * 0x9E3779B97F4A7C15) >>
+         (64 - kCellIndexBits);
+}
+
+[[gnu::always_inline]] inline bool has_switched(const Thread* thread) {
+  return thread->switch_head.load(std::memory_order_acquire)->load(std::memory_order_relaxed) !=
+         thread->switch_head_seen;
+}
+
+/// Ends the gap and closes the gate. Returns null if the call is not to be recorded.
+[[gnu::always_inline]] inline Thread* begin_step(Caller caller) {
+  Thread* thread = current_thread;
+  if (thread->gate != kOpen) [[unlikely]] {
+    thread = slow::open_gate(caller);
+    if (thread == nullptr) return nullptr;
+  }
+  thread->gate = caller.sp;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread->begin = ticks();
+  if (thread->begin >= thread->attention.load(std::memory_order_relaxed) || has_switched(thread))
+      [[unlikely]] {
+    if (!slow::attend(thread)) return nullptr;
+  }
+  return thread;
+}
+
+[[gnu::always_inline]] inline uint32_t find_site(Thread* thread, const Name& name, Caller caller) {
+  KnownPath* path = thread->path->successor;
+  if (!path->matches(name, caller)) [[unlikely]] {
+    path = slow::find_path(thread, name, caller);
+  }
+  thread->path = path;
+  return path->site;
+}
+
+/// Adds the step that ends at `end` to its cell. The gate stays closed.
+[[gnu::always_inline]] inline void add_step(Thread* thread, format::CellKind kind, uint32_t site,
+                                            Time end, const Work& work) {
+  using format::CellKey;
+  CellKey key = CellKey::of({.kind = kind,
+                             .site = site,
+                             .size = format::size_bucket(work.bytes),
+                             .peer = work.peer,
+                             .object = work.object});
+  key.place |= thread->place;
+  format::LiveCell* cell =
+      thread->cells + thread->cell_index[cell_hash(key)].load(std::memory_order_acquire);
+  if (cell->key != key) [[unlikely]] {
+    cell = slow::find_cell(thread, key, work.bytes);
+  }
+  if (thread->extras != 0 || has_switched(thread)) [[unlikely]] {
+    slow::finish_extras(thread, cell, end, Work(work));
+  }
+
+  const Time gap = thread->begin - thread->last_end;
+  const Time call = end - thread->begin;
+  const uint64_t count = cell->count.get();
+  cell->gap.add(gap);
+  cell->call.add(call);
+  cell->bytes.add(work.bytes);
+  cell->recent[count % format::kSamplesPerRow].gap.set(gap);
+  cell->recent[count % format::kSamplesPerRow].call.set(call);
+  cell->count.publish(count + 1);
+
+  constexpr uint64_t kFromBits = uint64_t{format::kMaxSites - 1} << CellKey::kFromShift;
+  thread->place = (thread->place & ~kFromBits) | uint64_t{site} << CellKey::kFromShift;
+  thread->last_end = end;
+  thread->live->last_site.set(site);
+  thread->live->last_end.publish(end);
+}
+
+[[gnu::always_inline]] inline void reopen_gate(Thread* thread) {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread->gate = kOpen;
+}
+
+/// Begins a call. `peer` and `object` are shown if the call never ends. Returns null if the call is
+/// not recorded: recording is off or paused, or the thread is inside another call.
+[[gnu::always_inline]] inline Thread* enter(const Name& name, Caller caller,
+                                            int32_t peer = format::kNoPeer, uint32_t object = 0) {
+  Thread* thread = begin_step(caller);
+  if (thread == nullptr) return nullptr;
+  format::LiveThread* live = thread->live;
+  live->open_since.set(thread->begin);
+  live->peer.set(peer);
+  live->object.set(object);
+  live->awaited_count.set(0);
+  live->open_site.publish(find_site(thread, name, caller));
+  return thread;
+}
+
+/// Ends the call that enter() or poll() returned `thread` for.
+[[gnu::always_inline]] inline void leave(Thread* thread, const Work& work = {}) {
+  // The call forked and this is the child.
+  if (thread->gate == kClosed) [[unlikely]] {
+    return;
+  }
+  add_step(thread, work.sent ? format::CellKind::send : format::CellKind::call, thread->path->site,
+           ticks(), work);
+  thread->live->open_site.set(0);
+  reopen_gate(thread);
+}
+
+/// enter() for a probe that hears of a call's start and end in separate callbacks. Nothing more is
+/// recorded on the thread until leave().
+[[gnu::always_inline]] inline Thread* enter_split(const Name& name, Caller caller) {
+  Thread* thread = enter(name, caller);
+  if (thread != nullptr) thread->gate = kSplitCall;
+  return thread;
+}
+
+[[gnu::always_inline]] inline QuickPoll& quick_poll_for(Thread* thread, uintptr_t pc) {
+  return thread->quick_polls[(pc ^ (pc >> 4)) % std::size(thread->quick_polls)];
+}
+
+/// The fast half of a poll. If the thread is in a tight polling loop at this site, returns the
+/// cell to pass on to quick_poll_was_empty() or to drop for quick_poll_found(). If it returns null,
+/// use enter(), and then leave() or leave_empty_poll().
+[[gnu::always_inline]] inline format::LiveCell* try_quick_poll(const Name& name, Caller caller) {
+  Thread* thread = current_thread;
+  if (thread->gate != kPolling) return nullptr;
+  const QuickPoll& quick = quick_poll_for(thread, caller.pc);
+  if (quick.key != (caller.pc ^ reinterpret_cast<uintptr_t>(&name)) || thread->polls_left == 0) {
+    return nullptr;
+  }
+  --thread->polls_left;
+  thread->gate = caller.sp;
+  return quick.cell;
+}
+
+[[gnu::always_inline]] inline void quick_poll_was_empty(format::LiveCell* cell) {
+  cell->count.add(1);
+  current_thread->gate = kPolling;
+}
+
+/// Turns a quick poll that found something into an open call, for leave().
+[[gnu::always_inline]] inline Thread* quick_poll_found(const Name& name, Caller caller) {
+  slow::end_quick_polls_with_find(current_thread, name, caller);
+  return current_thread;
+}
+
+/// Ends a poll that was entered and found nothing.
+inline void leave_empty_poll(Thread* thread) { slow::leave_empty_poll(thread); }
+
+/// Whether this thread is inside a recorded call, after enter() has returned null.
+inline bool inside_call() {
+  return current_thread->gate == kSplitCall || current_thread->gate > kIgnored;
+}
+
+// ---- Between enter() and leave() ----
+
+/// When the open call began.
+inline Time call_begin(const Thread* thread) { return thread->begin; }
+/// How long the open call has taken so far, with the polling loop that it ends.
+Time waited_so_far(const Thread* thread);
+
+/// Names one of the peers of a call entered with kSeveralPeers, in case it never ends.
+inline void add_awaited(Thread* thread, int32_t peer) {
+  const uint32_t count = thread->live->awaited_count.get();
+  if (count == format::kMaxAwaited) return;
+  thread->live->awaited[count].set(peer);
+  thread->live->awaited_count.publish(count + 1);
+}
+
+/// Counts a message for the matrix, where `Work::sent` cannot. Also valid inside another call.
+void add_sent(int32_t peer, uint64_t bytes);
+/// Gives `peer` a share of the waiting in a call that ends with kSeveralPeers.
+void add_waited(int32_t peer, Time time);
+
+/// Whether add_transfer() would keep this transfer, which mostly it does not.
+[[gnu::always_inline]] inline bool wants_transfer(const Thread* thread, uint32_t context,
+                                                  uint32_t sequence) {
+  return (thread->extras & kTraced) != 0 ||
+         format::sample_hash(context, sequence) <=
+             slow::transfer_threshold.load(std::memory_order_relaxed);
+}
+
+/// Says that the open call has completed one side of a message or a collective.
+[[gnu::always_inline]] inline void add_transfer(Thread* thread, const format::Envelope& envelope) {
+  if (wants_transfer(thread, envelope.context, envelope.sequence)) [[unlikely]] {
+    slow::record_transfer(thread, format::Envelope(envelope));
+  }
+}
+
+// ---- At any time ----
+
+/// Counts something that is no step: a call inside another call, or a range that does not nest.
+void add_counted(const Name& name, uint64_t bytes = 0, Time time = 0);
+
+/// Opens a region or kernel on this thread; `bytes` goes into its total and its class. Ignored
+/// inside a call, as its end then is.
+void begin_region(const Name& name, Caller caller, uint64_t bytes = 0);
+/// Ends this thread's innermost open region of that domain and role. Returns false if there is
+/// none.
+bool end_region(Domain domain, Role role, Caller caller);
+/// The id of this thread's innermost open region, or 0.
+inline uint32_t current_region() {
+  return (current_thread->place >> format::CellKey::kRegionShift) % format::kMaxRegions;
+}
+
+}  // namespace lagline::recorder

@@ -1,0 +1,100 @@
+// What the recorder keeps privately for each thread of the program.
+#pragma once
+
+#include <atomic>
+
+#include "format/live.h"
+#include "recorder/recorder.h"
+
+namespace lagline::recorder {
+
+/// Where an intercepted call came from: its return address and the caller's stack pointer.
+struct Caller {
+  uintptr_t pc;
+  uintptr_t sp;
+};
+
+/// A call path that has been unwound once. While the same return addresses lie in the same stack
+/// slots, the path is the same, and checking that costs a few loads.
+struct KnownPath {
+  static constexpr size_t kSlots = format::kMaxFrames - 1;
+
+  Caller caller;
+  const Name* name;
+  /// The path that came after this one last time: the first guess.
+  KnownPath* successor;
+  uint32_t site;
+  uint32_t slot_offsets[kSlots];
+  uintptr_t slot_values[kSlots];
+  KnownPath* next_in_bucket;
+  /// Empty polls here that closely followed another, and how many it takes to stop timing each.
+  uint16_t tight_polls;
+  uint16_t tight_polls_needed;
+
+  /// Slots are compared in order, so that each is read only if the frame below it is still there.
+  [[gnu::always_inline, gnu::no_sanitize_address]] bool matches(const Name& wanted,
+                                                                Caller from) const {
+    if (caller.pc != from.pc || caller.sp != from.sp || name != &wanted) return false;
+#pragma GCC unroll 9
+    for (size_t i = 0; i < kSlots; ++i) {
+      if (*reinterpret_cast<const uintptr_t*>(from.sp + slot_offsets[i]) != slot_values[i]) {
+        return false;
+      }
+    }
+    return true;
+  }
+};
+
+/// Time off the core, in nanoseconds.
+struct OffCore {
+  int64_t preempted_ns = 0;
+  int64_t blocked_ns = 0;
+};
+
+/// A polling site whose empty polls are only counted.
+struct QuickPoll {
+  uintptr_t key;
+  format::LiveCell* cell;
+};
+
+/// `Thread::gate` is one of these or, while the thread is in a call, the caller's stack pointer.
+enum Gate : uintptr_t {
+  kClosed,     ///< Not recording, or not yet.
+  kOpen,       ///< Between calls.
+  kPolling,    ///< In a run of polls that are not timed.
+  kSplitCall,  ///< In a call whose start and end arrive separately.
+  kIgnored,    ///< One of the recorder's own threads.
+};
+
+/// Reasons for a step to leave the fast path at its end.
+enum Extra : uint32_t { kTraced = 1, kWasOffCore = 2, kAfterPolls = 4 };
+
+struct ThreadDetails;
+
+/// Lies in memory that a fork wipes, so that a child finds the gate closed.
+struct Thread {
+  uintptr_t gate;
+  format::LiveThread* live;
+  /// The current call's path, or the last one's.
+  KnownPath* path;
+  Time begin;
+  Time last_end;
+  /// The parts of the next step's key that are known before its call: thread, region and from.
+  uint64_t place;
+  /// The first call after this time takes the slow path. Other threads may set it to 0.
+  std::atomic<Time> attention;
+  /// The head of the kernel's ring of context switches, and its value at the last look.
+  std::atomic<const std::atomic<uint64_t>*> switch_head;
+  uint64_t switch_head_seen;
+  uint32_t extras;
+  uint32_t polls_left;
+  const std::atomic<uint16_t>* cell_index;
+  format::LiveCell* cells;
+  QuickPoll quick_polls[8];
+  ThreadDetails* details;
+};
+
+/// Never null: a thread that has not been seen yet points to a closed Thread.
+extern __thread Thread* current_thread __attribute__((tls_model("initial-exec")));
+
+}  // namespace lagline::recorder
