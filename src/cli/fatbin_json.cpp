@@ -38,11 +38,11 @@ void print_kernel_json(const ListedKernel& kernel) {
   };
   fmt::print(R"({{"name": {}, "symbol": {}, "registers": {}, "shared_bytes": {}, )"
              R"("reserved_shared_bytes": {}, "constant_bytes": {}, "stack_bytes": {}, )"
-             R"("local_bytes": {}}})",
+             R"("local_bytes": {}, "linked": {}}})",
              json_text(kernel.name), json_text(kernel.symbol), figure(resources.registers),
              figure(resources.shared_bytes), figure(resources.reserved_shared_bytes),
              figure(resources.constant_bytes), figure(resources.stack_bytes),
-             figure(resources.local_bytes));
+             figure(resources.local_bytes), kernel.resources && resources.linked);
 }
 
 void print_image_json(const ListedImage& listed, bool with_kernels) {

@@ -131,12 +131,19 @@ FatbinListing list_gpu_code(const FatbinQuery& query) {
 
   fatbin::Dependencies dependencies = fatbin::find_dependencies(query.path);
   listing.missing = std::move(dependencies.missing);
-  for (const fatbin::Error& problem : dependencies.problems) listing.problems.push_back(problem);
   for (const std::string& library : dependencies.libraries) {
     try {
       add_listed_file(listing, library);
     } catch (const fatbin::Error& error) {
       listing.problems.push_back(error);
+    }
+  }
+  for (const fatbin::Error& problem : dependencies.problems) {
+    const auto is_same = [&](const fatbin::Error& known) {
+      return std::string_view(known.what()) == problem.what();
+    };
+    if (std::none_of(listing.problems.begin(), listing.problems.end(), is_same)) {
+      listing.problems.push_back(problem);
     }
   }
   return listing;

@@ -189,7 +189,12 @@ void print_fatbin_verdict(const FatbinListing& listing) {
   if (listing.verdict() == fatbin::Verdict::kNoKernels) {
     return fmt::print("No kernels to run on sm_{}{}.\n", sm, caveat);
   }
-  fmt::print("Runs on sm_{}: {}{}\n\n", sm, verdict_text(listing.verdict()), caveat);
+  fmt::print("Runs on sm_{}: {}{}\n", sm, verdict_text(listing.verdict()), caveat);
+  const fatbin::Verdict own = listing.files.front().compatibility.verdict();
+  if (own != listing.verdict() && own != fatbin::Verdict::kNoKernels) {
+    fmt::print("That is due to its libraries: its own kernels run {}.\n", verdict_text(own));
+  }
+  fmt::print("\n");
   constexpr std::string_view kRow = "  {:<10}{:>8}{:>6}{:>9}  {}\n";
   fmt::print(kRow, "runs", "native", "JIT", "no code", "containers in");
   for (const ListedFile& file : listing.files) {
