@@ -1,19 +1,30 @@
-# Defines lagline::lz4 and lagline::zstd, for the build and for the installed package.
-# Sets LaglineFatbin_MISSING to a message if one is not there.
+# Finds the libraries below this one, for the build and for the installed package.
 
 find_package(Threads REQUIRED)
 
-unset(LaglineFatbin_MISSING)
-foreach(lagline_codec lz4 zstd)
-  find_path(LAGLINE_${lagline_codec}_INCLUDE_DIR ${lagline_codec}.h)
-  find_library(LAGLINE_${lagline_codec}_LIBRARY ${lagline_codec})
-  if(NOT LAGLINE_${lagline_codec}_INCLUDE_DIR OR NOT LAGLINE_${lagline_codec}_LIBRARY)
-    string(CONCAT LaglineFatbin_MISSING "The fatbin library needs ${lagline_codec}: install "
-           "lib${lagline_codec}-dev, or add its prefix to CMAKE_PREFIX_PATH.")
-  elseif(NOT TARGET lagline::${lagline_codec})
-    add_library(lagline::${lagline_codec} UNKNOWN IMPORTED)
-    set_target_properties(lagline::${lagline_codec} PROPERTIES
-      IMPORTED_LOCATION ${LAGLINE_${lagline_codec}_LIBRARY}
-      INTERFACE_INCLUDE_DIRECTORIES ${LAGLINE_${lagline_codec}_INCLUDE_DIR})
+# Defines the target lagline::NAME if the library and its header are there.
+function(lagline_fatbin_find name header)
+  find_path(LAGLINE_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES lib${name})
+  find_library(LAGLINE_${name}_LIBRARY ${name})
+  if(LAGLINE_${name}_INCLUDE_DIR AND LAGLINE_${name}_LIBRARY AND NOT TARGET lagline::${name})
+    add_library(lagline::${name} UNKNOWN IMPORTED)
+    set_target_properties(lagline::${name} PROPERTIES
+      IMPORTED_LOCATION ${LAGLINE_${name}_LIBRARY}
+      INTERFACE_INCLUDE_DIRECTORIES ${LAGLINE_${name}_INCLUDE_DIR})
   endif()
-endforeach()
+endfunction()
+
+# Sets `variable` to a message if one of the named libraries was not found.
+function(lagline_fatbin_require variable)
+  unset(${variable} PARENT_SCOPE)
+  foreach(name ${ARGN})
+    if(NOT TARGET lagline::${name})
+      set(${variable} "The fatbin library needs lib${name}-dev: install it, or add its prefix to \
+CMAKE_PREFIX_PATH." PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
+
+lagline_fatbin_find(lz4 lz4.h)
+lagline_fatbin_find(zstd zstd.h)
+lagline_fatbin_find(iberty demangle.h)

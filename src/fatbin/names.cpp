@@ -1,25 +1,7 @@
 #include "fatbin/names.h"
 
-#include <cxxabi.h>
-
-#include <charconv>
-#include <cstdlib>
-#include <memory>
-
 namespace lagline::fatbin {
 namespace {
-
-/// With -rdc, nvcc makes a static kernel unique by the prefix "__nv_static_N_", N characters
-/// and "_".
-std::string_view without_static_prefix(std::string_view symbol) {
-  constexpr std::string_view kPrefix = "__nv_static_";
-  if (!symbol.starts_with(kPrefix)) return symbol;
-  size_t length = 0;
-  const char* digits_end =
-      std::from_chars(symbol.data() + kPrefix.size(), symbol.data() + symbol.size(), length).ptr;
-  const std::string_view rest = symbol.substr(digits_end - symbol.data());
-  return length < rest.size() && length + 2 < rest.size() ? rest.substr(length + 2) : symbol;
-}
 
 bool steers_terminal(char32_t code) {
   return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x200e || code == 0x200f ||
@@ -44,15 +26,6 @@ size_t printable_length(std::string_view text) {
 }
 
 }  // namespace
-
-std::string demangle(const std::string& symbol) {
-  const std::string_view name = without_static_prefix(symbol);
-  // The demangler also reads types: it would turn a kernel called "f" into "float".
-  if (!name.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(name.data(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : symbol;
-}
 
 std::string printable(std::string_view text) {
   constexpr char kDigits[] = "0123456789abcdef";

@@ -1,5 +1,8 @@
 lagline_unit_tests(fatbin lagline::fatbin)
 target_sources(fatbin_test PRIVATE fuzz/parser_fuzzer.cpp)
+if(LAGLINE_iberty_LIBRARY AND LAGLINE_iberty_INCLUDE_DIR)
+  target_compile_definitions(fatbin_test PRIVATE LAGLINE_HAS_LIBIBERTY)
+endif()
 
 # A header-only calculator; the test that needs it is skipped without the toolkit.
 find_path(LAGLINE_CUDA_OCCUPANCY_DIR cuda_occupancy.h

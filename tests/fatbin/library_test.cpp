@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <random>
 #include <sstream>
@@ -83,6 +85,20 @@ TEST(Names, OnlyMangledNamesAreDemangled) {
   EXPECT_EQ(demangle("__nv_static_18446744073709551615_"), "__nv_static_18446744073709551615_");
 }
 
+#ifdef LAGLINE_HAS_LIBIBERTY
+TEST(Names, LongNamesAreDemangledButExplosiveOnesAreNot) {
+  const std::string long_name(3000, 'k');
+  EXPECT_EQ(demangle("_Z3000" + long_name + "v"), long_name + "()");
+  // Each parameter is a pair of the one before.
+  std::string doubling = "_Z1f1pIiiE";
+  for (const char previous : std::string("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+    doubling += {'S', '_', 'I', 'S', previous, '_', 'S', previous, '_', 'E'};
+  }
+  EXPECT_EQ(demangle(doubling.substr(0, 20)), "f(p<int, int>, p<p<int, int>, p<int, int> >)");
+  EXPECT_EQ(demangle(doubling), doubling);
+}
+#endif
+
 TEST(Names, PrintableKeepsTextAndEscapesTheRest) {
   EXPECT_EQ(printable("größe 核 😀"), "größe 核 😀");
   EXPECT_EQ(printable("a\x1b[2J\n\x7f"), R"(a\x1b[2J\x0a\x7f)");
@@ -156,6 +172,26 @@ TEST(Program, FindsASourceByTheEndOfItsPath) {
   EXPECT_EQ(program.find_source("src/main.cu", 80).value().binary->path(), fixture("main.fatbin"));
   EXPECT_FALSE(program.find_source("nels.cu", 80));
   EXPECT_EQ(program.unpack_count(), 0);
+}
+
+TEST(Dependencies, TheLoadersCacheComesBeforeTheSystemFolders) {
+  const std::vector<std::string> usual = find_dependencies("/proc/self/exe", {}).libraries;
+  const auto libc = std::find_if(usual.begin(), usual.end(), [](const std::string& path) {
+    return path.ends_with("/libc.so.6");
+  });
+  ASSERT_NE(libc, usual.end());
+  const std::string alias = testing::TempDir() + "libc-" + std::to_string(getpid());
+  const std::string cache = alias + ".cache";
+  std::filesystem::create_symlink(*libc, alias);
+  // After the magic: one entry, the rest of the header, then the entry's flags and two strings.
+  const uint32_t words[] = {1, 0, 0, 0, 0, 0, 0, 0x303, 72, 82, 0, 0, 0};
+  std::ofstream(cache) << "glibc-ld.so.cache1.1"
+                       << std::string_view(reinterpret_cast<const char*>(words), sizeof words)
+                       << "libc.so.6" << '\0' << alias << '\0';
+
+  EXPECT_THAT(find_dependencies("/proc/self/exe", {"", cache}).libraries, testing::Contains(alias));
+  std::filesystem::remove(alias);
+  std::filesystem::remove(cache);
 }
 
 TEST(Damage, EveryTruncationOfAContainerIsReported) {

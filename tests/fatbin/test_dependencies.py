@@ -60,7 +60,7 @@ def test_a_library_for_another_machine_is_passed_over(tmp_path):
     assert found_like_the_loader(program)[0][0] == str(right)
 
 
-def test_system_libraries_come_from_the_cache():
+def test_system_libraries_are_found():
     assert any("libc.so" in path for path in found_like_the_loader(LAGLINE)[0])
 
 
