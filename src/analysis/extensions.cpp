@@ -1,0 +1,13 @@
+// The list of extensions.
+#include "analysis/extension.h"
+
+namespace lagline::analysis {
+
+std::vector<std::unique_ptr<Extension>> make_extensions() {
+  std::vector<std::unique_ptr<Extension>> extensions;
+  return extensions;
+}
+
+void conclude_extensions([[maybe_unused]] Result& result) {}
+
+}  // namespace lagline::analysis

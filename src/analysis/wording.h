@@ -1,0 +1,20 @@
+// Numbers and ranks as words, for evidence and reports alike.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace lagline::analysis {
+
+/// Two or three digits and a unit: "9.1 s", "0.97 s", "12 ms".
+std::string seconds_text(double seconds);
+/// "49%".
+std::string percent_text(double share);
+/// "12,345".
+std::string count_text(double count);
+/// Sorted numbers as "0-3,8". Beyond `most` ranges, the rest becomes "...".
+std::string ranges_text(const std::vector<int>& numbers, size_t most = 6);
+/// "rank 1" or "ranks 0-3,8".
+std::string ranks_text(const std::vector<int>& ranks);
+
+}  // namespace lagline::analysis

@@ -1,0 +1,108 @@
+#include "report/words.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cctype>
+
+namespace lagline::report {
+namespace {
+
+/// East Asian scripts and pictographs take two columns.
+size_t columns_of_code(char32_t code) {
+  const bool wide = (code >= 0x1100 && code <= 0x115F) || (code >= 0x2E80 && code <= 0xD7A3) ||
+                    (code >= 0xF900 && code <= 0xFAFF) || (code >= 0xFF00 && code <= 0xFF60) ||
+                    code >= 0x1F300;
+  return wide ? 2 : 1;
+}
+
+}  // namespace
+
+Character first_character(std::string_view text) {
+  constexpr Character kInvalid{kNotUtf8, 1};
+  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const size_t bytes = std::countl_one(lead);
+  if (bytes == 0) return {lead, 1};
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return kInvalid;
+  char32_t code = lead & (0x7F >> bytes);
+  for (size_t i = 1; i < bytes; ++i) {
+    if ((text[i] & 0xC0) != 0x80) return kInvalid;
+    code = code << 6 | (text[i] & 0x3F);
+  }
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code < kLeast[bytes] || code > 0x10FFFF || surrogate ? kInvalid : Character{code, bytes};
+}
+
+size_t columns_of(std::string_view text) {
+  size_t columns = 0;
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    columns += columns_of_code(character.code);
+    text.remove_prefix(character.bytes);
+  }
+  return columns;
+}
+
+std::string_view start_within(std::string_view text, size_t columns) {
+  size_t end = 0;
+  for (size_t used = 0; end < text.size();) {
+    const Character character = first_character(text.substr(end));
+    used += columns_of_code(character.code);
+    if (used > columns) break;
+    end += character.bytes;
+  }
+  return text.substr(0, end);
+}
+
+std::string shorten(std::string_view text, size_t columns) {
+  const size_t width = columns_of(text);
+  if (width <= columns) return std::string(text);
+  if (columns < 6) return std::string(start_within(text, columns));
+  const size_t head = (columns - 2) / 3;
+  const size_t tail = columns - 2 - head;
+  std::string_view end = text.substr(start_within(text, width - tail).size());
+  if (columns_of(end) > tail) end.remove_prefix(first_character(end).bytes);
+  return fmt::format("{}..{}", start_within(text, head), end);
+}
+
+std::string bytes_text(double bytes) {
+  constexpr const char* kUnits[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB"};
+  size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < std::size(kUnits); ++unit) bytes /= 1000;
+  return fmt::format("{:.{}f} {}", bytes, unit > 0 && bytes < 9.95 ? 1 : 0, kUnits[unit]);
+}
+
+std::string brief_text(const analysis::Where& where) {
+  if (!where.label.empty()) return where.label;
+  return where.function.empty() ? where.call : where.function;
+}
+
+std::string full_text(const analysis::Where& where) {
+  std::vector<std::string> parts;
+  if (!where.label.empty()) parts.push_back(where.label);
+  std::string code = where.function;
+  if (!where.file.empty()) {
+    const std::string file = where.file.substr(where.file.rfind('/') + 1);
+    code += where.line > 0 ? fmt::format(" ({}:{})", file, where.line) : fmt::format(" ({})", file);
+  }
+  if (!where.call.empty()) code = code.empty() ? where.call : where.call + " from " + code;
+  if (!code.empty()) parts.push_back(code);
+  if (!where.after.empty() && !where.before.empty() && where.after != where.label) {
+    parts.push_back(fmt::format("between {} and {}", where.after, where.before));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./+,:@%=").find(c) != std::string_view::npos;
+  };
+  if (!text.empty() && std::all_of(text.begin(), text.end(), plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
+}  // namespace lagline::report
