@@ -21,6 +21,7 @@ struct Arch {
   unsigned sm = 0;
   Variant variant = Variant::kBaseline;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the implied comparison with 0
   friend auto operator<=>(const Arch&, const Arch&) = default;
 };
 
