@@ -8,8 +8,11 @@ option(LAGLINE_WERROR "Treat compiler warnings as errors" OFF)
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Guest.cmake)
 
 lagline_add_subdirectories(src)
+lagline_add_subdirectories(src/probes)
+lagline_link_guest()
 
 if(BUILD_TESTING)
   enable_testing()

@@ -37,9 +37,10 @@ class FileWriter {
   void add_bytes(Stream stream, std::span<const uint8_t> bytes);
   void pack(uint16_t stream, BlockPacker::Parts parts, uint32_t length, int64_t now_ns);
   void pack_records(Stream stream, bool in_order, int64_t now_ns);
-  void pack_trace(uint32_t thread, int64_t now_ns);
+  void pack_traces(int64_t now_ns);
 
-  std::vector<uint8_t> records_[2];
+  /// By stream, in pieces that fit a block.
+  std::vector<std::vector<uint8_t>> records_[2];
   std::map<uint32_t, std::vector<TraceEntry>> traces_;
   std::map<uint16_t, uint64_t> positions_;
   std::vector<uint8_t> blocks_;

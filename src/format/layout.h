@@ -4,8 +4,8 @@
 namespace lagline::format {
 
 inline constexpr char kManifestFile[] = "lagline-run.txt";
-/// Takes the version, the job, the program and the start. The job and program hold no newline.
-inline constexpr char kManifestText[] = "lagline-run %d\njob %s\nprogram %s\nstart-unix-ns %lld\n";
+/// Begins the name of a file that is still being written.
+inline constexpr char kDraftPrefix[] = ".lagline-draft-";
 inline constexpr char kProcessSuffix[] = ".process";
 inline constexpr char kSymbolSuffix[] = ".names";
 inline constexpr char kCommandFile[] = "command.exit";

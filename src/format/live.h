@@ -12,13 +12,16 @@
 #include <atomic>
 
 #include "format/block.h"
+#include "format/system_files.h"
 #include "format/trace.h"
 
 namespace lagline::format {
 
-/// The token follows in 16 hex digits.
-inline constexpr char kLivePrefix[] = "/dev/shm/lagline-";
 inline constexpr uint64_t kLiveMagic = 0x314556494C47414C;  // "LAGLIVE1"
+
+inline Text<48> live_path(uint64_t token) {
+  return Text<48>("/dev/shm/lagline-%016llx", static_cast<unsigned long long>(token));
+}
 
 inline constexpr uint32_t kMaxThreads = 512;
 inline constexpr uint32_t kMaxCells = 20480;

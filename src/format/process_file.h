@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -13,6 +14,7 @@
 namespace lagline::format {
 
 class TraceReader;
+using RecordVisitor = std::function<void(const RawRecord&)>;
 
 /// Damaged blocks are skipped and counted. One object serves one thread at a time.
 class ProcessFile {
@@ -26,13 +28,17 @@ class ProcessFile {
   void append(std::vector<uint8_t> blocks);
 
   /// Visits the records of the catalog or the timeline, in the order of their writing.
-  void read(Stream stream, const std::function<void(const RawRecord&)>& visit) const;
+  void read(Stream stream, const RecordVisitor& visit) const;
+  /// Visits the first few records of the catalog, `Process` among them.
+  void read_first_block(const RecordVisitor& visit) const;
 
   /// The threads that have a trace.
   std::vector<uint32_t> traced_threads() const;
   /// Visits one thread's events in time order. To walk several at once, use TraceReader.
   void read_trace(uint32_t thread, const std::function<void(const Event&)>& visit) const;
 
+  /// Checks the blocks of the trace without decoding them.
+  void verify() const;
   /// Damaged or missing blocks found so far. Damage inside a block shows once it has been read.
   uint64_t damaged_blocks() const;
   /// The last moment at which the process wrote, on its monotonic clock.
@@ -43,6 +49,7 @@ class ProcessFile {
 
  private:
   friend class TraceReader;
+  using RecordVisitor = std::function<void(const RawRecord&)>;
 
   struct Block {
     BlockHeader header;
@@ -51,12 +58,16 @@ class ProcessFile {
   };
 
   void index(std::shared_ptr<const void> owner, Bytes bytes);
+  void add_block(const Block& block);
+  void read_block(const Block& block, std::vector<uint8_t>& raw, const RecordVisitor& visit) const;
   bool unpack(const Block& block, std::vector<uint8_t>& raw) const;
 
   std::vector<std::shared_ptr<const void>> owners_;
   std::vector<Block> blocks_;
   uint64_t size_bytes_ = 0;
   uint64_t unreadable_stretches_ = 0;
+  uint64_t holes_ = 0;
+  std::map<uint16_t, uint64_t> stream_ends_;
   Timebase timebase_;
 };
 

@@ -17,14 +17,17 @@ class Timebase {
 
   int64_t duration_ns(int64_t ticks) const { return scale(ticks, ns_per_tick_); }
   int64_t instant_ns(int64_t ticks) const;
+  int64_t last_reading_ns() const { return readings_.empty() ? 0 : readings_.back().monotonic_ns; }
 
  private:
   /// Far beyond any real time, and small enough that sums of forged ones do not overflow at once.
   static constexpr double kLimitNs = 1e18;
 
   static int64_t scale(double ticks, double factor) {
-    return static_cast<int64_t>(std::clamp(ticks * factor + 0.5, -kLimitNs, kLimitNs));
+    const double ns = ticks * factor;
+    return static_cast<int64_t>(std::clamp(ns < 0 ? ns - 0.5 : ns + 0.5, -kLimitNs, kLimitNs));
   }
+  static double rate(const ClockReading& from, const ClockReading& to);
 
   std::vector<ClockReading> readings_;
   double ns_per_tick_ = 1;

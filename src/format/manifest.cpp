@@ -1,0 +1,61 @@
+#include "format/manifest.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <ctime>
+
+#include "format/hash.h"
+#include "format/layout.h"
+#include "format/records.h"
+#include "format/system_files.h"
+
+namespace lagline::format {
+namespace {
+
+int write_new_file(const char* path, std::string_view text) {
+  const int file = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
+  if (file < 0) return errno;
+  const int error = write_all(file, text.data(), text.size());
+  close_file(file);
+  if (error != 0) unlink(path);
+  return error;
+}
+
+}  // namespace
+
+uint64_t random_token() {
+  constexpr int kNonBlocking = 1;
+  uint64_t token = 0;
+  if (syscall(SYS_getrandom, &token, sizeof token, kNonBlocking) != sizeof token) {
+    timespec now{};
+    clock_gettime(CLOCK_REALTIME, &now);
+    token = mix(mix(mix(now.tv_sec, now.tv_nsec), getpid()), reinterpret_cast<uintptr_t>(&now));
+  }
+  return token | 1;
+}
+
+int write_manifest(const char* folder, const char* job, const char* program,
+                   int64_t start_unix_ns) {
+  const Path path("%s/%s", folder, kManifestFile);
+  if (access(path.c_str(), F_OK) == 0) return 0;
+
+  const std::string_view name = before(program, '\n');
+  const Text<1024> text("lagline-run %d\njob %s\nprogram %.*s\nstart-unix-ns %lld\n", kVersion, job,
+                        static_cast<int>(name.size()), program,
+                        static_cast<long long>(start_unix_ns));
+  const Path draft("%s/%s%016llx", folder, kDraftPrefix,
+                   static_cast<unsigned long long>(random_token()));
+  int error = write_new_file(draft.c_str(), text.view());
+  if (error != 0) return error;
+  // Linking is atomic and never replaces, even over NFS. Not every file system has links.
+  if (link(draft.c_str(), path.c_str()) != 0 && errno != EEXIST) {
+    error = write_new_file(path.c_str(), text.view());
+  }
+  unlink(draft.c_str());
+  return error == EEXIST ? 0 : error;
+}
+
+}  // namespace lagline::format

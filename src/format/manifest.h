@@ -1,0 +1,16 @@
+// Makes a run's manifest. The injected library does that too, when it is used without `lagline
+// run`.
+#pragma once
+
+#include <cstdint>
+
+namespace lagline::format {
+
+/// Puts a whole manifest into an existing folder, unless one is there. Many processes on many hosts
+/// may try at once; one wins. Returns 0 if the folder then has a manifest, else the error.
+int write_manifest(const char* folder, const char* job, const char* program, int64_t start_unix_ns);
+
+/// Random bits for a name that nobody can predict. Never 0.
+uint64_t random_token();
+
+}  // namespace lagline::format

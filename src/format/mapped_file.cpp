@@ -1,0 +1,37 @@
+#include "format/mapped_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <system_error>
+
+#include "format/system_files.h"
+
+namespace lagline::format {
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, a FIFO under this name would hang us.
+  const int file = open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
+  struct stat status {};
+  int error = file < 0 || fstat(file, &status) != 0 ? errno : 0;
+  if (error == 0 && !S_ISREG(status.st_mode)) error = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+  if (error == 0 && status.st_size > 0) {
+    void* memory = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (memory == MAP_FAILED) {
+      error = errno;
+    } else {
+      bytes_ = {static_cast<const uint8_t*>(memory), static_cast<size_t>(status.st_size)};
+    }
+  }
+  close_file(file);
+  if (error != 0) {
+    throw std::system_error(error, std::generic_category(), "cannot read " + path.string());
+  }
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) munmap(const_cast<uint8_t*>(bytes_.data()), bytes_.size());
+}
+
+}  // namespace lagline::format

@@ -1,0 +1,122 @@
+// Recovers what a killed process left in its live mapping.
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/catalog.h"
+#include "format/drain.h"
+#include "format/file_writer.h"
+#include "format/mapped_file.h"
+#include "format/run.h"
+
+namespace lagline::format {
+namespace {
+
+/// The mapping's path comes from a file that anyone may have written, so all of it is checked.
+const Live* as_live(const MappedFile& mapping, const Process& process) {
+  const Bytes bytes = mapping.bytes();
+  const auto* live = reinterpret_cast<const Live*>(bytes.data());
+  const bool valid = bytes.size() == Live::bytes(process.traced) && live->magic == kLiveMagic &&
+                     live->token == process.live_token && live->size_bytes == bytes.size();
+  return valid ? live : nullptr;
+}
+
+std::vector<uint8_t> remaining_blocks(const Live& live, bool traced, const ProcessFile& file) {
+  std::vector<uint8_t> blocks;
+  std::vector<uint8_t> workspace(BlockPacker::workspace_bytes());
+  const auto keep = [](void* context, Bytes bytes) {
+    auto& kept = *static_cast<std::vector<uint8_t>*>(context);
+    kept.insert(kept.end(), bytes.begin(), bytes.end());
+    return true;
+  };
+  const auto drain = std::make_unique<Drain>(workspace.data(), keep, &blocks);
+  drain->set_time({live.alive_ticks.get(), live.alive_monotonic_ns.get()});
+
+  // The kill may have come between a write and the moving of a tail.
+  for (const Stream stream : {Stream::catalog, Stream::timeline}) {
+    const LiveQueue& queue = live.queues[static_cast<int>(stream)];
+    drain->add_queue(live, stream,
+                     std::max(queue.tail.get(), file.stream_end(static_cast<uint16_t>(stream))),
+                     queue.head.get());
+  }
+  Time last_alive = live.alive_ticks.get();
+  uint64_t dropped = live.dropped;
+  for (uint32_t thread = 0; thread < std::min(live.thread_count.get(), kMaxThreads); ++thread) {
+    const LiveThread& state = live.threads[thread];
+    const uint64_t written =
+        std::max(state.trace_tail.get(),
+                 file.stream_end(static_cast<uint16_t>(Stream::first_trace) + thread));
+    if (traced && thread < kSharedTraceRings) {
+      drain->add_trace(live, thread, live.traces[thread], written, state.trace_head.get());
+    } else if (state.trace_head.get() > written) {
+      dropped += state.trace_head.get() - written;
+    }
+    drain->add_thread_state(live, thread);
+    last_alive = std::max({last_alive, state.last_end.get(), state.open_since.get()});
+  }
+  for (uint32_t id = 1; id < std::min(live.cell_count.get(), kMaxCells); ++id) {
+    drain->add(live.cells[id].key.unpack(id));
+    drain->add(Total{id, live.cells[id].sums()});
+  }
+  drain->add(End{last_alive, live.ending.get(), live.ending_code.get(), dropped,
+                 live.peak_rss_bytes.get()});
+  drain->flush();
+  return blocks;
+}
+
+/// Reads no further than the first block, which holds it.
+std::optional<Process> identity_of(const ProcessFile& file, std::string& boot_id) {
+  std::optional<Process> identity;
+  file.read_first_block([&](const RawRecord& raw) {
+    if (const std::optional<Process> process = raw.as<Process>()) {
+      boot_id = process->boot_id;
+      identity = Process{.pid = process->pid,
+                         .traced = process->traced,
+                         .boot_id = boot_id,
+                         .start_jiffies = process->start_jiffies,
+                         .live_token = process->live_token};
+    }
+  });
+  return identity;
+}
+
+}  // namespace
+
+std::optional<bool> is_running(const Process& process) {
+  static const Text<80> here = boot_identity();
+  if (process.boot_id != here.view()) return std::nullopt;
+  char buffer[1024];
+  const ProcStat stat = read_process_stat(process.pid, buffer);
+  // A process whose main thread has ended looks dead too, but has other threads.
+  const bool dead = (stat.state() == 'Z' && stat.threads() <= 1) || stat.state() == 'X';
+  return stat.valid() && stat.start_jiffies() == process.start_jiffies && !dead;
+}
+
+ProcessFile open_process(const std::filesystem::path& path) {
+  ProcessFile file(path);
+  std::string boot_id;
+  const std::optional<Process> process = identity_of(file, boot_id);
+  if (!process || process->live_token == 0) return file;
+  const Text<48> mapping_path = live_path(process->live_token);
+  if (access(mapping_path.c_str(), R_OK) != 0 || is_running(*process) != false) return file;
+
+  try {
+    const MappedFile mapping(mapping_path.c_str());
+    // The process may have written more before it died.
+    file = ProcessFile(path);
+    const Live* live = as_live(mapping, *process);
+    if (live != nullptr && !read_catalog(file).end) {
+      const std::vector<uint8_t> blocks = remaining_blocks(*live, process->traced, file);
+      file.append(blocks);
+      append_to_file(path, blocks);
+    }
+    // A mapping of another build stays for that build's `report`; one that was never set up goes.
+    const bool blank = mapping.bytes().size() < sizeof(uint64_t) || mapping.bytes()[0] == 0;
+    if (live != nullptr || blank) unlink(mapping_path.c_str());
+  } catch (const std::system_error&) {
+    // The run is read-only, or another salvage came first. The mapping stays for a later one.
+    if (access(mapping_path.c_str(), F_OK) != 0) file = ProcessFile(path);
+  }
+  return file;
+}
+
+}  // namespace lagline::format

@@ -1,0 +1,37 @@
+#include "format/timebase.h"
+
+namespace lagline::format {
+
+Timebase::Timebase(std::vector<ClockReading> readings) {
+  std::sort(readings.begin(), readings.end(),
+            [](const ClockReading& a, const ClockReading& b) { return a.ticks < b.ticks; });
+  // Readings close together would turn their small errors into a large one in the rate.
+  constexpr int64_t kMinSpacingNs = 50'000;
+  constexpr auto kLimit = static_cast<int64_t>(kLimitNs);
+  for (const ClockReading& reading : readings) {
+    if (reading.ticks <= 0 || reading.monotonic_ns <= 0 || reading.monotonic_ns > kLimit) continue;
+    if (readings_.empty() ||
+        (reading.ticks > readings_.back().ticks &&
+         reading.monotonic_ns >= readings_.back().monotonic_ns + kMinSpacingNs)) {
+      readings_.push_back(reading);
+    }
+  }
+  if (readings_.size() >= 2) ns_per_tick_ = rate(readings_.front(), readings_.back());
+}
+
+double Timebase::rate(const ClockReading& from, const ClockReading& to) {
+  return static_cast<double>(to.monotonic_ns - from.monotonic_ns) / (to.ticks - from.ticks);
+}
+
+int64_t Timebase::instant_ns(int64_t ticks) const {
+  if (readings_.empty()) return duration_ns(ticks);
+  ticks = std::max<int64_t>(ticks, 0);
+  const auto next =
+      std::upper_bound(readings_.begin(), readings_.end(), ticks,
+                       [](int64_t value, const ClockReading& r) { return value < r.ticks; });
+  const bool inside = next != readings_.begin() && next != readings_.end();
+  const ClockReading& base = next == readings_.begin() ? *next : *(next - 1);
+  return base.monotonic_ns + scale(ticks - base.ticks, inside ? rate(base, *next) : ns_per_tick_);
+}
+
+}  // namespace lagline::format
