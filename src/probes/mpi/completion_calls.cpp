@@ -1,6 +1,8 @@
 // MPI_Wait, MPI_Test and their kin. MPI clears the handles that it completes, so the wrappers note
 // them first.
 
+#include <algorithm>
+
 #include "probes/mpi/completion.h"
 #include "probes/mpi/scratch.h"
 #include "probes/mpi/shapes.h"

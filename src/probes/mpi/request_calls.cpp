@@ -1,5 +1,7 @@
 // Calls that start, make, convert or free requests.
 
+#include <algorithm>
+
 #include "probes/mpi/completion.h"
 #include "probes/mpi/scratch.h"
 #include "probes/mpi/shapes.h"
