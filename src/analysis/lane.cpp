@@ -5,19 +5,6 @@
 namespace lagline::analysis {
 namespace {
 
-/// Calls `visit(bin, share)` for each bin that the stretch touches.
-template <class Visit>
-void for_each_share(Lane& lane, double start_s, double end_s, Visit visit) {
-  const double from = start_s / lane.bin_s - lane.first_bin;
-  const double to = std::max(end_s / lane.bin_s - lane.first_bin, from + 1e-6);
-  const double count = lane.bins.size();
-  if (!(to > 0 && from < count && to > from)) return;
-  for (size_t bin = std::max(from, 0.0); bin < std::min(to, count); ++bin) {
-    const double overlap = std::min<double>(to, bin + 1) - std::max<double>(from, bin);
-    visit(lane.bins[bin], overlap / (to - from));
-  }
-}
-
 void keep_heavier(Mark& kept, Mark other) {
   if (other.weight > kept.weight) kept = other;
 }
@@ -34,6 +21,7 @@ void Activity::add(const Activity& other, float share) {
   unknown_wait_s += share * other.unknown_wait_s;
   usual_wait_s += share * other.usual_wait_s;
   stalled_wait_s += share * other.stalled_wait_s;
+  crowded_s += share * other.crowded_s;
   blocked_s += share * other.blocked_s;
   steal_s += share * other.steal_s;
   throttled_s += share * other.throttled_s;
@@ -50,7 +38,7 @@ float Activity::total_excess_s() const {
 }
 
 void Lane::add(double start_s, double end_s, const Activity& activity) {
-  for_each_share(*this, start_s, end_s, [&](Bin& bin, double share) { bin.add(activity, share); });
+  spread(start_s, end_s, [&](size_t index, double share) { bins[index].add(activity, share); });
 }
 
 void Lane::mark(double start_s, double end_s, Marked what, uint64_t place, double excess_s) {
@@ -59,9 +47,9 @@ void Lane::mark(double start_s, double end_s, Marked what, uint64_t place, doubl
   const size_t index = std::find(places.begin(), places.end(), place) - places.begin();
   if (index > UINT16_MAX) return;
   if (index == places.size()) places.push_back(place);
-  for_each_share(*this, start_s, end_s, [&](Bin& bin, double share) {
+  spread(start_s, end_s, [&](size_t bin, double share) {
     const double weight = std::min<double>(excess_s * share * kWeightsPerSecond, UINT16_MAX);
-    keep_heavier(bin.marks[static_cast<size_t>(what)],
+    keep_heavier(bins[bin].marks[static_cast<size_t>(what)],
                  {static_cast<uint16_t>(index), static_cast<uint16_t>(weight)});
   });
 }

@@ -28,6 +28,9 @@ struct Activity {
   /// Time that is part of both `wait_s` and `excess_s`: off the core inside a waiting call.
   float stalled_wait_s = 0;
 
+  /// Computation's time off the core that is no excess: periodic noise, and the job's own threads.
+  float crowded_s = 0;
+
   // What the witnesses counted.
   float blocked_s = 0;
   float steal_s = 0;
@@ -93,6 +96,18 @@ struct Lane {
   void add(double start_s, double end_s, const Activity& activity);
   /// Says that `place` took `excess_s` of the excess between two seconds.
   void mark(double start_s, double end_s, Marked kind, uint64_t place, double excess_s);
+
+  /// Calls `visit(index, share)` for each of `bins` that the stretch touches.
+  void spread(double start_s, double end_s, auto&& visit) const {
+    const double from = start_s / bin_s - first_bin;
+    const double to = std::max(end_s / bin_s - first_bin, from + 1e-6);
+    const double count = bins.size();
+    if (!(to > 0 && from < count && to > from)) return;
+    for (size_t index = std::max(from, 0.0); index < std::min(to, count); ++index) {
+      const double overlap = std::min<double>(to, index + 1) - std::max<double>(from, index);
+      visit(index, overlap / (to - from));
+    }
+  }
 
   size_t end_bin() const { return first_bin + bins.size(); }
   /// By the run's numbering. Empty outside the lane.

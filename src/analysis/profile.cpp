@@ -23,6 +23,14 @@ std::optional<double> Fragments::deviation_s() const {
   return std::sqrt(std::max(0.0, sampled_s2 / sampled - mean_s * mean_s));
 }
 
+std::optional<double> Fragments::relative_deviation() const {
+  const std::optional<double> spread_s = deviation_s();
+  // The shortest duration that a sample can stand for.
+  constexpr double kLeastS = 2e-9;
+  if (!spread_s || sampled_s < kLeastS * sampled) return std::nullopt;
+  return *spread_s * sampled / sampled_s;
+}
+
 std::string Frame::name() const {
   return function.empty() ? fmt::format("{}+{:#x}", module, offset) : function;
 }

@@ -113,6 +113,8 @@ struct Fragments {
   void add(const Fragments& other);
   /// The standard deviation of a fragment's duration. Absent if too few were sampled.
   std::optional<double> deviation_s() const;
+  /// The same, over the mean.
+  std::optional<double> relative_deviation() const;
 };
 
 /// How a vertex's or an edge's time is shared among the ranks that have it.
@@ -183,6 +185,9 @@ struct Source {
   bool active = false;
   std::string reason;
 };
+
+/// The reason of a domain that the program did not use.
+inline constexpr std::string_view kNoCallSeen = "no call in this domain was seen";
 
 /// The POP metrics.
 struct Efficiency {

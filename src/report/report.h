@@ -3,7 +3,9 @@
 
 #include <cstdio>
 
+#include "analysis/graph.h"
 #include "analysis/result.h"
+#include "report/json_writer.h"
 
 namespace lagline::report {
 
@@ -12,5 +14,10 @@ void write_summary(const analysis::Result& result, std::FILE* out);
 /// The verdict, then the profile. Tables are cut to their first rows unless `all_rows` is given.
 void write_text(const analysis::Result& result, std::FILE* out, bool all_rows = false);
 void write_json(const analysis::Result& result, std::FILE* out);
+/// The same document, as a value within another.
+void write_document(const analysis::Result& result, JsonWriter& json);
+
+void write_graph_dot(const analysis::Graph& graph, std::FILE* out);
+void write_graph_json(const analysis::Graph& graph, std::FILE* out);
 
 }  // namespace lagline::report

@@ -95,6 +95,15 @@ std::string full_text(const analysis::Where& where) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::string frame_text(const analysis::Frame& frame) {
+  return frame.line > 0 ? fmt::format("{}:{}", frame.name(), frame.line) : frame.name();
+}
+
+std::string spread_text(const analysis::Fragments& fragments) {
+  const std::optional<double> spread = fragments.relative_deviation();
+  return spread ? percent_text(*spread) : "-";
+}
+
 std::string shell_word(std::string_view text) {
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("_-./+,:@%=").find(c) != std::string_view::npos;

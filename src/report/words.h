@@ -41,6 +41,10 @@ std::string bytes_text(double bytes);
 std::string brief_text(const analysis::Where& where);
 /// All that is known of a place: "solve (cg.c:41), between MPI_Wait and MPI_Allreduce".
 std::string full_text(const analysis::Where& where);
+/// "solve:41", or as much of it as is known.
+std::string frame_text(const analysis::Frame& frame);
+/// The standard deviation of a fragment's duration as a share of the mean, or "-".
+std::string spread_text(const analysis::Fragments& fragments);
 /// A word that a shell reads back as `text`.
 std::string shell_word(std::string_view text);
 

@@ -1,0 +1,161 @@
+#include "analysis/analyse.h"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <atomic>
+#include <thread>
+
+#include "analysis/endings.h"
+#include "analysis/heat_map.h"
+#include "analysis/incidents.h"
+#include "analysis/merge.h"
+#include "analysis/ranks.h"
+#include "analysis/waits.h"
+
+namespace lagline::analysis {
+namespace {
+
+// What all processes together may keep.
+constexpr size_t kBinsInAll = 2'800'000;
+constexpr size_t kSidesInAll = 2'000'000;
+
+unsigned usable_cores() {
+  cpu_set_t cpus;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+/// Reads the files on several threads, and returns the processes in the files' order.
+std::vector<Process> read_processes(const format::Run& run, const Options& options, Places& places,
+                                    Result& result) {
+  const size_t files = run.process_files.size();
+  if (files == 0) return {};
+  const Reading reading{run, places, options.clock_corrections_ns,
+                        std::clamp<size_t>(kBinsInAll / files, 32, 8192),
+                        std::clamp<size_t>(kSidesInAll / files, 16, 200'000)};
+  std::vector<std::optional<Process>> read(files);
+  std::vector<std::string> errors(files);
+  std::atomic<size_t> next = 0;
+  std::mutex progress_mutex;
+  size_t done = 0;
+  const auto work = [&] {
+    for (size_t file = next++; file < files; file = next++) {
+      try {
+        read[file] = read_process(reading, file);
+      } catch (const std::exception& error) {
+        errors[file] = error.what();
+      }
+      const std::lock_guard lock(progress_mutex);
+      if (options.progress) options.progress(++done, files);
+    }
+  };
+  const size_t threads =
+      std::min<size_t>(options.threads > 0 ? options.threads : usable_cores(), files);
+  std::vector<std::jthread> helpers;
+  try {
+    while (helpers.size() + 1 < threads) helpers.emplace_back(work);
+  } catch (const std::system_error&) {
+    // A limit on threads only makes the reading slower.
+  }
+  work();
+  helpers.clear();
+
+  std::vector<Process> processes;
+  std::vector<std::string> unread;
+  for (size_t file = 0; file < files; ++file) {
+    if (read[file]) {
+      processes.push_back(std::move(*read[file]));
+    } else {
+      const std::string name = run.process_files[file].filename().string();
+      unread.push_back(errors[file].empty() ? name + " has lost its start" : errors[file]);
+    }
+  }
+  if (std::count(errors.begin(), errors.end(), "") == 0) throw std::runtime_error(errors.front());
+  if (!unread.empty()) {
+    result.problems.push_back(fmt::format("{} of {} process files cannot be read: {}",
+                                          unread.size(), files, unread.front()));
+  }
+  return processes;
+}
+
+double wall_seconds(const format::Run& run, const std::vector<Process>& processes) {
+  double wall_s = run.exit ? RunClock{-run.manifest.start_unix_ns}.seconds(run.exit->unix_ns) : 0;
+  for (const Process& process : processes) {
+    wall_s = std::max(wall_s, process.rank.start_s + process.rank.wall_s);
+  }
+  return wall_s;
+}
+
+/// Gives all lanes bins of one width.
+std::vector<Step> steps_of(std::vector<Process>& ranks, const Places& places, double wall_s) {
+  double bin_s = 0;
+  size_t bins = 0;
+  for (const Process& process : ranks) {
+    for (const Track& track : process.tracks) bin_s = std::max(bin_s, track.lane.bin_s);
+  }
+  std::vector<Step> steps;
+  for (Process& process : ranks) {
+    if (steps.size() <= static_cast<size_t>(process.rank.step)) steps.push_back({places});
+    steps.back().processes.push_back(&process);
+    for (Track& track : process.tracks) {
+      track.lane.widen(bin_s);
+      track.rank = &process.rank;
+      bins = std::max(bins, track.lane.end_bin());
+      steps.back().tracks.push_back(&track);
+    }
+  }
+  for (Step& step : steps) {
+    step.bin_s = bin_s;
+    step.bins = bins;
+    step.least_cost_s = std::clamp(0.01 * wall_s, 0.05, 1.0);
+  }
+  return steps;
+}
+
+void settle_incidents(Result& result) {
+  std::stable_sort(result.incidents.begin(), result.incidents.end(),
+                   [](const Incident& a, const Incident& b) { return a.lost_s > b.lost_s; });
+  result.undisturbed_s = result.wall_s;
+  for (const Incident& incident : result.incidents) {
+    if (incident.cause != Cause::more_work) result.undisturbed_s -= incident.lost_s;
+  }
+  result.undisturbed_s = std::max(0.0, result.undisturbed_s);
+}
+
+}  // namespace
+
+Result analyse(const format::Run& run, const Options& options) {
+  Result result;
+  result.folder = run.folder.string();
+  result.program = run.manifest.program;
+  result.start_unix_s = run.manifest.start_unix_ns * kSecondsPerNs;
+  result.notes = run.notes;
+
+  Places places(run.symbols);
+  std::vector<Process> ranks = read_processes(run, options, places, result);
+  result.wall_s = wall_seconds(run, ranks);
+  keep_ranks(ranks, result);
+  add_problems(ranks, run, result);
+  const SiteIndex sites = merge_graph(ranks, places, result);
+
+  std::vector<Step> steps = steps_of(ranks, places, result.wall_s);
+  for (Step& step : steps) {
+    find_awaited(step.processes, result);
+    if (!step.tracks.empty()) find_variance(step, result);
+  }
+  settle_incidents(result);
+  if (!steps.empty()) result.heat_map = heat_map_of(ranks, steps[0].bin_s, steps[0].bins);
+  for (Process& process : ranks) process.tracks = std::vector<Track>();
+
+  merge_tables(ranks, result);
+  if (options.read_traces && result.traced) result.waits = find_waits(run, steps, places, sites);
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    for (const auto& extension : ranks[i].extensions) extension->publish(result.ranks[i], result);
+  }
+  conclude_extensions(result);
+  settle_tables(result);
+  return result;
+}
+
+}  // namespace lagline::analysis

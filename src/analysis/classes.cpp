@@ -1,0 +1,223 @@
+#include "analysis/classes.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "format/hash.h"
+
+namespace lagline::analysis {
+namespace {
+
+using format::CellKind;
+
+constexpr uint64_t kTrustedSamples = 30;
+constexpr double kTrustedDeviation = 0.15;
+
+uint64_t key_of(std::initializer_list<uint64_t> values) {
+  uint64_t key = 0;
+  for (const uint64_t value : values) key = format::mix(key, value);
+  return key;
+}
+
+/// Tells apart the gaps of an edge by the call that they lead to.
+uint64_t fine_gap_key(const format::Cell& cell) {
+  return key_of({cell.thread, cell.from, cell.site, cell.region, cell.size,
+                 static_cast<uint32_t>(cell.peer)});
+}
+
+/// Whether the quiet chunks agree. That holds for work of random size once enough is averaged, and
+/// for a class that a long disturbance has spread.
+bool chunks_agree(const std::vector<float>& means) {
+  constexpr size_t kLeastChunks = 8;
+  return means.size() >= kLeastChunks && quantile(means, 0.45) <= 1.1 * quantile(means, 0.1);
+}
+
+void close_chunk(FragmentClass& of, double now_s) {
+  of.chunks.push_back(of.open_chunk);
+  of.open_chunk = {.start_s = now_s};
+}
+
+void set_levels(FragmentClass& of) {
+  constexpr double kWorkBand = 0.1;
+  constexpr double kWaitBand = 0.5;
+  constexpr uint64_t kLeastFragments = 8;
+  of.trusted = of.count >= kTrustedSamples && of.poll_site == 0 &&
+               of.durations.relative_deviation() <= kTrustedDeviation;
+  if (of.chunks.empty() && of.open_chunk.count > 0) close_chunk(of, 0);
+  // The first chunk holds the warm-up.
+  if (of.chunks.size() >= 8) of.chunks.erase(of.chunks.begin());
+
+  std::vector<float> on_core, blocked, whole, bytes;
+  for (const Chunk& chunk : of.chunks) {
+    on_core.push_back(chunk.on_core_ns / chunk.count);
+    blocked.push_back(chunk.blocked_ns / chunk.count);
+    whole.push_back(on_core.back() + blocked.back());
+    bytes.push_back(chunk.bytes / chunk.count);
+  }
+  const bool recurs = of.count >= kLeastFragments && of.chunks.size() >= 4;
+  of.has_blocked_level = recurs || of.trusted;
+  of.usual_blocked_ns = quiet_level(blocked, kWaitBand);
+  of.usual_bytes = quiet_level(bytes, kWorkBand);
+  if (of.use == Use::compute) {
+    of.has_level = of.trusted || chunks_agree(on_core);
+    of.usual_ns = quiet_level(on_core, kWorkBand);
+  } else if (of.use == Use::wait || of.use == Use::io) {
+    of.has_level = recurs;
+    of.usual_ns = quiet_level(whole, kWaitBand);
+  }
+  of.chunks = {};
+}
+
+}  // namespace
+
+Use use_of(const format::Name& name, CellKind kind) {
+  if (kind == CellKind::paused || name.role == Role::setup) return Use::ignored;
+  if (name.role == Role::io) return Use::io;
+  // A launch blocks when the GPU's queue is full.
+  const bool may_wait = name.role == Role::exchange || name.role == Role::collective ||
+                        name.role == Role::device || name.domain == Domain::cuda ||
+                        name.domain == Domain::nccl || kind == CellKind::empty_poll;
+  return may_wait ? Use::wait : Use::local;
+}
+
+Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double life_s)
+    : chunk_s_(std::clamp(life_s / 20, 0.05, std::max(2.0, life_s / 512))),
+      classes_{{.use = Use::compute, .is_gap = true}, {.use = Use::wait}},
+      cells_(catalog.cells.size()),
+      loops_(catalog.sites.size()) {
+  std::set<uint32_t> poll_sites;
+  std::unordered_map<uint64_t, uint64_t> fine_counts;
+  for (const format::Cell& cell : catalog.cells) {
+    if (cell.kind == CellKind::empty_poll && cell.site < loops_.size())
+      poll_sites.insert(cell.site);
+    fine_counts[fine_gap_key(cell)] += catalog.totals[cell.id].count;
+  }
+
+  std::unordered_map<uint64_t, uint32_t> indices;
+  const auto join = [&](uint64_t own_key, const FragmentClass& fresh) -> uint32_t {
+    const auto [slot, is_new] = indices.try_emplace(own_key, classes_.size());
+    if (is_new) classes_.push_back(fresh);
+    return slot->second;
+  };
+  for (const format::Cell& cell : catalog.cells) {
+    if (cell.id == 0 || !format::is_step(cell.kind)) continue;
+    const format::Name& name = catalog.name_of_site(cell.site);
+    const bool empty_poll = cell.kind == CellKind::empty_poll && cell.site < loops_.size();
+    const bool after_poll = poll_sites.contains(cell.from);
+    CellClasses& of = cells_[cell.id];
+    of.ends_loop = after_poll && !empty_poll ? cell.from : 0;
+
+    // Sizes and peers that are too rare for a class of their own share their edge's.
+    const bool fine = fine_counts[fine_gap_key(cell)] >= kTrustedSamples;
+    FragmentClass gap{.is_gap = true,
+                      .thread = cell.thread,
+                      .place = places.edge(cell),
+                      .from_site = places.site(cell.from),
+                      .site = places.site(cell.site),
+                      .size_bucket = fine ? cell.size : 0,
+                      .poll_site = empty_poll && after_poll ? cell.site : 0};
+    gap.key = key_of({gap.place, gap.size_bucket});
+    const uint64_t edge = fine ? fine_gap_key(cell) : key_of({cell.thread, gap.place});
+    of.gap = join(key_of({1, edge, gap.poll_site}), gap);
+
+    const FragmentClass call{.use = use_of(name, cell.kind),
+                             .domain = name.domain,
+                             .thread = cell.thread,
+                             .place = places.call(cell.site, cell.region),
+                             .site = gap.site,
+                             .size_bucket = cell.size,
+                             .poll_site = empty_poll ? cell.site : 0};
+    of.call = join(key_of({2, cell.thread, cell.site, cell.region, cell.size, empty_poll,
+                           static_cast<uint32_t>(cell.peer), cell.object}),
+                   call);
+
+    const format::Sums total = plausible(catalog.totals[cell.id]);
+    classes_[of.gap].count += cell.from != 0 ? total.count : 0;
+    classes_[of.gap].time_ns += total.gap;
+    classes_[of.gap].preempted_ns += total.gap_preempted_ns;
+    classes_[of.call].count += total.count;
+    classes_[of.call].bytes += total.bytes;
+    classes_[of.call].time_ns += total.call;
+    classes_[of.call].preempted_ns += total.call_preempted_ns;
+  }
+}
+
+const std::vector<Part>& Classes::parts_of(const Slice& slice) {
+  static const CellClasses kUnknown;
+  const auto classes_of = [&](const format::SliceRow& row) -> const CellClasses& {
+    return row.cell < cells_.size() ? cells_[row.cell] : kUnknown;
+  };
+  for (const format::SliceRow& row : slice.rows) {
+    if (const uint32_t site = classes_of(row).ends_loop) loops_[site] += row.sums.count;
+  }
+  parts_.clear();
+  for (const format::SliceRow& row : slice.rows) {
+    const CellClasses& of = classes_of(row);
+    const format::Sums& sums = row.sums;
+    const auto add = [&](uint32_t index, int64_t time, int64_t preempted, int64_t blocked,
+                         const Histogram::Samples& samples) {
+      const uint32_t poll_site = classes_[index].poll_site;
+      const double count = poll_site != 0 ? loops_[poll_site] : sums.count;
+      parts_.push_back({index, count, static_cast<double>(time), static_cast<double>(preempted),
+                        static_cast<double>(blocked), static_cast<double>(sums.bytes), &samples});
+    };
+    add(of.gap, sums.gap, sums.gap_preempted_ns, sums.gap_blocked_ns, row.gap_samples);
+    add(of.call, sums.call, sums.call_preempted_ns, sums.call_blocked_ns, row.call_samples);
+  }
+  for (const format::SliceRow& row : slice.rows) {
+    if (const uint32_t site = classes_of(row).ends_loop) loops_[site] = 0;
+  }
+  return parts_;
+}
+
+void Classes::learn(const Slice& slice) {
+  for (const Part& part : parts_of(slice)) {
+    if (part.class_index <= kOtherCalls) continue;
+    FragmentClass& of = classes_[part.class_index];
+    if (of.rows++ == 0) of.open_chunk.start_s = of.first_s = slice.start_s;
+    of.last_s = slice.end_s;
+    if (of.poll_site == 0 && part.count > 0) {
+      of.durations.add(part.time_ns / part.count, part.count, *part.samples);
+    }
+    Chunk& chunk = of.open_chunk;
+    chunk.count += part.count;
+    chunk.on_core_ns += part.on_core_ns();
+    chunk.blocked_ns += part.blocked_ns;
+    chunk.bytes += part.bytes;
+    const double least_count = std::clamp<double>(of.count / 32.0, 1, 8);
+    if (chunk.count >= least_count && slice.end_s - chunk.start_s >= chunk_s_) {
+      close_chunk(of, slice.end_s);
+    }
+  }
+}
+
+void Classes::settle() {
+  for (size_t index = kOtherCalls + 1; index < classes_.size(); ++index) {
+    set_levels(classes_[index]);
+  }
+  find_extra_work();
+}
+
+/// A spell of larger calls makes new classes, each at its own level. It shows against the class
+/// that its edge has before and after, and that rests meanwhile.
+void Classes::find_extra_work() {
+  std::map<std::pair<uint32_t, uint64_t>, const FragmentClass*> regular;
+  for (const FragmentClass& of : classes_) {
+    if (!of.is_gap || !of.has_level) continue;
+    const FragmentClass*& best = regular[{of.thread, of.place}];
+    if (best == nullptr || of.rows > best->rows) best = &of;
+  }
+  for (FragmentClass& of : classes_) {
+    if (!of.is_gap || !of.has_level) continue;
+    const FragmentClass& usual = *regular[{of.thread, of.place}];
+    if (of.size_bucket <= usual.size_bucket || of.usual_ns <= usual.usual_ns) continue;
+    const bool within = of.first_s > usual.first_s && of.last_s < usual.last_s;
+    const double spell_s = of.last_s - of.first_s;
+    const double usual_span_s = usual.last_s - usual.first_s;
+    const double resting_s = usual_span_s - usual.rows * ratio(spell_s, of.rows);
+    if (within && resting_s > spell_s / 2) of.extra_work_ns = of.usual_ns - usual.usual_ns;
+  }
+}
+
+}  // namespace lagline::analysis

@@ -1,0 +1,124 @@
+// Classes of fragments that do the same work, and the quiet level of each, within one process.
+#pragma once
+
+#include "analysis/places.h"
+#include "analysis/slices.h"
+#include "analysis/statistics.h"
+
+namespace lagline::analysis {
+
+/// What the time of a class means for its thread.
+enum class Use : uint8_t {
+  compute,  ///< A gap between calls.
+  local,    ///< A call that waits for nobody.
+  wait,
+  io,
+  ignored,  ///< Start-up, shut-down and pauses.
+};
+
+/// Consecutive fragments of a class. Baselines come from chunks, so that whatever recurs within
+/// one, such as a heavy step, is part of the level.
+struct Chunk {
+  double start_s = 0;
+  double count = 0;
+  double on_core_ns = 0;
+  double blocked_ns = 0;
+  double bytes = 0;
+};
+
+struct FragmentClass {
+  Use use = Use::compute;
+  Domain domain = Domain::mpi;
+  bool is_gap = false;
+  uint32_t thread = 0;
+  /// The same in every process that runs this code.
+  uint64_t key = 0;
+  /// Keys from `Places`. Only a gap has a `from_site`.
+  uint64_t place = 0;
+  uint64_t from_site = 0;
+  uint64_t site = 0;
+  uint32_t size_bucket = 0;
+  /// For empty polls, the id of their site: a whole polling loop there is then one fragment.
+  uint32_t poll_site = 0;
+
+  // Exact totals.
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+  double time_ns = 0;
+  double preempted_ns = 0;
+
+  Histogram durations;
+  /// When its first and last rows were seen, and how many it has.
+  double first_s = 0;
+  double last_s = 0;
+  uint32_t rows = 0;
+  Chunk open_chunk;
+  std::vector<Chunk> chunks;
+
+  /// At least 30 fragments, with a median absolute deviation of at most 15% of their median.
+  bool trusted = false;
+  /// Whether `usual_ns` holds, and whether `usual_blocked_ns` does.
+  bool has_level = false;
+  bool has_blocked_level = false;
+  /// For one fragment, when quiet. A wait's `usual_ns` includes its blocked time.
+  double usual_ns = 0;
+  double usual_blocked_ns = 0;
+  double usual_bytes = 0;
+  /// For computation that stands in, for a while, for the same edge before a smaller call: how
+  /// much longer it takes than that.
+  double extra_work_ns = 0;
+};
+
+/// One side of a row: its gaps or its calls.
+struct Part {
+  uint32_t class_index = 0;
+  /// Fragments. It may be 0 for a polling loop that goes on.
+  double count = 0;
+  double time_ns = 0;
+  double preempted_ns = 0;
+  double blocked_ns = 0;
+  double bytes = 0;
+  const Histogram::Samples* samples = nullptr;
+
+  double on_core_ns() const { return time_ns - preempted_ns - blocked_ns; }
+};
+
+class Classes {
+ public:
+  /// The classes of time that is in no known cell.
+  static constexpr uint32_t kOtherGaps = 0;
+  static constexpr uint32_t kOtherCalls = 1;
+
+  Classes(const format::Catalog& catalog, ProcessPlaces& places, double life_s);
+
+  /// Splits a slice's rows into parts, which are valid until the next call.
+  const std::vector<Part>& parts_of(const Slice& slice);
+  /// Learns from each slice in turn; then `settle` sets the levels.
+  void learn(const Slice& slice);
+  void settle();
+
+  const FragmentClass& operator[](uint32_t index) const { return classes_[index]; }
+  const std::vector<FragmentClass>& all() const { return classes_; }
+
+ private:
+  struct CellClasses {
+    uint32_t gap = kOtherGaps;
+    uint32_t call = kOtherCalls;
+    /// The site of the polling loop that this cell's steps end, or 0.
+    uint32_t ends_loop = 0;
+  };
+
+  void find_extra_work();
+
+  double chunk_s_;
+  std::vector<FragmentClass> classes_;
+  std::vector<CellClasses> cells_;
+  std::vector<Part> parts_;
+  /// By site: the polling loops that ended in the current slice.
+  std::vector<double> loops_;
+};
+
+/// A call in this domain and role.
+Use use_of(const format::Name& name, format::CellKind kind);
+
+}  // namespace lagline::analysis

@@ -1,0 +1,59 @@
+// Gives code the same key in every process, whatever its ids and addresses there, and keeps one
+// description for each key.
+#pragma once
+
+#include <mutex>
+#include <unordered_map>
+
+#include "analysis/profile.h"
+#include "format/catalog.h"
+#include "format/symbol_table.h"
+
+namespace lagline::analysis {
+
+/// Shared by all threads of the analysis. Key 0 is the unknown place.
+class Places {
+ public:
+  explicit Places(const format::SymbolTable& symbols) : symbols_(symbols) {}
+
+  /// The key of a site: its name and its frames' module keys and offsets.
+  uint64_t add_site(const format::Catalog& catalog, uint32_t site);
+  /// The place of a call at a site, and of the computation between two.
+  uint64_t add_call(uint64_t site, std::string_view label);
+  uint64_t add_edge(uint64_t from_site, uint64_t to_site, std::string_view label);
+  uint64_t add(const Where& where);
+
+  /// Without any figures.
+  Site site(uint64_t key) const;
+  Where where(uint64_t key) const;
+
+ private:
+  const Site& known_site(uint64_t key) const;
+
+  const format::SymbolTable& symbols_;
+  mutable std::mutex mutex_;
+  std::unordered_map<uint64_t, Site> sites_;
+  std::unordered_map<uint64_t, Where> wheres_;
+};
+
+/// The keys of one process's ids.
+class ProcessPlaces {
+ public:
+  ProcessPlaces(Places& places, const format::Catalog& catalog)
+      : places_(places), catalog_(catalog), sites_(catalog.sites.size()) {}
+
+  uint64_t site(uint32_t id);
+  uint64_t call(uint32_t site_id, uint32_t region);
+  /// The place of a step's gap.
+  uint64_t edge(const format::Cell& cell);
+  Places& shared() { return places_; }
+
+ private:
+  std::string_view label(uint32_t region) const;
+
+  Places& places_;
+  const format::Catalog& catalog_;
+  std::vector<uint64_t> sites_;
+};
+
+}  // namespace lagline::analysis

@@ -1,0 +1,119 @@
+#include "analysis/ranks.h"
+
+#include <set>
+#include <tuple>
+
+namespace lagline::analysis {
+namespace {
+
+constexpr int kLargestJob = 1 << 20;
+
+/// Any program reads files and starts threads; these calls show one that is worth studying.
+bool uses_parallel_api(const Process& process) {
+  constexpr uint32_t kCommon =
+      1 << static_cast<int>(Domain::io) | 1 << static_cast<int>(Domain::thread);
+  return (process.domains & ~kCommon) != 0;
+}
+
+/// A process that hangs in MPI_Init has not learnt its rank from MPI.
+bool is_mpi_rank(const Process& process) {
+  return process.world_rank || (process.launcher_rank >= 0 && process.rank.stopped_in &&
+                                process.rank.stopped_in->name.starts_with("MPI_Init"));
+}
+
+/// Helpers inherit their rank's variables. The one that does the work is the rank.
+void keep_launched(std::vector<Process>& processes) {
+  std::map<std::pair<std::string, int>, const Process*> best;
+  const auto claim = [](const Process& p) { return std::pair(uses_parallel_api(p), p.on_core_s); };
+  for (const Process& process : processes) {
+    if (process.launcher_rank < 0) continue;
+    const Process*& holder = best[{process.step_name, process.launcher_rank}];
+    if (holder == nullptr || claim(process) > claim(*holder)) holder = &process;
+  }
+  std::set<size_t> files;
+  for (const auto& [key, process] : best) files.insert(process->rank.file);
+  std::erase_if(processes, [&](const Process& p) { return !files.contains(p.rank.file); });
+}
+
+/// With no launcher, ranks are the processes that did a good part of the work, in start order.
+void keep_workers(std::vector<Process>& processes) {
+  if (std::any_of(processes.begin(), processes.end(), uses_parallel_api)) {
+    std::erase_if(processes, [](const Process& p) { return !uses_parallel_api(p); });
+  } else {
+    double most_s = 0;
+    for (const Process& process : processes) most_s = std::max(most_s, process.on_core_s);
+    std::erase_if(processes, [&](const Process& p) { return p.on_core_s < most_s / 10; });
+  }
+  for (size_t i = 0; i < processes.size(); ++i) {
+    processes[i].launcher_rank = i;
+    processes[i].launcher_size = 0;
+    processes[i].step_name.clear();
+  }
+}
+
+int job_size(const Process& process) {
+  return process.world_rank ? process.world_size
+                            : std::clamp(process.launcher_size, 0, kLargestJob);
+}
+
+/// Launches differ in the launcher's name for them or in size. If they do not, a rank that comes
+/// for the Nth time belongs to the Nth.
+void number_steps(std::vector<Process>& processes, Result& result) {
+  std::map<std::tuple<std::string, int, int>, int> comings;
+  std::map<std::tuple<std::string, int, int>, int> steps;
+  for (Process& process : processes) {
+    process.rank.rank = process.world_rank.value_or(process.launcher_rank);
+    const int size = job_size(process);
+    const int coming = comings[{process.step_name, size, process.rank.rank}]++;
+    process.rank.step =
+        steps.try_emplace({process.step_name, size, coming}, steps.size()).first->second;
+  }
+  result.steps = steps.size();
+}
+
+void find_missing(const std::vector<Process>& processes, Result& result) {
+  std::set<int> missing;
+  for (auto first = processes.begin(); first != processes.end();) {
+    const int size = std::min(job_size(*first), kLargestJob);
+    const int step = first->rank.step;
+    int expected = 0;
+    for (; first != processes.end() && first->rank.step == step; ++first) {
+      for (; expected < std::min(first->rank.rank, size); ++expected) missing.insert(expected);
+      ++expected;
+    }
+    for (; expected < size; ++expected) missing.insert(expected);
+  }
+  result.missing_ranks.assign(missing.begin(), missing.end());
+}
+
+}  // namespace
+
+void keep_ranks(std::vector<Process>& processes, Result& result) {
+  const size_t recorded = processes.size();
+  std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
+    return std::pair(a.first_call_s, a.rank.pid) < std::pair(b.first_call_s, b.rank.pid);
+  });
+  const auto launched = [](const Process& process) { return process.launcher_rank >= 0; };
+  // A launch of one task, as of an interactive shell, says nothing about what runs within it.
+  const auto launched_with_others = [&](const Process& process) {
+    return launched(process) && process.launcher_size != 1;
+  };
+  if (std::any_of(processes.begin(), processes.end(), is_mpi_rank)) {
+    std::erase_if(processes, [](const Process& process) { return !is_mpi_rank(process); });
+  } else if (std::any_of(processes.begin(), processes.end(), launched_with_others)) {
+    keep_launched(processes);
+  } else {
+    if (std::any_of(processes.begin(), processes.end(), launched)) {
+      std::erase_if(processes, [&](const Process& process) { return !launched(process); });
+    }
+    keep_workers(processes);
+  }
+  result.other_processes = recorded - processes.size();
+  number_steps(processes, result);
+  std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
+    return std::pair(a.rank.step, a.rank.rank) < std::pair(b.rank.step, b.rank.rank);
+  });
+  find_missing(processes, result);
+}
+
+}  // namespace lagline::analysis

@@ -1,0 +1,14 @@
+// Conditions of the machine that hold all along. Each is one finding, and not many incidents.
+#pragma once
+
+#include "analysis/step.h"
+
+namespace lagline::analysis {
+
+/// Finds more busy threads than cores. What they take from each other is no longer excess.
+std::optional<Finding> find_crowding(Step& step);
+
+/// One finding for each period.
+std::vector<Finding> find_periodic_noise(const Step& step);
+
+}  // namespace lagline::analysis

@@ -1,0 +1,69 @@
+// Robust statistics.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "format/timeline_records.h"
+
+namespace lagline::analysis {
+
+/// 0 if there are no values.
+double quantile(std::vector<float> values, double share);
+inline double median(std::vector<float> values) { return quantile(std::move(values), 0.5); }
+/// The standard deviation that the median absolute deviation implies.
+double robust_deviation(std::vector<float> values);
+
+/// The level of the quiet values among these: the mean of those near the lower quartile, which is
+/// within `band` of it. So it is not the minimum, and holds if up to 3/4 of them are disturbed.
+double quiet_level(const std::vector<float>& values, double band);
+
+/// The quotient, or `otherwise` if the divisor is not positive.
+inline double ratio(double dividend, double divisor, double otherwise = 0) {
+  return divisor > 0 ? dividend / divisor : otherwise;
+}
+
+/// Least squares with an intercept.
+class Regression {
+ public:
+  void add(double x, double y);
+  double slope() const { return ratio(covariance(), variance_x()); }
+  /// The share of y's variance that x explains.
+  double fit() const;
+
+ private:
+  double covariance() const { return xy_ - ratio(x_ * y_, count_); }
+  double variance_x() const { return xx_ - ratio(x_ * x_, count_); }
+
+  double count_ = 0, x_ = 0, y_ = 0, xx_ = 0, xy_ = 0, yy_ = 0;
+};
+
+/// Durations on a logarithmic scale, in steps of about 1%.
+class Histogram {
+ public:
+  using Samples = format::List<format::Sample, format::kSamplesPerRow>;
+
+  /// Adds `count` fragments of this mean, spread as the samples say.
+  void add(double mean_ns, double count, const Samples& samples);
+
+  /// The median absolute deviation over the median. Infinite if nothing was added.
+  double relative_deviation() const;
+
+  /// Calls `visit(duration_ns, weight)` for each step that holds anything.
+  void for_each(auto&& visit) const {
+    for (size_t i = 0; i < weights_.size(); ++i) {
+      if (weights_[i] > 0) visit(duration_at(i), weights_[i]);
+    }
+  }
+
+ private:
+  static constexpr int kStepsPerOctave = 64;
+
+  double duration_at(size_t index) const;
+  void add_at(int step, float weight);
+
+  int first_step_ = 0;
+  std::vector<float> weights_;
+};
+
+}  // namespace lagline::analysis

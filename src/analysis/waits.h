@@ -1,0 +1,13 @@
+// Wait states from traces: matches messages and collectives, splits their time into transfer and
+// waiting, and follows each wait back to the computation that began it.
+#pragma once
+
+#include "analysis/merge.h"
+#include "analysis/step.h"
+
+namespace lagline::analysis {
+
+WaitAnalysis find_waits(const format::Run& run, const std::vector<Step>& steps, Places& places,
+                        const SiteIndex& sites);
+
+}  // namespace lagline::analysis

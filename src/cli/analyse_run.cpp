@@ -1,0 +1,29 @@
+#include "cli/analyse_run.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+
+#include "cli/load_run.h"
+
+namespace lagline::cli {
+
+analysis::Result analyse_run(const std::string& folder, analysis::Options options) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point next_line = Clock::now() + std::chrono::seconds(1);
+  bool shown = false;
+  if (isatty(STDERR_FILENO) != 0) {
+    options.progress = [&](size_t done, size_t total) {
+      if (Clock::now() < next_line) return;
+      next_line = Clock::now() + std::chrono::milliseconds(200);
+      std::fprintf(stderr, "\rlagline: read %zu of %zu processes", done, total);
+      shown = true;
+    };
+  }
+  analysis::Result result = analysis::analyse(load_run(folder), options);
+  if (shown) std::fprintf(stderr, "\r%60s\r", "");
+  return result;
+}
+
+}  // namespace lagline::cli

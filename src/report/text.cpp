@@ -1,0 +1,234 @@
+// The full text report: the verdict, then the profile.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/overview.h"
+#include "report/report.h"
+#include "report/sections.h"
+#include "report/verdict.h"
+#include "report/words.h"
+
+namespace lagline::report {
+namespace {
+
+using analysis::Result;
+
+std::string share_text(const Result& result, double time_s) {
+  const double total_s = result.time.total_s();
+  return total_s > 0 ? fmt::format("{:.1f}%", 100 * time_s / total_s) : "-";
+}
+
+std::string volume_text(uint64_t bytes) { return bytes > 0 ? bytes_text(bytes) : "-"; }
+
+void write_calls(const Result& result, TextWriter& out) {
+  std::vector<Row> rows;
+  for (const auto& [call, max_s] : analysis::call_totals(result)) {
+    rows.push_back(
+        {{call.name, std::string(format::kDomainNames[static_cast<int>(call.domain)]),
+          count_text(call.count), seconds_text(call.time_s), share_text(result, call.time_s),
+          volume_text(call.bytes), fmt::format("{} on {}", seconds_text(max_s), call.rank)}});
+  }
+  if (rows.empty()) return;
+  out.heading("Calls and regions, summed over ranks");
+  out.table({{"name", Column::name},
+             {"domain", Column::word},
+             {"count"},
+             {"time"},
+             {"share"},
+             {"bytes"},
+             {"most on a rank"}},
+            rows);
+}
+
+void write_edges(const Result& result, TextWriter& out) {
+  std::vector<Row> rows;
+  for (const analysis::Edge& edge : result.edges) {
+    std::string place = brief_text(edge.where);
+    if (edge.where.label.empty() && edge.where.line > 0)
+      place += fmt::format(":{}", edge.where.line);
+    rows.push_back(
+        {{place, edge.where.before, count_text(edge.gaps.count), seconds_text(edge.gaps.time_s),
+          share_text(result, edge.gaps.time_s), spread_text(edge.gaps)}});
+  }
+  if (rows.empty()) return;
+  out.heading("Computation between calls");
+  out.table(
+      {{"in", Column::name}, {"up to", Column::name}, {"count"}, {"time"}, {"share"}, {"spread"}},
+      rows, 8);
+}
+
+void write_sites(const Result& result, TextWriter& out) {
+  constexpr size_t kFramesShown = 3;
+  std::vector<Row> rows;
+  for (const analysis::Site& site : result.sites) {
+    if (site.calls.time_s <= 0) continue;
+    std::vector<std::string> frames;
+    for (size_t i = 0; i < std::min(site.path.size(), kFramesShown); ++i) {
+      frames.push_back(shorten(printable(frame_text(site.path[i])), 60));
+    }
+    rows.push_back(
+        {{seconds_text(site.calls.time_s), site.name, count_text(site.calls.count),
+          share_text(result, site.calls.time_s), volume_text(site.bytes), spread_text(site.calls)},
+         {fmt::format("{}", fmt::join(frames, " < "))}});
+  }
+  if (rows.empty()) return;
+  out.heading("Call sites");
+  out.table(
+      {{"time"}, {"call and path", Column::name}, {"count"}, {"share"}, {"bytes"}, {"spread"}},
+      rows, 6);
+}
+
+void write_ranks(const Result& result, TextWriter& out) {
+  constexpr size_t kRanksShown = 8;
+  std::vector<const analysis::Rank*> ranks;
+  ranks.reserve(result.ranks.size());
+  for (const analysis::Rank& rank : result.ranks) ranks.push_back(&rank);
+  const bool many = ranks.size() > kRanksShown;
+  if (many) {
+    std::stable_sort(ranks.begin(), ranks.end(), [](const auto* a, const auto* b) {
+      return a->time.compute_s > b->time.compute_s;
+    });
+  }
+  std::vector<Row> rows;
+  rows.reserve(ranks.size());
+  for (const analysis::Rank* rank : ranks) {
+    rows.push_back({{std::to_string(rank->rank), rank->host, seconds_text(rank->time.compute_s),
+                     seconds_text(rank->time.communication_s + rank->time.sync_s),
+                     rank->preempted_s ? seconds_text(*rank->preempted_s) : "-",
+                     volume_text(rank->peak_rss_bytes.value_or(0)), rank->ended}});
+  }
+  out.heading(many ? "Ranks, those that computed longest first" : "Ranks");
+  out.table({{"rank"},
+             {"host", Column::name},
+             {"compute"},
+             {"comm+sync"},
+             {"preempted"},
+             {"peak memory"},
+             {"ended", Column::name}},
+            rows, kRanksShown);
+  if (const auto& pop = result.efficiency; pop && ranks.size() > 1) {
+    out.paragraph(
+        fmt::format("parallel efficiency {:.2f} = load balance {:.2f} x communication {:.2f}",
+                    pop->parallel, pop->load_balance, pop->communication));
+  }
+}
+
+void write_threads(const Result& result, TextWriter& out) {
+  std::vector<const analysis::Thread*> threads;
+  for (const analysis::Thread& thread : result.threads) {
+    if (thread.time.compute_s >= 0.01 * result.wall_s) threads.push_back(&thread);
+  }
+  if (threads.size() <= result.ranks.size()) return;
+  std::vector<Row> rows;
+  rows.reserve(threads.size());
+  for (const analysis::Thread* thread : threads) {
+    rows.push_back({{std::to_string(thread->rank), std::to_string(thread->thread), thread->name,
+                     thread->affinity, seconds_text(thread->time.compute_s),
+                     seconds_text(thread->time.total_s() - thread->time.compute_s),
+                     thread->preempted_s ? seconds_text(*thread->preempted_s) : "-"}});
+  }
+  out.heading("Threads");
+  out.table({{"rank"},
+             {"thread"},
+             {"name", Column::name},
+             {"CPUs", Column::name},
+             {"compute"},
+             {"in calls"},
+             {"preempted"}},
+            rows);
+}
+
+void write_messages(const Result& result, TextWriter& out) {
+  std::vector<analysis::Message> messages = result.messages;
+  if (messages.empty()) return;
+  std::stable_sort(messages.begin(), messages.end(),
+                   [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+  std::vector<Row> rows;
+  rows.reserve(messages.size());
+  for (const analysis::Message& message : messages) {
+    rows.push_back({{std::to_string(message.from), std::to_string(message.to),
+                     count_text(message.count), bytes_text(message.bytes)}});
+  }
+  out.heading("Messages");
+  out.table({{"from"}, {"to"}, {"count"}, {"bytes"}}, rows, 6);
+}
+
+void write_waits(const Result& result, TextWriter& out) {
+  if (!result.waits || result.waits->states.empty()) return;
+  const analysis::WaitState total = analysis::total_waits(*result.waits);
+  out.heading("Wait states, summed over ranks");
+  out.table({{"transfer"}, {"late sender"}, {"late receiver"}, {"wait at collective"}},
+            {{{seconds_text(total.transfer_s), seconds_text(total.late_sender_s),
+               seconds_text(total.late_receiver_s), seconds_text(total.collective_wait_s)}}});
+  if (result.waits->unmatched > 0) {
+    out.paragraph(fmt::format("{} transfers have no other side in the trace, and count as transfer",
+                              count_text(result.waits->unmatched)));
+  }
+  std::vector<Row> rows;
+  for (const analysis::WaitChain& chain : result.waits->chains) {
+    rows.push_back({{seconds_text(chain.direct_s + chain.indirect_s), std::to_string(chain.rank),
+                     seconds_text(chain.indirect_s), std::to_string(chain.length),
+                     ranges_text(chain.victims, 3)},
+                    {full_text(chain.where)}});
+  }
+  if (rows.empty()) return;
+  out.heading("Where the waiting began");
+  out.table({{"waiting"},
+             {"on rank"},
+             {"passed on"},
+             {"longest chain"},
+             {"ranks that waited", Column::name}},
+            rows, 5);
+}
+
+void write_counters(const Result& result, TextWriter& out) {
+  std::vector<Row> rows;
+  for (const analysis::Counter& counter : result.counters) {
+    const bool whole = counter.value == std::floor(counter.value);
+    rows.push_back({{counter.name, std::to_string(counter.rank),
+                     counter.device ? fmt::format("GPU {}", *counter.device) : "CPU",
+                     whole ? count_text(counter.value) : fmt::format("{:.6g}", counter.value)}});
+  }
+  if (rows.empty()) return;
+  out.heading("Counters");
+  out.table({{"name", Column::name}, {"rank"}, {"on", Column::word}, {"value"}}, rows, 24);
+}
+
+void write_caveats(const Result& result, TextWriter& out) {
+  constexpr size_t kMostLines = 40;
+  std::vector<std::string> lines;
+  for (const analysis::Source& source : result.sources) {
+    if (source.reason.empty() || source.reason == analysis::kNoCallSeen) continue;
+    lines.push_back(
+        fmt::format("{}{}: {}", source.name, source.active ? "" : " is off", source.reason));
+  }
+  lines.insert(lines.end(), result.notes.begin(), result.notes.end());
+  if (lines.empty()) return;
+  out.heading("Notes");
+  for (size_t i = 0; i < std::min(lines.size(), kMostLines); ++i) {
+    out.paragraph(lines[i], 2, Style::plain, 2);
+  }
+  if (lines.size() > kMostLines) out.paragraph("--json lists the rest", 2, Style::faint);
+}
+
+}  // namespace
+
+void write_text(const Result& result, std::FILE* file, bool all_rows) {
+  TextWriter out(file, all_rows);
+  write_verdict(result, out, false);
+  if (result.ranks.empty()) return;
+  write_calls(result, out);
+  write_edges(result, out);
+  write_sites(result, out);
+  write_extension_sections(result, out);
+  write_waits(result, out);
+  write_ranks(result, out);
+  write_threads(result, out);
+  write_messages(result, out);
+  write_counters(result, out);
+  write_caveats(result, out);
+}
+
+}  // namespace lagline::report
