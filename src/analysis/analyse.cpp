@@ -150,10 +150,8 @@ Result analyse(const format::Run& run, const Options& options) {
 
   merge_tables(ranks, result);
   if (options.read_traces && result.traced) result.waits = find_waits(run, steps, places, sites);
-  for (size_t i = 0; i < ranks.size(); ++i) {
-    for (const auto& extension : ranks[i].extensions) extension->publish(result.ranks[i], result);
-  }
-  conclude_extensions(result);
+  publish_ranks(ranks, result);
+  conclude_extensions(result, options);
   settle_tables(result);
   return result;
 }

@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "analysis/analyse.h"
 #include "analysis/lane.h"
-#include "analysis/result.h"
 #include "format/catalog.h"
 
 namespace lagline::analysis {
@@ -39,11 +39,12 @@ class Extension {
   virtual std::vector<Lane> finish(ProcessContext& /*process*/) { return {}; }
   /// Called in the order of `result.ranks`, and only for ranks. Incidents are there by now. May add
   /// to anything: calls, findings and counters are sorted afterwards, and equal calls are summed.
+  /// The rank's own calls are the last of `result.calls`.
   virtual void publish(const Rank& /*rank*/, Result& /*result*/) {}
 };
 
 std::vector<std::unique_ptr<Extension>> make_extensions();
 /// Called once, after all ranks have been published.
-void conclude_extensions(Result& result);
+void conclude_extensions(Result& result, const Options& options);
 
 }  // namespace lagline::analysis

@@ -162,7 +162,6 @@ void merge_tables(std::vector<Process>& ranks, Result& result) {
   double trusted_s = 0;
   for (Process& process : ranks) {
     const Rank& rank = result.ranks.emplace_back(process.rank);
-    move_rows(process.calls, &Call::rank, rank.rank, result.calls);
     move_rows(process.messages, &Message::from, rank.rank, result.messages);
     move_rows(process.threads, &Thread::rank, rank.rank, result.threads);
     move_rows(process.counters, &Counter::rank, rank.rank, result.counters);
@@ -182,14 +181,17 @@ void merge_tables(std::vector<Process>& ranks, Result& result) {
   merge_notes(ranks, result);
 }
 
+void publish_ranks(std::vector<Process>& ranks, Result& result) {
+  for (size_t i = 0; i < ranks.size(); ++i) {
+    move_rows(ranks[i].calls, &Call::rank, ranks[i].rank.rank, result.calls);
+    for (const auto& extension : ranks[i].extensions) extension->publish(result.ranks[i], result);
+  }
+}
+
 void settle_tables(Result& result) {
   fold_rows(
       result.calls, [](const Call& call) { return std::tie(call.rank, call.domain, call.name); },
-      [](Call& sum, const Call& call) {
-        sum.count += call.count;
-        sum.time_s += call.time_s;
-        sum.bytes += call.bytes;
-      });
+      [](Call& sum, const Call& call) { sum.add(call); });
   fold_rows(
       result.messages, [](const Message& message) { return std::pair(message.from, message.to); },
       [](Message& sum, const Message& message) {

@@ -15,9 +15,7 @@ std::vector<CallTotal> call_totals(const Result& result) {
       continue;
     }
     CallTotal& total = totals[slot->second];
-    total.sum.count += call.count;
-    total.sum.time_s += call.time_s;
-    total.sum.bytes += call.bytes;
+    total.sum.add(call);
     if (call.time_s <= total.max_s) continue;
     total.max_s = call.time_s;
     total.sum.rank = call.rank;

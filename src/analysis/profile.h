@@ -89,6 +89,16 @@ struct Call {
   /// For a region or kernel, with all that lies within it.
   double time_s = 0;
   uint64_t bytes = 0;
+  /// Calls that were only counted. `time_s` holds an estimate for them, if there is one.
+  uint64_t untimed = 0;
+
+  bool has_time() const { return untimed < count || untimed == 0 || time_s > 0; }
+  void add(const Call& other) {
+    count += other.count;
+    time_s += other.time_s;
+    bytes += other.bytes;
+    untimed += other.untimed;
+  }
 };
 
 struct Message {

@@ -71,7 +71,9 @@ void put_variance(const Result& result, JsonWriter& json) {
 void put_profile(const Result& result, JsonWriter& json) {
   json.rows("calls", result.calls, [&](const analysis::Call& call) {
     write_domain(call.domain, json.field("rank", call.rank));
-    json.field("name", call.name).field("count", call.count).field("time_s", call.time_s);
+    json.field("name", call.name).field("count", call.count);
+    json.field("time_s", call.has_time() ? call.time_s : NAN);
+    if (call.untimed > 0) json.field("estimated", true);
     json.field("bytes", call.bytes);
   });
   json.rows("messages", result.messages, [&](const analysis::Message& message) {

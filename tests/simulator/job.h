@@ -1,0 +1,82 @@
+// A job to simulate, and what befalls it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace lagline::simulator {
+
+/// Something that slows some ranks between two seconds of the run.
+struct Fault {
+  enum Kind {
+    // The strength is the share of the time that is taken.
+    hog,
+    steal,
+    throttle,
+    sleep,
+    // The strength is how much longer things take: 0.3 for 30%.
+    slow_core,
+    page_faults,
+    work,  ///< With no sign of it.
+    bytes,  ///< Work, with messages that grow as much.
+    link,  ///< Transfers to and from the ranks.
+    disk,
+  };
+
+  Kind kind = hog;
+  int first_rank = 0;
+  int last_rank = 0;
+  double start_s = 0;
+  double end_s = 0;
+  double strength = 0;
+};
+
+struct Job {
+  enum Pattern {
+    halo,        ///< Each rank exchanges with the ranks next to it.
+    collective,  ///< An allreduce after each step.
+    pipeline,    ///< Each rank hands its result to the next.
+    workers,     ///< Rank 0 hands out tasks to whoever is free.
+    apart,       ///< No rank waits for another until the end.
+  };
+
+  Pattern pattern = halo;
+  int ranks = 4;
+  int ranks_per_host = 1;
+  /// The length of the run when nothing disturbs it, and of one step's work.
+  double seconds = 10;
+  double step_s = 0.005;
+  /// Each step's work varies by up to this share.
+  double jitter = 0.02;
+  int seed = 1;
+  /// Further call sites, among which each step's work is shared.
+  int phases = 0;
+  /// Every so many steps: work that is ten times as long on `heavy_rank` (-1: all), and a write.
+  int heavy_every = 0;
+  int heavy_rank = -1;
+  int write_every = 0;
+  /// The last step's work is this much longer than the first's.
+  double growth = 0;
+  /// Each host's clock is this much ahead of the one before.
+  double skew_s = 0;
+  /// If given, each step's work lies in a region of this name.
+  std::string label;
+  bool trace = false;
+  /// Whether context switches are timed, and whether there are witnesses at all.
+  bool exact = true;
+  bool witnesses = true;
+  /// This rank stops making calls after half the steps, and the job is killed 3 s later.
+  int hung_rank = -1;
+  /// This rank is not recorded.
+  int missing_rank = -1;
+  /// When the job begins within its run, and the launcher's name for it.
+  double start_s = 0;
+  std::string step_name = "step";
+  std::vector<Fault> faults;
+};
+
+/// Reads words such as "ranks=8", "pattern=pipeline" and "hog=1-2:3.0:5.0:0.5" (ranks, start, end,
+/// strength). "noise=RANK:PERIOD:LENGTH" makes a hog that recurs. Throws std::invalid_argument.
+Job parse_job(const std::vector<std::string>& words);
+
+}  // namespace lagline::simulator

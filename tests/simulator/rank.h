@@ -1,0 +1,94 @@
+// One simulated rank: its clock, the faults that act on it, and the records that it leaves.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <span>
+
+#include "format/file_writer.h"
+#include "format/symbol_table.h"
+#include "simulator/job.h"
+
+namespace lagline::simulator {
+
+inline constexpr int64_t kStartUnixNs = 1'700'000'000'000'000'000;
+inline constexpr uint32_t kWorld = 1;
+
+/// The simulated program's call sites. Those of its phases follow the last.
+enum CallSite : uint32_t {
+  kInit = 1,
+  kFinalize,
+  kIsend,
+  kWaitall,
+  kAllreduce,
+  kSend,
+  kRecv,
+  kWrite,
+  kRegion,
+  kFirstPhase,
+};
+
+/// The names of the program's code: site N is called at line 10 * N of solver.c, in `advance`.
+format::SymbolTable program_symbols(const Job& job);
+
+struct CallFacts {
+  format::CellKind kind = format::CellKind::call;
+  int peer = format::kNoPeer;
+  uint64_t bytes = 0;
+  std::span<const format::Envelope> transfers = {};
+};
+
+class Rank {
+ public:
+  /// With an empty folder it keeps time and writes nothing.
+  Rank(const Job& job, int rank, const std::filesystem::path& folder);
+
+  /// Seconds from the run's start.
+  double now() const { return now_s_; }
+  format::Time instant(double time_s) const;
+  /// The summed strength of the faults of a kind that act at a time.
+  double strength(Fault::Kind kind, double time_s) const;
+
+  /// Does work that takes `work_s` when quiet.
+  void compute(double work_s);
+  /// Makes a call that begins now.
+  void call(uint32_t site, double end_s, const CallFacts& facts = {});
+  /// Ends the process normally, or by SIGKILL in the call at `open_site` (0: in none).
+  void exit();
+  void kill(double time_s, uint32_t open_site, const std::vector<int>& awaited);
+
+ private:
+  struct CellState {
+    format::Sums total;
+    format::Sums sliced;
+    std::array<std::pair<float, float>, format::kSamplesPerRow> recent;
+  };
+
+  void write_definitions();
+  uint32_t cell_for(uint32_t site, const CallFacts& facts);
+  double taken_s(Fault::Kind kind, double start_s, double end_s) const;
+  void look_until(double time_s);
+  void write_slice();
+  void write_witness(double start_s, double end_s);
+  void flush(double time_s);
+
+  const Job& job_;
+  int rank_;
+  std::filesystem::path file_;
+  std::vector<Fault> faults_;
+  format::FileWriter writer_;
+  double now_s_;
+  double last_end_s_;
+  double slice_start_s_;
+  double last_look_s_;
+  double next_look_s_;
+  int looks_ = 0;
+  uint32_t last_site_ = 0;
+  uint32_t region_ = 0;
+  double gap_blocked_s_ = 0;
+  double page_faults_ = 0;
+  std::map<std::array<uint32_t, 5>, uint32_t> cell_ids_;
+  std::vector<CellState> cells_ = {{}};
+};
+
+}  // namespace lagline::simulator

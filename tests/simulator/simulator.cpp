@@ -1,0 +1,194 @@
+#include "simulator/simulator.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "format/hash.h"
+#include "format/run.h"
+#include "simulator/rank.h"
+
+namespace lagline::simulator {
+namespace {
+
+using format::CellKind;
+using format::Envelope;
+using format::TransferKind;
+
+constexpr uint64_t kMessageBytes = 9000;
+constexpr double kTransferS = 50e-6;
+constexpr double kLocalCallS = 1e-6;
+constexpr double kWriteS = 0.005;
+constexpr double kSetUpS = 0.05;
+
+class Simulation {
+ public:
+  Simulation(const Job& job, const std::filesystem::path& folder)
+      : job_(job), steps_(job.seconds / job.step_s) {
+    for (int rank = 0; rank < job.ranks; ++rank) ranks_.emplace_back(job, rank, folder);
+  }
+
+  double run() {
+    for (Rank& rank : ranks_) rank.call(kInit, rank.now() + kSetUpS);
+    if (job_.pattern == Job::workers) hand_out_tasks();
+    for (uint32_t step = 0; job_.pattern != Job::workers && step < steps_; ++step) {
+      if (job_.hung_rank >= 0 && step == steps_ / 2) return hang();
+      if (job_.pattern == Job::pipeline) {
+        pass_along(step);
+        continue;
+      }
+      for (int rank = 0; rank < job_.ranks; ++rank) work(rank, step);
+      if (job_.pattern == Job::halo) exchange_halos(step);
+      if (job_.pattern == Job::collective) reduce(step);
+      for (Rank& rank : ranks_) {
+        if (job_.pattern == Job::apart) rank.call(kIsend, rank.now() + kLocalCallS);
+      }
+    }
+    const double end_s = latest() + kSetUpS;
+    for (Rank& rank : ranks_) {
+      rank.call(kFinalize, end_s);
+      rank.exit();
+    }
+    return end_s;
+  }
+
+ private:
+  double latest() const {
+    double latest_s = 0;
+    for (const Rank& rank : ranks_) latest_s = std::max(latest_s, rank.now());
+    return latest_s;
+  }
+
+  void work(int number, uint32_t step) {
+    Rank& rank = ranks_[number];
+    const uint64_t hash = format::mix(format::mix(format::mix(1, job_.seed), number), step);
+    const double chance = (format::mix(hash, 0) >> 40) / double{1 << 23} - 1;
+    double work_s = job_.step_s * (1 + job_.jitter * chance) * (1 + job_.growth * step / steps_);
+    const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
+    if (is_due(job_.heavy_every) && (job_.heavy_rank < 0 || job_.heavy_rank == number)) work_s *= 10;
+
+    if (!job_.label.empty()) rank.call(kRegion, 0, {CellKind::region_begin});
+    for (int phase = 0; phase < job_.phases; ++phase) {
+      rank.compute(work_s / (job_.phases + 1));
+      rank.call(kFirstPhase + phase, rank.now() + kLocalCallS / 20);
+    }
+    rank.compute(work_s / (job_.phases + 1));
+    if (!job_.label.empty()) rank.call(kRegion, 0, {CellKind::region_end});
+    if (is_due(job_.write_every)) {
+      const double slower = rank.strength(Fault::disk, rank.now());
+      rank.call(kWrite, rank.now() + kWriteS * (1 + slower), {.bytes = 1 << 20});
+    }
+  }
+
+  uint64_t bytes_from(int rank) const {
+    return kMessageBytes * (1 + ranks_[rank].strength(Fault::bytes, ranks_[rank].now()));
+  }
+
+  double transfer_s(int from, int to, double time_s) const {
+    return kTransferS * (1 + std::max(ranks_[from].strength(Fault::link, time_s),
+                                      ranks_[to].strength(Fault::link, time_s)));
+  }
+
+  Envelope envelope(TransferKind kind, int rank, int peer, uint32_t sequence, uint64_t bytes,
+                    double posted_s) const {
+    return {kind, peer, kWorld, kWorld, 0, sequence, bytes, ranks_[rank].instant(posted_s)};
+  }
+
+  std::vector<int> neighbours(int rank) const {
+    std::vector<int> peers;
+    if (rank > 0) peers.push_back(rank - 1);
+    if (rank + 1 < job_.ranks) peers.push_back(rank + 1);
+    return peers;
+  }
+
+  void exchange_halos(uint32_t step) {
+    std::vector<std::pair<double, uint64_t>> sent(job_.ranks);
+    for (int number = 0; number < job_.ranks; ++number) {
+      Rank& rank = ranks_[number];
+      sent[number] = {rank.now(), bytes_from(number)};
+      for (const int peer : neighbours(number)) {
+        rank.call(kIsend, rank.now() + kLocalCallS, {CellKind::send, peer, sent[number].second});
+      }
+    }
+    std::vector<Envelope> transfers;
+    for (int number = 0; number < job_.ranks; ++number) {
+      const auto [posted_s, bytes] = sent[number];
+      double end_s = ranks_[number].now() + kLocalCallS;
+      transfers.clear();
+      for (const int peer : neighbours(number)) {
+        const double ready_s = std::max(posted_s, sent[peer].first);
+        end_s = std::max(end_s, ready_s + transfer_s(peer, number, ready_s));
+        transfers.push_back(envelope(TransferKind::send, number, peer, step, bytes, posted_s));
+        transfers.push_back(envelope(TransferKind::receive, number, peer, step, sent[peer].second, posted_s));
+      }
+      ranks_[number].call(kWaitall, end_s, {.peer = format::kSeveralPeers, .transfers = transfers});
+    }
+  }
+
+  void reduce(uint32_t step) {
+    const double ready_s = latest();
+    double longest_s = 0;
+    for (int rank = 0; rank < job_.ranks; ++rank) longest_s = std::max(longest_s, transfer_s(rank, rank, ready_s));
+    for (int rank = 0; rank < job_.ranks; ++rank) {
+      const uint64_t bytes = bytes_from(rank);
+      const Envelope side[] = {envelope(TransferKind::collective, rank, format::kNoPeer, step, bytes, ranks_[rank].now())};
+      ranks_[rank].call(kAllreduce, ready_s + longest_s, {.bytes = bytes, .transfers = side});
+    }
+  }
+
+  /// A send that waits for its receive.
+  void transfer(int from, int to) {
+    const uint32_t sequence = sequences_[{from, to}]++;
+    const uint64_t bytes = bytes_from(from);
+    const double ready_s = std::max(ranks_[from].now(), ranks_[to].now());
+    const double end_s = ready_s + transfer_s(from, to, ready_s);
+    const Envelope send[] = {envelope(TransferKind::send, from, to, sequence, bytes, ranks_[from].now())};
+    const Envelope receive[] = {envelope(TransferKind::receive, to, from, sequence, bytes, ranks_[to].now())};
+    ranks_[from].call(kSend, end_s, {CellKind::send, to, bytes, send});
+    ranks_[to].call(kRecv, end_s, {CellKind::call, from, bytes, receive});
+  }
+
+  void pass_along(uint32_t step) {
+    for (int rank = 0; rank < job_.ranks; ++rank) {
+      if (rank > 0) transfer(rank - 1, rank);
+      work(rank, step);
+    }
+  }
+
+  void hand_out_tasks() {
+    const auto earlier = [](const Rank& a, const Rank& b) { return a.now() < b.now(); };
+    for (uint32_t task = 0; task < steps_ * (job_.ranks - 1); ++task) {
+      const int worker = std::min_element(ranks_.begin() + 1, ranks_.end(), earlier) - ranks_.begin();
+      transfer(worker, 0);
+      transfer(0, worker);
+      work(worker, task);
+    }
+  }
+
+  /// Every other rank stops in the call that waits towards the hung one.
+  double hang() {
+    const double end_s = latest() + 3;
+    for (int rank = 0; rank < job_.ranks; ++rank) {
+      const uint32_t site = job_.pattern == Job::collective ? kAllreduce : kWaitall;
+      ranks_[rank].kill(end_s, rank == job_.hung_rank ? 0 : site,
+                        {rank < job_.hung_rank ? rank + 1 : rank - 1});
+    }
+    return end_s;
+  }
+
+  const Job& job_;
+  uint32_t steps_;
+  std::deque<Rank> ranks_;
+  std::map<std::pair<int, int>, uint32_t> sequences_;
+};
+
+}  // namespace
+
+double simulate(const Job& job, const std::filesystem::path& folder) {
+  if (!folder.empty()) {
+    format::create_run(folder, {.job = "simulated", .program = "solver", .start_unix_ns = kStartUnixNs});
+    program_symbols(job).save(format::new_symbol_file(folder));
+  }
+  return Simulation(job, folder).run();
+}
+
+}  // namespace lagline::simulator
