@@ -8,6 +8,7 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   return extensions;
 }
 
-void conclude_extensions([[maybe_unused]] Result& result, [[maybe_unused]] const Options& options) {}
+void conclude_extensions([[maybe_unused]] Result& result, [[maybe_unused]] const Options& options) {
+}
 
 }  // namespace lagline::analysis

@@ -25,9 +25,10 @@ std::string volume_text(uint64_t bytes) { return bytes > 0 ? bytes_text(bytes) :
 void write_calls(const Result& result, TextWriter& out) {
   std::vector<Row> rows;
   for (const auto& [call, max_s] : analysis::call_totals(result)) {
+    const std::string time = (call.untimed > 0 ? "~" : "") + seconds_text(call.time_s);
     rows.push_back(
         {{call.name, std::string(format::kDomainNames[static_cast<int>(call.domain)]),
-          count_text(call.count), seconds_text(call.time_s), share_text(result, call.time_s),
+          count_text(call.count), call.has_time() ? time : "-", share_text(result, call.time_s),
           volume_text(call.bytes), fmt::format("{} on {}", seconds_text(max_s), call.rank)}});
   }
   if (rows.empty()) return;

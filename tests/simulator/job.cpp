@@ -9,7 +9,7 @@ namespace lagline::simulator {
 namespace {
 
 constexpr std::string_view kPatterns[] = {"halo", "collective", "pipeline", "workers", "apart"};
-constexpr std::string_view kFaults[] = {"hog",  "steal", "throttle", "sleep", "slow-core",
+constexpr std::string_view kFaults[] = {"hog",         "steal", "throttle", "sleep", "slow-core",
                                         "page-faults", "work",  "bytes",    "link",  "disk"};
 constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"ranks", &Job::ranks},

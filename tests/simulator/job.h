@@ -17,9 +17,9 @@ struct Fault {
     // The strength is how much longer things take: 0.3 for 30%.
     slow_core,
     page_faults,
-    work,  ///< With no sign of it.
+    work,   ///< With no sign of it.
     bytes,  ///< Work, with messages that grow as much.
-    link,  ///< Transfers to and from the ranks.
+    link,   ///< Transfers to and from the ranks.
     disk,
   };
 

@@ -52,10 +52,12 @@ Rank::Rank(const Job& job, int rank, const std::filesystem::path& folder)
       slice_start_s_(now_s_),
       last_look_s_(now_s_),
       next_look_s_(now_s_ + kLookS * (1 + rank * 37 % 100) / 100) {
-  std::copy_if(job.faults.begin(), job.faults.end(), std::back_inserter(faults_),
-               [&](const Fault& fault) { return fault.first_rank <= rank && rank <= fault.last_rank; });
+  std::copy_if(
+      job.faults.begin(), job.faults.end(), std::back_inserter(faults_),
+      [&](const Fault& fault) { return fault.first_rank <= rank && rank <= fault.last_rank; });
   if (folder.empty() || rank == job.missing_rank) return;
-  file_ = folder / fmt::format("{}-{}-{}{}", job.step_name, job.start_s, rank, format::kProcessSuffix);
+  file_ =
+      folder / fmt::format("{}-{}-{}{}", job.step_name, job.start_s, rank, format::kProcessSuffix);
   write_definitions();
 }
 
@@ -102,7 +104,8 @@ void Rank::write_definitions() {
 double Rank::strength(Fault::Kind kind, double time_s) const {
   double sum = 0;
   for (const Fault& fault : faults_) {
-    if (fault.kind == kind && fault.start_s <= time_s && time_s < fault.end_s) sum += fault.strength;
+    if (fault.kind == kind && fault.start_s <= time_s && time_s < fault.end_s)
+      sum += fault.strength;
   }
   return sum;
 }
@@ -120,11 +123,14 @@ void Rank::compute(double work_s) {
   while (work_s > 1e-12) {
     double change_s = INFINITY;
     for (const Fault& fault : faults_) {
-      if (fault.end_s > now_s_) change_s = std::min(change_s, fault.start_s > now_s_ ? fault.start_s : fault.end_s);
+      if (fault.end_s > now_s_)
+        change_s = std::min(change_s, fault.start_s > now_s_ ? fault.start_s : fault.end_s);
     }
     const auto at = [&](Fault::Kind kind) { return strength(kind, now_s_); };
-    const double on_core = std::max(1e-6, 1 - at(Fault::hog) - at(Fault::steal) - at(Fault::throttle) - at(Fault::sleep));
-    const double rate = on_core / (1 + at(Fault::slow_core) + at(Fault::page_faults) + at(Fault::work) + at(Fault::bytes));
+    const double on_core = std::max(
+        1e-6, 1 - at(Fault::hog) - at(Fault::steal) - at(Fault::throttle) - at(Fault::sleep));
+    const double rate = on_core / (1 + at(Fault::slow_core) + at(Fault::page_faults) +
+                                   at(Fault::work) + at(Fault::bytes));
     const double time_s = std::min(work_s / rate, change_s - now_s_);
     gap_blocked_s_ += time_s * at(Fault::sleep);
     page_faults_ += time_s * rate * at(Fault::page_faults) / kFaultS;
@@ -135,13 +141,15 @@ void Rank::compute(double work_s) {
 
 uint32_t Rank::cell_for(uint32_t site, const CallFacts& facts) {
   const uint32_t size = format::size_bucket(facts.bytes);
-  const auto [slot, is_new] = cell_ids_.try_emplace(
-      {site, last_site_, size, static_cast<uint32_t>(facts.peer), static_cast<uint32_t>(facts.kind)},
-      cells_.size());
+  const auto [slot, is_new] =
+      cell_ids_.try_emplace({site, last_site_, size, static_cast<uint32_t>(facts.peer),
+                             static_cast<uint32_t>(facts.kind)},
+                            cells_.size());
   if (is_new) {
     cells_.emplace_back();
-    writer_.add(Stream::catalog, format::Cell{slot->second, facts.kind, 0, site, last_site_, region_,
-                                              size, facts.peer, site == kAllreduce ? kWorld : 0});
+    writer_.add(Stream::catalog,
+                format::Cell{slot->second, facts.kind, 0, site, last_site_, region_, size,
+                             facts.peer, site == kAllreduce ? kWorld : 0});
   }
   return slot->second;
 }
@@ -152,10 +160,12 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
   if (file_.empty()) return;
   look_until(now_s_);
   const uint32_t id = cell_for(site, facts);
-  format::Sums step{1, instant(begin_s) - instant(last_end_s_), instant(now_s_) - instant(begin_s), facts.bytes};
+  format::Sums step{1, instant(begin_s) - instant(last_end_s_), instant(now_s_) - instant(begin_s),
+                    facts.bytes};
   if (job_.exact && job_.witnesses && !faults_.empty()) {
     const auto preempted_ns = [&](double from_s, double to_s) {
-      return nanoseconds(taken_s(Fault::hog, from_s, to_s) + taken_s(Fault::throttle, from_s, to_s));
+      return nanoseconds(taken_s(Fault::hog, from_s, to_s) +
+                         taken_s(Fault::throttle, from_s, to_s));
     };
     step.gap_preempted_ns = preempted_ns(last_end_s_, begin_s);
     step.call_preempted_ns = preempted_ns(begin_s, now_s_);
@@ -169,7 +179,8 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
   const double threshold = 100 * job_.step_s * UINT32_MAX;
   for (const format::Envelope& envelope : facts.transfers) {
     if (format::sample_hash(envelope.context, envelope.sequence) > threshold) continue;
-    writer_.add(Stream::timeline, format::Transfer{0, site, envelope, instant(begin_s) - envelope.posted, step.call});
+    writer_.add(Stream::timeline,
+                format::Transfer{0, site, envelope, instant(begin_s) - envelope.posted, step.call});
   }
   if (job_.trace) {
     writer_.add_event(0, {id, instant(begin_s), instant(now_s_), facts.bytes, 1, facts.transfers});
@@ -205,9 +216,11 @@ void Rank::write_slice() {
     const auto sample = [&](auto& samples, float duration_ns, int64_t sum_ns) {
       if (row.sums.count == 1 || sum_ns < negligible_ns) return;
       const float octaves = std::log2(std::max(duration_ns, 1.0F) * row.sums.count / sum_ns);
-      samples.push_back(std::clamp(std::lrint(octaves * format::kSampleStepsPerOctave), -127L, 127L));
+      samples.push_back(
+          std::clamp(std::lrint(octaves * format::kSampleStepsPerOctave), -127L, 127L));
     };
-    for (uint64_t back = 1; back <= std::min<uint64_t>(row.sums.count, cell.recent.size()); ++back) {
+    for (uint64_t back = 1; back <= std::min<uint64_t>(row.sums.count, cell.recent.size());
+         ++back) {
       const auto [gap_ns, call_ns] = cell.recent[(cell.total.count - back) % cell.recent.size()];
       sample(row.gap_samples, gap_ns, row.sums.gap);
       sample(row.call_samples, call_ns, row.sums.call);
@@ -218,7 +231,9 @@ void Rank::write_slice() {
 
 void Rank::write_witness(double start_s, double end_s) {
   if (!job_.witnesses || end_s <= start_s) return;
-  const auto taken_ns = [&](Fault::Kind kind) { return nanoseconds(taken_s(kind, start_s, end_s)); };
+  const auto taken_ns = [&](Fault::Kind kind) {
+    return nanoseconds(taken_s(kind, start_s, end_s));
+  };
   const int64_t preempted_ns = taken_ns(Fault::hog) + taken_ns(Fault::throttle);
   const double slower = taken_s(Fault::slow_core, start_s, end_s) / (end_s - start_s);
   const bool hogged = taken_ns(Fault::hog) > 0;

@@ -64,7 +64,8 @@ class Simulation {
     const double chance = (format::mix(hash, 0) >> 40) / double{1 << 23} - 1;
     double work_s = job_.step_s * (1 + job_.jitter * chance) * (1 + job_.growth * step / steps_);
     const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
-    if (is_due(job_.heavy_every) && (job_.heavy_rank < 0 || job_.heavy_rank == number)) work_s *= 10;
+    if (is_due(job_.heavy_every) && (job_.heavy_rank < 0 || job_.heavy_rank == number))
+      work_s *= 10;
 
     if (!job_.label.empty()) rank.call(kRegion, 0, {CellKind::region_begin});
     for (int phase = 0; phase < job_.phases; ++phase) {
@@ -118,7 +119,8 @@ class Simulation {
         const double ready_s = std::max(posted_s, sent[peer].first);
         end_s = std::max(end_s, ready_s + transfer_s(peer, number, ready_s));
         transfers.push_back(envelope(TransferKind::send, number, peer, step, bytes, posted_s));
-        transfers.push_back(envelope(TransferKind::receive, number, peer, step, sent[peer].second, posted_s));
+        transfers.push_back(
+            envelope(TransferKind::receive, number, peer, step, sent[peer].second, posted_s));
       }
       ranks_[number].call(kWaitall, end_s, {.peer = format::kSeveralPeers, .transfers = transfers});
     }
@@ -127,10 +129,12 @@ class Simulation {
   void reduce(uint32_t step) {
     const double ready_s = latest();
     double longest_s = 0;
-    for (int rank = 0; rank < job_.ranks; ++rank) longest_s = std::max(longest_s, transfer_s(rank, rank, ready_s));
+    for (int rank = 0; rank < job_.ranks; ++rank)
+      longest_s = std::max(longest_s, transfer_s(rank, rank, ready_s));
     for (int rank = 0; rank < job_.ranks; ++rank) {
       const uint64_t bytes = bytes_from(rank);
-      const Envelope side[] = {envelope(TransferKind::collective, rank, format::kNoPeer, step, bytes, ranks_[rank].now())};
+      const Envelope side[] = {envelope(TransferKind::collective, rank, format::kNoPeer, step,
+                                        bytes, ranks_[rank].now())};
       ranks_[rank].call(kAllreduce, ready_s + longest_s, {.bytes = bytes, .transfers = side});
     }
   }
@@ -141,8 +145,10 @@ class Simulation {
     const uint64_t bytes = bytes_from(from);
     const double ready_s = std::max(ranks_[from].now(), ranks_[to].now());
     const double end_s = ready_s + transfer_s(from, to, ready_s);
-    const Envelope send[] = {envelope(TransferKind::send, from, to, sequence, bytes, ranks_[from].now())};
-    const Envelope receive[] = {envelope(TransferKind::receive, to, from, sequence, bytes, ranks_[to].now())};
+    const Envelope send[] = {
+        envelope(TransferKind::send, from, to, sequence, bytes, ranks_[from].now())};
+    const Envelope receive[] = {
+        envelope(TransferKind::receive, to, from, sequence, bytes, ranks_[to].now())};
     ranks_[from].call(kSend, end_s, {CellKind::send, to, bytes, send});
     ranks_[to].call(kRecv, end_s, {CellKind::call, from, bytes, receive});
   }
@@ -157,7 +163,8 @@ class Simulation {
   void hand_out_tasks() {
     const auto earlier = [](const Rank& a, const Rank& b) { return a.now() < b.now(); };
     for (uint32_t task = 0; task < steps_ * (job_.ranks - 1); ++task) {
-      const int worker = std::min_element(ranks_.begin() + 1, ranks_.end(), earlier) - ranks_.begin();
+      const int worker =
+          std::min_element(ranks_.begin() + 1, ranks_.end(), earlier) - ranks_.begin();
       transfer(worker, 0);
       transfer(0, worker);
       work(worker, task);
@@ -185,7 +192,8 @@ class Simulation {
 
 double simulate(const Job& job, const std::filesystem::path& folder) {
   if (!folder.empty()) {
-    format::create_run(folder, {.job = "simulated", .program = "solver", .start_unix_ns = kStartUnixNs});
+    format::create_run(folder,
+                       {.job = "simulated", .program = "solver", .start_unix_ns = kStartUnixNs});
     program_symbols(job).save(format::new_symbol_file(folder));
   }
   return Simulation(job, folder).run();
