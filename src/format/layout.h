@@ -13,6 +13,8 @@ inline constexpr char kCommandFile[] = "command.exit";
 /// The run's folder, as an absolute path.
 inline constexpr char kRunVariable[] = "LAGLINE_RUN";
 inline constexpr char kTraceVariable[] = "LAGLINE_TRACE";
+/// The size in bytes at which a process's trace stops.
+inline constexpr char kMaxSizeVariable[] = "LAGLINE_MAX_SIZE";
 /// Sources to leave off, separated by commas.
 inline constexpr char kDisableVariable[] = "LAGLINE_DISABLE";
 

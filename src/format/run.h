@@ -47,6 +47,19 @@ Manifest read_manifest(const std::filesystem::path& folder);
 /// holds is read too, and is moved into the file if that can be written.
 ProcessFile open_process(const std::filesystem::path& file);
 
+/// The fields of `Process` that say whose file it is.
+struct Identity {
+  int32_t pid = 0;
+  int32_t launcher_rank = -1;
+  bool traced = false;
+  std::string boot_id;
+  uint64_t start_jiffies = 0;
+  uint64_t live_token = 0;
+};
+
+/// Unpacks only the first block.
+std::optional<Identity> identity_of(const ProcessFile& file);
+
 /// Whether the process runs now. Unknown if it ran on another host.
 std::optional<bool> is_running(const Process& process);
 

@@ -12,7 +12,7 @@ namespace lagline::format {
 namespace {
 
 /// The mapping's path comes from a file that anyone may have written, so all of it is checked.
-const Live* as_live(const MappedFile& mapping, const Process& process) {
+const Live* as_live(const MappedFile& mapping, const Identity& process) {
   const Bytes bytes = mapping.bytes();
   const auto* live = reinterpret_cast<const Live*>(bytes.data());
   const bool valid = bytes.size() == Live::bytes(process.traced) && live->magic == kLiveMagic &&
@@ -63,41 +63,42 @@ std::vector<uint8_t> remaining_blocks(const Live& live, bool traced, const Proce
   return blocks;
 }
 
-/// Reads no further than the first block, which holds it.
-std::optional<Process> identity_of(const ProcessFile& file, std::string& boot_id) {
-  std::optional<Process> identity;
-  file.read_first_block([&](const RawRecord& raw) {
-    if (const std::optional<Process> process = raw.as<Process>()) {
-      boot_id = process->boot_id;
-      identity = Process{.pid = process->pid,
-                         .traced = process->traced,
-                         .boot_id = boot_id,
-                         .start_jiffies = process->start_jiffies,
-                         .live_token = process->live_token};
-    }
-  });
-  return identity;
+std::optional<bool> still_runs(std::string_view boot_id, int32_t pid, uint64_t start_jiffies) {
+  static const Text<80> here = boot_identity();
+  if (boot_id != here.view()) return std::nullopt;
+  char buffer[1024];
+  const ProcStat stat = read_process_stat(pid, buffer);
+  // A process whose main thread has ended looks dead too, but has other threads.
+  const bool dead = (stat.state() == 'Z' && stat.threads() <= 1) || stat.state() == 'X';
+  return stat.valid() && stat.start_jiffies() == start_jiffies && !dead;
 }
 
 }  // namespace
 
 std::optional<bool> is_running(const Process& process) {
-  static const Text<80> here = boot_identity();
-  if (process.boot_id != here.view()) return std::nullopt;
-  char buffer[1024];
-  const ProcStat stat = read_process_stat(process.pid, buffer);
-  // A process whose main thread has ended looks dead too, but has other threads.
-  const bool dead = (stat.state() == 'Z' && stat.threads() <= 1) || stat.state() == 'X';
-  return stat.valid() && stat.start_jiffies() == process.start_jiffies && !dead;
+  return still_runs(process.boot_id, process.pid, process.start_jiffies);
+}
+
+std::optional<Identity> identity_of(const ProcessFile& file) {
+  std::optional<Identity> identity;
+  file.read_first_block([&](const RawRecord& raw) {
+    if (const std::optional<Process> process = raw.as<Process>()) {
+      identity = {process->pid,           process->launcher_rank,
+                  process->traced,        std::string(process->boot_id),
+                  process->start_jiffies, process->live_token};
+    }
+  });
+  return identity;
 }
 
 ProcessFile open_process(const std::filesystem::path& path) {
   ProcessFile file(path);
-  std::string boot_id;
-  const std::optional<Process> process = identity_of(file, boot_id);
+  const std::optional<Identity> process = identity_of(file);
   if (!process || process->live_token == 0) return file;
   const Text<48> mapping_path = live_path(process->live_token);
-  if (access(mapping_path.c_str(), R_OK) != 0 || is_running(*process) != false) return file;
+  if (access(mapping_path.c_str(), R_OK) != 0 ||
+      still_runs(process->boot_id, process->pid, process->start_jiffies) != false)
+    return file;
 
   try {
     const MappedFile mapping(mapping_path.c_str());

@@ -38,7 +38,7 @@ void finish_extras(Thread* thread, format::LiveCell* cell, Time end, const Work&
 void record_transfer(Thread* thread, const format::Envelope& envelope);
 void leave_empty_poll(Thread* thread);
 void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
-extern std::atomic<uint32_t> transfer_threshold;
+[[gnu::visibility("hidden")]] extern std::atomic<uint32_t> transfer_threshold;
 }  // namespace slow
 
 inline constexpr int kCellIndexBits = 16;
@@ -232,6 +232,10 @@ void add_waited(int32_t peer, Time time);
 
 /// Counts something that is no step: a call inside another call, or a range that does not nest.
 void add_counted(const Name& name, uint64_t bytes = 0, Time time = 0);
+
+/// Fills `frames` with this thread's callers, innermost first, and returns how many. Slow: it is
+/// for a probe whose callback lies some frames below the program's call, to learn how many.
+size_t unwind(std::span<Caller> frames);
 
 /// Opens a region or kernel on this thread; `bytes` goes into its total and its class. Ignored
 /// inside a call, as its end then is.

@@ -5,7 +5,7 @@
 
 namespace lagline::recorder {
 
-extern bool cpu_timer_in_use;
+[[gnu::visibility("hidden")]] extern bool cpu_timer_in_use;
 
 int64_t monotonic_ns();
 
@@ -29,8 +29,12 @@ int64_t monotonic_ns();
 /// Picks the clock and returns its name.
 const char* choose_clock(bool allow_cpu_timer);
 format::ClockReading read_clocks();
+/// Learns the rate from a second reading, at least 0.1 ms after the first, and returns that
+/// reading.
+format::ClockReading calibrate_clock(format::ClockReading earlier);
 
 /// Good to about a percent: for thresholds, not for figures.
 format::Time ticks_for_ns(int64_t ns);
+int64_t ns_for_ticks(format::Time time);
 
 }  // namespace lagline::recorder

@@ -73,6 +73,8 @@ void count_dropped(uint64_t count);
 
 /// While paused, calls pass unrecorded on all threads.
 void set_paused(bool paused);
+/// Runs `hook` in set_paused().
+void at_pause(void (*hook)(bool paused));
 /// Says that the process is about to end by a call such as MPI_Abort.
 void expect_abort(int code);
 

@@ -24,22 +24,23 @@ struct KnownPath {
   /// The path that came after this one last time: the first guess.
   KnownPath* successor;
   uint32_t site;
-  uint32_t slot_offsets[kSlots];
-  uintptr_t slot_values[kSlots];
-  KnownPath* next_in_bucket;
   /// Empty polls here that closely followed another, and how many it takes to stop timing each.
   uint16_t tight_polls;
   uint16_t tight_polls_needed;
+  /// The slots that a short path has no use for point at their own value.
+  struct {
+    const uintptr_t* address;
+    uintptr_t value;
+  } slots[kSlots];
+  KnownPath* next_in_bucket;
 
   /// Slots are compared in order, so that each is read only if the frame below it is still there.
   [[gnu::always_inline, gnu::no_sanitize_address]] bool matches(const Name& wanted,
                                                                 Caller from) const {
     if (caller.pc != from.pc || caller.sp != from.sp || name != &wanted) return false;
 #pragma GCC unroll 9
-    for (size_t i = 0; i < kSlots; ++i) {
-      if (*reinterpret_cast<const uintptr_t*>(from.sp + slot_offsets[i]) != slot_values[i]) {
-        return false;
-      }
+    for (const auto& slot : slots) {
+      if (*slot.address != slot.value) return false;
     }
     return true;
   }

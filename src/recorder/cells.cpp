@@ -1,0 +1,105 @@
+// Finds and makes cells. As the table fills, keys lose detail in stages, so that the totals by name
+// stay exact to the end.
+#include "recorder/thread_details.h"
+
+namespace lagline::recorder {
+namespace {
+
+using format::CellKey;
+using format::CellKind;
+using format::LiveCell;
+
+// A key of each kind may be added while there are fewer cells than this.
+constexpr uint32_t kRoomForSteps = 11264;
+constexpr uint32_t kRoomForSites = 13312;
+constexpr uint32_t kRoomForPeers = 17408;
+constexpr uint32_t kRoomForNames = 19456;
+
+LiveCell* find_or_add(Recording& recording, CellKey key, uint32_t room) {
+  format::Live& live = *recording.live;
+  Tables& tables = recording.tables;
+  const uint64_t hash = uint64_t{cell_hash(key)} << (64 - kCellIndexBits);
+  uint32_t id = tables.cell_index.find(hash, [&](uint32_t i) { return live.cells[i].key == key; });
+  if (id != 0) return &live.cells[id];
+  if (live.cell_count.get() >= room) return nullptr;
+
+  // The key names its thread, so nobody else can have added it meanwhile.
+  const Guard guard{tables.lock};
+  id = live.cell_count.get();
+  if (!guard || id >= room) return nullptr;
+  live.cells[id].key = key;
+  live.cell_count.publish(id + 1);
+  tables.cell_index.insert(hash, id);
+  if (id + 1 == kRoomForSteps) {
+    emit(Stream::catalog,
+         format::Note{"the program has more kinds of step than are kept apart; the rest keep exact "
+                      "totals but count less towards coverage"});
+  }
+  return &live.cells[id];
+}
+
+/// The cell for a key that has lost all but its site, or if need be even that.
+LiveCell* coarse_cell(Recording& recording, format::Cell cell) {
+  if (LiveCell* found = find_or_add(recording, CellKey::of(cell), kRoomForSites)) return found;
+  const Name* name = recording.tables.names[recording.tables.sites[cell.site].name];
+  if (name != nullptr) cell.site = pathless_site(recording, *name);
+  if (cell.kind != CellKind::region_end) cell.region = 0;
+  if (LiveCell* found = find_or_add(recording, CellKey::of(cell), kRoomForNames)) return found;
+  if (name != nullptr) cell.site = pathless_site(recording, other_name(name->domain, name->role));
+  cell.region = 0;
+  if (LiveCell* found = find_or_add(recording, CellKey::of(cell), format::kMaxCells)) return found;
+  count_dropped(1);
+  return &recording.live->cells[0];
+}
+
+}  // namespace
+
+LiveCell* slow::find_cell(Thread* thread, CellKey key, uint64_t bytes) {
+  Recording& recording = *thread->details->recording;
+  if (LiveCell* found = find_or_add(recording, key, kRoomForSteps)) return found;
+
+  const format::Cell full = key.unpack(0);
+  if (full.kind == CellKind::send) add_sent(full.peer, bytes);
+  return coarse_cell(recording, {.kind = full.kind == CellKind::send ? CellKind::call : full.kind,
+                                 .thread = full.thread,
+                                 .site = full.site,
+                                 .region = full.region});
+}
+
+void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time) {
+  Recording& recording = *thread->details->recording;
+  cell.thread = thread->details->number;
+  const bool by_peer = cell.kind != CellKind::counted;
+  LiveCell* found = find_or_add(recording, CellKey::of(cell),
+                                cell.kind == CellKind::sent ? kRoomForPeers : kRoomForSites);
+  if (found == nullptr && by_peer) {
+    cell.peer = format::kOtherPeers;
+    found = find_or_add(recording, CellKey::of(cell), format::kMaxCells);
+  }
+  if (found == nullptr) found = coarse_cell(recording, cell);
+  found->call.add(time);
+  found->bytes.add(bytes);
+  found->count.publish(found->count.get() + 1);
+}
+
+void add_sent(int32_t peer, uint64_t bytes) {
+  if (Thread* thread = registered_thread()) {
+    add_aside(thread, {.kind = CellKind::sent, .peer = peer}, bytes, 0);
+  }
+}
+
+void add_waited(int32_t peer, Time time) {
+  if (Thread* thread = registered_thread()) {
+    add_aside(thread, {.kind = CellKind::waited, .peer = peer}, 0, time);
+  }
+}
+
+void add_counted(const Name& name, uint64_t bytes, Time time) {
+  Thread* thread = registered_thread();
+  if (thread == nullptr || thread->details->recording->paused) return;
+  const uint32_t site = pathless_site(*thread->details->recording, name);
+  add_aside(thread, {.kind = CellKind::counted, .site = site, .region = current_region()}, bytes,
+            time);
+}
+
+}  // namespace lagline::recorder

@@ -1,0 +1,249 @@
+#include "recorder/helper.h"
+
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "recorder/memory.h"
+#include "recorder/slicer.h"
+#include "recorder/witnesses.h"
+
+namespace lagline::recorder {
+namespace {
+
+// What the first tier may write, before compression. With the witnesses and the blocks' headers
+// these stay below 20 KB a second.
+constexpr size_t kSliceBytesPerLook = 1100;
+constexpr int32_t kTransfersPerLook = 10;
+constexpr int64_t kTotalsBytesPerWrite = 2500;
+/// More threads than this take turns, and get longer slices.
+constexpr uint32_t kThreadsPerLook = 6;
+constexpr uint32_t kLooksPerWrite = 10;
+
+class Helper {
+ public:
+  void run(Recording& recording);
+  bool drain_queues();
+
+  Output output;
+  std::atomic<void (*)()> flush_hooks[8];
+
+ private:
+  void look(bool at_all_threads);
+  void adjust_sampling();
+  void add_totals(bool last);
+  void write(bool last);
+  bool is_filling() const;
+  void limit_trace();
+
+  Recording* recording_;
+  uint64_t looks_;
+  int32_t allowance_given_;
+  int64_t totals_credit_bytes_;
+  uint64_t queue_heads_[2];
+  uint64_t trace_heads_[format::kMaxThreads];
+  Witnesses witnesses_;
+  Slicer slicer_;
+};
+
+Helper* helper = nullptr;
+__thread bool is_helper __attribute__((tls_model("initial-exec"))) = false;
+
+void Helper::adjust_sampling() {
+  const int32_t left = recording_->transfer_allowance;
+  const int32_t chosen = allowance_given_ - left;
+  const uint32_t threshold = slow::transfer_threshold;
+  if (chosen > 2 * kTransfersPerLook) slow::transfer_threshold = threshold / 2;
+  if (chosen < kTransfersPerLook / 2) slow::transfer_threshold = threshold << 1 | 1;
+  if (chosen == 0) slow::transfer_threshold = threshold << 2 | 3;
+  allowance_given_ = std::min(std::max(left, 0) + kTransfersPerLook, 6 * kTransfersPerLook);
+  recording_->transfer_allowance = allowance_given_;
+}
+
+void Helper::look(bool at_all_threads) {
+  format::Live& live = *recording_->live;
+  const uint32_t count = live.thread_count.acquire();
+  uint32_t running = 0;
+  for (uint32_t i = 0; i < count; ++i) running += live.threads[i].ended.get() ? 0 : 1;
+  const uint32_t turns =
+      at_all_threads ? 1
+                     : std::max(running - 1 + kThreadsPerLook, kThreadsPerLook) / kThreadsPerLook;
+  const size_t budget = kSliceBytesPerLook / std::clamp(running, 1U, kThreadsPerLook);
+
+  witnesses_.begin_round();
+  for (uint32_t i = 0; i < count; ++i) {
+    if ((i + looks_) % turns != 0) continue;
+    witnesses_.look_at(i);
+    slicer_.slice(i, budget);
+  }
+  witnesses_.look_at_memory();
+  adjust_sampling();
+  const format::ClockReading now = read_clocks();
+  live.alive_ticks.set(now.ticks);
+  live.alive_monotonic_ns.set(now.monotonic_ns);
+  ++looks_;
+}
+
+void Helper::add_totals(bool last) {
+  constexpr uint32_t kAlwaysStated = 8;
+  constexpr int64_t kMostCreditBytes = 8 * kTotalsBytesPerWrite;
+  format::Drain& drain = output.drain();
+  slicer_.add_new_cells(drain);
+  // A program with very many cells or threads has them written less often.
+  totals_credit_bytes_ = std::min(totals_credit_bytes_ + kTotalsBytesPerWrite, kMostCreditBytes);
+  const bool in_full = last || totals_credit_bytes_ > 0;
+  const uint64_t bytes_before = drain.added_bytes();
+  const uint32_t threads = recording_->live->thread_count.acquire();
+  for (uint32_t i = 0; i < (in_full ? threads : std::min(threads, kAlwaysStated)); ++i) {
+    drain.add_thread_state(*recording_->live, i);
+  }
+  if (in_full) slicer_.add_totals(drain);
+  totals_credit_bytes_ -= drain.added_bytes() - bytes_before;
+}
+
+/// Writes the queues and the traces, after whatever the drain holds already.
+bool Helper::drain_queues() {
+  format::Live& live = *recording_->live;
+  format::Drain& drain = output.drain();
+  drain.set_time(read_clocks());
+  for (const Stream stream : {Stream::catalog, Stream::timeline}) {
+    const format::LiveQueue& queue = live.queue(stream);
+    drain.add_queue(live, stream, queue.tail.get(),
+                    queue_heads_[static_cast<int>(stream)] = queue.head.acquire());
+  }
+  const uint32_t threads = live.thread_count.acquire();
+  for (uint32_t i = 0; i < threads; ++i) {
+    trace_heads_[i] = live.threads[i].trace_head.acquire();
+    drain.add_trace(live, i, recording_->threads[i].load()->details->trace_ring,
+                    live.threads[i].trace_tail.get(), trace_heads_[i]);
+  }
+  if (!drain.flush()) {
+    stop_recording(*recording_, output.problem().view());
+    return false;
+  }
+
+  // Only what is safely in the file may be overwritten.
+  for (int i = 0; i < 2; ++i) live.queues[i].tail.publish(queue_heads_[i]);
+  for (uint32_t i = 0; i < threads; ++i) live.threads[i].trace_tail.publish(trace_heads_[i]);
+  ++recording_->drains;
+  wake_all(recording_->drains);
+  return true;
+}
+
+void Helper::write(bool last) {
+  for (const std::atomic<void (*)()>& entry : flush_hooks) {
+    if (void (*hook)() = entry) hook();
+  }
+  output.drain().set_time(read_clocks());
+  add_totals(last);
+  if (!drain_queues() || !last) return;
+
+  format::Live& live = *recording_->live;
+  char status[4096];
+  const int64_t peak_kb = format::number_at(
+      format::after(format::read_start("/proc/thread-self/status", status), "VmHWM:"));
+  output.drain().add(format::End{ticks(), live.ending.get(), live.ending_code.get(), live.dropped,
+                                 std::max(peak_kb * 1024, live.peak_rss_bytes.get())});
+  if (!output.drain().flush()) stop_recording(*recording_, output.problem().view());
+}
+
+bool Helper::is_filling() const {
+  const format::Live& live = *recording_->live;
+  for (const format::LiveQueue& queue : live.queues) {
+    if (queue.head.get() - queue.tail.get() >= format::kQueueBytes / 2) return true;
+  }
+  return std::any_of(live.threads, live.threads + live.thread_count.get(), [](const auto& thread) {
+    return thread.trace_head.get() - thread.trace_tail.get() >= format::kTraceRingEntries / 2;
+  });
+}
+
+void Helper::limit_trace() {
+  if (!recording_->traced || output.size_bytes() < recording_->max_trace_bytes) return;
+  recording_->traced = false;
+  call_attention(*recording_);
+  set_source("trace", true, "it reached --max-size; the rest of the run has summaries only");
+}
+
+void Helper::run(Recording& recording) {
+  recording_ = &recording;
+  allowance_given_ = recording.transfer_allowance;
+  slicer_.start(recording);
+  witnesses_.start(recording);
+  for (Time next_look = ticks() + ticks_for_ns(format::kSliceNs); recording.active;) {
+    const uint32_t calls_seen = recording.helper_calls;
+    const bool finishing = recording.finishing;
+    witnesses_.follow_threads();
+    if (finishing) {
+      look(true);
+      write(true);
+      break;
+    }
+    if (const Time now = ticks(); now >= next_look) {
+      next_look = now + ticks_for_ns(format::kSliceNs);
+      look(false);
+      if (looks_ % kLooksPerWrite == 1) write(false);
+    }
+    if (is_filling()) drain_queues();
+    limit_trace();
+    wait_while(
+        recording.helper_calls, calls_seen,
+        std::clamp<int64_t>(ns_for_ticks(next_look - ticks()) + 20'000, 0, format::kSliceNs));
+  }
+  recording.active = false;
+  output.close();
+  unlink(format::live_path(recording.live->token).c_str());
+  recording.helper_done = 1;
+  wake_all(recording.helper_done);
+}
+
+void* run_own_thread(void* body) {
+  ignore_this_thread();
+  prctl(PR_SET_NAME, "lagline");
+  reinterpret_cast<void (*)()>(body)();
+  return nullptr;
+}
+
+}  // namespace
+
+bool start_own_thread(void (*body)()) {
+  // The new thread inherits the mask, so that no signal meant for the program goes to it.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread{};
+  const bool started =
+      pthread_create(&thread, nullptr, run_own_thread, reinterpret_cast<void*>(body)) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (started) pthread_detach(thread);
+  return started;
+}
+
+Output* prepare_helper() {
+  helper = reserve_zeroed<Helper>();
+  return helper != nullptr ? &helper->output : nullptr;
+}
+
+bool start_helper(Recording& recording) {
+  static constinit Recording* started_for = nullptr;
+  started_for = &recording;
+  recording.transfer_allowance = kTransfersPerLook;
+  return start_own_thread([] {
+    is_helper = true;
+    leave_programs_descriptors();
+    helper->run(*started_for);
+  });
+}
+
+bool on_helper_thread() { return is_helper; }
+
+bool drain_queues_now() { return helper->drain_queues(); }
+
+void at_flush(void (*hook)()) {
+  if (start()) add_hook(helper->flush_hooks, hook);
+}
+
+}  // namespace lagline::recorder

@@ -1,0 +1,33 @@
+// The process's file in the run.
+#pragma once
+
+#include "format/drain.h"
+#include "recorder/helper_file.h"
+
+namespace lagline::recorder {
+
+/// Usable from zeroed memory.
+class Output {
+ public:
+  /// Makes the file, which must not exist. On failure, problem() says why.
+  bool create(const format::Path& path);
+  void close() { file_.close(); }
+
+  format::Drain& drain() { return *drain_; }
+  uint64_t size_bytes() const { return size_bytes_; }
+  format::Text<900> problem() const;
+
+ private:
+  bool append(std::span<const uint8_t> blocks);
+
+  format::Drain* drain_;
+  HelperFile file_;
+  int error_;
+  uint64_t size_bytes_;
+  format::Path path_;
+};
+
+/// Whether `ulimit -f` allows a file of this size. Going beyond it would raise SIGXFSZ.
+bool file_may_grow_to(uint64_t size_bytes);
+
+}  // namespace lagline::recorder

@@ -1,0 +1,142 @@
+// Polls that find nothing.
+//
+// Timing each of millions of polls a second would cost more than the polls. But a program that
+// computes between polls must not have that counted as waiting. So polls are timed like any call
+// until a site has shown itself to be a tight loop; then they are only counted, in runs of some
+// tens of microseconds. A run that takes much longer than its polls can have taken held
+// computation: the excess goes to the gap, and the site has to prove itself again.
+#include <algorithm>
+
+#include "recorder/thread_details.h"
+
+namespace lagline::recorder {
+namespace {
+
+using format::CellKind;
+
+constexpr uint16_t kFirstProof = 16;
+constexpr uint16_t kLongestProof = 4096;
+constexpr float kShortestRun = 16;
+constexpr float kLongestRun = 1024;
+
+bool gap_was_tight(const Thread* thread) {
+  return thread->begin - thread->last_end <= thread->details->recording->thresholds.tight_gap;
+}
+
+/// Gives the first `time` after the last step to the run's polls.
+void close_run(Thread* thread, Time time, uint32_t polls) {
+  if (polls == 0) return;
+  PollingLoop& loop = thread->details->polling;
+  loop.cell->call.add(time);
+  loop.waited += time;
+  const Time end = thread->last_end + time;
+  if ((thread->extras & kTraced) != 0)
+    trace_step(thread, loop.cell, thread->last_end, end, 0, polls);
+  thread->last_end = end;
+  thread->live->last_end.publish(end);
+}
+
+void begin_run(Thread* thread, bool continues_loop) {
+  PollingLoop& loop = thread->details->polling;
+  const KnownPath& path = *thread->path;
+  // A trace has one event for a run, and so one site.
+  if (!continues_loop || (thread->extras & kTraced) != 0) {
+    for (QuickPoll& quick : thread->quick_polls) quick.key = 0;
+  }
+  format::CellKey key = format::CellKey::of({.kind = CellKind::empty_poll, .site = path.site});
+  key.place |= thread->place;
+  loop.cell = slow::find_cell(thread, key, 0);
+  quick_poll_for(thread, path.caller.pc) = {path.caller.pc ^ reinterpret_cast<uintptr_t>(path.name),
+                                            loop.cell};
+  const auto run_time = static_cast<float>(thread->details->recording->thresholds.poll_run);
+  loop.budget =
+      static_cast<uint32_t>(std::clamp(run_time / loop.period, kShortestRun, kLongestRun));
+  thread->polls_left = loop.budget;
+  thread->live->open_since.set(loop.begin);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread->gate = kPolling;
+}
+
+/// The time of a run that used up its polls.
+Time time_of_full_run(Thread* thread, Time elapsed) {
+  ThreadDetails& details = *thread->details;
+  PollingLoop& loop = details.polling;
+  const OffCore off = has_switched(thread) ? take_off_core(thread) : OffCore{};
+  const Time on_core = std::max<Time>(elapsed - ticks_for_ns(off.preempted_ns), 0);
+  loop.cell->call_preempted_ns.add(std::min(off.preempted_ns, ns_for_ticks(elapsed)));
+
+  // The allowance is for an interrupt.
+  const auto expected = static_cast<Time>(loop.budget * loop.period);
+  if (on_core <= 2 * expected + details.recording->thresholds.poll_run) {
+    if (off.preempted_ns == 0) loop.period = std::max(1.0F, 1.0F * on_core / loop.budget);
+    return elapsed;
+  }
+  KnownPath& path = *thread->path;
+  path.tight_polls = 0;
+  path.tight_polls_needed =
+      std::clamp<int>(2 * path.tight_polls_needed, 2 * kFirstProof, kLongestProof);
+  details.gap_off_core.blocked_ns += off.blocked_ns;
+  thread->extras |= kWasOffCore;
+  return expected + elapsed - on_core;
+}
+
+}  // namespace
+
+bool ends_polling_loop(const Thread* thread) {
+  return (thread->extras & kAfterPolls) != 0 && gap_was_tight(thread);
+}
+
+Time waited_so_far(const Thread* thread) {
+  return ticks() - thread->begin +
+         (ends_polling_loop(thread) ? thread->details->polling.waited : 0);
+}
+
+void slow::leave_empty_poll(Thread* thread) {
+  if (thread->gate == kClosed) return;
+  const Time end = ticks();
+  PollingLoop& loop = thread->details->polling;
+  KnownPath& path = *thread->path;
+  const bool continues_loop = ends_polling_loop(thread);
+  const uint16_t needed = std::max(path.tight_polls_needed, kFirstProof);
+  if (!continues_loop) {
+    if ((thread->extras & kAfterPolls) != 0) path.tight_polls = 0;
+    loop.begin = thread->begin;
+    loop.waited = 0;
+  } else if (path.tight_polls < needed) {
+    ++path.tight_polls;
+    loop.period = std::max(1.0F, static_cast<float>(end - thread->last_end));
+  }
+  loop.waited += end - thread->begin;
+
+  add_step(thread, CellKind::empty_poll, path.site, end, {});
+  thread->extras |= kAfterPolls;
+  if (path.tight_polls >= needed) {
+    begin_run(thread, continues_loop);
+  } else {
+    thread->live->open_site.set(0);
+    reopen_gate(thread);
+  }
+}
+
+void end_quick_polls(Thread* thread) {
+  const PollingLoop& loop = thread->details->polling;
+  const uint32_t polls = loop.budget - thread->polls_left;
+  const Time elapsed = ticks() - thread->last_end;
+  close_run(thread,
+            thread->polls_left == 0 ? time_of_full_run(thread, elapsed)
+                                    : std::min(elapsed, static_cast<Time>(polls * loop.period)),
+            polls);
+  thread->live->open_site.set(0);
+}
+
+void slow::end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller) {
+  // What the empty polls cannot have taken went to the one that found something.
+  const PollingLoop& loop = thread->details->polling;
+  const uint32_t polls = loop.budget - thread->polls_left - 1;
+  close_run(thread, std::min(ticks() - thread->last_end, static_cast<Time>(polls * loop.period)),
+            polls);
+  thread->begin = thread->last_end;
+  thread->live->open_site.publish(find_site(thread, name, caller));
+}
+
+}  // namespace lagline::recorder

@@ -1,0 +1,120 @@
+// The state of this process's recording, private to the recorder. All of it starts as zeroes.
+#pragma once
+
+#include <atomic>
+
+#include "format/live.h"
+#include "recorder/calls.h"
+#include "recorder/id_index.h"
+#include "recorder/lock.h"
+
+namespace lagline::recorder {
+
+/// Labels get this many names; the rest are for the probes' own functions.
+inline constexpr uint32_t kMaxLabels = 4096;
+inline constexpr uint32_t kMaxNames = kMaxLabels + 1536;
+inline constexpr uint32_t kMaxModules = 1024;
+
+/// What ids stand for. Entries are added under `lock` and never change.
+struct Tables {
+  struct Site {
+    uint32_t name;
+    format::List<format::Frame, format::kMaxFrames> path;
+  };
+  struct Region {
+    const Name* name;
+    uint32_t parent;
+    uint32_t end_site;
+  };
+
+  Lock lock;
+  uint32_t name_count;
+  uint32_t module_count;
+  uint32_t site_count;
+  uint32_t region_count;
+  IdIndex<14> name_index;
+  IdIndex<15> site_index;
+  IdIndex<15> region_index;
+  IdIndex<kCellIndexBits> cell_index;
+  const Name* names[kMaxNames + 1];
+  uint64_t module_hashes[kMaxModules + 1];
+  Site sites[format::kMaxSites];
+  Region regions[format::kMaxRegions];
+};
+
+/// Times in ticks that the threads compare against.
+struct Thresholds {
+  Time probe_period;
+  /// A gap between two polls that is no longer than this holds no real work.
+  Time tight_gap;
+  /// How long a run of untimed polls should take.
+  Time poll_run;
+};
+
+struct Recording {
+  /// False once recording has stopped, and in the child of a fork that ran no handlers.
+  std::atomic<bool> active;
+  std::atomic<bool> paused;
+  std::atomic<bool> traced;
+  bool probes_speed;
+  uint64_t max_trace_bytes;
+  int32_t pid;
+  format::Live* live;
+  Thresholds thresholds;
+  /// Grows whenever code may have been unloaded, which outdates remembered addresses.
+  std::atomic<uint32_t> code_generation;
+  /// How many more transfers may be sampled before the helper's next look.
+  std::atomic<int32_t> transfer_allowance;
+
+  /// Grows to wake the helper thread.
+  std::atomic<uint32_t> helper_calls;
+  std::atomic<bool> finishing;
+  std::atomic<uint32_t> helper_done;
+  /// Grows whenever the helper has made room in the queues and trace rings.
+  std::atomic<uint32_t> drains;
+  /// One more than the value of `drains` at which somebody gave up waiting for room.
+  std::atomic<uint32_t> stalled_at;
+
+  std::atomic<void (*)()> finish_hooks[8];
+  std::atomic<void (*)(bool)> pause_hooks[4];
+
+  Lock queue_lock;
+  Lock threads_lock;
+  std::atomic<Thread*> threads[format::kMaxThreads];
+
+  Lock notes_lock;
+  uint32_t note_count;
+  uint64_t note_hashes[48];
+
+  Tables tables;
+};
+
+template <class Hook, size_t kCount>
+void add_hook(std::atomic<Hook> (&hooks)[kCount], Hook hook) {
+  for (std::atomic<Hook>& entry : hooks) {
+    Hook expected = nullptr;
+    if (entry.compare_exchange_strong(expected, hook) || expected == hook) return;
+  }
+}
+
+/// Null unless recording has started and is still going on.
+Recording* active_recording();
+/// The same, after start().
+inline Recording* started_recording() { return start() ? active_recording() : nullptr; }
+
+/// Stops recording for good, and tells the user why.
+void stop_recording(Recording& recording, std::string_view reason);
+
+void wake_helper(Recording& recording);
+/// Wakes the helper and waits until it has drained. Returns false, soon at once, if it does not.
+bool wait_for_drain(Recording& recording, uint32_t drains_seen);
+/// Makes every thread's next call take the slow path.
+void call_attention(Recording& recording);
+
+/// The site for a name with no path.
+uint32_t pathless_site(Recording& recording, const Name& name);
+uint32_t site_id(Recording& recording, const Tables::Site& site);
+const Name& other_name(Domain domain, Role role);
+void forget_label_lock_after_fork();
+
+}  // namespace lagline::recorder

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "recorder/recording.h"
+
+namespace lagline::recorder {
+
+/// Makes the process's file and its live mapping, and readies all but the helper thread. Returns
+/// null, and leaves a warning, on failure.
+Recording* set_up_recording();
+
+}  // namespace lagline::recorder
