@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstdio>
 
-#include "format/run.h"
+#include "cli/load_run.h"
 
 namespace lagline::cli {
 
@@ -21,7 +21,7 @@ analysis::Result analyse_run(const std::string& folder, analysis::Options option
       shown = true;
     };
   }
-  analysis::Result result = analysis::analyse(format::open_run(folder), options);
+  analysis::Result result = analysis::analyse(load_run(folder), options);
   if (shown) std::fprintf(stderr, "\r%60s\r", "");
   return result;
 }

@@ -1,0 +1,145 @@
+#include "symbols/module_file.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <optional>
+
+#include "format/module_key.h"
+#include "symbols/function_name.h"
+
+namespace lagline::symbols {
+namespace {
+
+using format::Location;
+
+Dwfl* begin_session() {
+  // With this set, elfutils would ask servers for debug files while the job holds its nodes.
+  unsetenv("DEBUGINFOD_URLS");
+  static const Dwfl_Callbacks callbacks{.find_elf = dwfl_build_id_find_elf,
+                                        .find_debuginfo = dwfl_standard_find_debuginfo,
+                                        .section_address = dwfl_offline_section_address};
+  return dwfl_begin(&callbacks);
+}
+
+/// Clang writes no .debug_aranges, and then the units have to be searched.
+std::optional<Dwarf_Die> unit_at(Dwarf* dwarf, Dwarf_Addr pc) {
+  Dwarf_Die unit;
+  if (dwarf_addrdie(dwarf, pc, &unit) != nullptr && dwarf_haspc(&unit, pc) == 1) return unit;
+  for (Dwarf_CU* cu = nullptr;
+       dwarf_get_units(dwarf, cu, &cu, nullptr, nullptr, &unit, nullptr) == 0;) {
+    if (dwarf_haspc(&unit, pc) == 1) return unit;
+  }
+  return std::nullopt;
+}
+
+/// Adds the function that holds `pc` and those inlined into it there, outermost first.
+bool find_functions(Dwarf_Die parent, Dwarf_Addr pc, int depth, std::vector<Dwarf_Die>& found) {
+  constexpr int kMaxDepth = 200;
+  Dwarf_Die die;
+  for (int end = dwarf_child(&parent, &die); end == 0 && depth < kMaxDepth;
+       end = dwarf_siblingof(&die, &die)) {
+    const int tag = dwarf_tag(&die);
+    const bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+    if ((is_function || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, pc) == 1) {
+      if (is_function) found.push_back(die);
+      find_functions(die, pc, depth + 1, found);
+      return true;
+    }
+    // Lambdas, contained procedures and OpenMP bodies stand within code that does not hold them.
+    const bool may_hold_functions = tag == DW_TAG_namespace || tag == DW_TAG_module ||
+                                    tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
+                                    tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
+    if (may_hold_functions && found.empty() && find_functions(die, pc, depth + 1, found))
+      return true;
+  }
+  return false;
+}
+
+std::string text_of(Dwarf_Die& die, unsigned attribute) {
+  Dwarf_Attribute value;
+  const char* text = dwarf_formstring(dwarf_attr_integrate(&die, attribute, &value));
+  return text != nullptr ? text : "";
+}
+
+Dwarf_Word number_of(Dwarf_Die& die, unsigned attribute) {
+  Dwarf_Attribute value;
+  Dwarf_Word number = 0;
+  dwarf_formudata(dwarf_attr(&die, attribute, &value), &number);
+  return number;
+}
+
+std::string name_of(Dwarf_Die& function) {
+  const std::string symbol = text_of(function, DW_AT_linkage_name);
+  return symbol.starts_with("_Z") ? function_name(symbol) : text_of(function, DW_AT_name);
+}
+
+Location at_line(const char* file, uint64_t line) {
+  return file != nullptr && line > 0 ? Location{"", file, static_cast<uint32_t>(line)} : Location{};
+}
+
+std::vector<Location> locate_in_dwarf(Dwarf* dwarf, Dwarf_Addr pc) {
+  std::optional<Dwarf_Die> unit = dwarf != nullptr ? unit_at(dwarf, pc) : std::nullopt;
+  if (!unit) return {};
+  std::vector<Location> locations(1);
+  int line = 0;
+  if (Dwarf_Line* row = dwarf_getsrc_die(&*unit, pc);
+      row != nullptr && dwarf_lineno(row, &line) == 0) {
+    locations[0] = at_line(dwarf_linesrc(row, nullptr, nullptr), line);
+  }
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(&*unit, &files, nullptr);
+
+  std::vector<Dwarf_Die> functions;
+  find_functions(*unit, pc, 0, functions);
+  for (size_t i = functions.size(); i-- > 0;) {
+    locations.back().function = name_of(functions[i]);
+    if (i == 0) break;
+    const char* file =
+        dwarf_filesrc(files, number_of(functions[i], DW_AT_call_file), nullptr, nullptr);
+    locations.push_back(at_line(file, number_of(functions[i], DW_AT_call_line)));
+  }
+  return locations;
+}
+
+}  // namespace
+
+ModuleFile::ModuleFile(const std::string& path) : session_(begin_session(), dwfl_end) {
+  struct stat status {};
+  if (!session_ || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  module_ = dwfl_report_elf(session_.get(), "module", path.c_str(), -1, 0, true);
+  dwfl_report_end(session_.get(), nullptr, nullptr);
+  if (module_ == nullptr || dwfl_module_getelf(module_, &bias_) == nullptr) return;
+  const unsigned char* build_id = nullptr;
+  GElf_Addr address = 0;
+  const size_t size = std::max(dwfl_module_build_id(module_, &build_id, &address), 0);
+  key_ = format::module_key({build_id, size}, status.st_size, status.st_mtime).view();
+}
+
+std::vector<Location> ModuleFile::locate(uint64_t offset) const {
+  if (key_.empty() || offset == 0) return {};
+  const Dwarf_Addr pc = bias_ + offset - 1;
+  Dwarf_Addr dwarf_bias = 0;
+  Dwarf* dwarf = dwfl_module_getdwarf(module_, &dwarf_bias);
+  std::vector<Location> locations = locate_in_dwarf(dwarf, pc - dwarf_bias);
+
+  // In a stripped file the nearest symbol below an address is often another function's.
+  GElf_Off into_symbol = 0;
+  GElf_Sym symbol{};
+  const char* name =
+      dwfl_module_addrinfo(module_, pc, &into_symbol, &symbol, nullptr, nullptr, nullptr);
+  if (name != nullptr && into_symbol < symbol.st_size) {
+    if (locations.empty()) locations.emplace_back();
+    // A C++ symbol has its namespaces, which DWARF leaves out for a function with internal linkage.
+    std::string& function = locations.back().function;
+    if (function.empty() || std::string_view(name).starts_with("_Z"))
+      function = function_name(name);
+  }
+  if (locations.size() == 1 && locations[0].function.empty() && locations[0].file.empty())
+    return {};
+  return locations;
+}
+
+}  // namespace lagline::symbols

@@ -1,0 +1,33 @@
+// Names addresses in one executable or library, from its symbols and its debug information.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "format/symbol_table.h"
+
+struct Dwfl;
+struct Dwfl_Module;
+
+namespace lagline::symbols {
+
+class ModuleFile {
+ public:
+  /// Separate debug files are looked for by build id and by debug link, on this host only.
+  explicit ModuleFile(const std::string& path);
+
+  /// As in `format::Module::key`. Empty if the file is missing or is no ELF file.
+  const std::string& key() const { return key_; }
+
+  /// Where the call that returns to `offset` stands, innermost first. Empty if nothing covers it.
+  std::vector<format::Location> locate(uint64_t offset) const;
+
+ private:
+  std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
+  Dwfl_Module* module_ = nullptr;
+  uint64_t bias_ = 0;
+  std::string key_;
+};
+
+}  // namespace lagline::symbols
