@@ -1,0 +1,176 @@
+// lagline run: records a command.
+#include <fmt/format.h>
+
+#include <deque>
+#include <sstream>
+
+#include "cli/guest_environment.h"
+#include "cli/program_file.h"
+#include "cli/run_epilogue.h"
+#include "cli/run_folder.h"
+#include "cli/supervisor.h"
+#include "format/file_writer.h"
+#include "format/layout.h"
+
+namespace lagline::cli {
+namespace {
+
+uint64_t parse_size(const std::string& text) {
+  std::istringstream in(text);
+  double amount = 0;
+  std::string unit;
+  std::string rest;
+  const bool has_number = static_cast<bool>(in >> amount);
+  in >> unit >> rest;
+  for (char& letter : unit) letter = static_cast<char>(std::toupper(letter));
+  double factor = 1;
+  for (const std::string prefix : {"", "K", "M", "G", "T"}) {
+    const bool matches = unit == prefix || unit == prefix + "B" || unit == prefix + "IB";
+    if (has_number && matches && rest.empty() && amount * factor >= 1 && amount * factor < 1e18) {
+      return static_cast<uint64_t>(amount * factor);
+    }
+    factor *= 1024;
+  }
+  throw UsageError(fmt::format("--max-size: '{}' is not a size; write it like 500M or 2G", text));
+}
+
+/// Says a line once for the whole job.
+void warn(const format::Launcher& launcher, const std::string& text) {
+  if (launcher.rank <= 0 || launcher.size == 1) std::fprintf(stderr, "lagline: %s\n", text.c_str());
+}
+
+class RunCommand : public Command {
+ public:
+  RunCommand() {
+    for (const auto& make : extensions_of<RunExtension>()) probes_.push_back({make()});
+  }
+
+  std::vector<Argument> arguments() override {
+    std::vector<Argument> all = {
+        {"-o,--output", &output_, "The run's folder (default: a new lagline-*)", "RUN"},
+        {"--trace", &trace_, "Also keep every event, for timelines"},
+        {"--max-size", &max_size_, "Stop a rank's trace at this size, as in 500M", "SIZE"},
+        {"--counters", &counters_, "Counters to read, separated by commas", "LIST"},
+        {"-q,--quiet", &quiet_, "Print no summary"}};
+    for (Probe& probe : probes_) {
+      for (Argument& argument : probe.extension->arguments()) all.push_back(std::move(argument));
+    }
+    for (Probe& probe : probes_) {
+      const std::string source = probe.extension->source();
+      all.push_back({"--no-" + source, &probe.off, "Leave the " + source + " probe off"});
+    }
+    return all;
+  }
+
+  std::vector<std::string>* trailing_words() override { return &launch_.command; }
+
+  int execute() override {
+    if (launch_.command.empty()) {
+      throw UsageError("no command to run; write it last, as in `lagline run -- ./solver`");
+    }
+    if (!find_program(launch_.command[0])) return refuse_missing_program();
+    prepare_launch();
+
+    Supervisor supervisor;
+    const format::Launcher launcher = format::find_launcher();
+    const std::string program = studied_program(launch_.command);
+    std::filesystem::path folder;
+    try {
+      folder = claim_run_folder(output_, std::filesystem::path(program).filename(), launcher);
+    } catch (const DiskUnusable& problem) {
+      warn(launcher, fmt::format("{}; the program runs unrecorded", problem.what()));
+      supervisor.replace_with(launch_.command, current_environment());
+    }
+    note_obstacle(folder, program, launcher);
+    launch_.environment[format::kRunVariable] = std::filesystem::absolute(folder);
+
+    const Ended ended = supervisor.run(launch_.command, launch_.environment);
+    // The job holds its nodes meanwhile.
+    constexpr std::chrono::seconds kLongestEpilogue(60);
+    if (!supervisor.run_isolated([&] { finish_run(folder, launcher, ended, !quiet_); },
+                                 kLongestEpilogue)) {
+      warn(launcher, fmt::format("no summary now; see `lagline report {}`", folder.string()));
+    }
+    Supervisor::end_like(ended);
+  }
+
+ private:
+  struct Probe {
+    std::unique_ptr<RunExtension> extension;
+    bool off = false;
+  };
+
+  /// The exit statuses are a shell's.
+  int refuse_missing_program() const {
+    const std::string& word = launch_.command[0];
+    std::error_code ignored;
+    const bool exists = std::filesystem::exists(word, ignored);
+    const bool is_path = word.find('/') != std::string::npos;
+    std::fprintf(stderr, "lagline: cannot run %s: %s\n", word.c_str(),
+                 !exists   ? "no such command; check its spelling and PATH"
+                 : is_path ? "it is not an executable file; check its permissions"
+                           : "it is not on PATH; write ./ before a program in this folder");
+    return exists && is_path ? 126 : 127;
+  }
+
+  void prepare_launch() {
+    launch_.guest = guest_library();
+    launch_.environment = current_environment();
+    for (const std::string& list : counters_) {
+      std::istringstream names(list);
+      for (std::string name; std::getline(names >> std::ws, name, ',');) {
+        name.erase(name.find_last_not_of(' ') + 1);
+        if (!name.empty()) launch_.counters.push_back(name);
+      }
+    }
+    for (const Probe& probe : probes_) {
+      if (probe.off) launch_.disabled.push_back(probe.extension->source());
+    }
+    for (const Probe& probe : probes_) {
+      if (!probe.off) probe.extension->prepare(launch_);
+    }
+    if (!launch_.counters.empty()) {
+      throw UsageError(fmt::format("no probe here can count '{}'; see `lagline doctor`",
+                                   launch_.counters.front()));
+    }
+
+    if (trace_) launch_.environment[format::kTraceVariable] = "1";
+    if (!max_size_.empty()) {
+      launch_.environment[format::kMaxSizeVariable] = std::to_string(parse_size(max_size_));
+    }
+    for (const std::string& source : launch_.disabled) {
+      std::string& list = launch_.environment[format::kDisableVariable];
+      list += (list.empty() ? "" : ",") + source;
+    }
+    preload_guest(launch_);
+  }
+
+  static void note_obstacle(const std::filesystem::path& folder, const std::string& program,
+                            const format::Launcher& launcher) try {
+    const std::optional<std::string> obstacle =
+        injection_obstacle(find_program(program).value_or(""));
+    if (!obstacle || launcher.rank > 0) return;
+    format::FileWriter writer;
+    writer.add(format::Stream::catalog, format::Note{*obstacle});
+    writer.append_to(folder / format::kCommandFile);
+  } catch (const std::system_error&) {
+    // The note is not worth refusing the job for.
+  }
+
+  std::string output_;
+  bool trace_ = false;
+  bool quiet_ = false;
+  std::string max_size_;
+  std::vector<std::string> counters_;
+  std::deque<Probe> probes_;
+  Launch launch_;
+};
+
+const RegisterCommand<RunCommand> kRunCommand(
+    "run", "Record a command, and say why it was slow",
+    "Give the command after the options. Lagline goes before the launcher or after it:\n"
+    "  lagline run -- mpirun -n 4 ./solver input\n"
+    "  srun lagline run -o my-run -- ./solver input");
+
+}  // namespace
+}  // namespace lagline::cli

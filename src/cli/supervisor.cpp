@@ -1,0 +1,163 @@
+#include "cli/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+
+#include "cli/group_sentinel.h"
+
+namespace lagline::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+std::vector<char*> as_pointers(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Whoever kills us outright means the child too.
+pid_t fork_dependent() {
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) raise(SIGKILL);
+  }
+  return child;
+}
+
+/// A pipe that the command closes must end for its other side, so we keep no copy. Standard error
+/// stays, for the summary.
+void let_go_of_descriptors() {
+  std::vector<int> descriptors;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", error)) {
+    descriptors.push_back(std::atoi(entry.path().filename().c_str()));
+  }
+  for (const int descriptor : descriptors) {
+    if (descriptor != STDERR_FILENO) close(descriptor);
+  }
+  // The standard numbers must not go to the run's files.
+  for (int filler = 0; filler >= 0 && filler <= STDERR_FILENO;) filler = open("/dev/null", O_RDWR);
+}
+
+void pass_on(const siginfo_t& signal, pid_t child, const GroupSentinel& sentinel) {
+  const bool child_has_it = sentinel.also_received(signal.si_signo) && getpgid(child) == getpgrp();
+  if (!child_has_it && signal.si_code == SI_QUEUE) {
+    sigqueue(child, signal.si_signo, signal.si_value);
+  } else if (!child_has_it) {
+    kill(child, signal.si_signo);
+  }
+  // The shell waits for us, not for the command, to stop.
+  if (signal.si_signo == SIGTSTP) {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &stop, nullptr);
+    sigprocmask(SIG_BLOCK, &stop, nullptr);
+  }
+}
+
+}  // namespace
+
+Supervisor::Supervisor() {
+  sigfillset(&held_);
+  for (const int own : {SIGTTIN, SIGTTOU}) sigdelset(&held_, own);
+  sigprocmask(SIG_BLOCK, &held_, &callers_mask_);
+  // With SIGCHLD ignored, the exit status would be lost.
+  struct sigaction wait_for_children {};
+  wait_for_children.sa_handler = SIG_DFL;
+  sigaction(SIGCHLD, &wait_for_children, &callers_child_action_);
+}
+
+void Supervisor::replace_with(const std::vector<std::string>& command,
+                              const Environment& environment) const {
+  std::vector<std::string> settings;
+  settings.reserve(environment.size());
+  for (const auto& [name, value] : environment) settings.push_back((name + "=").append(value));
+  // A write of ours that hit `ulimit -f` has left this pending.
+  sigset_t too_large;
+  sigemptyset(&too_large);
+  sigaddset(&too_large, SIGXFSZ);
+  const timespec no_wait{};
+  sigtimedwait(&too_large, nullptr, &no_wait);
+  sigaction(SIGCHLD, &callers_child_action_, nullptr);
+  sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
+
+  execvpe(command[0].c_str(), as_pointers(command).data(), as_pointers(settings).data());
+  const int error = errno;
+  std::fprintf(stderr, "lagline: cannot run %s: %s\n", command[0].c_str(), std::strerror(error));
+  _exit(error == ENOENT ? 127 : 126);
+}
+
+Ended Supervisor::run(const std::vector<std::string>& command, const Environment& environment) {
+  Ended ended{.pid = fork_dependent()};
+  // If there is no room for a second process, the job matters more than its summary.
+  if (ended.pid <= 0) replace_with(command, environment);
+  let_go_of_descriptors();
+  const GroupSentinel sentinel;
+  while (waitpid(ended.pid, &ended.status, WNOHANG) == 0) {
+    siginfo_t signal{};
+    if (sigwaitinfo(&held_, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
+    if (signal.si_code != SI_USER || signal.si_pid != getpid())
+      pass_on(signal, ended.pid, sentinel);
+  }
+  return ended;
+}
+
+bool Supervisor::run_isolated(const std::function<void()>& work, std::chrono::seconds limit) {
+  const pid_t child = fork_dependent();
+  if (child < 0) return false;
+  if (child == 0) {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "lagline: %s\n", error.what());
+    }
+    std::fflush(stderr);
+    _exit(0);
+  }
+
+  // A launcher that ends a job sends SIGKILL about a second after SIGTERM.
+  constexpr std::chrono::milliseconds kGrace(800);
+  Clock::time_point deadline = Clock::now() + limit;
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    const timespec tick{0, 50'000'000};
+    const int signal = sigtimedwait(&held_, nullptr, &tick);
+    if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT) {
+      deadline = std::min(deadline, Clock::now() + kGrace);
+    }
+    if (Clock::now() > deadline) kill(child, SIGKILL);
+  }
+  return status == 0;
+}
+
+void Supervisor::end_like(const Ended& ended) {
+  if (!WIFSIGNALED(ended.status)) _exit(WEXITSTATUS(ended.status));
+  // A core dump of ours would replace the command's.
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  prctl(PR_SET_DUMPABLE, 0);
+  const int fatal = WTERMSIG(ended.status);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, fatal);
+  signal(fatal, SIG_DFL);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  raise(fatal);
+  _exit(128 + fatal);
+}
+
+}  // namespace lagline::cli
