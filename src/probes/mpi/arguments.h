@@ -20,6 +20,7 @@ LAGLINE_INLINE Result call_with(void* function, Frame& frame, std::index_sequenc
 /// Calls the next definition with at least `words` arguments. Surplus ones do no harm.
 LAGLINE_INLINE Word call_next(const EntryPoint& entry, Frame& frame, size_t words) {
   void* next = entry.next.load(std::memory_order_relaxed);
+  if (words <= 4) return call_with<Word>(next, frame, std::make_index_sequence<4>());
   if (words <= 6) return call_with<Word>(next, frame, std::make_index_sequence<6>());
   if (words <= 8) return call_with<Word>(next, frame, std::make_index_sequence<8>());
   if (words <= 10) return call_with<Word>(next, frame, std::make_index_sequence<10>());
@@ -79,6 +80,17 @@ class Arguments {
     return key_of(handle_in(position, index));
   }
 
+  LAGLINE_INLINE void copy_keys(size_t position, size_t count, Word* keys) const {
+    if (kFortran || library.abi.handle_bytes == 4) {
+      const uint32_t* handles = pointer<uint32_t>(position);
+      const Word tag = key_of(0);
+      for (size_t index = 0; index < count; ++index) keys[index] = handles[index] | tag;
+    } else {
+      const Word* handles = pointer<Word>(position);
+      for (size_t index = 0; index < count; ++index) keys[index] = handles[index];
+    }
+  }
+
   /// `unknown_communicator` if it has not been seen yet.
   LAGLINE_INLINE Communicator& communicator(size_t position,
                                             Object object = Object::communicator) const {
@@ -108,6 +120,9 @@ class Arguments {
     const Word buffer = entry_.sections ? *pointer<Word>(position) : frame_[position];
     return entry_.binding.in_place == 0 || buffer == entry_.binding.in_place;
   }
+
+  LAGLINE_INLINE int output(size_t position) const { return *pointer<int>(position); }
+  LAGLINE_INLINE const int32_t* status(size_t position) const { return pointer<int32_t>(position); }
 
   /// Where the call will leave its statuses: in `spare` if the program ignores them.
   LAGLINE_INLINE const int32_t* keep_status(size_t position, void* spare) const {

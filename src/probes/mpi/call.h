@@ -47,26 +47,18 @@ class Call : public Arguments<kLanguage> {
     return thread_ != nullptr || !is_mpi_own_call(caller().pc);
   }
 
-  /// Begins a poll without reading the clock, if the program is in a tight loop of them.
-  LAGLINE_INLINE bool begin_quick_poll() {
-    quick_cell_ = recorder::try_quick_poll(name(), caller());
-    return quick_cell_ != nullptr;
+  /// Turns a poll that was not timed, and has found something, into a call like any other.
+  LAGLINE_INLINE void begin_after_quick_poll() {
+    thread_ = recorder::quick_poll_found(name(), caller());
   }
 
   LAGLINE_INLINE Word end_empty_poll() {
-    if (quick_cell_ != nullptr) [[likely]] {
-      recorder::quick_poll_was_empty(quick_cell_);
-    } else if (thread_ != nullptr) {
+    if (thread_ != nullptr) {
       recorder::leave_empty_poll(thread_);
     } else {
       end_untimed(name(), 0, kNoPeer);
     }
     return kSuccess;
-  }
-
-  /// Turns a poll that was not empty into a call like any other.
-  LAGLINE_INLINE void poll_found() {
-    if (quick_cell_ != nullptr) thread_ = recorder::quick_poll_found(name(), caller());
   }
 
   /// Returns `result`.
@@ -90,7 +82,6 @@ class Call : public Arguments<kLanguage> {
   LAGLINE_INLINE recorder::Caller caller() const { return this->frame_.caller(); }
 
   recorder::Thread* thread_ = nullptr;
-  format::LiveCell* quick_cell_ = nullptr;
 };
 
 }  // namespace lagline::mpi

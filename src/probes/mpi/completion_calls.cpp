@@ -4,43 +4,57 @@
 #include <algorithm>
 
 #include "probes/mpi/completion.h"
+#include "probes/mpi/polling.h"
 #include "probes/mpi/scratch.h"
-#include "probes/mpi/shapes.h"
 
 namespace lagline::mpi {
 namespace {
 
 /// (request, [flag,] status)
-template <Language kLanguage, bool kPolls>
-Word complete_one(const EntryPoint& entry, Frame& frame) {
-  constexpr size_t kStatusAt = 1 + kPolls;
-  Call<kLanguage> call(entry, frame);
-  const Word key = frame[0] != 0 ? call.key_in(0) : ~Word{0};
-  const uint32_t serial = request_serial();
-  Request* request = nullptr;
-  if (!kPolls || !call.begin_quick_poll()) {
-    request = find_request(key, serial);
-    const Work awaited = awaiting(request);
-    if (!call.begin(awaited.peer, awaited.object)) return call.pass();
+template <Language kLanguage, bool kIsPoll>
+class OneRequest {
+ public:
+  static constexpr bool kPolls = kIsPoll;
+  static constexpr size_t kStatusAt = 1 + kPolls;
+  static constexpr size_t kArity = kStatusAt + 1;
+
+  LAGLINE_INLINE explicit OneRequest(const Arguments<kLanguage>& call)
+      : key_(call.template pointer<void>(0) != nullptr ? call.key_in(0) : ~Word{0}),
+        serial_(request_serial()) {
+    call.keep_status(kStatusAt, &spare_);
   }
-  Status spare;
-  const int32_t* status = call.keep_status(kStatusAt, &spare);
-  const int error = call.forward(kStatusAt + 1);
-  if constexpr (kPolls) {
-    if (error == kSuccess && *call.template pointer<int>(1) == 0) [[likely]] {
-      return call.end_empty_poll();
+
+  LAGLINE_INLINE bool begin(Call<kLanguage>& call) {
+    request_ = find_request(key_, serial_);
+    const Work awaited = awaiting(request_);
+    return call.begin(awaited.peer, awaited.object);
+  }
+
+  LAGLINE_INLINE int forward(const Arguments<kLanguage>& call) const {
+    return call.forward(kArity);
+  }
+
+  LAGLINE_INLINE bool found_nothing(const Arguments<kLanguage>& call) const {
+    return call.output(1) == 0;
+  }
+
+  LAGLINE_INLINE Work finish(const Call<kLanguage>& call, int error) const {
+    Request* request = kPolls ? find_request(key_, serial_) : request_;
+    if (request == nullptr) return {};
+    if (error == kSuccess) [[likely]] {
+      return complete(call.thread(), *request, call.status(kStatusAt));
     }
-    call.poll_found();
-    request = find_request(key, serial);
+    if (call.key_in(0) != key_) retire(*request);
+    return {};
   }
-  Work work;
-  if (request != nullptr && error == kSuccess) {
-    work = complete(call.thread(), *request, status);
-  } else if (request != nullptr && call.key_in(0) != key) {
-    retire(*request);
-  }
-  return call.end(error, work);
-}
+
+ private:
+  Word key_;
+  uint32_t serial_;
+  /// Not set in a quick poll.
+  Request* request_;
+  Status spare_;
+};
 
 enum class Which : uint8_t { any, all, some };
 
@@ -57,14 +71,6 @@ struct Batch {
     return statuses + index * (library.abi.status_bytes / sizeof(int32_t));
   }
 };
-
-template <Language kLanguage, Which kWhich>
-LAGLINE_INLINE bool found_nothing(const Arguments<kLanguage>& call) {
-  const int result = *call.template pointer<int>(2);
-  // A flag, a count or an index. The last two are MPI_UNDEFINED if no request is active.
-  if constexpr (kWhich == Which::any) return result < 0 || *call.template pointer<int>(3) == 0;
-  return kWhich == Which::some ? result <= 0 : result == 0;
-}
 
 /// Fortran counts from 1, but MPICH's mpi_f08 has counted from 0 in some versions. A request that
 /// has completed is either cleared or persistent, which tells the two apart.
@@ -88,7 +94,7 @@ Work complete_batch(Arguments<kLanguage> call, recorder::Thread* thread, Which w
     return completions.finish();
   }
   const int* indices = call.template pointer<int>(which == Which::any ? 2 : 3);
-  const int count = which == Which::any ? indices[0] >= 0 : *call.template pointer<int>(2);
+  const int count = which == Which::any ? indices[0] >= 0 : call.output(2);
   if (count <= 0) return {};
   const size_t first = first_index(call, batch, *std::min_element(indices, indices + count));
   for (int done = 0; done < count; ++done) {
@@ -107,61 +113,83 @@ template <Language kLanguage>
 }
 
 /// (count, requests, then: index [flag] status | [flag] statuses | count indices statuses)
-template <Language kLanguage, Which kWhich, bool kPolls>
-Word complete_several(const EntryPoint& entry, Frame& frame) {
-  constexpr size_t kStatusAt = kWhich == Which::some ? 4 : (kWhich == Which::any ? 3 : 2) + kPolls;
-  Call<kLanguage> call(entry, frame);
-  const size_t count = frame[1] != 0 ? std::max(call.integer(0), 0) : 0;
-  Scratch scratch(count * sizeof(Word) + (kWhich == Which::any ? 1 : count) * sizeof(Status));
-  Word* keys = scratch.as<Word>();
-  if (keys == nullptr) [[unlikely]] {
-    return kPlain.wrappers[static_cast<int>(kLanguage)].handler(entry, frame);
-  }
-  for (size_t index = 0; index < count; ++index) keys[index] = call.key_in(1, index);
-  const uint32_t serial = request_serial();
+template <Language kLanguage, Which kWhich, bool kIsPoll>
+class SeveralRequests {
+ public:
+  static constexpr bool kPolls = kIsPoll;
+  static constexpr size_t kStatusAt =
+      kWhich == Which::some ? 4 : (kWhich == Which::any ? 3 : 2) + kPolls;
+  static constexpr size_t kArity = kStatusAt + 1;
 
-  if (!kPolls || !call.begin_quick_poll()) {
-    const Awaited awaited({keys, count}, serial);
-    if (!call.begin(awaited.peer(), awaited.group())) return call.pass();
+  LAGLINE_INLINE explicit SeveralRequests(const Arguments<kLanguage>& call)
+      : count_(call.template pointer<void>(1) != nullptr ? std::max(call.integer(0), 0) : 0),
+        serial_(request_serial()),
+        scratch_(count_ * sizeof(Word) + (kWhich == Which::any ? 1 : count_) * sizeof(Status)) {
+    Word* keys = scratch_.as<Word>();
+    if (keys == nullptr) [[unlikely]] {
+      count_ = 0;
+      return;
+    }
+    call.copy_keys(1, count_, keys);
+    call.keep_status(kStatusAt, keys + count_);
+  }
+
+  LAGLINE_INLINE bool begin(Call<kLanguage>& call) {
+    const Awaited awaited({scratch_.as<Word>(), count_}, serial_);
+    if (!call.begin(awaited.peer(), awaited.group())) return false;
     awaited.publish(call.thread());
+    return true;
   }
-  const int32_t* statuses = call.keep_status(kStatusAt, keys + count);
-  const int error = call.forward(kStatusAt + 1);
-  if (kPolls && error == kSuccess && found_nothing<kLanguage, kWhich>(call)) [[likely]] {
-    return call.end_empty_poll();
+
+  LAGLINE_INLINE int forward(const Arguments<kLanguage>& call) const {
+    return call.forward(kArity);
   }
-  call.poll_found();
-  const Batch batch{{keys, count}, serial, statuses};
-  Work work;
-  if (error == kSuccess) [[likely]] {
-    work = complete_batch<kLanguage>(call, call.thread(), kWhich, batch);
-  } else {
+
+  /// An index or a count is MPI_UNDEFINED if no request is active.
+  LAGLINE_INLINE bool found_nothing(const Arguments<kLanguage>& call) const {
+    if constexpr (kWhich == Which::any) return call.output(3) == 0 || call.output(2) < 0;
+    return kWhich == Which::some ? call.output(2) <= 0 : call.output(2) == 0;
+  }
+
+  LAGLINE_INLINE Work finish(const Call<kLanguage>& call, int error) {
+    const Batch batch{{scratch_.as<Word>(), count_}, serial_, call.status(kStatusAt)};
+    if (error == kSuccess) [[likely]] {
+      return complete_batch<kLanguage>(call, call.thread(), kWhich, batch);
+    }
     retire_cleared<kLanguage>(call, batch);
+    return {};
   }
-  return call.end(error, work);
-}
+
+ private:
+  size_t count_;
+  uint32_t serial_;
+  Scratch scratch_;
+};
 
 /// A poll that completes no request.
 template <Language kLanguage>
-Word flag_poll(const EntryPoint& entry, Frame& frame) {
-  Call<kLanguage> call(entry, frame);
-  if (!call.begin_quick_poll() && !call.begin()) return call.pass();
-  const int error = call.forward(entry.arity);
-  if (error == kSuccess && *call.template pointer<int>(entry.at) == 0) return call.end_empty_poll();
-  call.poll_found();
-  return call.end(error);
-}
+struct FlagPoll {
+  static constexpr bool kPolls = true;
+
+  explicit FlagPoll(const Arguments<kLanguage>& /*call*/) {}
+  LAGLINE_INLINE bool begin(Call<kLanguage>& call) const { return call.begin(); }
+  int forward(const Arguments<kLanguage>& call) const { return call.forward(call.entry().arity); }
+  bool found_nothing(const Arguments<kLanguage>& call) const {
+    return call.output(call.entry().at) == 0;
+  }
+  Work finish(const Call<kLanguage>& /*call*/, int /*error*/) const { return {}; }
+};
 
 }  // namespace
 
-constinit const Shape kWait{LAGLINE_HANDLERS(complete_one, false)};
-constinit const Shape kTest{LAGLINE_HANDLERS(complete_one, true)};
-constinit const Shape kWaitany{LAGLINE_HANDLERS(complete_several, Which::any, false)};
-constinit const Shape kTestany{LAGLINE_HANDLERS(complete_several, Which::any, true)};
-constinit const Shape kWaitall{LAGLINE_HANDLERS(complete_several, Which::all, false)};
-constinit const Shape kTestall{LAGLINE_HANDLERS(complete_several, Which::all, true)};
-constinit const Shape kWaitsome{LAGLINE_HANDLERS(complete_several, Which::some, false)};
-constinit const Shape kTestsome{LAGLINE_HANDLERS(complete_several, Which::some, true)};
-constinit const Shape kFlagPoll{LAGLINE_HANDLERS(flag_poll)};
+constinit const Shape kWait = LAGLINE_WAITING_SHAPE(OneRequest, false);
+constinit const Shape kTest = LAGLINE_WAITING_SHAPE(OneRequest, true);
+constinit const Shape kWaitany = LAGLINE_WAITING_SHAPE(SeveralRequests, Which::any, false);
+constinit const Shape kTestany = LAGLINE_WAITING_SHAPE(SeveralRequests, Which::any, true);
+constinit const Shape kWaitall = LAGLINE_WAITING_SHAPE(SeveralRequests, Which::all, false);
+constinit const Shape kTestall = LAGLINE_WAITING_SHAPE(SeveralRequests, Which::all, true);
+constinit const Shape kWaitsome = LAGLINE_WAITING_SHAPE(SeveralRequests, Which::some, false);
+constinit const Shape kTestsome = LAGLINE_WAITING_SHAPE(SeveralRequests, Which::some, true);
+constinit const Shape kFlagPoll = LAGLINE_WAITING_SHAPE(FlagPoll);
 
 }  // namespace lagline::mpi

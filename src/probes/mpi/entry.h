@@ -28,23 +28,42 @@ inline constexpr size_t kSpellings = 9;
 
 enum class Language : uint8_t { c, fortran };
 
-/// A call's arguments, where the trampoline and the caller left them on the stack.
+/// A call's arguments, where the trampoline and the caller left them on the stack. The word below
+/// the first holds the caller's stack pointer.
 struct Frame {
 #if defined(__x86_64__)
   /// Six saved registers, the return address, and the arguments that came on the stack.
+  static constexpr int kReturnAddressAt = 6;
   Word& operator[](size_t position) { return slots()[position + (position >= 6 ? 1 : 0)]; }
-  recorder::Caller caller() { return {slots()[6], reinterpret_cast<uintptr_t>(slots() + 7)}; }
 #elif defined(__aarch64__)
-  /// Eight saved registers and the arguments that came on the stack. The return address is below.
+  /// Eight saved registers and the arguments that came on the stack.
+  static constexpr int kReturnAddressAt = -3;
   Word& operator[](size_t position) { return slots()[position]; }
-  recorder::Caller caller() { return {slots()[-1], reinterpret_cast<uintptr_t>(slots() + 8)}; }
 #else
 #error "The MPI probe has trampolines for x86-64 and AArch64 only."
 #endif
 
+  recorder::Caller caller() { return {slots()[kReturnAddressAt], slots()[-1]}; }
+  void set_caller(recorder::Caller caller) {
+    slots()[kReturnAddressAt] = caller.pc;
+    slots()[-1] = caller.sp;
+  }
+
  private:
   Word* slots() { return reinterpret_cast<Word*>(this); }
 };
+
+/// Room for a Frame of up to six arguments, for a wrapper that no trampoline has called.
+class FrameSpace {
+ public:
+  Frame& frame() { return *reinterpret_cast<Frame*>(words_ + 3); }
+
+ private:
+  Word words_[10];
+};
+
+/// A wrapper that the stub jumps to with the arguments still in their registers.
+using Shortcut = Word (*)(Word, Word, Word, Word, Word, Word);
 
 /// The special values of one language binding.
 struct Binding {
@@ -63,10 +82,10 @@ struct alignas(64) EntryPoint {
   std::atomic<Handler> handler;
   /// The next definition in line: another tool's, or MPI's.
   std::atomic<void*> next;
+  /// For polls, where even the trampoline costs too much.
+  std::atomic<Shortcut> shortcut;
   const recorder::Name* name;
   Binding binding;
-  /// The handler for calls that reach `next`, where that depends on the caller.
-  std::atomic<Handler> private_handler;
   uint8_t arity;
   uint8_t at;
   bool large_counts;
@@ -74,8 +93,12 @@ struct alignas(64) EntryPoint {
   bool sections;
   /// Every call goes to `next` untouched.
   std::atomic<bool> bypassed;
+  /// The handler for calls that reach `next`, where that depends on the caller.
+  std::atomic<Handler> private_handler;
 };
-static_assert(sizeof(EntryPoint) == 64, "entry_points.cpp counts on it");
+static_assert(sizeof(EntryPoint) == 128 && offsetof(EntryPoint, handler) == 0 &&
+                  offsetof(EntryPoint, next) == 8 && offsetof(EntryPoint, shortcut) == 16,
+              "entry_points.cpp counts on these");
 
 /// A handler to call or, if that is null, a function to jump to with the arguments as they came.
 struct Route {

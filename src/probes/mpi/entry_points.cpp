@@ -7,6 +7,13 @@
 asm(R"(
   .macro lagline_mpi_stub_body offset, trampoline
     endbr64
+    .if .Lpolls
+      mov lagline_mpi_entry_points + \offset + 16(%rip), %r11
+      test %r11, %r11
+      jz 1f
+      jmp *%r11
+1:
+    .endif
     lea lagline_mpi_entry_points + \offset(%rip), %r11
     jmp \trampoline
   .endm
@@ -21,7 +28,8 @@ lagline_mpi_from_c:
     cmp lagline_mpi_fortran_binding + 8(%rip), %r10
     jb 3f
 lagline_mpi_from_fortran:
-    .irp register, r9, r8, rcx, rdx, rsi, rdi, r11
+    lea 8(%rsp), %r10
+    .irp register, r9, r8, rcx, rdx, rsi, rdi, r10
       push %\register
       .cfi_adjust_cfa_offset 8
     .endr
@@ -39,8 +47,15 @@ lagline_mpi_from_fortran:
     .cfi_restore_state
 2:  mov %r11, %rdi
     lea 8(%rsp), %rsi
+    .rept 2
+      push %r11
+      .cfi_adjust_cfa_offset 8
+    .endr
     call lagline_mpi_route
-    mov (%rsp), %r11
+    .rept 2
+      pop %r11
+      .cfi_adjust_cfa_offset -8
+    .endr
     test %rax, %rax
     jnz 1b
     mov %rdx, %r10
@@ -65,6 +80,12 @@ asm(R"(
     hint 34
     adrp x9, lagline_mpi_entry_points + \offset
     add x9, x9, :lo12:lagline_mpi_entry_points + \offset
+    .if .Lpolls
+      ldr x16, [x9, 16]
+      cbz x16, 1f
+      br x16
+1:
+    .endif
     b \trampoline
   .endm
 
@@ -80,13 +101,13 @@ lagline_mpi_from_c:
     cmp x10, x11
     b.lo 3f
 lagline_mpi_from_fortran:
-    sub sp, sp, 96
+    mov x10, sp
+    stp x29, x30, [sp, -96]!
     .cfi_def_cfa_offset 96
-    str x9, [sp]
-    stp x29, x30, [sp, 16]
-    .cfi_offset x29, -80
-    .cfi_offset x30, -72
-    add x29, sp, 16
+    .cfi_offset x29, -96
+    .cfi_offset x30, -88
+    mov x29, sp
+    stp x9, x10, [sp, 16]
     stp x0, x1, [sp, 32]
     stp x2, x3, [sp, 48]
     stp x4, x5, [sp, 64]
@@ -97,8 +118,7 @@ lagline_mpi_from_fortran:
     add x1, sp, 32
     blr x16
     .cfi_remember_state
-    ldp x29, x30, [sp, 16]
-    add sp, sp, 96
+    ldp x29, x30, [sp], 96
     .cfi_def_cfa_offset 0
     .cfi_restore x29
     .cfi_restore x30
@@ -108,7 +128,7 @@ lagline_mpi_from_fortran:
 2:  mov x0, x9
     add x1, sp, 32
     bl lagline_mpi_route
-    ldr x9, [sp]
+    ldr x9, [sp, 16]
     mov x16, x0
     cbnz x16, 1b
     mov x16, x1
@@ -116,8 +136,7 @@ lagline_mpi_from_fortran:
     ldp x2, x3, [sp, 48]
     ldp x4, x5, [sp, 64]
     ldp x6, x7, [sp, 80]
-    ldp x29, x30, [sp, 16]
-    add sp, sp, 96
+    ldp x29, x30, [sp], 96
     .cfi_def_cfa_offset 0
     .cfi_restore x29
     .cfi_restore x30
@@ -143,11 +162,17 @@ asm(R"(
     .globl \symbol
     .type \symbol, %function
 \symbol:
-    lagline_mpi_stub_body ((.Lrow*9+\spelling)*64), \trampoline
+    lagline_mpi_stub_body ((.Lrow*9+\spelling)*128), \trampoline
     .size \symbol, . - \symbol
   .endm
 
-  .macro lagline_mpi_function name, lower, fortran, buffer, large, pointer
+  .macro lagline_mpi_function name, lower, shape, fortran, buffer, large, pointer
+    .set .Lpolls, 0
+    .irp poll, kTest, kTestany, kTestall, kTestsome, kIprobe, kImprobe
+      .ifc \shape,\poll
+        .set .Lpolls, 1
+      .endif
+    .endr
     lagline_mpi_stub MPI_\name, 0, lagline_mpi_from_c
     .if \large
       lagline_mpi_stub MPI_\name\()_c, 1, lagline_mpi_from_c
@@ -180,8 +205,8 @@ asm(R"(
 #define SPELLINGS_FLP "1, 0, 1, 1"
 #define SPELLINGS_B "1, 1, 0, 0"
 #define SPELLINGS_BL "1, 1, 1, 0"
-#define MPI_FUNCTION(name, lower, spellings, ...) \
-  "lagline_mpi_function " #name ", " #lower ", " SPELLINGS_##spellings "\n"
+#define MPI_FUNCTION(name, lower, spellings, arity, role, shape, at) \
+  "lagline_mpi_function " #name ", " #lower ", " #shape ", " SPELLINGS_##spellings "\n"
 #include "probes/mpi/functions.def"
 #undef MPI_FUNCTION
 

@@ -1,38 +1,50 @@
 // Probes, and the receives of matched probes.
 
 #include "probes/mpi/messages.h"
-#include "probes/mpi/shapes.h"
+#include "probes/mpi/polling.h"
 
 namespace lagline::mpi {
 namespace {
 
 /// (source, tag, communicator, [flag,] [message,] status)
-template <Language kLanguage, bool kPolls, bool kMatches>
-Word probe(const EntryPoint& entry, Frame& frame) {
-  constexpr size_t kStatusAt = 3 + kPolls + kMatches;
-  Call<kLanguage> call(entry, frame);
-  if (!kPolls || !call.begin_quick_poll()) {
+template <Language kLanguage, bool kIsPoll, bool kMatches>
+class Probe {
+ public:
+  static constexpr bool kPolls = kIsPoll;
+  static constexpr size_t kStatusAt = 3 + kPolls + kMatches;
+  static constexpr size_t kArity = kStatusAt + 1;
+
+  LAGLINE_INLINE explicit Probe(const Arguments<kLanguage>& call) {
+    call.keep_status(kStatusAt, &spare_);
+  }
+
+  LAGLINE_INLINE bool begin(Call<kLanguage>& call) const {
     const Communicator& found = call.communicator(2);
-    if (!call.begin(awaited_peer(found, call.integer(0)), found.group)) return call.pass();
+    return call.begin(awaited_peer(found, call.integer(0)), found.group);
   }
-  Status spare;
-  const int32_t* status = call.keep_status(kStatusAt, &spare);
-  const int error = call.forward(kStatusAt + 1);
-  if (kPolls && error == kSuccess && *call.template pointer<int>(3) == 0) [[likely]] {
-    return call.end_empty_poll();
+
+  LAGLINE_INLINE int forward(const Arguments<kLanguage>& call) const {
+    return call.forward(kArity);
   }
-  call.poll_found();
-  Work work;
-  if (error == kSuccess) {
+
+  LAGLINE_INLINE bool found_nothing(const Arguments<kLanguage>& call) const {
+    return call.output(3) == 0;
+  }
+
+  Work finish(const Call<kLanguage>& call, int error) const {
+    if (error != kSuccess) return {};
+    const int32_t* status = call.status(kStatusAt);
     Envelope message = found_message(call.confirmed(call.communicator(2), 2), status, call.began());
     if (kMatches && status_source(status) >= 0) {
       give_number(message);
       add_request(message_key(call.key_in(kStatusAt - 1)), {message});
     }
-    work = {.peer = message.peer, .object = message.group};
+    return {.peer = message.peer, .object = message.group};
   }
-  return call.end(error, work);
-}
+
+ private:
+  Status spare_;
+};
 
 /// (buffer, count, datatype, message, status or request)
 template <Language kLanguage, bool kBlocks>
@@ -58,10 +70,10 @@ Word receive_matched(const EntryPoint& entry, Frame& frame) {
 
 }  // namespace
 
-constinit const Shape kProbe{LAGLINE_HANDLERS(probe, false, false)};
-constinit const Shape kIprobe{LAGLINE_HANDLERS(probe, true, false)};
-constinit const Shape kMprobe{LAGLINE_HANDLERS(probe, false, true)};
-constinit const Shape kImprobe{LAGLINE_HANDLERS(probe, true, true)};
+constinit const Shape kProbe = LAGLINE_WAITING_SHAPE(Probe, false, false);
+constinit const Shape kIprobe = LAGLINE_WAITING_SHAPE(Probe, true, false);
+constinit const Shape kMprobe = LAGLINE_WAITING_SHAPE(Probe, false, true);
+constinit const Shape kImprobe = LAGLINE_WAITING_SHAPE(Probe, true, true);
 constinit const Shape kMrecv{LAGLINE_HANDLERS(receive_matched, true)};
 constinit const Shape kImrecv{LAGLINE_HANDLERS(receive_matched, false)};
 

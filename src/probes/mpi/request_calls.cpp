@@ -52,9 +52,7 @@ Word start_all(const EntryPoint& entry, Frame& frame) {
   const size_t count = frame[1] != 0 ? std::max(call.integer(0), 0) : 0;
   Scratch scratch(count * sizeof(Word));
   Word* keys = scratch.as<Word>();
-  for (size_t index = 0; keys != nullptr && index < count; ++index) {
-    keys[index] = call.key_in(1, index);
-  }
+  if (keys != nullptr) call.copy_keys(1, count, keys);
   const int error = call.forward(2);
   Work total;
   for (size_t index = 0; error == kSuccess && index < count; ++index) {

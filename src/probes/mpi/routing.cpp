@@ -166,9 +166,16 @@ Route find_route(EntryPoint& entry, uintptr_t caller) {
       symbol.function.shape->needs_abi) {
     return {symbol.handler_of(kPlain), nullptr};
   }
-  const Handler handler = symbol.handler_of(lasting_shape(entry, symbol, provider));
-  (global ? entry.handler : entry.private_handler).store(handler, std::memory_order_release);
-  if (!global) {
+  const Shape& shape = lasting_shape(entry, symbol, provider);
+  const Handler handler = symbol.handler_of(shape);
+  if (global) {
+    entry.handler.store(handler, std::memory_order_release);
+    // For the binding's own calls, the trampoline's way past us is shorter still.
+    const auto add_shortcut = shape.add_shortcut[symbol.in_fortran()];
+    if (add_shortcut != nullptr && !lagline_mpi_fortran_binding.contains(caller))
+      add_shortcut(entry);
+  } else {
+    entry.private_handler.store(handler, std::memory_order_release);
     const uintptr_t key = caller_key(entry, caller);
     checked_caller(key).store(key, std::memory_order_release);
   }

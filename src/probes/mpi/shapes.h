@@ -17,6 +17,8 @@ struct Shape {
   Wrapper wrappers[2];
   /// If so, the function is only timed for as long as the ABI is unknown or MPI has not started.
   bool needs_abi = true;
+  /// By Language, for some polls: gives an entry point its shortcut.
+  void (*add_shortcut[2])(EntryPoint&) = {};
 };
 
 /// For a wrapper whose first template argument is the language.
