@@ -155,8 +155,17 @@ constexpr size_t cell_hash(format::CellKey key) {
   return thread;
 }
 
-[[gnu::always_inline]] inline QuickPoll& quick_poll_for(Thread* thread, uintptr_t pc) {
-  return thread->quick_polls[(pc ^ (pc >> 4)) % std::size(thread->quick_polls)];
+[[gnu::always_inline]] inline uintptr_t quick_poll_key(const Name& name, Caller caller) {
+  return caller.pc ^ reinterpret_cast<uintptr_t>(&name);
+}
+
+/// The slot that holds this key, or else the free one where it belongs. One is always free.
+[[gnu::always_inline]] inline QuickPoll& quick_poll_for(Thread* thread, uintptr_t key) {
+  QuickPoll* quick = &thread->quick_polls[(key >> 4 ^ key) % std::size(thread->quick_polls)];
+  while (quick->key != key && quick->key != 0) [[unlikely]] {
+      if (++quick == std::end(thread->quick_polls)) quick = thread->quick_polls;
+    }
+  return *quick;
 }
 
 /// The fast half of a poll. If the thread is in a tight polling loop at this site, returns the
@@ -165,12 +174,13 @@ constexpr size_t cell_hash(format::CellKey key) {
 [[gnu::always_inline]] inline format::LiveCell* try_quick_poll(const Name& name, Caller caller) {
   Thread* thread = current_thread;
   if (thread->gate != kPolling) return nullptr;
-  const QuickPoll& quick = quick_poll_for(thread, caller.pc);
-  if (quick.key != (caller.pc ^ reinterpret_cast<uintptr_t>(&name)) || thread->polls_left == 0) {
-    return nullptr;
-  }
+  const uintptr_t key = quick_poll_key(name, caller);
+  const QuickPoll& quick = quick_poll_for(thread, key);
+  if (quick.key != key || thread->polls_left == 0) return nullptr;
   --thread->polls_left;
   thread->gate = caller.sp;
+  // Saves the caller its test.
+  if (quick.cell == nullptr) __builtin_unreachable();
   return quick.cell;
 }
 

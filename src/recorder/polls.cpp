@@ -40,14 +40,16 @@ void begin_run(Thread* thread, bool continues_loop) {
   PollingLoop& loop = thread->details->polling;
   const KnownPath& path = *thread->path;
   // A trace has one event for a run, and so one site.
-  if (!continues_loop || (thread->extras & kTraced) != 0) {
+  const auto is_free = [](const QuickPoll& quick) { return quick.key == 0; };
+  if (!continues_loop || (thread->extras & kTraced) != 0 ||
+      std::ranges::count_if(thread->quick_polls, is_free) < 2) {
     for (QuickPoll& quick : thread->quick_polls) quick.key = 0;
   }
   format::CellKey key = format::CellKey::of({.kind = CellKind::empty_poll, .site = path.site});
   key.place |= thread->place;
   loop.cell = slow::find_cell(thread, key, 0);
-  quick_poll_for(thread, path.caller.pc) = {path.caller.pc ^ reinterpret_cast<uintptr_t>(path.name),
-                                            loop.cell};
+  const uintptr_t quick_key = quick_poll_key(*path.name, path.caller);
+  quick_poll_for(thread, quick_key) = {quick_key, loop.cell};
   const auto run_time = static_cast<float>(thread->details->recording->thresholds.poll_run);
   loop.budget =
       static_cast<uint32_t>(std::clamp(run_time / loop.period, kShortestRun, kLongestRun));

@@ -68,7 +68,9 @@ enum Gate : uintptr_t {
 };
 
 /// Reasons for a step to leave the fast path at its end.
-enum Extra : uint32_t { kTraced = 1, kWasOffCore = 2, kAfterPolls = 4 };
+enum Extra : uint32_t { kTraced = 1, kWasOffCore = 2, kAfterPolls = 4, kObserved = 8 };
+/// Those that hold from step to step.
+inline constexpr uint32_t kLastingExtras = kTraced | kObserved;
 
 struct ThreadDetails;
 
@@ -91,7 +93,7 @@ struct Thread {
   uint32_t polls_left;
   const std::atomic<uint16_t>* cell_index;
   format::LiveCell* cells;
-  QuickPoll quick_polls[8];
+  QuickPoll quick_polls[16];
   ThreadDetails* details;
 };
 
