@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "format/hash.h"
 
@@ -33,18 +34,13 @@ bool chunks_agree(const std::vector<float>& means) {
   return means.size() >= kLeastChunks && quantile(means, 0.45) <= 1.1 * quantile(means, 0.1);
 }
 
-void close_chunk(FragmentClass& of, double now_s) {
-  of.chunks.push_back(of.open_chunk);
-  of.open_chunk = {.start_s = now_s};
-}
-
 void set_levels(FragmentClass& of) {
   constexpr double kWorkBand = 0.1;
   constexpr double kWaitBand = 0.5;
   constexpr uint64_t kLeastFragments = 8;
   of.trusted = of.count >= kTrustedSamples && of.poll_site == 0 &&
                of.durations.relative_deviation() <= kTrustedDeviation;
-  if (of.chunks.empty() && of.open_chunk.count > 0) close_chunk(of, 0);
+  if (of.chunks.size() < 8 && of.open_chunk.count > 0) of.chunks.push_back(of.open_chunk);
   // The first chunk holds the warm-up.
   if (of.chunks.size() >= 8) of.chunks.erase(of.chunks.begin());
 
@@ -106,7 +102,8 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
     const bool empty_poll = cell.kind == CellKind::empty_poll && cell.site < loops_.size();
     const bool after_poll = poll_sites.contains(cell.from);
     CellClasses& of = cells_[cell.id];
-    of.ends_loop = after_poll && !empty_poll ? cell.from : 0;
+    of.ends_loop = !empty_poll && poll_sites.contains(cell.site) ? cell.site : 0;
+    const format::Sums total = plausible(catalog.totals[cell.id]);
 
     // Sizes and peers that are too rare for a class of their own share their edge's.
     const bool fine = fine_counts[fine_gap_key(cell)] >= kTrustedSamples;
@@ -117,22 +114,28 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
                       .site = places.site(cell.site),
                       .size_bucket = fine ? cell.size : 0,
                       .poll_site = empty_poll && after_poll ? cell.site : 0};
+    // Sleep between polls is waiting.
+    if (gap.poll_site != 0 && total.gap_blocked_ns > total.gap / 2) gap.use = Use::wait;
     gap.key = key_of({gap.place, gap.size_bucket});
     const uint64_t edge = fine ? fine_gap_key(cell) : key_of({cell.thread, gap.place});
     of.gap = join(key_of({1, edge, gap.poll_site}), gap);
 
-    const FragmentClass call{.use = use_of(name, cell.kind),
-                             .domain = name.domain,
-                             .thread = cell.thread,
-                             .place = places.call(cell.site, cell.region),
-                             .site = gap.site,
-                             .size_bucket = cell.size,
-                             .poll_site = empty_poll ? cell.site : 0};
+    FragmentClass call{.use = use_of(name, cell.kind),
+                       .domain = name.domain,
+                       .thread = cell.thread,
+                       .place = places.call(cell.site, cell.region),
+                       .site = gap.site,
+                       .size_bucket = cell.size,
+                       .poll_site = empty_poll ? cell.site : 0};
+    if (call.use == Use::wait) {
+      call.pool =
+          join(key_of({3, cell.thread, cell.site, cell.region, empty_poll}), {.use = Use::wait});
+      classes_[call.pool].count += total.count;
+    }
     of.call = join(key_of({2, cell.thread, cell.site, cell.region, cell.size, empty_poll,
                            static_cast<uint32_t>(cell.peer), cell.object}),
                    call);
 
-    const format::Sums total = plausible(catalog.totals[cell.id]);
     classes_[of.gap].count += cell.from != 0 ? total.count : 0;
     classes_[of.gap].time_ns += total.gap;
     classes_[of.gap].preempted_ns += total.gap_preempted_ns;
@@ -175,26 +178,39 @@ void Classes::learn(const Slice& slice) {
   for (const Part& part : parts_of(slice)) {
     if (part.class_index <= kOtherCalls) continue;
     FragmentClass& of = classes_[part.class_index];
-    if (of.rows++ == 0) of.open_chunk.start_s = of.first_s = slice.start_s;
+    if (of.rows++ == 0) of.first_s = slice.start_s;
     of.last_s = slice.end_s;
     if (of.poll_site == 0 && part.count > 0) {
       of.durations.add(part.time_ns / part.count, part.count, *part.samples);
     }
-    Chunk& chunk = of.open_chunk;
+    FragmentClass& learner = of.pool != 0 ? classes_[of.pool] : of;
+    Chunk& chunk = learner.open_chunk;
+    // A chunk ends between slices, so that it holds all rows of a pool.
+    const double least_count =
+        of.poll_site != 0 ? 1 : std::clamp<double>(learner.count / 32.0, 1, 8);
+    if (chunk.count >= least_count && slice.start_s - chunk.start_s >= chunk_s_ &&
+        chunk.end_s <= slice.start_s) {
+      learner.chunks.push_back(std::exchange(chunk, {}));
+    }
+    if (chunk.end_s == 0) chunk.start_s = slice.start_s;
+    chunk.end_s = slice.end_s;
     chunk.count += part.count;
     chunk.on_core_ns += part.on_core_ns();
     chunk.blocked_ns += part.blocked_ns;
     chunk.bytes += part.bytes;
-    const double least_count = std::clamp<double>(of.count / 32.0, 1, 8);
-    if (chunk.count >= least_count && slice.end_s - chunk.start_s >= chunk_s_) {
-      close_chunk(of, slice.end_s);
-    }
   }
 }
 
 void Classes::settle() {
   for (size_t index = kOtherCalls + 1; index < classes_.size(); ++index) {
     set_levels(classes_[index]);
+  }
+  for (FragmentClass& of : classes_) {
+    if (of.pool == 0) continue;
+    const FragmentClass& pool = classes_[of.pool];
+    of.has_level = pool.has_level;
+    of.usual_ns = pool.usual_ns;
+    of.usual_blocked_ns = pool.usual_blocked_ns;
   }
   find_extra_work();
 }

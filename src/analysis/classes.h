@@ -20,6 +20,7 @@ enum class Use : uint8_t {
 /// one, such as a heavy step, is part of the level.
 struct Chunk {
   double start_s = 0;
+  double end_s = 0;
   double count = 0;
   double on_core_ns = 0;
   double blocked_ns = 0;
@@ -40,6 +41,9 @@ struct FragmentClass {
   uint32_t size_bucket = 0;
   /// For empty polls, the id of their site: a whole polling loop there is then one fragment.
   uint32_t poll_site = 0;
+  /// The index of the class that learns its level, if not itself. How a site's waiting falls on its
+  /// peers and sizes is chance, so they share one.
+  uint32_t pool = 0;
 
   // Exact totals.
   uint64_t count = 0;

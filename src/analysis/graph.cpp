@@ -20,7 +20,7 @@ size_t frames_that_count(const Site& site, VertexBy by) {
 }
 
 std::set<size_t> weighty_vertices(const Graph& graph, size_t most) {
-  constexpr double kLeastShare = 0.002;
+  constexpr double kLeastShare = 0.004;
   std::multimap<double, std::pair<size_t, size_t>, std::greater<>> by_time;
   for (size_t i = 0; i < graph.vertices.size(); ++i) {
     by_time.emplace(graph.vertices[i].calls.time_s, std::pair(i, i));
@@ -36,24 +36,27 @@ std::set<size_t> weighty_vertices(const Graph& graph, size_t most) {
   return kept;
 }
 
-/// From a left-out vertex, follows the commonest arcs to a kept one. Returns it and the number of
-/// vertices passed.
-std::optional<std::pair<size_t, size_t>> way_back(const std::vector<std::vector<const Arc*>>& out,
-                                                  const std::set<size_t>& kept, size_t start) {
-  std::set<size_t> seen = {start};
-  for (std::vector<size_t> route = {start}; !route.empty();) {
-    const auto& arcs = out[route.back()];
-    const auto next = std::find_if(arcs.begin(), arcs.end(),
-                                   [&](const Arc* arc) { return !seen.contains(arc->to); });
-    if (next == arcs.end()) {
-      route.pop_back();
-    } else if (kept.contains((*next)->to)) {
-      return std::pair((*next)->to, route.size());
-    } else {
-      seen.insert(route.emplace_back((*next)->to));
+/// The kept vertices that a vertex leads to by way of left-out ones, with the fewest that lie
+/// between. Routes that it rarely takes do not count.
+std::map<size_t, size_t> routes_from(size_t start, const std::vector<std::vector<const Arc*>>& out,
+                                     const std::set<size_t>& kept) {
+  uint64_t departures = 0;
+  for (const Arc* arc : out[start]) departures += arc->gaps.count;
+  std::map<size_t, size_t> reached;
+  std::set<size_t> seen;
+  std::vector<std::pair<size_t, size_t>> queue = {{start, 0}};
+  for (size_t next = 0; next < queue.size(); ++next) {
+    const auto [vertex, passed] = queue[next];
+    for (const Arc* arc : out[vertex]) {
+      if (arc->gaps.count < departures / 50 || !seen.insert(arc->to).second) continue;
+      if (!kept.contains(arc->to)) {
+        queue.emplace_back(arc->to, passed + 1);
+      } else if (passed > 0) {
+        reached[arc->to] = passed;
+      }
     }
   }
-  return std::nullopt;
+  return reached;
 }
 
 }  // namespace
@@ -105,20 +108,11 @@ Graph cut_graph(const Graph& graph, size_t most_vertices) {
     cut.left_out_s -= arc.gaps.time_s;
     drawn.insert({arc.from, arc.to});
   }
-  for (auto& arcs : out) {
-    std::stable_sort(arcs.begin(), arcs.end(),
-                     [](const Arc* a, const Arc* b) { return a->gaps.count > b->gaps.count; });
-  }
-  constexpr size_t kMostRoutes = 3;
   for (const size_t vertex : kept) {
-    for (size_t i = 0; i < std::min(out[vertex].size(), kMostRoutes); ++i) {
-      if (kept.contains(out[vertex][i]->to)) continue;
-      const auto way = way_back(out, kept, out[vertex][i]->to);
-      if (!way || !drawn.insert({vertex, way->first}).second) continue;
-      cut.arcs.push_back({.from = index[vertex],
-                          .to = index[way->first],
-                          .shortcut = true,
-                          .skipped = way->second});
+    for (const auto& [target, passed] : routes_from(vertex, out, kept)) {
+      if (drawn.contains({vertex, target})) continue;
+      cut.arcs.push_back(
+          {.from = index[vertex], .to = index[target], .shortcut = true, .skipped = passed});
     }
   }
   return cut;

@@ -117,7 +117,7 @@ void merge_notes(const std::vector<Process>& ranks, Result& result) {
 
 }  // namespace
 
-SiteIndex merge_graph(const std::vector<Process>& ranks, const Places& places, Result& result) {
+SiteIndex merge_graph(const std::vector<Process>& ranks, Places& places, Result& result) {
   std::map<uint64_t, Site> sites;
   std::map<uint64_t, Edge> edges;
   std::map<uint64_t, const EdgeTotal*> ends;
@@ -136,7 +136,6 @@ SiteIndex merge_graph(const std::vector<Process>& ranks, const Places& places, R
     for (const EdgeTotal& total : process.edges) {
       Edge& edge = edges[total.place];
       if (edge.spread.ranks == 0) {
-        edge.where = places.where(total.place);
         ends[total.place] = &total;
         site_at(total.from_site);
       }
@@ -144,6 +143,10 @@ SiteIndex merge_graph(const std::vector<Process>& ranks, const Places& places, R
       add_rank(edge.spread, process.rank.rank, total.gaps.time_s);
     }
   }
+  std::map<uint64_t, double> counts;
+  for (const auto& [key, edge] : edges) counts[key] = ratio(edge.gaps.count, edge.spread.ranks);
+  places.settle_edges(counts);
+
   SiteIndex index;
   for (const uint64_t key : keys_by_time(sites, &Site::calls)) {
     index[key] = result.sites.size();
@@ -151,6 +154,7 @@ SiteIndex merge_graph(const std::vector<Process>& ranks, const Places& places, R
   }
   for (const uint64_t key : keys_by_time(edges, &Edge::gaps)) {
     Edge& edge = result.edges.emplace_back(std::move(edges[key]));
+    edge.where = places.where(key);
     edge.from = index[ends[key]->from_site];
     edge.to = index[ends[key]->site];
   }

@@ -9,7 +9,7 @@ namespace lagline::analysis {
 using SiteIndex = std::unordered_map<uint64_t, size_t>;
 
 /// Fills in the result's sites and edges.
-SiteIndex merge_graph(const std::vector<Process>& ranks, const Places& places, Result& result);
+SiteIndex merge_graph(const std::vector<Process>& ranks, Places& places, Result& result);
 
 /// Moves the ranks' other tables into the result, with the time split, efficiency and coverage.
 void merge_tables(std::vector<Process>& ranks, Result& result);

@@ -145,13 +145,17 @@ std::optional<Finding> find_imbalance(const Step& step) {
     last_end_s = std::max(last_end_s, load.process->rank.start_s + load.process->rank.wall_s);
     mean_s += load.total.work_s / loads.size();
   }
+  // Balance can save only the waiting that some ranks do and others do not.
+  double least_wait_s = INFINITY;
   for (const Load& load : loads) {
     const double idle_s = last_end_s - load.process->rank.start_s - load.process->rank.wall_s;
     mean_wait_s += (load.total.wait_s + idle_s) / loads.size();
+    least_wait_s = std::min(least_wait_s, load.total.wait_s + idle_s);
   }
   const double most_s = heaviest->total.work_s;
   const double others_s = (mean_s * loads.size() - most_s) / (loads.size() - 1);
-  Finding finding{.kind = "imbalance", .lost_s = std::min(most_s - mean_s, mean_wait_s)};
+  Finding finding{.kind = "imbalance",
+                  .lost_s = std::min(most_s - mean_s, mean_wait_s - least_wait_s)};
   if (most_s < 1.1 * others_s || finding.lost_s < 2 * step.least_cost_s) return std::nullopt;
 
   for (const Load& load : loads) {

@@ -27,6 +27,11 @@ std::vector<Frame> named_path(const format::Catalog& catalog, const format::Site
       path.push_back(frame);
     }
   }
+  // The C library's frames around main say nothing.
+  const auto start_up = std::find_if(path.begin(), path.end(), [](const Frame& frame) {
+    return frame.function.starts_with("__libc_start_");
+  });
+  if (start_up != path.begin()) path.erase(start_up, path.end());
   return path;
 }
 
@@ -36,21 +41,21 @@ bool same_call(const Frame& a, const Frame& b) {
   return a.offset == b.offset || (a.line != 0 && a.line == b.line && a.file == b.file);
 }
 
-/// The frame of `to` in the innermost function that is active at both calls: the computation
-/// between them happened there or below. Paths are cut at their outer ends, so they are aligned by
-/// the callers that they share.
-const Frame& common_frame(std::span<const Frame> from, std::span<const Frame> to) {
+/// The frames of `from` and `to` in the innermost function that is active at both calls: the
+/// computation between them happened there or below. Paths are cut at their outer ends, so they are
+/// aligned by the callers that they share.
+std::pair<size_t, size_t> common_frames(std::span<const Frame> from, std::span<const Frame> to) {
   for (size_t j = 0; j < to.size(); ++j) {
     for (size_t i = 0; i < from.size(); ++i) {
       const size_t shared = std::min(from.size() - i, to.size() - j) - 1;
       const bool alike = from[i].function == to[j].function && from[i].module == to[j].module;
       if (alike && (shared > 0 || !to[j].function.empty()) &&
           std::equal(&from[i] + 1, &from[i] + 1 + shared, &to[j] + 1, same_call)) {
-        return to[j];
+        return {i, j};
       }
     }
   }
-  return to.front();
+  return {from.size(), 0};
 }
 
 void point_at(Where& where, const Frame& frame) {
@@ -96,7 +101,11 @@ uint64_t Places::add_edge(uint64_t from_site, uint64_t to_site, std::string_view
   Where& where =
       wheres_[key] = {.label = std::string(label), .after = from.name, .before = to.name};
   if (!to.path.empty()) {
-    point_at(where, common_frame(from.path, to.path));
+    const auto [i, j] = common_frames(from.path, to.path);
+    const auto position = [](const Frame& frame) { return std::pair(frame.line, frame.offset); };
+    point_at(where, to.path[j]);
+    edge_ends_[key] = {to_site, j,
+                       i < from.path.size() && position(to.path[j]) <= position(from.path[i])};
   } else if (!from.path.empty()) {
     point_at(where, from.path.front());
   }
@@ -112,6 +121,28 @@ uint64_t Places::add(const Where& where) {
   const std::lock_guard lock(mutex_);
   wheres_.try_emplace(key, where);
   return key;
+}
+
+void Places::settle_edges(const std::map<uint64_t, double>& counts) {
+  const std::lock_guard lock(mutex_);
+  // By the call that makes it: how often a function was entered between two intercepted calls.
+  std::map<std::pair<std::string, uint64_t>, double> entries;
+  const auto call_of = [](const Frame& caller) {
+    return std::pair(caller.function + caller.module,
+                     caller.line != 0 ? caller.line : caller.offset);
+  };
+  for (const auto& [key, count] : counts) {
+    const EdgeEnd& end = edge_ends_[key];
+    for (size_t depth = 1; depth <= end.depth; ++depth) {
+      entries[call_of(known_site(end.site).path[depth])] += count;
+    }
+  }
+  for (const auto& [key, end] : edge_ends_) {
+    const std::vector<Frame>& path = known_site(end.site).path;
+    if (end.backwards && end.depth + 1 < path.size() && entries[call_of(path[end.depth + 1])] > 2) {
+      point_at(wheres_[key], path[end.depth + 1]);
+    }
+  }
 }
 
 const Site& Places::known_site(uint64_t key) const {

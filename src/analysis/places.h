@@ -23,17 +23,30 @@ class Places {
   uint64_t add_edge(uint64_t from_site, uint64_t to_site, std::string_view label);
   uint64_t add(const Where& where);
 
+  /// An edge that runs backwards within a function is a loop there, or the function was left and
+  /// called again. If other edges show that it is called again and again, the edge's place moves
+  /// out to the caller. Takes each edge's fragments per rank, by the key of its place.
+  void settle_edges(const std::map<uint64_t, double>& counts);
+
   /// Without any figures.
   Site site(uint64_t key) const;
   Where where(uint64_t key) const;
 
  private:
+  /// An edge's place is the frame at `depth` of the site that it leads to.
+  struct EdgeEnd {
+    uint64_t site = 0;
+    size_t depth = 0;
+    bool backwards = false;
+  };
+
   const Site& known_site(uint64_t key) const;
 
   const format::SymbolTable& symbols_;
   mutable std::mutex mutex_;
   std::unordered_map<uint64_t, Site> sites_;
   std::unordered_map<uint64_t, Where> wheres_;
+  std::unordered_map<uint64_t, EdgeEnd> edge_ends_;
 };
 
 /// The keys of one process's ids.

@@ -23,16 +23,10 @@ double robust_deviation(std::vector<float> values) {
   return kDeviationsPerMad * median(std::move(values));
 }
 
-double quiet_level(const std::vector<float>& values, double band) {
+double quiet_level(std::vector<float> values, double band) {
   const double quartile = quantile(values, 0.25);
-  double sum = 0;
-  size_t count = 0;
-  for (const float value : values) {
-    if (std::abs(value - quartile) > band * quartile) continue;
-    sum += value;
-    ++count;
-  }
-  return ratio(sum, count, quartile);
+  std::erase_if(values, [&](float value) { return std::abs(value - quartile) > band * quartile; });
+  return values.empty() ? quartile : median(std::move(values));
 }
 
 void Regression::add(double x, double y) {

@@ -14,9 +14,9 @@ inline double median(std::vector<float> values) { return quantile(std::move(valu
 /// The standard deviation that the median absolute deviation implies.
 double robust_deviation(std::vector<float> values);
 
-/// The level of the quiet values among these: the mean of those near the lower quartile, which is
+/// The level of the quiet values among these: the median of those near the lower quartile, which is
 /// within `band` of it. So it is not the minimum, and holds if up to 3/4 of them are disturbed.
-double quiet_level(const std::vector<float>& values, double band);
+double quiet_level(std::vector<float> values, double band);
 
 /// The quotient, or `otherwise` if the divisor is not positive.
 inline double ratio(double dividend, double divisor, double otherwise = 0) {

@@ -35,7 +35,6 @@ class SliceSum {
 
   void add_work(const FragmentClass& of, const Part& part) {
     const double blocked_s = part.blocked_ns * kSecondsPerNs;
-    // Sleep between polls is waiting.
     if (of.poll_site != 0) {
       activity.wait_s += blocked_s;
       activity.unknown_wait_s += blocked_s;
@@ -76,7 +75,7 @@ class SliceSum {
     activity.usual_wait_s += usual_s;
     note(Marked::waiting, of, time_s - usual_s);
     // A wait that always spins has no reason of its own to sleep.
-    if (of.domain == Domain::mpi && of.usual_blocked_ns < 0.05 * of.usual_ns) {
+    if (of.domain == Domain::mpi && !of.is_gap && of.usual_blocked_ns < 0.05 * of.usual_ns) {
       const double blocked_s = part.blocked_ns * kSecondsPerNs;
       activity.excess_s.of(Cause::blocked) += blocked_s;
       activity.stalled_wait_s += blocked_s;

@@ -104,11 +104,13 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     if (!format::is_step(cell.kind)) continue;
     const format::Sums total = plausible(catalog.totals[cell.id]);
     Thread& thread = threads[cell.thread];
-    thread.time.compute_s += total.gap * kSecondsPerNs;
+    const bool polling = cell.kind == CellKind::empty_poll && cell.from == cell.site;
+    const int64_t napping_ns = polling ? total.gap_blocked_ns : 0;
+    thread.time.compute_s += (total.gap - napping_ns) * kSecondsPerNs;
     process.on_core_s += looks.empty() ? total.gap * kSecondsPerNs : 0;
     if (name.id == 0) continue;
     thread.calls += total.count;
-    part_for(thread.time, name) += total.call * kSecondsPerNs;
+    part_for(thread.time, name) += (total.call + napping_ns) * kSecondsPerNs;
     if (name.domain == Domain::mpi) mpi_calls[cell.thread] += total.count;
   }
   for (const format::Thread& thread : catalog.threads) {

@@ -39,8 +39,8 @@ class Simulation {
       for (int rank = 0; rank < job_.ranks; ++rank) work(rank, step);
       if (job_.pattern == Job::halo) exchange_halos(step);
       if (job_.pattern == Job::collective) reduce(step);
-      for (Rank& rank : ranks_) {
-        if (job_.pattern == Job::apart) rank.call(kIsend, rank.now() + kLocalCallS);
+      for (int rank = 0; job_.pattern == Job::apart && rank < job_.ranks; ++rank) {
+        ranks_[rank].call(kIsend, ranks_[rank].now() + kLocalCallS, {.bytes = bytes_from(rank)});
       }
     }
     const double end_s = latest() + kSetUpS;

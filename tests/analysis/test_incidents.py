@@ -1,0 +1,182 @@
+"""Incidents in simulated jobs, whose true cost is known."""
+
+import pytest
+from pytest import approx
+from simulator import simulated_report
+
+PATTERNS = ["halo", "collective", "pipeline", "workers", "apart"]
+CAUSES = {
+    "hog": "preempted",
+    "steal": "preempted",
+    "throttle": "preempted",
+    "sleep": "blocked",
+    "slow-core": "slow-core",
+    "page-faults": "page-faults",
+    "bytes": "more-work",
+    "work": "unexplained",
+}
+
+
+@pytest.fixture
+def job(tmp_path):
+    return lambda *words: simulated_report(tmp_path / "run", *words)
+
+
+def only_incident(document):
+    assert len(document["incidents"]) == 1, document["incidents"]
+    return document["incidents"][0]
+
+
+def window(incident):
+    return incident["start_s"], incident["end_s"]
+
+
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("fault", CAUSES)
+def test_cause_culprit_window_and_cost(job, pattern, fault):
+    document = job(f"pattern={pattern}", f"{fault}=2:3.03:5.57:0.5")
+    incident = only_incident(document)
+    assert (incident["cause"], incident["ranks"]) == (CAUSES[fault], [2])
+    assert window(incident) == approx((3.03, 5.57), abs=0.12)
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+    assert sum(incident["breakdown"].values()) == approx(incident["lost_s"])
+    assert incident["victims"] == ([0] if pattern == "workers" else [0, 1, 3])
+    assert incident["where"]["function"] == "advance"
+    assert incident["evidence"] and incident["advice"]
+    assert document["findings"] == []
+
+
+@pytest.mark.parametrize(
+    "fault, words", [("hog", "hog (pid 4242)"), ("steal", "steal"), ("throttle", "throttled")]
+)
+def test_evidence_names_the_kind_of_preemption(job, fault, words):
+    assert words in only_incident(job(f"{fault}=1:3:5:0.4"))["evidence"]
+
+
+@pytest.mark.parametrize("fault", ["hog", "sleep"])
+def test_without_timed_switches(job, fault):
+    document = job("exact=0", f"{fault}=1:3:5:0.5")
+    incident = only_incident(document)
+    assert (incident["cause"], incident["ranks"]) == (CAUSES[fault], [1])
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+
+
+def test_no_cause_without_a_witness(job):
+    assert only_incident(job("witnesses=0", "hog=1:3:5:0.5"))["cause"] == "unexplained"
+
+
+def test_regression_finds_the_cost_of_a_fault(job):
+    assert "1.0 us for each" in only_incident(job("page-faults=1:3:5:0.5"))["evidence"]
+
+
+def test_breakdown_holds_what_the_witness_does_not_explain(job):
+    incident = only_incident(job("sleep=1:3:6:0.4", "work=1:3:6:0.3"))
+    assert incident["cause"] == "blocked"
+    assert incident["breakdown"] == approx({"blocked": 1.2, "unexplained": 0.42}, rel=0.1)
+
+
+def test_a_rank_with_slack_costs_nothing(job):
+    document = job("work=0:0:99:1.5", "hog=2:3:6:0.5")
+    assert document["incidents"] == []
+
+
+def test_slack_is_taken_off_the_cost(tmp_path):
+    steady = simulated_report(tmp_path / "a", "pattern=collective", "work=0:0:99:0.5")
+    both = simulated_report(
+        tmp_path / "b", "pattern=collective", "work=0:0:99:0.5", "hog=2:3:7:0.5"
+    )
+    true_cost = both["truth"]["wall_s"] - steady["truth"]["wall_s"]
+    assert only_incident(both)["lost_s"] == approx(true_cost, rel=0.1)
+    assert only_incident(both)["excess_s"] == approx(2, rel=0.05)
+
+
+def test_ranks_of_one_host_are_one_incident_and_not_a_sum(job):
+    document = job("ranks=8", "ranks-per-host=4", "hog=4-7:3:5:0.5")
+    incident = only_incident(document)
+    assert (incident["hosts"], incident["whole_hosts"]) == (["node01"], True)
+    assert (incident["ranks"], incident["victims"]) == ([4, 5, 6, 7], [0, 1, 2, 3])
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+
+
+@pytest.mark.parametrize("second", ["hog=3:4:7:0.5", "slow-core=3:4:7:0.5", "sleep=1:4:7:0.25"])
+def test_overlapping_incidents_stay_apart_and_share_the_loss(job, second):
+    document = job("pattern=collective", "hog=1:2:5:0.5", second)
+    first, other = sorted(document["incidents"], key=window)
+    assert (first["ranks"], first["cause"]) == ([1], "preempted")
+    assert (other["ranks"], other["cause"]) == (
+        [int(second.split("=")[1][0])],
+        CAUSES[second.split("=")[0]],
+    )
+    assert window(first) == approx((2, 5), abs=0.2) and window(other) == approx((4, 7), abs=0.2)
+    assert first["lost_s"] + other["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+
+
+def test_a_wandering_core_does_not_change_the_cost_of_a_hog(job):
+    document = job("ranks=2", "hog=1:3:5:0.5", "slow-core=0:2:6:0.15", "slow-core=1:4:8:0.12")
+    top = document["incidents"][0]
+    assert (top["cause"], top["ranks"], top["victims"]) == ("preempted", [1], [0])
+    assert top["lost_s"] == approx(1, rel=0.05)
+
+
+@pytest.mark.parametrize("fault", ["hog", "slow-core", "sleep"])
+def test_slow_all_along_with_a_witness_is_an_incident(job, fault):
+    document = job(f"{fault}=2:0:99:0.3")
+    incident = only_incident(document)
+    assert (incident["cause"], incident["ranks"]) == (CAUSES[fault], [2])
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+    assert incident["victims"] == [0, 1, 3] and document["findings"] == []
+
+
+def test_more_work_on_all_ranks(job):
+    document = job("work=0-3:3:6:0.5")
+    incident = only_incident(document)
+    assert (incident["cause"], incident["ranks"]) == ("more-work", [0, 1, 2, 3])
+    assert document["undisturbed_s"] == document["wall_s"]
+
+
+@pytest.mark.parametrize("skew", [0, 0.002])
+@pytest.mark.parametrize("pattern", ["halo", "pipeline"])
+def test_a_slow_link(job, pattern, skew):
+    document = job("ranks=6", f"pattern={pattern}", f"skew={skew}", "link=5:3:6:60")
+    incident = only_incident(document)
+    assert (incident["cause"], incident["ranks"]) == ("network", [4, 5])
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.15)
+    assert window(incident) == approx((3, 6), abs=0.25)
+
+
+def test_slow_collectives(job):
+    assert only_incident(job("pattern=collective", "link=1:3:6:60"))["cause"] == "network"
+
+
+def test_a_slow_disk(job):
+    document = job("write-every=80", "disk=1:3:7:20")
+    incident = only_incident(document)
+    assert (incident["cause"], incident["ranks"]) == ("io", [1])
+    assert incident["where"]["call"] == "write"
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+
+
+def test_where_names_the_region(job):
+    assert only_incident(job("label=solve", "hog=1:3:5:0.5"))["where"]["label"] == "solve"
+
+
+@pytest.mark.parametrize("step, seconds", [(0.4, 20), (0.2, 2000)])
+def test_long_steps_and_long_runs(job, step, seconds):
+    document = job("ranks=2", f"step={step}", f"seconds={seconds}", "slow-core=1:6:14:0.5")
+    incident = only_incident(document)
+    assert (incident["cause"], incident["ranks"]) == ("slow-core", [1])
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.15)
+
+
+@pytest.mark.parametrize("trace", [0, 1])
+def test_one_slow_rank_in_a_chain_of_256(job, trace):
+    document = job("ranks=256", "seconds=6", "step=0.01", f"trace={trace}", "hog=97:1:3:0.5")
+    incident = only_incident(document)
+    assert incident["ranks"] == [97] and len(incident["victims"]) >= 250
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+    assert ("wait_chains" in document) == bool(trace)
+    if trace:
+        first, second = document["wait_chains"][:2]
+        assert (first["rank"], first["where"]["function"]) == (97, "advance")
+        assert len(first["victims"]) == 255 and first["length"] >= 158
+        assert first["indirect_s"] > 20 * (second["direct_s"] + second["indirect_s"])
