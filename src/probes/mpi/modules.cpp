@@ -38,6 +38,8 @@ Module first_module(Predicate wanted) {
         const AddressRange range = mapped_range(*info);
         if (!is_wanted(range, info->dlpi_name)) return 0;
         module.range = range;
+        module.bias = info->dlpi_addr;
+        module.segments = {info->dlpi_phdr, info->dlpi_phnum};
         std::strncat(module.path, info->dlpi_name, sizeof module.path - 1);
         return 1;
       },

@@ -1,7 +1,10 @@
 // Questions to the dynamic loader. All of these are slow and take its locks.
 #pragma once
 
+#include <elf.h>
+
 #include <climits>
+#include <span>
 #include <string_view>
 
 #include "probes/mpi/entry.h"
@@ -12,6 +15,9 @@ namespace lagline::mpi {
 struct Module {
   /// Empty if there is no such module.
   AddressRange range{};
+  /// What was added to the addresses in its file.
+  uintptr_t bias = 0;
+  std::span<const Elf64_Phdr> segments;
   /// Empty for the executable.
   char path[PATH_MAX];
 

@@ -6,6 +6,7 @@
 #include "probes/mpi/callers.h"
 #include "probes/mpi/shapes.h"
 #include "probes/mpi/source.h"
+#include "probes/mpi/weak_references.h"
 #include "probes/mpi/world.h"
 #include "recorder/keep_errno.h"
 
@@ -141,7 +142,15 @@ Route bypass(EntryPoint& entry, void* next, bool global) {
   return {nullptr, next};
 }
 
+void check_weak_references(uintptr_t caller) {
+  static std::atomic<uintptr_t> last_checked;
+  const Module module = module_at(caller);
+  if (last_checked.exchange(module.range.begin) != module.range.begin)
+    clear_unmet_weak_references(module);
+}
+
 Route find_route(EntryPoint& entry, uintptr_t caller) {
+  check_weak_references(caller);
   const Symbol symbol(entry);
   const auto name = symbol.text();
   void* next = next_symbol(name.c_str());
