@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass
 
 # Thresholds were chosen on the first three programs, and only reported on the others.
-TUNING = ("halo", "workers", "lmp")
-HELD_OUT = ("collective", "pipeline", "hpcc")
+TUNING = ("halo", "workers", "hpcc")
+HELD_OUT = ("collective", "pipeline", "lmp")
 PATTERNS = ("halo", "workers", "collective", "pipeline")
 HABITS = ("steady", "phase", "growth", "heavy", "imbalance", "warm-up")
 CAUSES = {

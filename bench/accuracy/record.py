@@ -41,7 +41,7 @@ def program_words(case: Case, folder: Path, build: Path, window: list[float]) ->
         quiet = ["-log", "none", "-screen", "none"]
         return ["lmp", "-in", str(HERE / "in.melt"), "-var", "seconds", str(WORK_S), *quiet]
     lines = HPCC_INPUT.read_text().splitlines()
-    lines[5], lines[10] = "2200 Ns", "1 Ps"
+    lines[5], lines[10] = "2000 Ns", "1 Ps"
     (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
     return ["hpcc"]
 

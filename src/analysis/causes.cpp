@@ -77,7 +77,7 @@ void explain_by_faults(Track& track) {
   constexpr double kMostMajorFaultS = 0.02;
   std::vector<float> rates;
   for (const Bin& bin : track.lane.bins) {
-    if (bin.measured_s > 0) rates.push_back(bin.minor_faults / bin.work_s);
+    if (bin.measured_s > 0 && bin.work_s > 0) rates.push_back(bin.minor_faults / bin.work_s);
   }
   const double usual_rate = quiet_level(rates, 0.5);
   const auto extra_faults = [&](const Bin& bin) {

@@ -180,6 +180,7 @@ void Classes::learn(const Slice& slice) {
     FragmentClass& of = classes_[part.class_index];
     if (of.rows++ == 0) of.first_s = slice.start_s;
     of.last_s = slice.end_s;
+    of.sleepy_rows += part.blocked_ns > 0.05 * part.time_ns ? 1 : 0;
     if (of.poll_site == 0 && part.count > 0) {
       of.durations.add(part.time_ns / part.count, part.count, *part.samples);
     }
@@ -212,7 +213,29 @@ void Classes::settle() {
     of.usual_ns = pool.usual_ns;
     of.usual_blocked_ns = pool.usual_blocked_ns;
   }
+  find_spinning();
   find_extra_work();
+}
+
+/// Most MPI libraries wait by spinning. A rare call shows that only together with the others.
+void Classes::find_spinning() {
+  double rows = 0;
+  double sleepy_rows = 0;
+  const auto is_mpi_wait = [](const FragmentClass& of) {
+    return of.use == Use::wait && of.domain == Domain::mpi && !of.is_gap && of.site != 0;
+  };
+  for (const FragmentClass& of : classes_) {
+    if (!is_mpi_wait(of)) continue;
+    rows += of.rows;
+    sleepy_rows += of.sleepy_rows;
+  }
+  for (FragmentClass& of : classes_) {
+    if (is_mpi_wait(of)) {
+      of.spins = sleepy_rows < 0.5 * rows && (of.rows < 20 || of.sleepy_rows < 0.75 * of.rows);
+    } else if (of.poll_site != 0 && of.use == Use::compute) {
+      of.spins = of.sleepy_rows < 0.7 * of.rows;
+    }
+  }
 }
 
 /// A spell of larger calls makes new classes, each at its own level. It shows against the class

@@ -51,11 +51,13 @@ struct FragmentClass {
   double time_ns = 0;
   double preempted_ns = 0;
 
+  /// Its rows, and those among them in which it slept for a good part of its time.
+  uint32_t rows = 0;
+  uint32_t sleepy_rows = 0;
   Histogram durations;
-  /// When its first and last rows were seen, and how many it has.
+  /// When its first and last rows were seen.
   double first_s = 0;
   double last_s = 0;
-  uint32_t rows = 0;
   Chunk open_chunk;
   std::vector<Chunk> chunks;
 
@@ -64,6 +66,8 @@ struct FragmentClass {
   /// Whether `usual_ns` holds, and whether `usual_blocked_ns` does.
   bool has_level = false;
   bool has_blocked_level = false;
+  /// A wait, or the gap between two polls, that has no reason of its own to sleep.
+  bool spins = false;
   /// For one fragment, when quiet. A wait's `usual_ns` includes its blocked time.
   double usual_ns = 0;
   double usual_blocked_ns = 0;
@@ -112,6 +116,7 @@ class Classes {
     uint32_t ends_loop = 0;
   };
 
+  void find_spinning();
   void find_extra_work();
 
   double chunk_s_;

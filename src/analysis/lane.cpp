@@ -16,6 +16,7 @@ void Activity::add(const Activity& other, float share) {
   work_s += share * other.work_s;
   measured_s += share * other.measured_s;
   usual_io_s += share * other.usual_io_s;
+  rare_sleep_s += share * other.rare_sleep_s;
   for (size_t cause = 0; cause < kCauses; ++cause) excess_s[cause] += share * other.excess_s[cause];
   wait_s += share * other.wait_s;
   unknown_wait_s += share * other.unknown_wait_s;

@@ -18,6 +18,8 @@ struct Activity {
   /// The part of `work_s` that has a baseline, and the part that is file I/O with one.
   float measured_s = 0;
   float usual_io_s = 0;
+  /// The part of `work_s` that is sleep in code too rare to have a baseline.
+  float rare_sleep_s = 0;
   /// The lane's own time beyond `work_s`. `unexplained` is the remainder, and may be negative.
   ByCause<float> excess_s = {};
   /// In calls that wait for others. A GPU's idle time belongs here.

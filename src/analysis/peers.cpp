@@ -56,6 +56,22 @@ void take_as_excess(Track& track, Cause cause, double share, uint64_t place, std
   lane.remarks.push_back({0, lane.end_bin() * lane.bin_s, cause, std::move(remark)});
 }
 
+/// Sleep in code that runs only a few times has no past to compare with, but it has peers.
+void judge_rare_sleep(Step& step) {
+  std::vector<float> sleeps_s;
+  for (const Track* track : step.tracks) {
+    if (track->main) sleeps_s.push_back(track->lane.total().rare_sleep_s);
+  }
+  const double peers_s = typical(sleeps_s);
+  for (Track* track : step.tracks) {
+    if (!track->main || track->lane.total().rare_sleep_s <= 5 * peers_s) continue;
+    for (Bin& bin : track->lane.bins) {
+      bin.work_s -= bin.rare_sleep_s;
+      bin.excess_s.of(Cause::blocked) += bin.rare_sleep_s;
+    }
+  }
+}
+
 /// Whether the rank has a part in the job's main work, as a master that only hands it out has not.
 bool is_worker(const Process& process, double work_s, double mean_s, uint64_t main_edge) {
   const auto runs_it = [&](const EdgeTotal& edge) { return edge.place == main_edge; };
@@ -74,6 +90,7 @@ uint64_t largest_of(const EdgeTimes& times) {
 void compare_with_peers(Step& step) {
   constexpr double kLeastProbeDifference = 0.05;
   constexpr double kMostSensitivity = 2.5;
+  judge_rare_sleep(step);
   const auto levels = peer_levels(step);
   std::vector<float> probes;
   for (const Track* track : step.tracks) {

@@ -35,7 +35,7 @@ class SliceSum {
 
   void add_work(const FragmentClass& of, const Part& part) {
     const double blocked_s = part.blocked_ns * kSecondsPerNs;
-    if (of.poll_site != 0) {
+    if (of.poll_site != 0 && !of.spins) {
       activity.wait_s += blocked_s;
       activity.unknown_wait_s += blocked_s;
     } else if (of.has_blocked_level) {
@@ -45,6 +45,8 @@ class SliceSum {
       note(Marked::off_core, of, blocked_s - usual_s);
     } else {
       activity.work_s += blocked_s;
+      activity.rare_sleep_s += blocked_s;
+      note(Marked::off_core, of, blocked_s);
     }
 
     const double on_core_s = part.on_core_ns() * kSecondsPerNs;
@@ -66,21 +68,15 @@ class SliceSum {
     const double time_s = part.time_ns * kSecondsPerNs;
     activity.wait_s += time_s;
     activity.stalled_wait_s += part.preempted_ns * kSecondsPerNs;
-    if (!of.has_level) {
-      activity.unknown_wait_s += time_s;
-      note(Marked::waiting, of, time_s);
-      return;
-    }
-    const double usual_s = part.count * of.usual_ns * kSecondsPerNs;
+    const double usual_s = of.has_level ? part.count * of.usual_ns * kSecondsPerNs : 0;
     activity.usual_wait_s += usual_s;
+    activity.unknown_wait_s += of.has_level ? 0 : time_s;
     note(Marked::waiting, of, time_s - usual_s);
-    // A wait that always spins has no reason of its own to sleep.
-    if (of.domain == Domain::mpi && !of.is_gap && of.usual_blocked_ns < 0.05 * of.usual_ns) {
-      const double blocked_s = part.blocked_ns * kSecondsPerNs;
-      activity.excess_s.of(Cause::blocked) += blocked_s;
-      activity.stalled_wait_s += blocked_s;
-      note(Marked::off_core, of, blocked_s);
-    }
+    if (!of.spins) return;
+    const double blocked_s = part.blocked_ns * kSecondsPerNs;
+    activity.excess_s.of(Cause::blocked) += blocked_s;
+    activity.stalled_wait_s += blocked_s;
+    note(Marked::off_core, of, blocked_s);
   }
 
   void add_io(const FragmentClass& of, const Part& part) {

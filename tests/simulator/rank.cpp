@@ -28,6 +28,8 @@ constexpr format::Name kNames[] = {{kInit, Domain::mpi, Role::setup, "MPI_Init"}
                                    {kSend, Domain::mpi, Role::exchange, "MPI_Send"},
                                    {kRecv, Domain::mpi, Role::exchange, "MPI_Recv"},
                                    {kWrite, Domain::io, Role::io, "write"},
+                                   {kMasterSend, Domain::mpi, Role::exchange, "MPI_Send"},
+                                   {kMasterRecv, Domain::mpi, Role::exchange, "MPI_Recv"},
                                    {kFirstPhase, Domain::mpi, Role::local, "MPI_Wtime"}};
 
 uint64_t offset_of(uint32_t site) { return 0x1000 + 16 * site; }

@@ -25,6 +25,8 @@ enum CallSite : uint32_t {
   kRecv,
   kWrite,
   kRegion,
+  kMasterSend,
+  kMasterRecv,
   kFirstPhase,
 };
 

@@ -149,8 +149,11 @@ class Simulation {
         envelope(TransferKind::send, from, to, sequence, bytes, ranks_[from].now())};
     const Envelope receive[] = {
         envelope(TransferKind::receive, to, from, sequence, bytes, ranks_[to].now())};
-    ranks_[from].call(kSend, end_s, {CellKind::send, to, bytes, send});
-    ranks_[to].call(kRecv, end_s, {CellKind::call, from, bytes, receive});
+    const auto is_master = [&](int rank) { return job_.pattern == Job::workers && rank == 0; };
+    ranks_[from].call(is_master(from) ? kMasterSend : kSend, end_s,
+                      {CellKind::send, to, bytes, send});
+    ranks_[to].call(is_master(to) ? kMasterRecv : kRecv, end_s,
+                    {CellKind::call, from, bytes, receive});
   }
 
   void pass_along(uint32_t step) {
