@@ -35,6 +35,15 @@ std::vector<Frame> named_path(const format::Catalog& catalog, const format::Site
   return path;
 }
 
+/// Kokkos calls its tools from deep within its own templates. The path begins at the user's code.
+void drop_kokkos_frames(std::vector<Frame>& path) {
+  const auto own = std::find_if(path.begin(), path.end(), [](const Frame& frame) {
+    if (frame.function.empty()) return frame.module.find("kokkos") == std::string::npos;
+    return frame.function.find("Kokkos::") >= frame.function.find_first_of("(<");
+  });
+  if (own != path.end()) path.erase(path.begin(), own);
+}
+
 /// Whether two frames are the same call in the source or, without lines, in the code.
 bool same_call(const Frame& a, const Frame& b) {
   if (a.module != b.module || a.function != b.function) return false;
@@ -78,6 +87,7 @@ uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id) {
   if (!sites_.contains(key)) {
     sites_[key] = {name.domain, name.role, std::string(name.text),
                    named_path(catalog, site, symbols_)};
+    if (name.domain == Domain::kokkos) drop_kokkos_frames(sites_[key].path);
   }
   return key;
 }

@@ -32,9 +32,11 @@ class CallTable {
 /// A region that lies within another of its own name is already part of that one's time.
 bool is_recursion(const format::Catalog& catalog, const format::Region& region) {
   constexpr int kMostDepth = 256;
+  const format::Name& name = catalog.names[region.name];
   uint32_t outer = region.parent;
   for (int depth = 0; outer != 0 && depth < kMostDepth; ++depth) {
-    if (catalog.regions[outer].name == region.name) return true;
+    const format::Name& other = catalog.names[catalog.regions[outer].name];
+    if (other.domain == name.domain && other.text == name.text) return true;
     outer = catalog.regions[outer].parent;
   }
   return false;
