@@ -91,7 +91,7 @@ constexpr size_t cell_hash(format::CellKey key) {
   key.place |= thread->place;
   format::LiveCell* cell =
       thread->cells + thread->cell_index[cell_hash(key)].load(std::memory_order_acquire);
-  if (cell->key != key) [[unlikely]] {
+  if (((cell->key.place ^ key.place) | (cell->key.target ^ key.target)) != 0) [[unlikely]] {
     cell = slow::find_cell(thread, key, work.bytes);
   }
   if (thread->extras != 0 || has_switched(thread)) [[unlikely]] {

@@ -37,10 +37,14 @@ struct KnownPath {
   /// Slots are compared in order, so that each is read only if the frame below it is still there.
   [[gnu::always_inline, gnu::no_sanitize_address]] bool matches(const Name& wanted,
                                                                 Caller from) const {
-    if (caller.pc != from.pc || caller.sp != from.sp || name != &wanted) return false;
+    if (caller.pc != from.pc || caller.sp != from.sp || name != &wanted) [[unlikely]] {
+      return false;
+    }
 #pragma GCC unroll 9
     for (const auto& slot : slots) {
-      if (*slot.address != slot.value) return false;
+      if (*slot.address != slot.value) [[unlikely]] {
+        return false;
+      }
     }
     return true;
   }

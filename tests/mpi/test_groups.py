@@ -83,5 +83,4 @@ def test_mpi_abort_keeps_its_status_and_is_named(tmp_path, mpi):
     # Hydra combines the code with those of the ranks that it kills.
     assert run.result.returncode == 7 or (mpi.abi != "kOpenMpiAbi" and run.result.returncode)
     assert not run.report["complete"]
-    assert run.report["ranks"][1]["stopped_in"] == "MPI_Abort"
-    assert "abort" in run.report["ranks"][1]["ended"].lower()
+    assert run.report["ranks"][1]["ended"] == "MPI_Abort 7"

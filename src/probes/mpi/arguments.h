@@ -107,7 +107,10 @@ class Arguments {
 
   /// After the call has succeeded. With no elements, the datatype may be null.
   LAGLINE_INLINE uint64_t bytes_of(int64_t elements, size_t type_position) const {
-    return elements > 0 ? elements * type_bytes<kLanguage>(handle(type_position)) : 0;
+    if (elements <= 0) [[unlikely]] {
+      return 0;
+    }
+    return elements * type_bytes<kLanguage>(handle(type_position));
   }
 
   /// The same for a count that its datatype follows.

@@ -30,8 +30,11 @@ inline uint32_t advance(std::atomic<uint32_t>& counter, int step = 1) {
 }
 
 /// The sequence number of a message whose peer is a world rank. A step of -1 gives one back.
-inline uint32_t number_message(const format::Envelope& message, int step = 1) {
-  if (channels.counters == nullptr) return 0;
+[[gnu::always_inline]] inline uint32_t number_message(const format::Envelope& message,
+                                                      int step = 1) {
+  if (channels.counters == nullptr) [[unlikely]] {
+    return 0;
+  }
   const uint32_t lane = (message.context + message.tag) & (channels.lanes - 1);
   const size_t direction = message.kind == format::TransferKind::receive ? 1 : 0;
   return advance(channels.counters[(message.peer * channels.lanes + lane) * 2 + direction], step);

@@ -25,7 +25,7 @@ struct CommunicatorTable {
   Communicator* buckets[1 << kCommunicatorBucketBits];
   Communicator* spare;
   size_t used;
-  Communicator all[kMaxCommunicators];
+  Communicator* all;
 };
 
 recorder::Lock communicator_lock;
@@ -56,7 +56,12 @@ Communicator* allocate_communicator() {
     spare->next_in_bucket = nullptr;
     return spare;
   }
-  return table.used < kMaxCommunicators ? &table.all[table.used++] : nullptr;
+  if (table.all == nullptr) {
+    table.all =
+        static_cast<Communicator*>(recorder::reserve(kMaxCommunicators * sizeof(Communicator)));
+  }
+  return table.all != nullptr && table.used < kMaxCommunicators ? &table.all[table.used++]
+                                                                : nullptr;
 }
 
 Communicator& overflow() {

@@ -29,6 +29,10 @@ struct Communicator {
   int32_t out_degree;
   std::atomic<uint32_t> collectives;
   Communicator* next_in_bucket;
+
+  /// Whether a rank means a process, even one whose world rank is not known. MPICH 5 reports a
+  /// failed call as a success once the program's error handler has run.
+  bool may_reach(int peer) const { return peer >= 0 && (peer < peers->size || peers->size == 0); }
 };
 
 /// Stands in for a handle that is not known: it has no peers, no group and no context.

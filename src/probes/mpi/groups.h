@@ -24,8 +24,13 @@ struct Group {
 
   /// kNoPeer for what is no rank of the group, such as MPI_PROC_NULL.
   int32_t world_rank(int rank) const {
-    if (static_cast<uint32_t>(rank) >= static_cast<uint32_t>(size)) return format::kNoPeer;
-    return members != nullptr ? members[rank] : first + rank * stride;
+    if (static_cast<uint32_t>(rank) >= static_cast<uint32_t>(size)) [[unlikely]] {
+      return format::kNoPeer;
+    }
+    if (members != nullptr) [[unlikely]] {
+      return members[rank];
+    }
+    return first + rank * stride;
   }
 };
 

@@ -39,7 +39,9 @@ LAGLINE_INLINE Envelope address_message(TransferKind kind, const Communicator& c
 }
 
 LAGLINE_INLINE void give_number(Envelope& message) {
-  if (message.context != 0) message.sequence = number_message(message);
+  if (message.context != 0) [[likely]] {
+    message.sequence = number_message(message);
+  }
 }
 
 /// The message that a status describes, with no number yet.

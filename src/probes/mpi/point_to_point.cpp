@@ -15,7 +15,7 @@ LAGLINE_INLINE Envelope outgoing(const Call<kLanguage>& call, const Communicator
   Envelope message =
       address_message(TransferKind::send, communicator, communicator.peers->world_rank(destination),
                       call.integer(4), call.began());
-  if (destination >= 0) message.bytes = call.bytes(1);
+  if (message.peer != kNoPeer || communicator.may_reach(destination)) message.bytes = call.bytes(1);
   return message;
 }
 

@@ -29,10 +29,10 @@ Request* stale_request(Word key, size_t bucket) {
   return found >= kMostPerKey && oldest->key.compare_exchange_strong(key, 0) ? oldest : nullptr;
 }
 
-Request* claim_request(size_t bucket) {
+Request* free_request_in(size_t bucket) {
   std::atomic<uint32_t>& used = request_table.used[bucket];
   uint32_t before = used.load(std::memory_order_relaxed);
-  while (before != UINT32_MAX) {
+  while (before != UINT32_MAX && request_table.ways != nullptr) {
     const uint32_t after = before | (before + 1);
     if (!library.threaded) {
       used.store(after, std::memory_order_relaxed);
@@ -46,20 +46,19 @@ Request* claim_request(size_t bucket) {
 
 }  // namespace
 
-Request* add_request(Word key, const Operation& operation) {
-  const size_t bucket = slot_of<RequestTable::kBucketBits>(key);
+void open_request_table() {
+  request_table.ways = static_cast<decltype(request_table.ways)>(
+      recorder::reserve(RequestTable::kWays * sizeof *request_table.ways));
+}
+
+Request* claim_request(Word key, size_t bucket) {
   Request* request = stale_request(key, bucket);
-  if (request == nullptr) request = claim_request(bucket);
+  if (request == nullptr) request = free_request_in(bucket);
   if (request == nullptr) [[unlikely]] {
     report_gap(Gap::too_many_requests);
     return nullptr;
   }
-  request->operation = operation;
-  request->serial = library.threaded ? ++request_table.serial : 0;
-  request->numbered = true;
-  request->persistent = false;
-  request->active = true;
-  request->key.store(key, std::memory_order_release);
+  if (library.threaded) request->serial = ++request_table.serial;
   return request;
 }
 
@@ -71,20 +70,6 @@ Request* copy_request(const Request& request, Word key) {
     copy->active = request.active;
   }
   return copy;
-}
-
-void remove_request(Request& request) {
-  const size_t place =
-      (reinterpret_cast<uintptr_t>(&request) - reinterpret_cast<uintptr_t>(request_table.ways)) /
-      sizeof(Request);
-  std::atomic<uint32_t>& used = request_table.used[place % RequestTable::kBuckets];
-  const uint32_t others = ~(1U << (place / RequestTable::kBuckets));
-  request.key.store(0, std::memory_order_relaxed);
-  if (library.threaded) {
-    used.fetch_and(others, std::memory_order_release);
-  } else {
-    used.store(used.load(std::memory_order_relaxed) & others, std::memory_order_relaxed);
-  }
 }
 
 }  // namespace lagline::mpi

@@ -37,13 +37,16 @@ struct RequestTable {
   static constexpr size_t kBuckets = 1 << kBucketBits;
   static constexpr size_t kWays = 32;
 
+  /// Way by way, so that the pages touched follow the number of open requests. Null if there was no
+  /// memory.
+  Request (*ways)[kBuckets];
   /// A bit for each way in use.
-  std::atomic<uint32_t> used[kBuckets];
+  alignas(64) std::atomic<uint32_t> used[kBuckets];
   alignas(64) std::atomic<uint32_t> serial;
-  /// Way by way, so that the pages touched follow the number of open requests.
-  Request ways[kWays][kBuckets];
 };
 [[gnu::visibility("hidden")]] extern RequestTable request_table;
+
+void open_request_table();
 
 /// A matched probe's message is kept like a request, under this key.
 constexpr Word message_key(Word key) { return key | Word{1} << 61; }
@@ -77,9 +80,47 @@ bool is_shared_request(Word key) {
              : key == library.shared_request[static_cast<int>(kLanguage)];
 }
 
+/// A free or stale entry in this bucket, or null.
+Request* claim_request(Word key, size_t bucket);
+
 /// A new entry that is active, numbered and not persistent. Null if there is no room.
-Request* add_request(Word key, const Operation& operation);
+[[gnu::always_inline]] inline Request* add_request(Word key, const Operation& operation) {
+  const size_t bucket = slot_of<RequestTable::kBucketBits>(key);
+  std::atomic<uint32_t>& used = request_table.used[bucket];
+  Request* request = nullptr;
+  if (!library.threaded && used.load(std::memory_order_relaxed) == 0 &&
+      request_table.ways != nullptr) [[likely]] {
+    used.store(1, std::memory_order_relaxed);
+    request = &request_table.ways[0][bucket];
+  } else if (request = claim_request(key, bucket); request == nullptr) {
+    return nullptr;
+  }
+  // Field by field: a copy in larger pieces would stall on the stores that made `operation`.
+  const format::Envelope& from = operation.envelope;
+  request->operation.envelope = {from.kind, from.peer,     from.group, from.context,
+                                 from.tag,  from.sequence, from.bytes, from.posted};
+  request->operation.sources = operation.sources;
+  request->numbered = true;
+  request->persistent = false;
+  request->active = true;
+  request->key.store(key, std::memory_order_release);
+  return request;
+}
+
 Request* copy_request(const Request& request, Word key);
-void remove_request(Request& request);
+
+inline void remove_request(Request& request) {
+  const size_t place =
+      (reinterpret_cast<uintptr_t>(&request) - reinterpret_cast<uintptr_t>(request_table.ways)) /
+      sizeof(Request);
+  std::atomic<uint32_t>& used = request_table.used[place % RequestTable::kBuckets];
+  const uint32_t others = ~(1U << (place / RequestTable::kBuckets));
+  request.key.store(0, std::memory_order_relaxed);
+  if (library.threaded) {
+    used.fetch_and(others, std::memory_order_release);
+  } else {
+    used.store(used.load(std::memory_order_relaxed) & others, std::memory_order_relaxed);
+  }
+}
 
 }  // namespace lagline::mpi

@@ -6,6 +6,7 @@
 #include "format/system_files.h"
 #include "probes/mpi/channels.h"
 #include "probes/mpi/communicators.h"
+#include "probes/mpi/requests.h"
 #include "probes/mpi/source.h"
 
 namespace lagline::mpi {
@@ -47,6 +48,7 @@ void learn_world() {
   if (world_claimed.exchange(true)) return;
   recorder::emit(format::Stream::catalog, format::World{rank, size, library_version().view()});
   open_channels(size);
+  open_request_table();
   add_predefined_communicators(rank, size);
   world_known.store(true, std::memory_order_release);
 }

@@ -1,4 +1,6 @@
 /* Scenarios with collectives, communicators, windows, files and callbacks, for two ranks. */
+#include <unistd.h>
+
 #include "scenario.h"
 
 static int in[64], out[64];
@@ -179,8 +181,9 @@ static void different_calls(void) {
 
 static void aborted(void) {
   MPI_Barrier(WORLD);
-  if (rank == 1) MPI_Abort(WORLD, 7);
-  MPI_Recv(in, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+  if (rank == 0) MPI_Recv(in, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
+  MPI_Abort(WORLD, 7);
+  pause(); /* MPICH 5 returns, and leaves the killing to its launcher. */
 }
 
 int main(int argc, char** argv) {
