@@ -92,8 +92,15 @@ void explain_by_faults(Track& track) {
   const bool fits = fit.fit() >= 0.2 && fit.slope() >= kLeastFaultS && fit.slope() <= kMostFaultS;
   track.fault_s = fits ? fit.slope() : 0;
   for (Bin& bin : track.lane.bins) {
-    reassign(bin, Cause::unexplained, Cause::page_faults,
-             extra_faults(bin) * (fits ? fit.slope() : kTypicalFaultS));
+    const double faults_s = extra_faults(bin) * (fits ? fit.slope() : kTypicalFaultS);
+    const double rest_s =
+        faults_s - reassign(bin, Cause::unexplained, Cause::page_faults, faults_s);
+    // A receive touches its buffer, so faults can lengthen a call too.
+    const double in_calls_s = std::min<double>(rest_s, bin.extra_wait_s() - bin.stalled_wait_s);
+    if (in_calls_s > 0 && bin.measured_s > bin.work_s / 2) {
+      bin.excess_s.of(Cause::page_faults) += in_calls_s;
+      bin.stalled_wait_s += in_calls_s;
+    }
     reassign(bin, Cause::blocked, Cause::page_faults, bin.major_faults * kMostMajorFaultS);
   }
 }

@@ -61,15 +61,20 @@ double Costs::waited_s(const Running& lane, const Spell& lead) const {
   const Running& culprit = lanes_[indices_.at(lead.track)];
   const Sums during = lane.between(lead.from_bin, lead.to_bin);
   if (lead.extent > kAllAlongExtent) return lane.track->lane.sum(lead.from_bin, lead.to_bin).wait_s;
-  const double unknown_s =
-      during.unknown_wait_s - culprit.between(lead.from_bin, lead.to_bin).unknown_wait_s;
+  // Waiting that has no baseline is unusual as far as the culprit did not share it.
+  double unknown_s = 0;
+  for (size_t bin = lead.from_bin; during.unknown_wait_s > 0 && bin < lead.to_bin; ++bin) {
+    const Bin& own = lead.track->lane.at(bin);
+    const float shared_s = std::max(0.0F, own.unknown_wait_s - own.stalled_wait_s);
+    unknown_s += std::max(0.0F, lane.track->lane.at(bin).unknown_wait_s - shared_s);
+  }
   const auto end_s = [](const Running& of) {
     return of.track->rank->start_s + of.track->rank->wall_s;
   };
   const double later_s = lane.between(lead.to_bin, step_.bins).standstill_s -
                          culprit.between(lead.to_bin, step_.bins).standstill_s +
                          std::max(0.0, end_s(culprit) - end_s(lane));
-  return during.extra_wait_s + std::max(0.0, unknown_s) + std::max(0.0, later_s);
+  return during.extra_wait_s + unknown_s + std::max(0.0, later_s);
 }
 
 /// The job lost no more than some other lane did. A lane that was slow itself waited that much

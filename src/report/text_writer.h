@@ -36,6 +36,8 @@ class TextWriter {
   /// Uses colour if `out` is a terminal and NO_COLOR is unset.
   explicit TextWriter(std::FILE* out, bool all_rows = false);
 
+  bool all_rows() const { return all_rows_; }
+
   /// Wraps at spaces. Later lines are indented by `hang` more.
   void paragraph(std::string_view text, size_t indent = 2, Style style = Style::plain,
                  size_t hang = 0);
