@@ -51,6 +51,8 @@ class RunCommand : public Command {
         {"--trace", &trace_, "Also keep every event, for timelines"},
         {"--max-size", &max_size_, "Stop a rank's trace at this size, as in 500M", "SIZE"},
         {"--counters", &counters_, "Counters to read, separated by commas", "LIST"},
+        {"--only", &only_, "Record only programs named like this", "PATTERN"},
+        {"--skip", &skip_, "Leave programs named like this alone", "PATTERN"},
         {"-q,--quiet", &quiet_, "Print no summary"}};
     for (Probe& probe : probes_) {
       for (Argument& argument : probe.extension->arguments()) all.push_back(std::move(argument));
@@ -84,10 +86,15 @@ class RunCommand : public Command {
     note_obstacle(folder, program, launcher);
     launch_.environment[format::kRunVariable] = std::filesystem::absolute(folder);
 
-    const Ended ended = supervisor.run(launch_.command, launch_.environment);
+    // After the launcher, the ranks are our own children.
+    std::optional<ExitWatcher> watcher;
+    const Ended ended = supervisor.run(launch_.command, launch_.environment, [&] {
+      if (!is_one_of_several(launcher)) watcher.emplace(folder);
+    });
+    const Exits exits = watcher ? watcher->stop() : Exits{};
     // The job holds its nodes meanwhile.
     constexpr std::chrono::seconds kLongestEpilogue(60);
-    if (!supervisor.run_isolated([&] { finish_run(folder, launcher, ended, !quiet_); },
+    if (!supervisor.run_isolated([&] { finish_run(folder, launcher, ended, exits, !quiet_); },
                                  kLongestEpilogue)) {
       warn(launcher, fmt::format("no summary now; see `lagline report {}`", folder.string()));
     }
@@ -138,11 +145,23 @@ class RunCommand : public Command {
     if (!max_size_.empty()) {
       launch_.environment[format::kMaxSizeVariable] = std::to_string(parse_size(max_size_));
     }
-    for (const std::string& source : launch_.disabled) {
-      std::string& list = launch_.environment[format::kDisableVariable];
-      list += (list.empty() ? "" : ",") + source;
+    add_to_list(format::kDisableVariable, launch_.disabled);
+    for (const auto* patterns : {&only_, &skip_}) {
+      for (const std::string& pattern : *patterns) {
+        if (pattern.find('/') == std::string::npos) continue;
+        throw UsageError(fmt::format("'{}' is a path; give the program's name alone", pattern));
+      }
     }
+    add_to_list(format::kOnlyVariable, only_);
+    add_to_list(format::kSkipVariable, skip_);
     preload_guest(launch_);
+  }
+
+  void add_to_list(const char* variable, const std::vector<std::string>& entries) {
+    for (const std::string& entry : entries) {
+      std::string& list = launch_.environment[variable];
+      list += (list.empty() ? "" : ",") + entry;
+    }
   }
 
   static void note_obstacle(const std::filesystem::path& folder, const std::string& program,
@@ -162,6 +181,8 @@ class RunCommand : public Command {
   bool quiet_ = false;
   std::string max_size_;
   std::vector<std::string> counters_;
+  std::vector<std::string> only_;
+  std::vector<std::string> skip_;
   std::deque<Probe> probes_;
   Launch launch_;
 };

@@ -1,6 +1,5 @@
 #include "cli/run_epilogue.h"
 
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <thread>
@@ -19,13 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-format::Exit exit_record(const Ended& ended) {
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  return WIFSIGNALED(ended.status)
-             ? format::Exit{now.count(), format::Ending::signal, WTERMSIG(ended.status)}
-             : format::Exit{now.count(), format::Ending::exit, WEXITSTATUS(ended.status)};
-}
-
 /// The recorder has already said if the disk takes no more.
 void append_exit(const fs::path& file, const format::Exit& exit) try {
   format::FileWriter writer;
@@ -36,13 +28,11 @@ void append_exit(const fs::path& file, const format::Exit& exit) try {
 
 /// Opens, and so salvages, the files that our own command wrote on this host. Returns them.
 std::vector<fs::path> close_own_files(const format::Run& run, const format::Launcher& launcher,
-                                      const Ended& ended, const format::Exit& exit) {
+                                      const Exits& exits) {
   // Every rank does this, so none may open the files of all.
-  char host[72] = {};
-  gethostname(host, sizeof host - 1);
   std::vector<fs::path> own;
   for (const fs::path& file : run.process_files) {
-    if (!file.filename().string().starts_with(std::string(host) + "-")) continue;
+    if (format::local_pid_of_file(file.filename().string()) == 0) continue;
     const std::optional<format::Identity> identity = format::identity_of(format::ProcessFile(file));
     if (!identity || (is_one_of_several(launcher) && identity->launcher_rank != launcher.rank)) {
       continue;
@@ -50,7 +40,10 @@ std::vector<fs::path> close_own_files(const format::Run& run, const format::Laun
     own.push_back(file);
     const format::Catalog catalog = format::read_catalog(format::open_process(file));
     const bool became_another = catalog.end && catalog.end->ending == format::Ending::exec;
-    if (identity->pid == ended.pid && !became_another) append_exit(file, exit);
+    // In a container, the same number may be another process's.
+    const bool same_pids = identity->boot_id == format::boot_identity().view();
+    const auto exit = exits.find(identity->pid);
+    if (exit != exits.end() && same_pids && !became_another) append_exit(file, exit->second);
   }
   return own;
 }
@@ -81,11 +74,13 @@ void save_missing_names(format::Run& run, std::span<const fs::path> files) {
 }  // namespace
 
 void finish_run(const fs::path& folder, const format::Launcher& launcher, const Ended& ended,
-                bool summary) {
-  const format::Exit exit = exit_record(ended);
+                Exits exits, bool summary) {
+  const format::Exit exit = exit_now(ended.status);
+  exits[ended.pid] = exit;
   if (!is_one_of_several(launcher)) append_exit(folder / format::kCommandFile, exit);
   format::Run run = format::open_run(folder);
-  const std::vector<fs::path> own = close_own_files(run, launcher, ended, exit);
+  const std::vector<fs::path> own = close_own_files(run, launcher, exits);
+  format::salvage_forgotten_mappings();
 
   if (is_one_of_several(launcher) && launcher.rank != 0) {
     // Rank 0 names the code of all who end in time. It has gone if there are names already.

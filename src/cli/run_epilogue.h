@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "cli/exit_watcher.h"
 #include "cli/supervisor.h"
 #include "format/launcher.h"
 
@@ -11,6 +12,6 @@ namespace lagline::cli {
 /// Salvages what killed processes left, notes how the command ended, and saves the names of the
 /// code. With `summary`, one copy of `lagline run` in the job then prints the first screen.
 void finish_run(const std::filesystem::path& folder, const format::Launcher& launcher,
-                const Ended& ended, bool summary);
+                const Ended& ended, Exits exits, bool summary);
 
 }  // namespace lagline::cli

@@ -101,12 +101,14 @@ void Supervisor::replace_with(const std::vector<std::string>& command,
   _exit(error == ENOENT ? 127 : 126);
 }
 
-Ended Supervisor::run(const std::vector<std::string>& command, const Environment& environment) {
+Ended Supervisor::run(const std::vector<std::string>& command, const Environment& environment,
+                      const std::function<void()>& started) {
   Ended ended{.pid = fork_dependent()};
   // If there is no room for a second process, the job matters more than its summary.
   if (ended.pid <= 0) replace_with(command, environment);
   let_go_of_descriptors();
   const GroupSentinel sentinel;
+  started();
   while (waitpid(ended.pid, &ended.status, WNOHANG) == 0) {
     siginfo_t signal{};
     if (sigwaitinfo(&held_, &signal) < 0 || signal.si_signo == SIGCHLD) continue;

@@ -26,7 +26,9 @@ class Supervisor {
  public:
   Supervisor();
 
-  Ended run(const std::vector<std::string>& command, const Environment& environment);
+  /// Calls `started` once the command runs. Descriptors opened before that are closed.
+  Ended run(const std::vector<std::string>& command, const Environment& environment,
+            const std::function<void()>& started);
 
   /// Runs `work` in a process of its own, so that nothing in it can change the exit status. Returns
   /// false if it failed, ran past `limit`, or was cut short because we were told to end.

@@ -6,6 +6,8 @@
 #include <bit>
 #include <cstring>
 
+#include "format/hash.h"
+
 namespace lagline::format {
 namespace {
 
@@ -24,14 +26,7 @@ constexpr ZSTD_compressionParameters kCompression = {.windowLog = 16,
 
 uint32_t header_checksum(BlockHeader header) {
   header.checksum = 0;
-  uint8_t bytes[sizeof header];
-  std::memcpy(bytes, &header, sizeof header);
-  uint32_t crc = ~0U;
-  for (const uint8_t byte : bytes) {
-    crc ^= byte;
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ (0xEDB88320 & (0 - (crc & 1)));
-  }
-  return ~crc;
+  return crc32({reinterpret_cast<const char*>(&header), sizeof header});
 }
 
 size_t BlockPacker::workspace_bytes() {

@@ -52,6 +52,7 @@ class RawRecord {
       : type_(type), body_(body), timebase_(timebase) {}
 
   RecordType type() const { return type_; }
+  Bytes body() const { return body_; }
 
   /// The record, if it is of this type.
   template <class Record>

@@ -1,4 +1,4 @@
-// A fast hash for table look-ups and short names. It is no checksum.
+// A fast hash for table look-ups and short names, and the checksum of the stored format.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,16 @@ inline uint64_t hash_text(std::string_view text, uint64_t seed = 0) {
   }
   std::memcpy(&word, last, sizeof word);
   return mix(hash, word);
+}
+
+/// CRC-32 as in zlib. Slow, and meant for a few dozen bytes.
+inline uint32_t crc32(std::string_view bytes) {
+  uint32_t crc = ~0U;
+  for (const char byte : bytes) {
+    crc ^= static_cast<uint8_t>(byte);
+    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ (0xEDB88320 & (0 - (crc & 1)));
+  }
+  return ~crc;
 }
 
 }  // namespace lagline::format

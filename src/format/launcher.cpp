@@ -21,9 +21,7 @@ int32_t number_in(const char* name) { return number_at(variable(name)); }
 
 JobKey process_key(int32_t pid) {
   char stat[1024];
-  char host[72] = {};
-  gethostname(host, sizeof host - 1);
-  return JobKey("%s:%d:%llu", host, pid,
+  return JobKey("%s:%d:%llu", host_name().c_str(), pid,
                 static_cast<unsigned long long>(read_process_stat(pid, stat).start_jiffies()));
 }
 

@@ -139,6 +139,8 @@ struct Live {
   uint64_t magic;
   uint64_t token;
   uint64_t size_bytes;
+  /// The process's file in its run.
+  Path file;
   /// A trace keeps times as multiples of this.
   uint64_t trace_unit_ticks;
   /// The helper thread's last look: the last moment at which the process is known to have lived.

@@ -37,15 +37,23 @@ uint64_t random_token() {
   return token | 1;
 }
 
+uint32_t manifest_checksum(std::string_view job, std::string_view program, int64_t start_unix_ns) {
+  return crc32(Text<1024>("%.*s\n%.*s\n%lld", static_cast<int>(job.size()), job.data(),
+                          static_cast<int>(program.size()), program.data(),
+                          static_cast<long long>(start_unix_ns))
+                   .view());
+}
+
 int write_manifest(const char* folder, const char* job, const char* program,
                    int64_t start_unix_ns) {
   const Path path("%s/%s", folder, kManifestFile);
   if (access(path.c_str(), F_OK) == 0) return 0;
 
-  const std::string_view name = before(program, '\n');
-  const Text<1024> text("lagline-run %d\njob %s\nprogram %.*s\nstart-unix-ns %lld\n", kVersion, job,
-                        static_cast<int>(name.size()), program,
-                        static_cast<long long>(start_unix_ns));
+  const std::string_view name = before(before(program, '\n'), '\r');
+  const Text<1024> text("lagline-run %d\njob %s\nprogram %.*s\nstart-unix-ns %lld\ncheck %u\n",
+                        kVersion, job, static_cast<int>(name.size()), program,
+                        static_cast<long long>(start_unix_ns),
+                        manifest_checksum(job, name, start_unix_ns));
   const Path draft("%s/%s%016llx", folder, kDraftPrefix,
                    static_cast<unsigned long long>(random_token()));
   int error = write_new_file(draft.c_str(), text.view());

@@ -3,12 +3,16 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace lagline::format {
 
 /// Puts a whole manifest into an existing folder, unless one is there. Many processes on many hosts
 /// may try at once; one wins. Returns 0 if the folder then has a manifest, else the error.
 int write_manifest(const char* folder, const char* job, const char* program, int64_t start_unix_ns);
+
+/// Of the values, so that a manifest whose line ends were converted still passes.
+uint32_t manifest_checksum(std::string_view job, std::string_view program, int64_t start_unix_ns);
 
 /// Random bits for a name that nobody can predict. Never 0.
 uint64_t random_token();

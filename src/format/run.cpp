@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "format/catalog.h"
 #include "format/layout.h"
@@ -45,12 +46,28 @@ void read_command_file(Run& run, const fs::path& path) {
   const Catalog catalog = read_catalog(file);
   if (catalog.exit) run.exit = catalog.exit;
   run.notes.assign(catalog.notes.begin(), catalog.notes.end());
-  run.damaged = run.damaged || file.damaged_blocks() > 0;
+  run.damaged = run.damaged || file.damaged_blocks() > 0 || file.size_bytes() == 0;
 }
 
-}  // namespace
+/// Stands in for a damaged manifest: second 0 is then the first process's start.
+Manifest manifest_from_processes(const std::vector<fs::path>& files) {
+  Manifest manifest;
+  for (const fs::path& file : files) {
+    ProcessFile(file).read_first_block([&](const RawRecord& raw) {
+      const std::optional<Process> process = raw.as<Process>();
+      if (!process) return;
+      const auto start_ns =
+          static_cast<int64_t>(uint64_t{0} + process->start + process->unix_offset_ns);
+      if (manifest.start_unix_ns != 0 && manifest.start_unix_ns <= start_ns) return;
+      manifest.start_unix_ns = start_ns;
+      manifest.program = fs::path(process->executable).filename();
+    });
+  }
+  return manifest;
+}
 
-Manifest read_manifest(const fs::path& folder) {
+/// Nothing if it is damaged.
+std::optional<Manifest> read_manifest(const fs::path& folder) {
   const fs::path path = folder / kManifestFile;
   const MappedFile file(path);
   const std::string_view text(reinterpret_cast<const char*>(file.bytes().data()),
@@ -64,17 +81,20 @@ Manifest read_manifest(const fs::path& folder) {
   Manifest manifest{static_cast<int>(version), std::string(manifest_value(text, "\njob")),
                     std::string(manifest_value(text, "\nprogram")),
                     number_at(manifest_value(text, "\nstart-unix-ns"))};
-  // A file that was cut short must not give a start with digits missing.
-  if (version < 1 || manifest.start_unix_ns <= 0 || !text.ends_with('\n')) {
-    throw std::runtime_error(
-        fmt::format("{} is damaged; copy the run again from where it was made", path.string()));
+  const int64_t check = number_at(manifest_value(text, "\ncheck"));
+  if (version < 1 ||
+      check != manifest_checksum(manifest.job, manifest.program, manifest.start_unix_ns)) {
+    return std::nullopt;
   }
   return manifest;
 }
 
+}  // namespace
+
 Run open_run(const fs::path& folder) {
   check_is_run(folder);
-  Run run{.folder = folder, .manifest = read_manifest(folder)};
+  const std::optional<Manifest> manifest = read_manifest(folder);
+  Run run{.folder = folder, .damaged = !manifest};
   std::vector<fs::path> paths(fs::directory_iterator(folder), {});
   std::sort(paths.begin(), paths.end());
   for (const fs::path& path : paths) {
@@ -88,6 +108,7 @@ Run open_run(const fs::path& folder) {
       read_command_file(run, path);
     }
   }
+  run.manifest = manifest ? *manifest : manifest_from_processes(run.process_files);
   return run;
 }
 
@@ -96,7 +117,12 @@ Manifest create_run(const fs::path& folder, const Manifest& manifest) {
   const int error = write_manifest(folder.c_str(), manifest.job.c_str(), manifest.program.c_str(),
                                    manifest.start_unix_ns);
   if (error != 0) throw std::system_error(error, std::generic_category(), folder.string());
-  return read_manifest(folder);
+  // Where a file system has no links, another rank may still be writing it.
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    if (const std::optional<Manifest> found = read_manifest(folder)) return *found;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
+  return {};
 }
 
 fs::path new_symbol_file(const fs::path& folder) {

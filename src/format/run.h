@@ -40,12 +40,13 @@ struct Run {
 /// can read.
 Run open_run(const std::filesystem::path& folder);
 
-/// Throws std::runtime_error if it is missing, damaged or of a newer format.
-Manifest read_manifest(const std::filesystem::path& folder);
-
 /// Opens a process's file. If the process died on this host and left its live mapping, what that
 /// holds is read too, and is moved into the file if that can be written.
 ProcessFile open_process(const std::filesystem::path& file);
+
+/// Salvages this user's mappings whose jobs were killed and never reported on this host, so that
+/// they do not pile up in its memory.
+void salvage_forgotten_mappings();
 
 /// The fields of `Process` that say whose file it is.
 struct Identity {

@@ -2,6 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <cstring>
+
 #include "format/catalog.h"
 #include "format/drain.h"
 #include "format/file_writer.h"
@@ -11,6 +14,8 @@
 namespace lagline::format {
 namespace {
 
+namespace fs = std::filesystem;
+
 /// The mapping's path comes from a file that anyone may have written, so all of it is checked.
 const Live* as_live(const MappedFile& mapping, const Identity& process) {
   const Bytes bytes = mapping.bytes();
@@ -18,6 +23,36 @@ const Live* as_live(const MappedFile& mapping, const Identity& process) {
   const bool valid = bytes.size() == Live::bytes(process.traced) && live->magic == kLiveMagic &&
                      live->token == process.live_token && live->size_bytes == bytes.size();
   return valid ? live : nullptr;
+}
+
+fs::path file_of(const Live& live) {
+  return std::string(live.file.c_str(), strnlen(live.file.c_str(), sizeof live.file));
+}
+
+/// The original of a run that was copied still needs the mapping.
+bool is_copy(const fs::path& path, const Live& live) {
+  std::error_code ignored;
+  return fs::exists(file_of(live), ignored) && !fs::equivalent(path, file_of(live), ignored);
+}
+
+void salvage_if_forgotten(const fs::path& mapping_path) {
+  struct stat status {};
+  if (lstat(mapping_path.c_str(), &status) != 0 || status.st_uid != geteuid()) return;
+  const MappedFile mapping(mapping_path);
+  const auto* live = reinterpret_cast<const Live*>(mapping.bytes().data());
+  if (mapping.bytes().size() < Live::bytes(false) || live->magic != kLiveMagic) return;
+  // A living helper notes the time ten times a second. The epilogue of its own job comes first.
+  constexpr std::chrono::seconds kSilence(5);
+  // A run that cannot be found may have been moved, and get reported yet.
+  constexpr std::chrono::hours kOrphanLife(24);
+  const auto silence = std::chrono::steady_clock::now().time_since_epoch() -
+                       std::chrono::nanoseconds(live->alive_monotonic_ns.get());
+  if (silence < kSilence) return;
+  if (fs::exists(file_of(*live))) {
+    open_process(file_of(*live));
+  } else if (silence > kOrphanLife) {
+    fs::remove(mapping_path);
+  }
 }
 
 std::vector<uint8_t> remaining_blocks(const Live& live, bool traced, const ProcessFile& file) {
@@ -91,6 +126,21 @@ std::optional<Identity> identity_of(const ProcessFile& file) {
   return identity;
 }
 
+void salvage_forgotten_mappings() {
+  const fs::path example = live_path(0).c_str();
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator(example.parent_path(), ignored)) {
+    const std::string name = path.filename();
+    if (!name.starts_with("lagline-") || name.size() != example.filename().string().size())
+      continue;
+    try {
+      salvage_if_forgotten(path);
+    } catch (const std::runtime_error&) {
+      // It is another job's trouble, and not this one's.
+    }
+  }
+}
+
 ProcessFile open_process(const std::filesystem::path& path) {
   ProcessFile file(path);
   const std::optional<Identity> process = identity_of(file);
@@ -112,7 +162,7 @@ ProcessFile open_process(const std::filesystem::path& path) {
     }
     // A mapping of another build stays for that build's `report`; one that was never set up goes.
     const bool blank = mapping.bytes().size() < sizeof(uint64_t) || mapping.bytes()[0] == 0;
-    if (live != nullptr || blank) unlink(mapping_path.c_str());
+    if (live != nullptr ? !is_copy(path, *live) : blank) unlink(mapping_path.c_str());
   } catch (const std::system_error&) {
     // The run is read-only, or another salvage came first. The mapping stays for a later one.
     if (access(mapping_path.c_str(), F_OK) != 0) file = ProcessFile(path);

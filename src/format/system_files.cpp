@@ -82,6 +82,12 @@ ProcStat read_process_stat(int32_t pid, std::span<char> buffer) {
   return ProcStat(read_start(Text<40>("/proc/%d/stat", pid).c_str(), buffer));
 }
 
+Text<72> host_name() {
+  char name[72] = {};
+  gethostname(name, sizeof name - 1);
+  return Text<72>("%s", name);
+}
+
 Text<80> boot_identity() {
   char buffer[48];
   const std::string_view boot = before(read_start("/proc/sys/kernel/random/boot_id", buffer), '\n');

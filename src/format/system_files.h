@@ -63,6 +63,8 @@ class ProcStat {
   int32_t threads() const { return field(20); }
   uint64_t start_jiffies() const { return field(22); }
   int32_t cpu() const { return field(39); }
+  /// Of a zombie, as from waitpid.
+  int exit_status() const { return field(52); }
 
  private:
   /// Numbered as in proc(5).
@@ -73,6 +75,8 @@ class ProcStat {
 };
 
 ProcStat read_process_stat(int32_t pid, std::span<char> buffer);
+
+Text<72> host_name();
 
 /// Names this boot of this host and this process's view of its pids.
 Text<80> boot_identity();

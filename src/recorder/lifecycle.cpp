@@ -63,7 +63,8 @@ void try_to_start(bool alone) {
   const KeepErrno keep;
   const Guard guard{start_lock};
   if (!guard || start_was_tried) return;
-  const bool has_run = settings().run[0] != '\0' || (alone && make_own_run());
+  const bool has_run =
+      !settings().skipped && (settings().run[0] != '\0' || (alone && make_own_run()));
   if (Recording* recording = has_run ? set_up_recording() : nullptr) {
     the_recording = recording;
     start_was_tried = true;

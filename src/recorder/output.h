@@ -14,6 +14,7 @@ class Output {
   void close() { file_.close(); }
 
   format::Drain& drain() { return *drain_; }
+  const format::Path& path() const { return path_; }
   uint64_t size_bytes() const { return size_bytes_; }
   format::Text<900> problem() const;
 

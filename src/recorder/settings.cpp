@@ -1,6 +1,9 @@
 #include "recorder/settings.h"
 
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -26,6 +29,28 @@ const char* setting(const char* name) {
   return value != nullptr ? value : "";
 }
 
+/// By the name that the program was called by, or that of its file.
+bool program_matches(std::string_view patterns) {
+  char path[1024] = {};
+  syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
+  const char* slash = std::strrchr(path, '/');
+  for (; !patterns.empty(); patterns = format::after(patterns, ",")) {
+    const std::string_view one = format::before(patterns, ',');
+    const format::Text<256> pattern("%.*s", static_cast<int>(one.size()), one.data());
+    for (const char* name : {const_cast<const char*>(program_invocation_short_name),
+                             slash != nullptr ? slash + 1 : ""}) {
+      if (fnmatch(pattern.c_str(), name, 0) == 0) return true;
+    }
+  }
+  return false;
+}
+
+bool is_filtered_out() {
+  const std::string_view only = setting(format::kOnlyVariable);
+  const std::string_view skip = setting(format::kSkipVariable);
+  return (!only.empty() && !program_matches(only)) || (!skip.empty() && program_matches(skip));
+}
+
 }  // namespace
 
 const Settings& settings() {
@@ -36,6 +61,7 @@ const Settings& settings() {
     the_settings.traced = format::number_at(setting(format::kTraceVariable)) != 0;
     const uint64_t max_size = format::number_at(setting(format::kMaxSizeVariable));
     the_settings.max_trace_bytes = max_size != 0 ? max_size : UINT64_MAX;
+    the_settings.skipped = is_filtered_out();
     remember_standard_error();
     settings_are_read = true;
   }

@@ -9,6 +9,8 @@ struct Settings {
   /// Empty if there is no run to record into.
   char run[4096];
   char disabled[256];
+  /// This program was filtered out.
+  bool skipped;
   bool traced;
   uint64_t max_trace_bytes;
 };

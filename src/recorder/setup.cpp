@@ -59,15 +59,16 @@ Live* map_shared(uint64_t token, size_t bytes) {
   return nullptr;
 }
 
-Live* create_live(uint64_t token, format::Drain& drain) {
+Live* create_live(uint64_t token, Output& output) {
   const size_t bytes = Live::bytes(settings().traced);
   Live* live = map_shared(token, bytes);
   const char* why_not = "no room in /dev/shm, or switched off; a kill loses the last second";
-  drain.add(format::Source{"salvage", live != nullptr, live != nullptr ? "" : why_not});
+  output.drain().add(format::Source{"salvage", live != nullptr, live != nullptr ? "" : why_not});
   if (live == nullptr) live = static_cast<Live*>(reserve(bytes));
   if (live == nullptr) return nullptr;
   live->token = token;
   live->size_bytes = bytes;
+  live->file = output.path();
   live->cells[0].key = {UINT64_MAX, UINT64_MAX};
   live->cell_count.set(1);
   live->magic = format::kLiveMagic;
@@ -77,8 +78,7 @@ Live* create_live(uint64_t token, format::Drain& drain) {
 /// The file names the mapping before that exists, so that a kill never leaves one unaccounted for.
 bool write_first_block(Output& output, uint64_t token, const char* clock,
                        format::ClockReading start) {
-  char host[72] = {};
-  gethostname(host, sizeof host - 1);
+  const format::Text<72> host = format::host_name();
   char executable[1024] = {};
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof executable - 1);
   char stat[1024];
@@ -87,15 +87,11 @@ bool write_first_block(Output& output, uint64_t token, const char* clock,
   const format::Launcher launcher = format::find_launcher();
   const format::Text<80> boot = format::boot_identity();
 
-  char file_host[sizeof host];
-  std::replace_copy(host, std::end(host), file_host, '/', '_');
-  if (!output.create(format::Path("%s/%s-%d-%06x%s", settings().run, file_host, getpid(),
-                                  static_cast<unsigned>(token >> 40), format::kProcessSuffix))) {
-    return false;
-  }
+  const format::Text<128> name = format::process_file_name(getpid(), token);
+  if (!output.create(format::Path("%s/%s", settings().run, name.c_str()))) return false;
   output.drain().set_time(start);
   output.drain().add(format::Process{
-      .host = host,
+      .host = host.view(),
       .pid = getpid(),
       .parent_pid = getppid(),
       .executable = executable,
@@ -126,7 +122,7 @@ Recording* set_up_recording() {
       set_warning(output->problem().view());
       return nullptr;
     }
-    recording->live = create_live(token, output->drain());
+    recording->live = create_live(token, *output);
   }
   if (recording == nullptr || recording->live == nullptr) {
     set_warning("there is no memory for a recording");
