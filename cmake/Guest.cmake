@@ -8,6 +8,8 @@ function(lagline_guest_objects target)
   target_compile_options(${target} PRIVATE -fasynchronous-unwind-tables -ffunction-sections
                          -fdata-sections -fno-plt -fno-stack-protector -U_GLIBCXX_ASSERTIONS
                          "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>")
+  # Packing the hot path's scattered stores into vectors stalls the loads that follow them.
+  target_compile_options(${target} PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
   set_property(GLOBAL APPEND PROPERTY LAGLINE_GUEST_PARTS ${target})
 endfunction()
 

@@ -35,6 +35,8 @@ class RunExtension {
   virtual std::vector<Argument> arguments() { return {}; }
   /// Called before anything is written, unless the source is off. Throws to refuse the launch.
   virtual void prepare(Launch& /*launch*/) {}
+  /// Called in its place if the source is off. Throws if an option that needs the source was given.
+  virtual void check_off() const {}
 };
 
 /// One line of `lagline doctor`.

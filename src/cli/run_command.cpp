@@ -134,7 +134,7 @@ class RunCommand : public Command {
       if (probe.off) launch_.disabled.push_back(probe.extension->source());
     }
     for (const Probe& probe : probes_) {
-      if (!probe.off) probe.extension->prepare(launch_);
+      probe.off ? probe.extension->check_off() : probe.extension->prepare(launch_);
     }
     if (!launch_.counters.empty()) {
       throw UsageError(fmt::format("no probe here can count '{}'; see `lagline doctor`",

@@ -7,6 +7,7 @@
 // computation: the excess goes to the gap, and the site has to prove itself again.
 #include <algorithm>
 
+#include "recorder/observer.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -112,7 +113,7 @@ void slow::leave_empty_poll(Thread* thread) {
 
   add_step(thread, CellKind::empty_poll, path.site, end, {});
   thread->extras |= kAfterPolls;
-  if (path.tight_polls >= needed) {
+  if (path.tight_polls >= needed && !is_observed()) {
     begin_run(thread, continues_loop);
   } else {
     thread->live->open_site.set(0);

@@ -4,6 +4,7 @@
 
 #include "format/hash.h"
 #include "recorder/keep_errno.h"
+#include "recorder/observer.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -104,6 +105,7 @@ KnownPath* slow::find_path(Thread* thread, const Name& name, Caller caller) {
   while (path != nullptr && !path->matches(name, caller)) path = path->next_in_bucket;
   if (path == nullptr) path = learn_path(thread, name, caller, bucket);
   thread->path->successor = path;
+  if ((thread->extras & kObserved) != 0) observe_begin(thread, name);
   return path;
 }
 

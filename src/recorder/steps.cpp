@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "recorder/keep_errno.h"
+#include "recorder/observer.h"
 #include "recorder/speed_probe.h"
 #include "recorder/thread_details.h"
 #include "recorder/warning.h"
@@ -36,7 +37,7 @@ void record_pause(Thread* thread) {
   const Time resumed = thread->begin;
   thread->begin = thread->last_end;
   take_off_core(thread);
-  thread->extras &= kTraced;
+  thread->extras &= kLastingExtras;
   add_step(thread, format::CellKind::paused, 0, resumed, {});
   thread->begin = resumed;
   thread->details->was_paused = false;
@@ -124,6 +125,7 @@ bool slow::attend(Thread* thread) {
     details.gap_off_core.blocked_ns += off.blocked_ns;
     thread->extras |= kWasOffCore;
   }
+  arm_observer(thread);
   return true;
 }
 
@@ -143,7 +145,8 @@ void slow::finish_extras(Thread* thread, format::LiveCell* cell, Time end, const
   }
   if (work.peer >= 0 && ends_polling_loop(thread)) add_waited(work.peer, details.polling.waited);
   if ((thread->extras & kTraced) != 0) trace_step(thread, cell, thread->begin, end, work.bytes, 1);
-  thread->extras &= kTraced;
+  if ((thread->extras & kObserved) != 0) observe_end(thread);
+  thread->extras &= kLastingExtras;
 }
 
 }  // namespace lagline::recorder

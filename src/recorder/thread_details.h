@@ -52,6 +52,8 @@ struct ThreadDetails {
   std::atomic<Time> first_begin;
   /// The time since the last step was not recorded.
   bool was_paused;
+  /// The open call, if the observer has heard of its beginning.
+  const Name* observed_call;
 
   Time next_probe;
   format::Shared<Time> probe_time;
