@@ -197,6 +197,7 @@ enum GpuThrottle : uint32_t {
   kSoftwareThermal = 0x20,
   kHardwareThermal = 0x40,
   kPowerBrake = 0x80,
+  kAnyThrottle = kPowerCap | kHardwareSlowdown | kSoftwareThermal | kHardwareThermal | kPowerBrake,
 };
 
 inline constexpr int32_t kNotMeasured = -1;

@@ -1,0 +1,228 @@
+#include "probes/cuda/activity.h"
+
+#include "probes/cuda/ledger.h"
+#include "probes/cuda/submissions.h"
+#include "probes/cuda/timeline.h"
+#include "probes/cuda/timing.h"
+
+namespace lagline::cuda {
+namespace {
+
+using format::GpuWork;
+
+/// Larger buffers make gaps on the GPU when they are handed over.
+constexpr size_t kLargestBuffer = 256 << 10;
+constexpr size_t kSmallestBuffer = 8 << 10;
+constexpr size_t kMaxBuffers = 512;
+/// CUPTI may make a graph's records a little after its launch.
+constexpr int64_t kSettlingMs = 300;
+/// A kernel that runs longer no longer holds the timeline back.
+constexpr int64_t kLongestHoldMs = 30'000;
+
+struct ActivityBuffer {
+  std::atomic<uint8_t*> memory;
+  /// 0 while it is not lent.
+  std::atomic<Time> lent_since;
+};
+
+ActivityBuffer activity_buffers[kMaxBuffers];
+std::atomic<size_t> next_buffer_bytes{2 * kSmallestBuffer};
+Lock parse_lock;
+format::GpuProcess process_record;
+bool process_record_changed;
+std::atomic<uint64_t> records_parsed;
+
+/// When and where an operation ran.
+struct Execution {
+  uint64_t start;
+  uint64_t end;
+  uint32_t stream;
+  uint32_t correlation;
+};
+
+/// Whether the launch's callback has counted this kernel already.
+bool counted_by_callback(Submission* submission) {
+  Claim claim = Claim::none;
+  const bool first =
+      submission != nullptr && submission->claim.compare_exchange_strong(claim, Claim::by_record);
+  if (claim == Claim::by_callback) return true;
+  if (!first || !submission->announced) forbid_sampling();
+  return false;
+}
+
+void add_operation(const Operation& operation, const Execution& execution) {
+  records_parsed.fetch_add(1, std::memory_order_relaxed);
+  Submission* submission = find_submission(execution.correlation);
+  const uint32_t region = submission != nullptr ? submission->region : 0;
+  const ClassSummary summary = classify(operation, submission != nullptr ? submission->site : 0);
+  if (summary.id == 0) return recorder::count_dropped(1);
+  const bool counted = operation.work == GpuWork::kernel && counted_by_callback(submission);
+
+  // It had not finished when the process ended, or CUPTI had no room for its times.
+  if (execution.start == 0 || execution.end < execution.start) {
+    if (!counted) add_untimed(summary.id, region, operation.bytes);
+    return;
+  }
+  TimedOperation timed{.begin = static_cast<Time>(execution.start),
+                       .end = static_cast<Time>(execution.end),
+                       .bytes = operation.bytes,
+                       .stream = execution.stream,
+                       .gpu_class = static_cast<uint16_t>(summary.id),
+                       .region = static_cast<uint16_t>(region),
+                       .device = static_cast<uint8_t>(operation.device),
+                       .communication = summary.communication};
+  if (submission != nullptr) {
+    timed.call_begin = submission->begin;
+    timed.call_end = submission->end.load(std::memory_order_relaxed);
+    timed.untimed_before = submission->untimed_before;
+    timed.host_thread = submission->host_thread;
+  }
+  if (!counted) add_timed(operation, summary.id, region, timed.stream, timed.end - timed.begin);
+  add_to_timeline(timed);
+}
+
+void add_kernel(const nvidia::KernelActivity& kernel) {
+  add_operation({.device = kernel.device,
+                 .name = kernel.name,
+                 .grid = {kernel.grid[0], kernel.grid[1], kernel.grid[2]},
+                 .block = {kernel.block[0], kernel.block[1], kernel.block[2]},
+                 .dynamic_shared_bytes = kernel.dynamic_shared_bytes,
+                 .registers = kernel.registers,
+                 .static_shared_bytes = kernel.static_shared_bytes,
+                 .local_bytes = kernel.local_bytes_per_thread},
+                {kernel.start, kernel.end, kernel.stream, kernel.correlation});
+}
+
+void add_transfer(const nvidia::TransferActivity& transfer) {
+  static constexpr const char* kCopyNames[] = {
+      "memcpy",      "memcpy HtoD", "memcpy DtoH", "memcpy HtoA", "memcpy AtoH", "memcpy AtoA",
+      "memcpy AtoD", "memcpy DtoA", "memcpy DtoD", "memcpy HtoH", "memcpy PtoP"};
+  const bool is_memset = transfer.kind == nvidia::kMemsetActivity;
+  const size_t direction = transfer.direction < std::size(kCopyNames) ? transfer.direction : 0;
+  add_operation({.work = is_memset ? GpuWork::memset : GpuWork::copy,
+                 .device = transfer.device,
+                 .name = is_memset ? "memset" : kCopyNames[direction],
+                 .bytes = transfer.bytes},
+                {transfer.start, transfer.end, transfer.stream,
+                 transfer.kind == nvidia::kPeerCopyActivity ? transfer.peer_correlation
+                                                            : transfer.correlation});
+}
+
+void add_jit(const nvidia::JitActivity& jit) {
+  if (jit.operation == nvidia::kJitCacheLoad) ++process_record.jit_cache_loads;
+  if (jit.operation == nvidia::kJitCompile) {
+    ++process_record.jit_compilations;
+    if (jit.start != 0 && jit.end > jit.start) process_record.jit_time += jit.end - jit.start;
+  }
+  process_record_changed = true;
+}
+
+void parse_buffer(uint8_t* memory, size_t used_bytes) {
+  const Guard guard{parse_lock};
+  if (!guard) return recorder::count_dropped(1);
+  const nvidia::ActivityKind* record = nullptr;
+  while (used_bytes > 0 && cupti.next_record(memory, used_bytes, &record) == 0) {
+    switch (*record) {
+      case nvidia::kKernelActivity:
+        add_kernel(*reinterpret_cast<const nvidia::KernelActivity*>(record));
+        break;
+      case nvidia::kCopyActivity:
+      case nvidia::kPeerCopyActivity:
+      case nvidia::kMemsetActivity:
+        add_transfer(*reinterpret_cast<const nvidia::TransferActivity*>(record));
+        break;
+      case nvidia::kJitActivity:
+        add_jit(*reinterpret_cast<const nvidia::JitActivity*>(record));
+        break;
+    }
+  }
+}
+
+/// With none to give, CUPTI drops records and counts them.
+void lend_buffer(uint8_t** memory, size_t* bytes, size_t* max_records) {
+  const KeepErrno kept;
+  *memory = nullptr;
+  *bytes = *max_records = 0;
+  const Time now = recorder::ticks();
+  for (ActivityBuffer& buffer : activity_buffers) {
+    Time vacant = 0;
+    if (!buffer.lent_since.compare_exchange_strong(vacant, now)) continue;
+    if (buffer.memory == nullptr) buffer.memory = reserve_array<uint8_t>(kLargestBuffer);
+    *memory = buffer.memory;
+    if (*memory == nullptr) {
+      buffer.lent_since = 0;
+    } else {
+      *bytes = next_buffer_bytes;
+    }
+    return;
+  }
+}
+
+/// A GPU that is never idle gives a buffer back only once it is full, so the size follows the rate.
+void adapt_buffer_size(Time lent_for, bool nearly_full) {
+  const size_t bytes = next_buffer_bytes;
+  if (lent_for > ticks_for_ms(500)) {
+    next_buffer_bytes = std::max(bytes / 2, kSmallestBuffer);
+  } else if (nearly_full && lent_for < ticks_for_ms(200)) {
+    next_buffer_bytes = std::min(bytes * 2, kLargestBuffer);
+  }
+}
+
+void count_dropped_records() {
+  size_t dropped = 0;
+  if (cupti.dropped_records(nullptr, 0, &dropped) != 0 || dropped == 0) return;
+  recorder::count_dropped(dropped);
+  add_caveat("CUPTI dropped records, so some counts are too low");
+}
+
+void take_buffer(nvidia::Context, uint32_t, uint8_t* memory, size_t bytes, size_t used_bytes) {
+  const KeepErrno kept;
+  if (memory == nullptr) return;
+  parse_buffer(memory, used_bytes);
+  for (ActivityBuffer& buffer : activity_buffers) {
+    if (buffer.memory != memory) continue;
+    adapt_buffer_size(recorder::ticks() - buffer.lent_since.exchange(0), used_bytes > bytes / 2);
+    break;
+  }
+}
+
+}  // namespace
+
+Status prepare_activity() {
+  const char* forced = std::getenv("CUDA_FORCE_PTX_JIT");
+  process_record.jit_forced = forced != nullptr && *forced == '1';
+  process_record_changed = true;
+  // One buffer for all threads keeps the records nearly in order. Before CUDA 12.3 there is no
+  // other way, and this fails.
+  uint8_t per_thread = 0;
+  size_t bytes = sizeof per_thread;
+  cupti.set_attribute(nvidia::kPerThreadBuffersAttribute, &bytes, &per_thread);
+  const Status status = cupti.set_clock([] { return static_cast<uint64_t>(recorder::ticks()); });
+  return status != 0 ? status : cupti.set_buffer_callbacks(lend_buffer, take_buffer);
+}
+
+void flush_activity(bool last) {
+  cupti.flush(last ? nvidia::kForcedFlush : 0);
+  count_dropped_records();
+}
+
+Time activity_settled_until(Time now) {
+  Time settled = now;
+  for (const ActivityBuffer& buffer : activity_buffers) {
+    const Time lent_since = buffer.lent_since;
+    if (lent_since != 0) settled = std::min(settled, lent_since);
+  }
+  return std::max(settled - ticks_for_ms(kSettlingMs), now - ticks_for_ms(kLongestHoldMs));
+}
+
+void write_process_record(bool last) {
+  const Guard guard{parse_lock};
+  if (!guard || !(process_record_changed || last)) return;
+  process_record.flushed = last;
+  process_record_changed = false;
+  recorder::emit(format::Stream::catalog, process_record);
+}
+
+uint64_t activity_record_count() { return records_parsed; }
+
+}  // namespace lagline::cuda

@@ -1,0 +1,239 @@
+#include "probes/cuda/api_calls.h"
+
+#include <utility>
+
+#include "probes/cuda/api_table.h"
+#include "probes/cuda/counters.h"
+#include "probes/cuda/ledger.h"
+#include "probes/cuda/submissions.h"
+#include "probes/cuda/timing.h"
+#include "probes/cuda/window.h"
+
+namespace lagline::cuda {
+namespace {
+
+using nvidia::ApiCallback;
+
+/// The call that the program made. The runtime makes the driver's calls inside it.
+struct OpenCall {
+  const ApiFunction* function;
+  /// Null if the call is no step, as when MPI or NCCL made it.
+  recorder::Thread* step;
+  Submission* submission;
+  uint32_t generation;
+  /// For the driver's launch inside it: timing_epoch at its start, and its class if it was needed.
+  uint32_t epoch;
+  uint32_t gpu_class;
+  bool captured;
+  bool own;
+};
+
+__thread OpenCall open_call;
+std::atomic<uint32_t> callback_generation;
+/// 0 until the process begins to exit.
+std::atomic<int64_t> exiting_since_ns;
+std::atomic<const OpenCall*> exiting_thread;
+std::atomic<int32_t> open_captures;
+
+const nvidia::LaunchShape& shape_of(const ApiFunction& function, const ApiCallback& call) {
+  const auto* words = static_cast<const void* const*>(call.parameters);
+  return *static_cast<const nvidia::LaunchShape*>(
+      function.kind == ApiKind::launch_with_config ? words[0] : words + 1);
+}
+
+bool has_shape(const ApiFunction& function, const ApiCallback& call) {
+  return function.kind == ApiKind::launch || *static_cast<void* const*>(call.parameters) != nullptr;
+}
+
+/// A launch into a stream that is being captured runs nothing.
+bool is_captured(const ApiFunction& function, const ApiCallback& call) {
+  if (!capture_under_way()) return false;
+  nvidia::StreamHandle stream = shape_of(function, call).stream;
+  if (stream == nullptr) {
+    if (!function.per_thread_stream) return false;
+    stream = reinterpret_cast<nvidia::StreamHandle>(nvidia::kPerThreadStream);
+  }
+  const OwnCalls own;
+  int status = 0;
+  return driver.stream_is_capturing(stream, &status) == 0 && status != 0;
+}
+
+uint32_t device_of_call(const ApiCallback& call) {
+  // Context numbers are never used again, so a context's device is asked for once.
+  static std::atomic<uint64_t> known[64];
+  std::atomic<uint64_t>& slot = known[call.context_id % std::size(known)];
+  const uint64_t entry = slot.load(std::memory_order_relaxed);
+  if (entry != 0 && entry >> 32 == call.context_id) return static_cast<uint32_t>(entry) - 1;
+  uint32_t device = 0;
+  if (cupti.device_of(call.context, &device) == 0) {
+    slot = uint64_t{call.context_id} << 32 | (device + 1);
+    note_device_in_use(device);
+  }
+  return device;
+}
+
+ClassSummary classify_launch(const OpenCall& open, const ApiFunction& function,
+                             const ApiCallback& call) {
+  const nvidia::LaunchShape& shape = shape_of(function, call);
+  return classify({.device = device_of_call(call),
+                   .name = call.symbol,
+                   .grid = {shape.grid[0], shape.grid[1], shape.grid[2]},
+                   .block = {shape.block[0], shape.block[1], shape.block[2]},
+                   .dynamic_shared_bytes = shape.dynamic_shared_bytes},
+                  open.submission->site);
+}
+
+void begin_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
+  open.submission->announced = true;
+  open.gpu_class = 0;
+  open.captured = !has_shape(function, call) || is_captured(function, call);
+  if (open.captured) return;
+  const uint32_t device = device_of_call(call);
+  if (counters_wanted) counters_before_launch(call.context, device, call.symbol);
+  if (is_untimed(kForSampling)) {
+    const ClassSummary summary = classify_launch(open, function, call);
+    open.gpu_class = summary.id;
+    if (!summary.predictable) set_untimed(kForSampling, false);
+  }
+  open.epoch = timing_epoch;
+}
+
+void end_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
+  if (open.captured) return;
+  const bool surely_timed = open.epoch % 2 == 0 && open.epoch == timing_epoch;
+  Claim claim = Claim::none;
+  if (!surely_timed && *call.result == 0 &&
+      open.submission->claim.compare_exchange_strong(claim, Claim::by_callback)) {
+    ++untimed_launches;
+    add_untimed(open.gpu_class != 0 ? open.gpu_class : classify_launch(open, function, call).id,
+                open.submission->region);
+  }
+  if (counters_wanted) counters_after_launch(call.symbol);
+  // Should the same call launch again, that is a submission of its own.
+  open.submission->end.store(recorder::ticks(), std::memory_order_relaxed);
+  open.submission = nullptr;
+}
+
+void before_graph_work(const ApiFunction& function, const ApiCallback& call, bool in_runtime) {
+  forbid_sampling();
+  if (is_untimed(kForSampling)) set_untimed(kForSampling, false);
+  if (function.kind != ApiKind::graph_launch || in_runtime) return;
+  const uint32_t device = device_of_call(call);
+  if (counters_wanted) counters_before_graph(call.context, device);
+  if (is_untimed(kForCounters)) {
+    ++untimed_launches;
+    add_caveat("kernels in graphs are missing from the kernel counts while counters are read");
+  }
+}
+
+void begin_submission(OpenCall& open, const ApiCallback& call) {
+  if (open.submission != nullptr && open.submission->correlation == call.correlation) return;
+  const recorder::Thread* thread = recorder::current_thread;
+  if (open.step != nullptr) {
+    open.submission = add_submission(call.correlation, thread->path->site, thread->begin);
+  } else {
+    const uint32_t site = recorder::inside_call() ? thread->path->site : 0;
+    open.submission = add_submission(call.correlation, site, recorder::ticks());
+  }
+}
+
+void end_program_call(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
+  const Status result = *call.result;
+  const uint64_t bytes = function.bytes_word != 0 && result == 0
+                             ? static_cast<const uint64_t*>(call.parameters)[function.bytes_word]
+                             : 0;
+  if (function.submits() && exiting_since_ns != 0) recorder::count_dropped(1);
+  if (open.submission != nullptr) {
+    open.submission->end.store(recorder::ticks(), std::memory_order_relaxed);
+  }
+  if (open.step == nullptr) {
+    if (recorder::inside_call()) recorder::add_counted(*function.name, bytes);
+  } else if (function.kind == ApiKind::query && result == nvidia::kCudaNotReady) {
+    recorder::leave_empty_poll(open.step);
+  } else {
+    recorder::leave(open.step, {.bytes = bytes});
+  }
+  open = {};
+}
+
+/// A thread that launches while another exits can crash in the runtime's teardown, and CUPTI makes
+/// that teardown longer. So it is held back, but only briefly: a destructor may be waiting for it.
+void hold_back_during_exit(const OpenCall& open) {
+  constexpr int64_t kLongestHoldNs = 1'000'000'000;
+  const int64_t since_ns = exiting_since_ns.load(std::memory_order_acquire);
+  if (since_ns == 0 || exiting_thread == &open) return;
+  std::atomic<uint32_t> never_woken = 0;
+  for (int64_t left_ns = 0; (left_ns = since_ns + kLongestHoldNs - recorder::monotonic_ns()) > 0;) {
+    recorder::wait_while(never_woken, 0, left_ns);
+  }
+}
+
+void on_enter(OpenCall& open, ApiFunction& function, const ApiCallback& call, bool in_runtime,
+              recorder::Caller callback) {
+  const uint32_t generation = callback_generation.load(std::memory_order_relaxed);
+  if (open.function != nullptr && open.generation != generation) {
+    if (open.step != nullptr) recorder::leave(open.step);
+    open = {};
+  }
+  if (open.function == nullptr) {
+    if (function.submits()) hold_back_during_exit(open);
+    open.function = &function;
+    open.generation = generation;
+    open.step = recorder::enter_split(*function.name,
+                                      find_program_caller(function.callers, callback, in_runtime));
+  }
+  if (counters_wanted) window_event_begins(Trigger::call, function.name->text);
+  if (function.submits()) begin_submission(open, call);
+  if (function.launches()) {
+    begin_launch(open, function, call);
+  } else if (function.kind == ApiKind::graph_launch || function.kind == ApiKind::begin_capture) {
+    if (function.kind == ApiKind::begin_capture) ++open_captures;
+    before_graph_work(function, call, in_runtime);
+  }
+}
+
+void on_exit(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
+  if (open.function == nullptr) return;
+  if (function.launches() && open.submission != nullptr) end_launch(open, function, call);
+  if (function.kind == ApiKind::end_capture ||
+      (function.kind == ApiKind::begin_capture && *call.result != 0)) {
+    if (--open_captures < 0) ++open_captures;
+  }
+  if (counters_wanted && window_event_ends(Trigger::call, function.name->text)) close_counters();
+  if (open.function == &function) end_program_call(open, function, call);
+}
+
+}  // namespace
+
+void on_cupti_callback(void*, nvidia::CallbackDomain domain, uint32_t id, const void* data) {
+  OpenCall& open = open_call;
+  if (open.own) return;
+  const KeepErrno kept;
+  if (domain == nvidia::kResources) {
+    return release_counters(static_cast<const nvidia::ResourceCallback*>(data)->context);
+  }
+  ApiFunction* function = find_api_function(domain, id);
+  if (function == nullptr) return;
+  const auto& call = *static_cast<const ApiCallback*>(data);
+  if (call.is_exit != 0) {
+    on_exit(open, *function, call);
+  } else {
+    on_enter(open, *function, call, domain == nvidia::kRuntimeApi, LAGLINE_CALLER());
+  }
+}
+
+void forget_open_calls() { ++callback_generation; }
+
+void stop_taking_submissions() {
+  exiting_thread = &open_call;
+  exiting_since_ns = recorder::monotonic_ns();
+}
+
+bool capture_under_way() { return open_captures.load(std::memory_order_relaxed) > 0; }
+
+OwnCalls::OwnCalls() : outermost_(!std::exchange(open_call.own, true)) {}
+OwnCalls::~OwnCalls() {
+  if (outermost_) open_call.own = false;
+}
+
+}  // namespace lagline::cuda

@@ -1,0 +1,43 @@
+// The CUDA functions that the probe asks CUPTI to tell it of.
+#pragma once
+
+#include "probes/cuda/callers.h"
+#include "probes/cuda/probe.h"
+
+namespace lagline::cuda {
+
+enum class ApiKind : uint8_t {
+  plain,
+  /// Asks whether the GPU has finished.
+  query,
+  begin_capture,
+  end_capture,
+  // These give the GPU work.
+  submit,
+  graph_launch,
+  /// The driver's, with a LaunchShape after its first parameter or behind it.
+  launch,
+  launch_with_config,
+};
+
+struct ApiFunction {
+  /// Null if the function is not watched.
+  const recorder::Name* name;
+  ApiKind kind;
+  /// Which of its parameters, taken as 8-byte words, is a size in bytes; 0 if none is.
+  uint8_t bytes_word;
+  /// A null stream means the thread's own.
+  bool per_thread_stream;
+  CallerShapes callers;
+
+  bool submits() const { return kind >= ApiKind::submit; }
+  bool launches() const { return kind >= ApiKind::launch; }
+};
+
+/// Asks CUPTI for the names of its callbacks, whose numbers are not relied on.
+bool build_api_table();
+/// Null if the function is not watched.
+ApiFunction* find_api_function(nvidia::CallbackDomain domain, uint32_t id);
+void enable_api_callbacks(nvidia::Cupti::Subscriber subscriber, bool on);
+
+}  // namespace lagline::cuda

@@ -1,0 +1,23 @@
+// What the host was doing while a GPU waited for it. That a GPU was idle is learnt only later, so
+// the threads that launch are sampled all the time, and the samples that fall in a gap are kept.
+#pragma once
+
+#include "probes/cuda/probe.h"
+
+namespace lagline::cuda {
+
+inline constexpr uint8_t kUnwatchedThread = 0;
+
+bool reserve_host_samples();
+/// The calling thread's number among those that are sampled, or kUnwatchedThread.
+uint8_t watch_this_thread();
+/// For the probe's own thread.
+void sample_host_threads(Time now);
+
+// The timeline calls these, under its lock.
+
+/// The device had nothing to do from `begin` to `end`, until that thread gave it work.
+void credit_idle_time(uint32_t device, uint8_t host_thread, Time begin, Time end);
+void write_idle_hosts(uint32_t budget);
+
+}  // namespace lagline::cuda

@@ -1,0 +1,41 @@
+// A log of the calls that gave the GPU work. CUPTI's records name their call only by a number.
+#pragma once
+
+#include "probes/cuda/probe.h"
+
+namespace lagline::cuda {
+
+/// While kernel timing is switched, a launch may be heard of twice: whoever claims it counts it.
+enum class Claim : uint8_t { none, by_record, by_callback };
+
+struct Submission {
+  std::atomic<uint32_t> correlation;
+  /// untimed_launches when it was made.
+  uint32_t untimed_before;
+  Time begin;
+  /// 0 while the call is under way.
+  std::atomic<Time> end;
+  uint16_t site;
+  uint16_t region;
+  /// See watch_this_thread().
+  uint8_t host_thread;
+  /// The driver's callback told of its kernel.
+  bool announced;
+  std::atomic<Claim> claim;
+};
+static_assert(sizeof(Submission) == 32);
+static_assert(format::kMaxSites <= UINT16_MAX && format::kMaxRegions <= UINT16_MAX);
+
+/// Grows whenever the GPU gets work that will not be timed. If it differs between two submissions,
+/// the gap between their operations was not idle.
+extern std::atomic<uint32_t> untimed_launches;
+
+bool reserve_submissions();
+/// Takes no lock.
+Submission* add_submission(uint32_t correlation, uint32_t site, Time begin);
+/// Null if the call was not seen, or is long past. For one thread at a time.
+Submission* find_submission(uint32_t correlation);
+/// How many there have been.
+uint64_t submission_count();
+
+}  // namespace lagline::cuda

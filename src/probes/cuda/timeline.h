@@ -1,0 +1,40 @@
+// Puts a process's GPU operations in order, and sums them and the gaps between them into slices.
+#pragma once
+
+#include "probes/cuda/probe.h"
+
+namespace lagline::cuda {
+
+struct TimedOperation {
+  Time begin;
+  Time end;
+  /// When the call that submitted it began and returned. Both are 0 if that call was not seen.
+  Time call_begin;
+  Time call_end;
+  uint64_t bytes;
+  uint32_t stream;
+  uint32_t untimed_before;
+  uint16_t gpu_class;
+  uint16_t region;
+  uint8_t device;
+  uint8_t host_thread;
+  bool communication;
+};
+
+/// Sums over all devices since the start, for the stretches in which kernels were timed.
+struct DeviceLoad {
+  uint64_t operations;
+  Time seen;
+  Time starved;
+};
+
+bool reserve_timeline();
+/// Operations may come in any order, until advance_timeline() has passed their beginning.
+void add_to_timeline(const TimedOperation& operation);
+/// Takes in the operations that began before `settled`, and writes the slices that are complete.
+void advance_timeline(Time settled);
+/// Writes up to `budget` changed totals of what the host did in the gaps.
+void write_gap_totals(uint32_t budget);
+DeviceLoad device_load();
+
+}  // namespace lagline::cuda
