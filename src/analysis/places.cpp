@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "analysis/gpu_frames.h"
 #include "format/hash.h"
 
 namespace lagline::analysis {
@@ -87,6 +88,7 @@ uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id) {
   if (!sites_.contains(key)) {
     sites_[key] = {name.domain, name.role, std::string(name.text),
                    named_path(catalog, site, symbols_)};
+    if (name.domain == Domain::cuda) drop_cuda_frames(sites_[key].path);
     if (name.domain == Domain::kokkos) drop_kokkos_frames(sites_[key].path);
   }
   return key;

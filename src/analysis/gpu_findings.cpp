@@ -1,0 +1,141 @@
+// What can be said of the GPUs only once all ranks are known.
+#include <fmt/format.h>
+
+#include "analysis/gpu_code.h"
+#include "analysis/gpu_extension.h"
+#include "analysis/wording.h"
+
+namespace lagline::analysis {
+namespace {
+
+/// Less is usual for a slow path, such as printf or the sine of a large angle.
+constexpr uint64_t kHeavyLocalBytes = 256;
+constexpr double kNotableKernelShare = 0.05;
+
+Where where_of_gpu_kernel(const GpuKernel& kernel) {
+  Where where = kernel.launched_at;
+  where.call.clear();
+  where.label = kernel.name;
+  return where;
+}
+
+void find_gpu_jit(Result& result) {
+  Finding finding{.kind = "jit"};
+  std::set<int> ranks;
+  for (const GpuCompilation& compilation : result.gpu.compilations) {
+    finding.lost_s = std::max(finding.lost_s, compilation.time_s);
+    ranks.insert(compilation.rank);
+  }
+  const GpuKernel* first = nullptr;
+  size_t kernels = 0;
+  for (const GpuKernel& kernel : result.gpu.kernels) {
+    if (!kernel.code || !kernel.code->jit) continue;
+    if (++kernels == 1) first = &kernel;
+    ranks.insert(kernel.ranks.begin(), kernel.ranks.end());
+  }
+  if (ranks.empty()) return;
+  finding.ranks.assign(ranks.begin(), ranks.end());
+  finding.evidence = finding.lost_s > 0
+                         ? "the driver spent " + seconds_text(finding.lost_s) + " compiling PTX"
+                         : "the driver took compiled PTX from its cache this time";
+  finding.advice = "keep the driver's cache (CUDA_CACHE_PATH) between runs";
+  if (first != nullptr && result.gpu.jit_forced) {
+    finding.where = where_of_gpu_kernel(*first);
+    finding.advice = "unset CUDA_FORCE_PTX_JIT";
+  } else if (first != nullptr) {
+    finding.where = where_of_gpu_kernel(*first);
+    finding.evidence += fmt::format("; {} of the kernels that ran had no machine code for sm_{}",
+                                    kernels, first->sm);
+    finding.advice = fmt::format("build {0} with -gencode arch=compute_{1},code=sm_{1}",
+                                 first->code->library, first->sm);
+  }
+  result.findings.push_back(std::move(finding));
+}
+
+void find_gpu_local_memory(Result& result) {
+  double all_s = 0;
+  for (const GpuKernel& kernel : result.gpu.kernels) all_s += kernel.sums.time_s;
+  for (const GpuKernel& kernel : result.gpu.kernels) {
+    if (kernel.sums.time_s <= kNotableKernelShare * all_s) return;
+    if (kernel.communication || kernel.local_bytes.value_or(0) < kHeavyLocalBytes) continue;
+    result.findings.push_back(
+        {.kind = "local-memory",
+         .ranks = kernel.ranks,
+         .where = where_of_gpu_kernel(kernel),
+         .evidence = fmt::format(
+             "each thread keeps {} bytes in local memory, and the kernel takes {} of the kernels' "
+             "time; what that costs was not measured",
+             count_text(*kernel.local_bytes), percent_text(kernel.sums.time_s / all_s)),
+         .advice = "look for arrays indexed at run time and for spills (nvcc -Xptxas -v)"});
+  }
+}
+
+Source& gpu_source(Result& result, std::string_view name) {
+  const auto found = std::ranges::find(result.sources, name, &Source::name);
+  return found != result.sources.end() ? *found
+                                       : result.sources.emplace_back(Source{std::string(name)});
+}
+
+void add_reason(Source& source, const std::string& reason) {
+  source.reason += (source.reason.empty() ? "" : "; ") + reason;
+}
+
+void name_counter_owners(Result& result) {
+  constexpr int kAnyStep = -1;
+  std::map<std::pair<int, std::string_view>, int> owners;
+  for (const GpuUse& use : result.gpu.devices) {
+    if (!use.counters_rank) continue;
+    for (const int step : {use.step, kAnyStep}) owners.try_emplace({step, use.uuid}, use.rank);
+  }
+  std::set<int> sharing_owners;
+  for (GpuUse& use : result.gpu.devices) {
+    // Steps may run at the same time.
+    const auto owner =
+        owners.find({owners.contains({use.step, use.uuid}) ? use.step : kAnyStep, use.uuid});
+    if (!use.counters_wanted || use.counters_rank || owner == owners.end()) continue;
+    use.counters_rank = owner->second;
+    sharing_owners.insert(owner->second);
+  }
+  if (sharing_owners.empty()) return;
+  add_reason(gpu_source(result, "gpu-counters"),
+             fmt::format("on shared GPUs only {} counted, and only its own kernels",
+                         ranks_text({sharing_owners.begin(), sharing_owners.end()})));
+}
+
+void explain_gpu_gaps(Result& result) {
+  const GpuProfile& gpu = result.gpu;
+  if (!gpu.unflushed_ranks.empty()) {
+    std::set<int> ranks(gpu.unflushed_ranks.begin(), gpu.unflushed_ranks.end());
+    const std::string reason =
+        fmt::format("the last GPU operations of {} are missing: it ended without exit handlers",
+                    ranks_text({ranks.begin(), ranks.end()}));
+    add_reason(gpu_source(result, "cuda"), reason);
+    result.problems.push_back(reason);
+  }
+  GpuSums kernels;
+  for (const GpuUse& use : gpu.devices) kernels.add(use.kernels);
+  if (kernels.untimed > 0) {
+    add_reason(gpu_source(result, "cuda"),
+               fmt::format("{} of {} kernels were counted but not timed",
+                           count_text(kernels.untimed), count_text(kernels.count)));
+  }
+}
+
+}  // namespace
+
+void conclude_gpu(Result& result, const Options& options) {
+  GpuProfile& gpu = result.gpu;
+  gpu.kernel_index.clear();
+  std::ranges::stable_sort(gpu.kernels, std::greater(), [](const GpuKernel& kernel) {
+    return std::pair(kernel.sums.time_s, kernel.sums.count);
+  });
+  std::ranges::stable_sort(gpu.nccl, std::greater(),
+                           [](const NcclUse& use) { return use.sums.bytes; });
+  find_gpu_code(gpu, options.read_traces);
+  find_gpu_jit(result);
+  find_gpu_local_memory(result);
+  name_counter_owners(result);
+  explain_gpu_gaps(result);
+}
+
+}  // namespace lagline::analysis
