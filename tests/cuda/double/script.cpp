@@ -1,0 +1,160 @@
+// A GPU program for the test double. Its arguments are a script, such as:
+//   repeat 10 push step launch _Z5saxpyPf 100 4 sync pop end
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "double.h"
+#include "probes/cuda/nvidia/nvtx_abi.h"
+
+using namespace lagline::nvidia;
+
+namespace {
+
+NvtxFunction nvtx_functions[3][16];
+
+int give_nvtx_table(NvtxModule module, NvtxFunction*** slots, unsigned* count) {
+  static NvtxFunction* tables[2][16];
+  const int index = module == kNvtxCore ? 0 : 1;
+  for (int i = 1; i < 16; ++i) tables[index][i] = &nvtx_functions[index][i];
+  *slots = tables[index];
+  *count = 15;
+  return 1;
+}
+
+void start_nvtx() {
+  static const NvtxCallbackTable kTable{sizeof kTable, give_nvtx_table};
+  const char* path = std::getenv("NVTX_INJECTION64_PATH");
+  if (path == nullptr) return;
+  using Start = int (*)(const void* (*)(uint32_t));
+  reinterpret_cast<Start>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjectionNvtx2"))(
+      [](uint32_t) -> const void* { return &kTable; });
+  const NvtxExtension::Segment segment{0, 16, nvtx_functions[2]};
+  const NvtxExtension payloads{
+      .module = kNvtxPayloadExtension, .segment_count = 1, .segments = &segment};
+  reinterpret_cast<int (*)(const NvtxExtension*)>(
+      dlsym(dlopen(path, RTLD_NOW), "InitializeInjectionNvtxExtension"))(&payloads);
+}
+
+template <class Result, class... Arguments>
+Result call_nvtx(int module, uint32_t place, Arguments... arguments) {
+  const auto function = reinterpret_cast<Result (*)(Arguments...)>(nvtx_functions[module][place]);
+  return function != nullptr ? function(arguments...) : Result();
+}
+
+/// As NCCL does it: a range with a payload around the launch.
+void all_reduce(uint64_t communicator, uint64_t bytes, int64_t duration_ns) {
+  const auto* domain = call_nvtx<const void*>(1, kDomainCreateA, "NCCL");
+  const uint64_t words[] = {communicator, bytes, 0};
+  const NvtxPayload payload{0, sizeof words, words};
+  const NvtxAttributes range{.size = sizeof range,
+                             .payload_type = kExtendedPayload,
+                             .payload_count = 1,
+                             .payloads = &payload,
+                             .message_type = kAsciiMessage,
+                             .message = "ncclAllReduce"};
+  call_nvtx<int>(1, kDomainRangePushEx, domain, &range);
+  const DoubleKernel kernel{"_Z13ncclDevKernelv", duration_ns};
+  cuLaunchKernel(&kernel, 1, 32);
+  call_nvtx<int>(2, kRangePopPayload, domain);
+}
+
+class Script {
+ public:
+  explicit Script(char** words) : next_(words) {}
+
+  /// Up to the matching "end".
+  void run() {
+    while (*next_ != nullptr) {
+      const std::string_view command = word();
+      if (command == "end") return;
+      if (!run_gpu_command(command) && !run_host_command(command)) std::exit(2);
+    }
+  }
+
+ private:
+  const char* word() { return *next_ != nullptr ? *next_++ : ""; }
+  long number() { return std::atol(word()); }
+
+  bool run_gpu_command(std::string_view command) {
+    if (command == "launch") {
+      const DoubleKernel kernel{word(), 1000 * number()};
+      cuLaunchKernel(&kernel, number(), 32);
+    } else if (command == "launch-distinct") {
+      for (long i = number(); i > 0; --i) {
+        const DoubleKernel kernel{"shape", 100};
+        cuLaunchKernel(&kernel, i, 32);
+      }
+    } else if (command == "copy") {
+      cuMemcpyHtoD(number());
+    } else if (command == "sync") {
+      cuCtxSynchronize();
+    } else if (command == "device") {
+      double_set_device(number());
+    } else if (command == "profiler") {
+      number() != 0 ? cuProfilerStart() : cuProfilerStop();
+    } else if (command == "all-reduce") {
+      const long values[] = {number(), number(), number()};
+      all_reduce(values[0], values[1], 1000 * values[2]);
+    } else if (command == "world") {
+      double_set_world({number() / 100.0, static_cast<uint32_t>(number()),
+                        static_cast<uint64_t>(number()), static_cast<int>(number())});
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  bool run_host_command(std::string_view command) {
+    if (command == "repeat") {
+      long count = number();
+      for (char** body = next_; count > 0; --count) {
+        next_ = body;
+        run();
+      }
+    } else if (command == "forever-in-thread") {
+      std::thread([body = next_] {
+        while (true) Script(body).run();
+      }).detach();
+      run();
+    } else if (command == "push") {
+      call_nvtx<int>(0, kRangePushA, word());
+    } else if (command == "pop") {
+      call_nvtx<int>(0, kRangePop);
+    } else if (command == "sleep-ms") {
+      usleep(1000 * number());
+    } else if (command == "spin-us") {
+      const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(number());
+      while (std::chrono::steady_clock::now() < end) {
+      }
+    } else if (command == "fork") {
+      if (fork() == 0) std::exit(0);
+      wait(nullptr);
+    } else if (command == "system") {
+      return std::system((std::string(word()) + " >/dev/null").c_str()) == 0;
+    } else if (command == "_exit") {
+      _exit(0);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  char** next_;
+};
+
+}  // namespace
+
+int main(int, char** argv) {
+  start_nvtx();
+  cuInit(0);
+  Script(argv + 1).run();
+  std::puts("done");
+}

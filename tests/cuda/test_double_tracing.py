@@ -1,0 +1,189 @@
+"""The probe's sums, timeline and failure paths, on the test double."""
+
+import pytest
+from gpu_support import (
+    DOUBLE,
+    SCRIPT,
+    counts_of,
+    double,
+    gpu_incidents,
+    kernel_of,
+    labels_of,
+    record_script,
+)
+from support import calls_of, lagline, record, source_of
+
+STEPS = "copy 4096 repeat 30 push step launch _Z5saxpyPf 200 4 launch plain 100 8 sync pop end"
+
+
+@pytest.mark.parametrize("flags", [[], ["--trace"]])
+def test_counts_and_times(tmp_path, flags):
+    document = record_script(
+        tmp_path / "run", f"{STEPS} fork device 1 launch plain 100 8 sync", flags=flags
+    )
+    assert document["complete"] and len(document["ranks"]) == 1
+    assert counts_of(document) == {
+        "saxpy(float*)": (30, 0),
+        "plain": (31, 0),
+        "memcpy HtoD": (1, 4096),
+        "cuMemcpyHtoD": (1, 4096),
+        "cuLaunchKernel": (61, 0),
+        "cuCtxSynchronize": (31, 0),
+    }
+    saxpy = kernel_of(document, "saxpy")
+    assert saxpy["time_s"] == pytest.approx(30 * 200e-6, rel=0.02)
+    assert labels_of(saxpy) == {"step": 30}
+    assert "run_gpu_command" in saxpy["launched_at"]["function"]
+    # 32 blocks of one warp each, out of 64 warps.
+    assert (saxpy["registers"], saxpy["occupancy"], saxpy["library"]) == (64, 0.5, None)
+    first, second = document["devices"]
+    assert (first["kernels"]["count"], second["kernels"]["count"]) == (60, 1)
+    assert first["busy_s"] == pytest.approx(30 * 300e-6, rel=0.02)
+    assert first["busy_s"] + first["idle_s"] == pytest.approx(first["span_s"])
+    text = lagline("report", tmp_path / "run").stdout
+    assert "GPU: 61 kernels" in text and "saxpy(float*)" in text
+
+
+def test_idle_time_goes_to_what_the_host_was_doing(tmp_path):
+    script = "repeat 10 launch k 10000 1 sync push load sleep-ms 60 pop end launch k 1 1 sync"
+    (device,) = record_script(tmp_path / "run", script)["devices"]
+    assert device["starved_s"] >= 0.6 and device["queued_s"] < 0.01
+    most = device["host_while_starved"][0]
+    assert (most["label"], most["call"]) == ("load", None)
+    assert most["time_s"] > 0.5 * device["starved_s"]
+
+
+def steps_with(world):
+    steps = "repeat {} repeat 50 launch k 2000 1 end sync end"
+    return (
+        f"{steps.format(12)} world {world} {steps.format(4)} world 100 1980 0 -1 {steps.format(6)}"
+    )
+
+
+@pytest.mark.parametrize(
+    "world, settings, cause, evidence",
+    [
+        ("200 990 64 -1", "", "gpu-throttled", "heat took the GPU's clock from 1980 down to 990"),
+        ("200 1980 0 50", "", "gpu-shared", "pid 4000000"),
+        ("200 990 64 -1", "nvml-error=9", "unexplained", ""),
+    ],
+)
+def test_only_a_witness_names_the_cause(tmp_path, world, settings, cause, evidence):
+    document = record_script(tmp_path / "run", steps_with(world), settings)
+    incident = next(each for each in document["incidents"] if each["where"]["label"] == "k")
+    assert incident["cause"] == cause
+    assert incident["lost_s"] == pytest.approx(0.4, rel=0.25)
+    assert evidence in str(incident["evidence"])
+    assert source_of(document, "gpu-witness")["active"] == (settings == "")
+
+
+def test_a_witness_with_no_slowdown_is_no_incident(tmp_path):
+    assert not gpu_incidents(record_script(tmp_path / "run", steps_with("100 990 4 50")))
+
+
+def test_nccl_is_communication(tmp_path):
+    script = "repeat 20 launch k 1000 1 all-reduce 171 4096 3000 all-reduce 172 8 1000 sync end"
+    document = record_script(tmp_path / "run", script)
+    assert counts_of(document, domain="nccl") == {
+        "ncclAllReduce": (40, 20 * 4104),
+        "ncclDevKernel()": (40, 0),
+    }
+    rows = [(row["communicator"], row["count"], row["bytes"]) for row in document["nccl"]]
+    assert rows == [("000000ab", 20, 20 * 4096), ("000000ac", 20, 160)]
+    assert document["devices"][0]["communication_s"] == pytest.approx(0.08, rel=0.02)
+
+
+def test_counts_stay_exact_if_fast_launches_are_sampled(tmp_path):
+    script = "repeat 40 repeat 5000 launch short 2 1 spin-us 15 end launch long 300 1 end sync"
+    document = record_script(tmp_path / "run", script)
+    short, long = kernel_of(document, "short"), kernel_of(document, "long")
+    assert (short["count"], long["count"]) == (200000, 40)
+    assert short["time_s"] == pytest.approx(0.4, rel=0.02)
+    assert long["time_s"] == pytest.approx(0.012, rel=0.02)
+    assert calls_of(document, 0, "cuda")["short"].get("estimated", False) == (short["untimed"] > 0)
+
+
+def test_classes_are_bounded(tmp_path):
+    document = record_script(tmp_path / "run", "launch-distinct 40000 sync")
+    assert document["complete"] and counts_of(document)["shape"] == (40000, 0)
+
+
+@pytest.mark.parametrize(
+    "settings, env, reason",
+    [
+        ("", {"LAGLINE_CUDA_DRIVER": "/nonexistent/libcuda.so"}, "no CUDA driver"),
+        ("driver-version=11080", {}, "only CUDA 11.8"),
+        ("", {"LAGLINE_CUPTI": "/nonexistent/libcupti.so"}, "CUPTI could not be opened"),
+        ("", {"LAGLINE_CUPTI": "libm.so.6"}, "is not CUPTI"),
+        ("cupti-version=17", {}, "CUPTI version 17"),
+        ("cupti-version=140000", {}, "CUPTI version 140000"),
+        ("driver-version=12040", {}, "needs a driver for CUDA 13"),
+        ("trace-error=35", {}, "does not permit this user to trace"),
+    ],
+)
+def test_what_is_missing_gets_a_reason(tmp_path, settings, env, reason):
+    source = source_of(record_script(tmp_path / "run", STEPS, settings, env=env), "cuda")
+    assert not source["active"] and reason in source["reason"]
+    doctor = lagline("doctor", env={**double(settings), **env}).stdout
+    assert reason in " ".join(doctor.split())
+
+
+def test_another_subscriber(tmp_path):
+    document = record_script(tmp_path / "run", STEPS, "subscriber=1")
+    assert "another profiler" in source_of(document, "cuda")["reason"]
+    assert counts_of(document, domain="nvtx") == {"step": (30, 0)}
+
+
+def test_doctor_with_no_gpu():
+    assert "sees no GPU" in lagline("doctor", env=double("init-error=100")).stdout
+
+
+def test_cuda_12_is_accepted(tmp_path):
+    document = record_script(tmp_path / "run", STEPS, "driver-version=12040,cupti-version=22")
+    assert counts_of(document)["plain"] == (30, 0)
+
+
+def test_dropped_records_are_owned_up_to(tmp_path):
+    document = record_script(tmp_path / "run", STEPS, "drop-every=5")
+    assert not document["complete"] and "dropped" in source_of(document, "cuda")["reason"]
+
+
+def test_zero_timestamps_are_estimated(tmp_path):
+    document = record_script(tmp_path / "run", STEPS, "zero-times-every=2")
+    saxpy = kernel_of(document, "saxpy")
+    assert (saxpy["count"], saxpy["untimed"]) == (30, 15)
+    assert saxpy["time_s"] == pytest.approx(30 * 200e-6, rel=0.02)
+    assert calls_of(document, 0, "cuda")["saxpy(float*)"]["estimated"]
+
+
+def test_exit_does_not_wait_for_a_kernel(tmp_path):
+    document = record_script(tmp_path / "run", "launch endless 1000000000 1")
+    assert calls_of(document, 0, "cuda")["endless"]["count"] == 1
+    assert calls_of(document, 0, "cuda")["endless"]["time_s"] is None
+
+
+def test_exit_while_a_thread_launches(tmp_path):
+    document = record_script(tmp_path / "run", "forever-in-thread launch k 1 1 sleep-ms 0 end")
+    assert document["ranks"][0]["ended"] == "exit 0"
+
+
+def test_exit_with_no_flush(tmp_path):
+    document = record_script(tmp_path / "run", f"{STEPS} sleep-ms 300 _exit")
+    assert not document["complete"] and "are missing" in source_of(document, "cuda")["reason"]
+
+
+def test_no_cuda(tmp_path):
+    document = record_script(tmp_path / "run", STEPS, flags=["--no-cuda"])
+    assert not counts_of(document) and not document["devices"]
+
+
+def test_another_injected_tool_is_left_alone(tmp_path):
+    env = {**double(), "CUDA_INJECTION64_PATH": DOUBLE}
+    result = lagline("run", "-o", tmp_path / "run", "printenv", "CUDA_INJECTION64_PATH", env=env)
+    assert result.stdout == f"{DOUBLE}\n" and "another tool" in result.stderr
+
+
+def test_unmatched_pop(tmp_path):
+    result, _ = record(tmp_path / "run", SCRIPT, *"pop push a pop".split(), env=double())
+    assert result.stdout == "done\n"
+    assert "had not pushed" in lagline("report", tmp_path / "run").stdout
