@@ -125,9 +125,8 @@ def check(lagline: Path, program: Program, folder: Path) -> bool:
             # EZTrace wraps this one in C only, so it sees the calls of BLACS and not those of pw.x.
             del theirs["mpi_comm_free"]
         differing = {name: (counts[name], n) for name, n in theirs.items() if counts[name] != n}
-        print(
-            f"  EZTrace has {theirs.total()} calls of {len(theirs)} functions; differing: {differing}"
-        )
+        print(f"  EZTrace has {theirs.total()} calls of {len(theirs)} functions")
+        print(f"  counts that differ (ours, theirs): {differing}")
         good = good and bool(theirs) and not differing
     return bool(good)
 

@@ -5,6 +5,7 @@ from mpi.installations import Recorded, on_each_mpi, scenario
 
 pytestmark = on_each_mpi
 WORLD, REVERSED = (0, 1), (1, 0)
+SEVERAL_PEERS = -2
 
 
 def test_ignored_arguments_are_never_touched(tmp_path, mpi):
@@ -42,6 +43,18 @@ def test_a_communicator_made_out_of_sight_gives_world_ranks(tmp_path, mpi):
     assert run.places(1, "Wait") == {(0, REVERSED)}
 
 
+def test_members_in_any_order_give_world_ranks(tmp_path, mpi):
+    if mpi.abi != "kOpenMpiAbi":
+        pytest.skip("MPICH is slow with more ranks than cores")
+    run = scenario(tmp_path, mpi, "groups.c", "shuffled", ranks=4)
+    order = (2, 0, 3, 1)
+    for place, rank in enumerate(order):
+        assert run.messages[rank, order[(place + 1) % 4]] == (2, 8)
+        assert run.places(rank, "Sendrecv") == {(order[place - 1], order)}
+        assert run.places(rank, "Waitall") == {(SEVERAL_PEERS, order)}
+    run.expect_matched(messages=12)
+
+
 def test_one_sided_calls_have_bytes_and_target(tmp_path, mpi):
     run = scenario(tmp_path, mpi, "groups.c", "windows")
     run.expect(0, Put=(2, 12), Accumulate=(1, 8), Rget=(1, 20), Get_accumulate=(1, 24))
@@ -67,6 +80,12 @@ def test_calls_from_callbacks_are_counted(tmp_path, mpi):
     run = scenario(tmp_path, mpi, "groups.c", "callbacks")
     run.expect(0, Error_class=(1, 0), Send=(1, 0), Sendrecv_replace=(2, 24), Barrier=(2, 0))
     assert run.messages == {(0, 1): (2, 24), (1, 0): (2, 24)}
+
+
+def test_an_exception_may_leave_a_call(tmp_path, mpi):
+    program = mpi.build("throws.cpp", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", "-lstdc++")
+    run = Recorded(tmp_path, *mpi.launch(1), program)
+    run.expect(0, Send=(3, 0), Iprobe=(3, 0), Barrier=(3, 0))
 
 
 def test_a_session_needs_no_mpi_init(tmp_path, mpi):

@@ -103,6 +103,21 @@ static void unseen_communicator(void) {
   send_up(reversed, 0, 5);
 }
 
+/* For four ranks, in an order that no stride describes. Each sends to the next in that order. */
+static void shuffled(void) {
+  const int places[4] = {1, 3, 0, 2}, place = places[rank];
+  MPI_Request requests[2];
+  MPI_Comm comm;
+  MPI_Comm_split(WORLD, 0, place, &comm);
+  MPI_Sendrecv(out, 1, MPI_INT, (place + 1) % 4, 0, in, 1, MPI_INT, MPI_ANY_SOURCE, 0, comm,
+               MPI_STATUS_IGNORE);
+  MPI_Irecv(in, 1, MPI_INT, (place + 2) % 4, 1, comm, &requests[0]);
+  MPI_Irecv(in + 1, 1, MPI_INT, (place + 3) % 4, 1, comm, &requests[1]);
+  MPI_Send(out, 1, MPI_INT, (place + 2) % 4, 1, comm);
+  MPI_Send(out, 1, MPI_INT, (place + 1) % 4, 1, comm);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 static void windows(void) {
   MPI_Comm reversed;
   MPI_Win window;
@@ -191,6 +206,7 @@ int main(int argc, char** argv) {
                                        {"collectives", collectives},
                                        {"communicators", communicators},
                                        {"unseen_communicator", unseen_communicator},
+                                       {"shuffled", shuffled},
                                        {"windows", windows},
                                        {"files", files},
                                        {"callbacks", callbacks},
