@@ -77,9 +77,12 @@ class Truth:
 
     def interfered(self, cause: str, ranks: list[int], window: Window, lost_s: float) -> bool:
         """Whether the clocks show that the machine itself took at least half of a reported loss."""
-        if window[0] < self.window[1] and self.window[0] < window[1]:
-            ranks = [rank for rank in ranks if rank not in self.culprits() or not self.case.kind]
-        if cause in ("preempted", "blocked"):
+        off_core = cause in ("preempted", "blocked")
+        # A clock that the disturbance itself moved proves nothing about the machine.
+        moved = self.case.kind in (("hog", "sleep") if off_core else ("faults", "spin"))
+        if moved and window[0] < self.window[1] and self.window[0] < window[1]:
+            ranks = [rank for rank in ranks if rank not in self.culprits()]
+        if off_core:
             return any(self.off_core_s(rank, window) >= lost_s / 2 for rank in ranks)
         if cause in ("slow-core", "unexplained", "more-work"):
             return any(self.slow_work_s(rank, window) >= lost_s / 2 for rank in ranks)

@@ -31,7 +31,7 @@ uint64_t fine_gap_key(const format::Cell& cell) {
 /// for a class that a long disturbance has spread.
 bool chunks_agree(const std::vector<float>& means) {
   constexpr size_t kLeastChunks = 8;
-  return means.size() >= kLeastChunks && quantile(means, 0.45) <= 1.1 * quantile(means, 0.1);
+  return means.size() >= kLeastChunks && quantile(means, 0.35) <= 1.1 * quantile(means, 0.08);
 }
 
 void set_levels(FragmentClass& of) {

@@ -122,9 +122,9 @@ double Costs::alone_s(const Episode& episode) const {
 
   const Activity activity = lead.track->lane.sum(lead.from_bin, lead.to_bin);
   const double part = std::min(1.0, ratio(own_s, activity.total_excess_s(), 1));
-  // Ranks that are taken off their cores in turn also wait for each other.
+  // Ranks that are held up in turn also wait for each other.
   double most_s = own_s;
-  if (lead.cause == Cause::preempted || lead.cause == Cause::blocked) {
+  if (lead.cause == Cause::preempted || lead.cause == Cause::blocked || lead.cause == Cause::network) {
     for (size_t i = 1; i < episode.spells.size(); ++i) most_s += episode.spells[i].total_s();
   }
   const double lost_s = std::clamp(own_s + part * change_of_slack_s(activity), 0.0, most_s);
@@ -169,7 +169,7 @@ std::vector<Victim> Costs::victims(const Episode& episode) const {
   for (const Running& lane : lanes_) {
     if (!lane.track->main || culprits.contains(lane.track->rank)) continue;
     const double waited = waited_s(lane, episode.lead());
-    if (waited >= 0.25 * episode.lost_s) found.push_back({lane.track, waited});
+    if (waited >= 0.4 * episode.lost_s) found.push_back({lane.track, waited});
   }
   std::stable_sort(found.begin(), found.end(),
                    [](const Victim& a, const Victim& b) { return a.waited_s > b.waited_s; });

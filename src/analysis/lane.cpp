@@ -22,6 +22,7 @@ void Activity::add(const Activity& other, float share) {
   unknown_wait_s += share * other.unknown_wait_s;
   usual_wait_s += share * other.usual_wait_s;
   stalled_wait_s += share * other.stalled_wait_s;
+  waits += share * other.waits;
   crowded_s += share * other.crowded_s;
   blocked_s += share * other.blocked_s;
   steal_s += share * other.steal_s;

@@ -29,6 +29,8 @@ struct Activity {
   float usual_wait_s = 0;
   /// Time that is part of both `wait_s` and `excess_s`: off the core inside a waiting call.
   float stalled_wait_s = 0;
+  /// The waiting calls that finished, without empty polls.
+  float waits = 0;
 
   /// Computation's time off the core that is no excess: periodic noise, and the job's own threads.
   float crowded_s = 0;

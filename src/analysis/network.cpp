@@ -176,29 +176,36 @@ void set_usual_times(std::vector<TimedCall>& calls) {
   for (TimedCall& call : calls) call.usual_s = usual_s[call.kind()];
 }
 
-/// By bin of the lane: the share of the sampled calls' extra time that was slow transfer. A bin
-/// without samples takes the lower of its neighbours'.
-std::vector<double> slow_shares(const Lane& lane, const std::vector<TimedCall>& calls) {
-  std::vector<double> slow_s(lane.bins.size()), extra_s(lane.bins.size(), -1);
+/// What the sampled calls of one bin show.
+struct Slowness {
+  /// The share of their extra time that was slow transfer, and its mean length in a call.
+  double share = 0;
+  double per_call_s = 0;
+};
+
+/// By bin of the lane. A bin without samples takes the lower of its neighbours' values.
+std::vector<Slowness> slowness_by_bin(const Lane& lane, const std::vector<TimedCall>& calls) {
+  const size_t bins = lane.bins.size();
+  std::vector<double> slow_s(bins), extra_s(bins), sampled(bins);
   for (const TimedCall& call : calls) {
     lane.spread(call.done_s - call.duration_s, call.done_s, [&](size_t bin, double share) {
       const bool slow = call.transfer_s > kSlowFactor * call.usual_s;
-      extra_s[bin] =
-          std::max(0.0, extra_s[bin]) + share * std::max(0.0, call.duration_s - call.usual_s);
+      sampled[bin] += share;
+      extra_s[bin] += share * std::max(0.0, call.duration_s - call.usual_s);
       if (slow) slow_s[bin] += share * (call.transfer_s - call.usual_s);
     });
   }
-  std::vector<double> shares(lane.bins.size());
+  std::vector<Slowness> found(bins);
   size_t previous = 0;
-  for (size_t bin = 0; bin < shares.size(); ++bin) {
-    if (extra_s[bin] < 0) continue;
-    shares[bin] = ratio(slow_s[bin], extra_s[bin]);
+  for (size_t bin = 0; bin < bins; ++bin) {
+    if (sampled[bin] <= 0) continue;
+    found[bin] = {ratio(slow_s[bin], extra_s[bin]), slow_s[bin] / sampled[bin]};
     for (size_t between = previous + 1; between < bin; ++between) {
-      shares[between] = std::min(shares[previous], shares[bin]);
+      found[between] = found[found[previous].share < found[bin].share ? previous : bin];
     }
     previous = bin;
   }
-  return shares;
+  return found;
 }
 
 void note_slow_transfers(const Track& track, const std::vector<TimedCall>& calls, Step& step) {
@@ -243,11 +250,13 @@ void explain_by_transfers(Step& step) {
     set_usual_times(calls);
     for (Track& track : process.tracks) {
       if (!track.main) continue;
-      const std::vector<double> shares = slow_shares(track.lane, calls);
-      for (size_t i = 0; i < shares.size(); ++i) {
+      const std::vector<Slowness> slowness = slowness_by_bin(track.lane, calls);
+      for (size_t i = 0; i < slowness.size(); ++i) {
         Bin& bin = track.lane.bins[i];
         const double free_s = bin.extra_wait_s() - most_excess_s[track.lane.first_bin + i];
-        const double slow_s = std::max(0.0, std::min(free_s, shares[i] * bin.extra_wait_s()));
+        // The lane may wait mostly in calls that have no samples, such as probes.
+        const double most_s = std::min(free_s, 2 * slowness[i].per_call_s * bin.waits);
+        const double slow_s = std::max(0.0, std::min(most_s, slowness[i].share * bin.extra_wait_s()));
         bin.excess_s.of(Cause::network) += slow_s;
         bin.stalled_wait_s += slow_s;
       }

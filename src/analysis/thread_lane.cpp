@@ -67,6 +67,7 @@ class SliceSum {
   void add_wait(const FragmentClass& of, const Part& part) {
     const double time_s = part.time_ns * kSecondsPerNs;
     activity.wait_s += time_s;
+    activity.waits += of.poll_site == 0 ? part.count : 0;
     activity.stalled_wait_s += part.preempted_ns * kSecondsPerNs;
     const double usual_s = of.has_level ? part.count * of.usual_ns * kSecondsPerNs : 0;
     activity.usual_wait_s += usual_s;
