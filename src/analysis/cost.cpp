@@ -35,8 +35,9 @@ Costs::Costs(const Step& step) : step_(step) {
       const float unusual_s = bin.wait_s - bin.usual_wait_s;
       sums.extra_wait_s += bin.extra_wait_s();
       sums.unknown_wait_s += bin.unknown_wait_s;
-      sums.standstill_s += unusual_s > 0.5 * step.bin_s ? unusual_s : 0;
-      sums.own_s += bin.total_excess_s() + bin.crowded_s - bin.stalled_wait_s;
+      sums.standstill_s += unusual_s > 0.3 * step.bin_s ? unusual_s : 0;
+      sums.own_s += std::min(bin.total_excess_s() + bin.crowded_s - bin.stalled_wait_s,
+                             bin.span_s - bin.wait_s - bin.work_s);
       sums.unmeasured_s += bin.work_s - bin.measured_s;
       lane.sums.push_back(sums);
     }
@@ -124,7 +125,8 @@ double Costs::alone_s(const Episode& episode) const {
   const double part = std::min(1.0, ratio(own_s, activity.total_excess_s(), 1));
   // Ranks that are held up in turn also wait for each other.
   double most_s = own_s;
-  if (lead.cause == Cause::preempted || lead.cause == Cause::blocked || lead.cause == Cause::network) {
+  if (lead.cause == Cause::preempted || lead.cause == Cause::blocked ||
+      lead.cause == Cause::network) {
     for (size_t i = 1; i < episode.spells.size(); ++i) most_s += episode.spells[i].total_s();
   }
   const double lost_s = std::clamp(own_s + part * change_of_slack_s(activity), 0.0, most_s);

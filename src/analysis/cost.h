@@ -36,7 +36,7 @@ class Costs {
   struct Sums {
     float extra_wait_s = 0;
     float unknown_wait_s = 0;
-    /// Waiting in bins that were mostly that, and unusually so.
+    /// Waiting in bins of which a good part was unusual waiting.
     float standstill_s = 0;
     /// Excess outside waiting calls.
     float own_s = 0;

@@ -21,7 +21,8 @@ constexpr size_t kMostEpisodes = 1000;
 bool belong_together(const Spell& lead, const Spell& spell) {
   if (lead.cause != spell.cause || lead.track == spell.track) return false;
   if (lead.cause == Cause::more_work || lead.cause == Cause::network) {
-    return std::min(lead.end_s, spell.end_s) - std::max(lead.start_s, spell.start_s) >= spell.length_s() / 2;
+    return std::min(lead.end_s, spell.end_s) - std::max(lead.start_s, spell.start_s) >=
+           spell.length_s() / 2;
   }
   const bool shared = lead.track->rank->host == spell.track->rank->host || lead.cause == Cause::io;
   return overlap_of(lead, spell) >= (shared ? 0.7 : 0.85) && spell.total_s() >= lead.total_s() / 3;

@@ -256,7 +256,8 @@ void explain_by_transfers(Step& step) {
         const double free_s = bin.extra_wait_s() - most_excess_s[track.lane.first_bin + i];
         // The lane may wait mostly in calls that have no samples, such as probes.
         const double most_s = std::min(free_s, 2 * slowness[i].per_call_s * bin.waits);
-        const double slow_s = std::max(0.0, std::min(most_s, slowness[i].share * bin.extra_wait_s()));
+        const double slow_s =
+            std::max(0.0, std::min(most_s, slowness[i].share * bin.extra_wait_s()));
         bin.excess_s.of(Cause::network) += slow_s;
         bin.stalled_wait_s += slow_s;
       }

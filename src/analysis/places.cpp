@@ -76,18 +76,18 @@ void point_at(Where& where, const Frame& frame) {
 
 }  // namespace
 
-uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id) {
+uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id, bool ends_region) {
   const format::Site& site = catalog.sites[id];
   const format::Name& name = catalog.names[site.name];
   if (name.id == 0) return 0;
-  uint64_t key = hash_text(name.text, static_cast<int>(name.domain) << 8 | int(name.role));
+  const std::string text = (ends_region ? "end of " : "") + std::string(name.text);
+  uint64_t key = hash_text(text, static_cast<int>(name.domain) << 8 | int(name.role));
   for (const format::Frame& frame : site.path) {
     key = mix(hash_text(catalog.modules[frame.module].key, key), frame.offset);
   }
   const std::lock_guard lock(mutex_);
   if (!sites_.contains(key)) {
-    sites_[key] = {name.domain, name.role, std::string(name.text),
-                   named_path(catalog, site, symbols_)};
+    sites_[key] = {name.domain, name.role, text, named_path(catalog, site, symbols_)};
     if (name.domain == Domain::cuda) drop_cuda_frames(sites_[key].path);
     if (name.domain == Domain::kokkos) drop_kokkos_frames(sites_[key].path);
   }
@@ -174,9 +174,20 @@ Where Places::where(uint64_t key) const {
   return found != wheres_.end() ? found->second : Where{};
 }
 
+ProcessPlaces::ProcessPlaces(Places& places, const format::Catalog& catalog)
+    : places_(places),
+      catalog_(catalog),
+      sites_(catalog.sites.size()),
+      ends_region_(sites_.size()) {
+  for (const format::Cell& cell : catalog.cells) {
+    if (cell.kind != format::CellKind::region_end || cell.site >= sites_.size()) continue;
+    ends_region_[cell.site] = catalog.sites[cell.site].path.empty();
+  }
+}
+
 uint64_t ProcessPlaces::site(uint32_t id) {
   if (id == 0 || id >= sites_.size()) return 0;
-  if (sites_[id] == 0) sites_[id] = places_.add_site(catalog_, id);
+  if (sites_[id] == 0) sites_[id] = places_.add_site(catalog_, id, ends_region_[id]);
   return sites_[id];
 }
 

@@ -17,7 +17,7 @@ class Places {
   explicit Places(const format::SymbolTable& symbols) : symbols_(symbols) {}
 
   /// The key of a site: its name and its frames' module keys and offsets.
-  uint64_t add_site(const format::Catalog& catalog, uint32_t site);
+  uint64_t add_site(const format::Catalog& catalog, uint32_t site, bool ends_region);
   /// The place of a call at a site, and of the computation between two.
   uint64_t add_call(uint64_t site, std::string_view label);
   uint64_t add_edge(uint64_t from_site, uint64_t to_site, std::string_view label);
@@ -52,8 +52,7 @@ class Places {
 /// The keys of one process's ids.
 class ProcessPlaces {
  public:
-  ProcessPlaces(Places& places, const format::Catalog& catalog)
-      : places_(places), catalog_(catalog), sites_(catalog.sites.size()) {}
+  ProcessPlaces(Places& places, const format::Catalog& catalog);
 
   uint64_t site(uint32_t id);
   uint64_t call(uint32_t site_id, uint32_t region);
@@ -66,7 +65,9 @@ class ProcessPlaces {
 
   Places& places_;
   const format::Catalog& catalog_;
+  /// By site id.
   std::vector<uint64_t> sites_;
+  std::vector<bool> ends_region_;
 };
 
 }  // namespace lagline::analysis

@@ -25,7 +25,13 @@ std::string headline(const Result& result) {
   if (result.undisturbed_s < result.wall_s) {
     return text + fmt::format(", about {} undisturbed", seconds_text(result.undisturbed_s));
   }
-  return text + (result.complete() ? ", no disturbance found" : "");
+  if (!result.complete()) return text;
+  constexpr double kShortestS = 0.5;
+  if (result.wall_s < kShortestS) return text + ", too short to judge";
+  // Without work that repeats, only what is witnessed directly can show.
+  constexpr double kLeastCoverage = 0.25;
+  const bool regular = result.coverage.value_or(0) >= kLeastCoverage;
+  return text + (regular ? ", no disturbance found" : "; too little repeats to judge its speed");
 }
 
 void write_empty_run(const Result& result, TextWriter& out) {

@@ -93,6 +93,19 @@ def test_a_hang_shows_who_waits_for_whom(tmp_path):
     assert "the waiting leads back to rank 3" in text
 
 
+@pytest.mark.parametrize(
+    "words, verdict",
+    [
+        ("seconds=2", "no disturbance found"),
+        ("seconds=0.05", "too short to judge"),
+        ("step=1", "too little repeats to judge its speed"),
+    ],
+)
+def test_a_clean_bill_needs_something_to_judge(tmp_path, words, verdict):
+    simulate(tmp_path / "run", words)
+    assert lagline("report", tmp_path / "run").stdout.splitlines()[0].endswith(verdict)
+
+
 def test_a_run_with_no_process_says_what_to_try(tmp_path):
     simulate(tmp_path / "run", "ranks=1", "missing-rank=0")
     assert "lagline doctor" in " ".join(lagline("report", tmp_path / "run").stdout.split())
