@@ -2,11 +2,17 @@
 #pragma once
 
 #include "analysis/gpu_profile.h"
+#include "analysis/kokkos_profile.h"
+#include "analysis/memory_profile.h"
+#include "analysis/region_tree.h"
 
 namespace lagline::analysis {
 
 struct ExtensionResults {
   GpuProfile gpu;
+  KokkosProfile kokkos;
+  RegionTree regions;
+  std::vector<SpaceUse> memory;
 };
 
 }  // namespace lagline::analysis

@@ -1,15 +1,24 @@
 // The list of extensions.
 #include "analysis/extension.h"
 #include "analysis/gpu_extension.h"
+#include "analysis/kokkos_extension.h"
+#include "analysis/memory_extension.h"
+#include "analysis/region_extension.h"
 
 namespace lagline::analysis {
 
 std::vector<std::unique_ptr<Extension>> make_extensions() {
   std::vector<std::unique_ptr<Extension>> extensions;
   extensions.push_back(make_gpu_extension());
+  extensions.push_back(make_kokkos_extension());
+  extensions.push_back(make_region_extension());
+  extensions.push_back(make_memory_extension());
   return extensions;
 }
 
-void conclude_extensions(Result& result, const Options& options) { conclude_gpu(result, options); }
+void conclude_extensions(Result& result, const Options& options) {
+  conclude_gpu(result, options);
+  result.regions.conclude();
+}
 
 }  // namespace lagline::analysis

@@ -1,19 +1,29 @@
 #include "report/sections.h"
 
 #include "report/gpu_report.h"
+#include "report/kokkos_report.h"
+#include "report/memory_report.h"
+#include "report/region_report.h"
 
 namespace lagline::report {
 
 void write_extension_summaries(const analysis::Result& result, TextWriter& out) {
   write_gpu_summary(result.gpu, out);
+  write_kokkos_summary(result, out);
 }
 
 void write_extension_sections(const analysis::Result& result, TextWriter& out) {
+  write_region_section(result, out);
+  write_kokkos_sections(result.kokkos, out);
+  write_memory_sections(result, out);
   write_gpu_sections(result.gpu, out);
 }
 
 void write_extension_keys(const analysis::Result& result, JsonWriter& json) {
   write_gpu_keys(result.gpu, json);
+  write_region_keys(result.regions, json);
+  write_kokkos_keys(result.kokkos, json);
+  write_memory_keys(result.memory, json);
 
   json.key("files").array([] {});
 }
