@@ -1,0 +1,111 @@
+// Who sent how much to whom.
+
+const MATRIX_MARGIN = 44;
+
+class MessageMatrix {
+  /** @param {PageData["matrix"]} matrix */
+  constructor({ ranks, block, cells }) {
+    this.block = block;
+    this.side = Math.ceil(ranks / block);
+    this.cells = new Map(
+      cells.map((pair) => [
+        Math.floor(pair.from / block) * this.side + Math.floor(pair.to / block),
+        pair,
+      ]),
+    );
+    /** @type {"bytes" | "count"} */
+    this.measure = "bytes";
+    this.cursor = [0, 0];
+    const size = clamp(this.side * 48, 160, 420) + MATRIX_MARGIN;
+    this.canvas = html("canvas", {
+      id: "matrix",
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Messages by sender and receiver. Arrow keys move.",
+      style: `width: ${size}px; height: ${size}px`,
+    });
+    this.cellPx = (size - MATRIX_MARGIN) / this.side;
+    this.key = html("p", { class: "hint" });
+    const measures = choice(["Bytes", "Messages"], (i) => {
+      this.measure = i === 0 ? "bytes" : "count";
+      this.paint();
+    });
+    const blocks = block > 1 && hint(`A cell is the pair with most bytes of ${block} × ${block}.`);
+    const tools = html("div", { class: "tools" }, measures);
+    this.element = html("div", {}, tools, this.canvas, this.key, blocks);
+    this.canvas.onpointermove = ({ offsetX, offsetY }) =>
+      this.describe([offsetX, offsetY].map((at) => Math.floor((at - MATRIX_MARGIN) / this.cellPx)));
+    this.canvas.onkeydown = (event) => {
+      const arrow = ARROWS[event.key];
+      if (!arrow) return;
+      event.preventDefault();
+      this.describe(this.cursor.map((at, i) => at + arrow[i]));
+    };
+    this.canvas.onpointerleave = this.canvas.onblur = hideTip;
+    keepPainted(this.canvas, () => this.paint());
+  }
+
+  /** @param {number} cell */
+  pixel(cell) {
+    return Math.round(MATRIX_MARGIN + cell * this.cellPx);
+  }
+
+  /** @param {number[]} cursor Column and row. */
+  describe(cursor) {
+    this.cursor = cursor.map((at) => clamp(at, 0, this.side - 1));
+    const [column, row] = this.cursor;
+    const pair = this.cells.get(row * this.side + column);
+    const { from, to } = pair ?? { from: row * this.block, to: column * this.block };
+    const { left, top } = this.canvas.getBoundingClientRect();
+    showTip(left + this.pixel(column + 0.5), top + this.pixel(row + 0.5), [
+      `Rank ${from} to rank ${to}`,
+      pair ? `${countText(pair.count)} messages, ${bytesText(pair.bytes)}` : "no messages",
+    ]);
+  }
+
+  paint() {
+    const pen = freshPen(this.canvas);
+    const colourAt = rampOf("wait");
+    let most = 1;
+    for (const pair of this.cells.values()) most = Math.max(most, pair[this.measure]);
+    const whole = this.pixel(this.side) - MATRIX_MARGIN;
+    pen.fillStyle = colourAt(0);
+    pen.fillRect(MATRIX_MARGIN, MATRIX_MARGIN, whole, whole);
+    const size = Math.ceil(this.cellPx);
+    for (const [index, pair] of this.cells) {
+      // Even the quietest pair differs from one that sent nothing.
+      pen.fillStyle = colourAt(0.15 + (0.85 * pair[this.measure]) / most);
+      pen.fillRect(
+        this.pixel(index % this.side),
+        this.pixel(Math.floor(index / this.side)),
+        size,
+        size,
+      );
+    }
+    pen.fillStyle = themeColour("faint");
+    pen.fillText("receiver", MATRIX_MARGIN, 12);
+    pen.fillText("sender", 0, MATRIX_MARGIN - 10);
+    for (const rank of ticksOf(0, this.side * this.block - 0.5).filter(Number.isInteger)) {
+      const middle = this.pixel(rank / this.block + 0.5);
+      pen.textAlign = "center";
+      pen.fillText(`${rank}`, middle, MATRIX_MARGIN - 10);
+      pen.textAlign = "right";
+      pen.fillText(`${rank}`, MATRIX_MARGIN - 6, middle + 3);
+    }
+    this.key.replaceChildren(legend("none", "wait", cellText(this.measure, most)));
+  }
+}
+
+/** @param {PageData} data */
+function addMessages({ matrix, report }) {
+  if (matrix.cells.length === 0) return;
+  /** @type {Pair[]} */
+  const pairs = report.messages.length > 0 ? report.messages : matrix.cells;
+  const title = report.messages.length > 0 ? "Pairs" : "The busiest pair of each cell";
+  const list = table(
+    title,
+    [...pairs].sort((a, b) => b.bytes - a.bytes),
+  );
+  const both = html("div", { class: "beside" }, new MessageMatrix(matrix).element, list);
+  addSection("messages", "Messages", both);
+}

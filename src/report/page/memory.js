@@ -1,0 +1,80 @@
+// How much memory the ranks used, in each space and over time.
+
+const MEMORY_PLOT = { left: 64, top: 10, width: 520, height: 150 };
+
+/**
+ * A step curve of one row of the report's `memory`.
+ * @param {Row} use
+ * @param {number} wall_s
+ */
+function memoryCurve(use, wall_s) {
+  const { left, top, width, height } = MEMORY_PLOT;
+  /** @type {number[]} */
+  const bytes = use.bytes;
+  const most = Math.max(1, use.peak_bytes, ...bytes);
+  /** @param {number} seconds */
+  const x = (seconds) => left + (width * seconds) / wall_s;
+  /** @param {number} size */
+  const y = (size) => top + height * (1 - size / most);
+  const steps = bytes.map((size, i) => `H${x(use.times_s[i])} V${y(size)}`).join(" ");
+  return svg(
+    "svg",
+    {
+      class: "curve",
+      role: "img",
+      "aria-label": "Memory over time",
+      width: left + width + 20,
+      height: top + height + 24,
+    },
+    svg("path", { d: `M${x(use.times_s[0])},${y(0)} ${steps} V${y(0)} Z` }),
+    ...ticksOf(0, most, 4).map((size) =>
+      svg("text", { x: left - 8, y: y(size) + 4, "text-anchor": "end" }, bytesText(size)),
+    ),
+    ...ticksOf(0, wall_s).map((seconds) =>
+      svg("text", { x: x(seconds), y: y(0) + 18, "text-anchor": "middle" }, `${seconds} s`),
+    ),
+  );
+}
+
+/**
+ * For each space, the rank with the highest peak.
+ * @param {RunReport} report
+ */
+function memorySpaces(report) {
+  /** @type {Row[]} */
+  const uses = [...(report.memory ?? [])].sort((a, b) => a.peak_bytes - b.peak_bytes);
+  const highest = [...new Map(uses.map((use) => [use.space, use])).values()];
+  return highest
+    .filter((use) => use.bytes?.length > 0)
+    .map((use) => {
+      const title = `${use.space}: at most ${bytesText(use.peak_bytes)}, on rank ${use.rank}`;
+      const plot = html(
+        "div",
+        { class: "scroll" },
+        html("h3", {}, title),
+        memoryCurve(use, report.wall_s),
+      );
+      const labels = [table("At the peak", use.at_peak), table("Never freed", use.never_freed)];
+      return html("div", { class: "beside" }, plot, ...labels);
+    });
+}
+
+/** @param {PageData} data */
+function addMemory({ report }) {
+  const ranks = report.ranks.filter((rank) => rank.peak_rss_bytes > 0);
+  ranks.sort((a, b) => b.peak_rss_bytes - a.peak_rss_bytes);
+  addTables("memory", "Memory", [
+    ...memorySpaces(report),
+    table("Peak resident memory", ranks, ["rank", "host", "peak_rss_bytes"]),
+    folded(
+      table("Spaces by rank", report.memory, [
+        "rank",
+        "space",
+        "peak_bytes",
+        "peak_s",
+        "allocations",
+      ]),
+    ),
+    table("Deep copies", report.deep_copies),
+  ]);
+}

@@ -1,0 +1,153 @@
+"""`report --html`, in a real browser."""
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from simulator import simulate
+from support import lagline, report
+from views import HOSTILE, browser, record_lammps
+
+
+@pytest.fixture(scope="module", name="chromium")
+def start_chromium():
+    driver = browser.start()
+    yield driver
+    driver.quit()
+
+
+class Page:
+    def __init__(self, driver, run):
+        self.driver, self.file = driver, run.with_suffix(".html")
+        lagline("report", run, "--html", self.file)
+        browser.load(driver, self.file)
+
+    def one(self, selector):
+        element = self.driver.find_element("css selector", selector)
+        self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
+        return element
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
+        return self.driver.execute_script(script, selector)
+
+    def click(self, within, label):
+        buttons = self.one(within).find_elements("xpath", f".//button[. = '{label}']")
+        self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", buttons[0])
+        buttons[0].click()
+
+    def point_at(self, across, down):
+        """Moves the pointer to shares of the heat map's plot."""
+        canvas = self.one("#heat")
+        x = 29 + (across - 0.5) * (canvas.size["width"] - 86)
+        y = -7 + (down - 0.5) * (canvas.size["height"] - 34)
+        return ActionChains(self.driver, 0).move_to_element_with_offset(canvas, x, y)
+
+    def pixels(self):
+        return self.driver.execute_script("return arguments[0].toDataURL()", self.one("#heat"))
+
+
+@pytest.fixture(name="show")
+def show_pages(chromium):
+    yield lambda run: Page(chromium, run)
+    assert chromium.get_log("browser") == []
+    assert [url for url in browser.requests(chromium) if not url.endswith(".html")] == []
+
+
+def test_a_lammps_report_can_be_clicked_through(show, tmp_path):
+    document = record_lammps(tmp_path / "run")
+    page = show(tmp_path / "run")
+    assert "2 ranks" in page.texts("#verdict")[0]
+    sections = page.texts("nav a")
+    assert {"Time", "Calls", "Flame graph", "Messages", "Graph", "Memory"} <= set(sections)
+    assert "GPU" not in sections and "Waits" not in sections
+
+    page.click("#calls .table", "count")
+    counts = page.texts("#calls > .table:nth-of-type(1) td:nth-child(3)")
+    counts = [int(text.replace(",", "")) for text in counts]
+    assert counts == sorted(counts, reverse=True) and len(counts) > 5
+    page.one("#calls input").send_keys("mpi_irecv")
+    receives = sum(row["count"] for row in document["calls"] if row["name"] == "MPI_Irecv")
+    cells = page.texts("#calls > .table:nth-of-type(1) td")
+    assert cells[:3] == ["MPI_Irecv", "mpi", f"{receives:,}"]
+
+    frames = len(page.texts(".flame button"))
+    page.click(".flame", "LAMMPS_NS::Verlet::run")
+    assert page.driver.switch_to.active_element.text == "LAMMPS_NS::Verlet::run"
+    assert len(page.texts(".flame button")) != frames
+
+    page.one("#matrix").send_keys(Keys.RIGHT)
+    sent = next(row for row in document["messages"] if (row["from"], row["to"]) == (0, 1))
+    assert page.texts("#tip")[0].startswith(f"Rank 0 to rank 1{sent['count']:,} messages")
+    assert any("MPI_Wtime" in text for text in page.texts(".graph text"))
+
+    for layer in page.texts("#variance .choice button"):
+        page.click("#variance", layer)
+    before = page.pixels()
+    page.one("#theme").click()
+    assert page.pixels() != before
+
+
+def test_an_incident_shows_its_evidence_by_mouse_and_keyboard(show, tmp_path):
+    run = tmp_path / "run"
+    simulate(run, "ranks=4", "hog=1:2:4:0.5", "slow-core=3:7:9:0.3")
+    wall_s = report(run)["wall_s"]
+    page = show(run)
+    assert "rank 1" in page.texts(".lead")[0] and "wait for a CPU" in page.texts(".lead")[0]
+    assert "/src/solver.c" in page.texts("#evidence")[0]
+
+    page.point_at(8 / wall_s, 3.5 / 4).click().perform()
+    assert "speed probe" in page.texts("#evidence")[0]
+    assert page.texts("#tip div")[0].startswith("Rank 3")
+
+    page.point_at(3 / wall_s, 0.1).perform()
+    page.one("#heat").send_keys(Keys.DOWN, Keys.ENTER)
+    assert "off its core" in page.texts("#evidence")[0]
+    assert 45 <= int(page.texts("#tip div")[1].split("%")[0]) <= 55
+
+    whole, speed = page.texts("#view"), page.pixels()
+    page.click("#variance", "MPI wait")
+    assert page.pixels() != speed
+    page.point_at(0.2, 0.5).click_and_hold().move_by_offset(200, 0).release().perform()
+    assert page.texts("#view") != whole and "4 of 4 ranks" in page.texts("#view")[0]
+    page.one("#heat").send_keys(Keys.ESCAPE)
+    assert page.texts("#view") == whole
+
+
+def test_one_slow_rank_shows_among_thousands(show, tmp_path):
+    run = tmp_path / "run"
+    simulate(run, "ranks=4096", "seconds=4", "step=0.05", "hog=2777:2:3.5:0.6")
+    page = show(run)
+    assert page.file.stat().st_size < 10e6
+    page.point_at(2.8 / report(run)["wall_s"], 2777 / 4096).perform()
+    lines = []
+    for key in [Keys.UP] * 2 + [Keys.DOWN] * 4:
+        page.one("#heat").send_keys(key)
+        lines.append(page.texts("#tip div")[:2])
+    assert {title.split()[1] for title, speed in lines if int(speed.split("%")[0]) < 70} == {"2777"}
+    page.click("#evidence", "Zoom to it")
+    assert "17 of 4,096 ranks" in page.texts("#view")[0]
+
+
+def test_a_label_stays_text(show, tmp_path):
+    simulate(tmp_path / "run", f"label={HOSTILE}", "hog=1:2:4:0.5")
+    page = show(tmp_path / "run")
+    assert page.texts("img") == []
+    assert "<img src=x onerror=alert(1)>" in page.texts("#evidence")[0]
+
+
+def test_a_hung_job_leads_with_the_rank_to_look_at(show, tmp_path):
+    simulate(tmp_path / "run", "hung-rank=2")
+    page = show(tmp_path / "run")
+    assert page.texts(".lead") == ["The waiting leads back to rank 2."]
+    assert "MPI_Waitall" in page.texts("#verdict td")
+
+
+def test_a_run_with_no_calls_says_so(show, tmp_path):
+    lagline("run", "-o", tmp_path / "run", "--", "true")
+    assert show(tmp_path / "run").texts("h1")[0].startswith("Nothing was recorded")
+
+
+def test_a_page_that_cannot_be_written_is_an_error(tmp_path):
+    simulate(tmp_path / "run", "seconds=1")
+    result = lagline("report", tmp_path / "run", "--html", tmp_path / "no" / "page", status=1)
+    assert "cannot write" in result.stderr
+    lagline("report", tmp_path / "run", "--html", tmp_path / "page", "--json", status=2)
