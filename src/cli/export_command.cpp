@@ -1,0 +1,171 @@
+// `lagline export`: a run in another tool's format.
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "analysis/analyse.h"
+#include "cli/command.h"
+#include "cli/load_run.h"
+#include "cli/progress.h"
+#include "report/export/export.h"
+#include "report/output_file.h"
+#include "report/words.h"
+
+namespace lagline::cli {
+namespace {
+
+using report::printable;
+
+constexpr std::string_view kExportFormats[] = {"perfetto", "otf2", "sqlite", "csv", "folded"};
+
+/// Reads a list such as "0-3,8".
+std::vector<std::pair<int, int>> parse_rank_list(const std::string& text) {
+  std::vector<std::pair<int, int>> ranges;
+  const char* end = text.data() + text.size();
+  for (const char* at = text.data(); at < end;) {
+    auto& [first, last] = ranges.emplace_back(-1, -1);
+    at = std::from_chars(at, end, first).ptr;
+    if (*at == '-') {
+      at = std::from_chars(at + 1, end, last).ptr;
+    } else {
+      last = first;
+    }
+    if (first < 0 || last < first || (at < end && *at++ != ',')) {
+      throw UsageError(
+          fmt::format("--ranks cannot read '{}'; give a list such as 0-3,8", printable(text)));
+    }
+  }
+  return ranges;
+}
+
+class ExportCommand : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {
+        {"RUN", &folder_, "The folder that `lagline run` wrote", "", true},
+        {"--format", &format_, "perfetto, otf2, sqlite, csv or folded", "FORMAT", true},
+        {"-o,--output", &output_, "The file, or for otf2 the folder; - for stdout", "PATH", true},
+        {"--table", &table_, "For csv: the table to write (default: calls)", "NAME"},
+        {"--ranks", &ranks_, "Only these ranks, such as 0-3,8", "LIST"},
+        {"--from", &from_s_, "Only events from this second of the run on", "SECONDS"},
+        {"--to", &to_s_, "Only events up to this second", "SECONDS"},
+    };
+  }
+
+  int execute() override {
+    check_usage();
+    const report::Selection selection = read_selection();
+    const format::Run run = load_run(folder_);
+    const analysis::Result result = read_result(run);
+    check_run(result, selection);
+    Progress progress("writing " + format_);
+    write({run, result, selection, [&](double share) { progress.show(share); }});
+    return 0;
+  }
+
+ private:
+  bool is_timeline() const {
+    return format_ == "perfetto" || format_ == "otf2" || table_ == "events";
+  }
+  bool has_window() const { return from_s_ || to_s_; }
+
+  void check_usage() const {
+    if (std::count(std::begin(kExportFormats), std::end(kExportFormats), format_) == 0) {
+      throw UsageError(fmt::format("unknown format '{}'; choose one of {}", printable(format_),
+                                   fmt::join(kExportFormats, ", ")));
+    }
+    if (!table_.empty() && format_ != "csv") throw UsageError("--table is for csv; leave it out");
+    if (output_.empty() || (output_ == "-" && (format_ == "otf2" || format_ == "sqlite"))) {
+      throw UsageError(format_ + " needs a path to write to; give one with -o");
+    }
+    if (has_window() && !is_timeline() && format_ != "sqlite") {
+      throw UsageError("--from and --to select events, and this export has totals; leave them out");
+    }
+    if (!ranks_.empty() && format_ == "folded") {
+      throw UsageError("folded stacks are summed over all ranks; leave --ranks out");
+    }
+  }
+
+  report::Selection read_selection() const {
+    constexpr double kLongestRunS = 1e9;
+    const double from_s = from_s_.value_or(0);
+    const double to_s = std::min(to_s_.value_or(kLongestRunS), kLongestRunS);
+    if (!(from_s >= 0 && from_s < to_s)) {
+      throw UsageError("--from and --to leave no time; give seconds with 0 <= from < to");
+    }
+    return {parse_rank_list(ranks_), std::llround(1e9 * from_s), std::llround(1e9 * to_s)};
+  }
+
+  analysis::Result read_result(const format::Run& run) const {
+    Progress progress("reading the run");
+    const bool wants_waits = format_ == "sqlite" || table_.starts_with("wait_");
+    return analysis::analyse(
+        run, {.read_traces = wants_waits || table_ == "run",
+              .progress = [&](size_t done, size_t total) { progress.show(1.0 * done / total); }});
+  }
+
+  void check_run(const analysis::Result& result, const report::Selection& selection) const {
+    if ((is_timeline() || has_window()) && !result.traced) {
+      throw std::runtime_error(
+          "this export needs every event, and the run has no trace; record it again with "
+          "`lagline run --trace`");
+    }
+    const auto selected = [&](const analysis::Rank& rank) { return selection.has(rank.rank); };
+    if (!ranks_.empty() && std::none_of(result.ranks.begin(), result.ranks.end(), selected)) {
+      throw std::runtime_error(fmt::format(
+          "the run has none of the ranks {}; `lagline report` lists its ranks", ranks_));
+    }
+    if (from_s_.value_or(0) > result.wall_s) {
+      throw std::runtime_error(fmt::format("the run ends after {}; give an earlier --from",
+                                           report::seconds_text(result.wall_s)));
+    }
+  }
+
+  void write(const report::Export& job) const {
+    if (format_ == "otf2") return write_archive(job);
+    report::OutputFile file(output_);
+    if (format_ == "perfetto") report::write_perfetto(job, file.get());
+    if (format_ == "sqlite") report::write_sqlite(job, output_);
+    if (format_ == "folded") report::write_folded(job.result, file.get());
+    try {
+      if (format_ == "csv") report::write_csv(job, table_.empty() ? "calls" : table_, file.get());
+    } catch (const std::invalid_argument& error) {
+      throw UsageError(error.what());
+    }
+    file.finish();
+  }
+
+  void write_archive([[maybe_unused]] const report::Export& job) const {
+#ifdef LAGLINE_HAS_OTF2
+    namespace fs = std::filesystem;
+    if (fs::exists(output_) && !(fs::is_directory(output_) && fs::is_empty(output_))) {
+      throw std::runtime_error(
+          fmt::format("{} exists already; remove it or name a new folder", printable(output_)));
+    }
+    report::write_otf2(job, output_);
+#else
+    throw std::runtime_error(
+        "this build has no OTF2 export; install libopen-trace-format2-dev and build again");
+#endif
+  }
+
+  std::string folder_;
+  std::string format_;
+  std::string output_;
+  std::string table_;
+  std::string ranks_;
+  std::optional<double> from_s_;
+  std::optional<double> to_s_;
+};
+
+const RegisterCommand<ExportCommand> export_command(
+    "export", "Write a run for Perfetto, OTF2 viewers, SQL or flame graphs",
+    "perfetto and otf2 need a run that was recorded with --trace.\n\n"
+    "Examples:\n"
+    "  lagline export my-run --format perfetto -o run.pftrace --from 2 --to 5\n"
+    "  lagline export my-run --format sqlite -o run.db\n"
+    "  lagline export my-run --format csv --table incidents -o -");
+
+}  // namespace
+}  // namespace lagline::cli

@@ -1,0 +1,26 @@
+#include "cli/progress.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace lagline::cli {
+
+using std::chrono::steady_clock;
+
+Progress::Progress(std::string activity)
+    : activity_(std::move(activity)),
+      next_line_(isatty(STDERR_FILENO) != 0 ? steady_clock::now() + std::chrono::seconds(1)
+                                            : steady_clock::time_point::max()) {}
+
+Progress::~Progress() {
+  if (width_ > 0) std::fprintf(stderr, "\r%*s\r", width_, "");
+}
+
+void Progress::show(double share) {
+  if (steady_clock::now() < next_line_) return;
+  next_line_ = steady_clock::now() + std::chrono::milliseconds(200);
+  width_ = std::fprintf(stderr, "\rlagline: %s, %3.0f%%", activity_.c_str(), 100 * share);
+}
+
+}  // namespace lagline::cli

@@ -1,0 +1,25 @@
+// A line on the terminal that tells how far long work has come.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace lagline::cli {
+
+/// Silent for the first second, and unless standard error is a terminal. Wipes its line at the end.
+class Progress {
+ public:
+  explicit Progress(std::string activity);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void show(double share);
+
+ private:
+  std::string activity_;
+  std::chrono::steady_clock::time_point next_line_;
+  int width_ = 0;
+};
+
+}  // namespace lagline::cli
