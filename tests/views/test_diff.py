@@ -1,0 +1,87 @@
+"""`lagline diff`: the program is blamed for its changes, and the machine for its own."""
+
+import json
+
+import pytest
+from simulator import simulate
+from support import lagline, mpirun, record
+from views import HOSTILE, build_ring
+
+ALL_ALONG = "0-3:0:1000"
+
+
+def diff(before, after, *flags, **options):
+    return json.loads(lagline("diff", before, after, "--json", *flags, **options).stdout)
+
+
+def simulated_pair(folder, shared, changed):
+    simulate(folder / "before", *shared)
+    simulate(folder / "after", *shared, "seed=2", *changed)
+    return folder / "before", folder / "after"
+
+
+@pytest.mark.parametrize("pattern", ["halo", "collective", "pipeline"])
+@pytest.mark.parametrize(
+    "change, blamed, part",
+    [
+        (f"work={ALL_ALONG}:0.2", "program", "slower_code_s"),
+        ("work=2:0:1000:0.2", "program", "slower_code_s"),
+        ("seconds=12", "program", "more_work_s"),
+        ("hog=1:2:6:0.5", "machine", "preempted_s"),
+        (f"hog={ALL_ALONG}:0.2", "machine", "preempted_s"),
+        (f"steal={ALL_ALONG}:0.2", "machine", "preempted_s"),
+        (f"slow-core={ALL_ALONG}:0.2", "machine", "slow_core_s"),
+    ],
+)
+def test_the_right_side_is_blamed(tmp_path, pattern, change, blamed, part):
+    pair = simulated_pair(tmp_path, [f"pattern={pattern}"], [change])
+    found = diff(*pair, "--fail-above", "10", status=1 if blamed == "program" else 0)
+    assert found["verdict"] == blamed
+    assert found[blamed][part] == pytest.approx(found["change_s"], rel=0.15)
+    shares = [found[share]["change_s"] for share in ["program", "machine", "unexplained"]]
+    assert sum(shares) == pytest.approx(found["change_s"], abs=1e-6)
+    backwards = diff(*reversed(pair), "--fail-above", "0")
+    assert backwards[blamed][part] == pytest.approx(-found["change_s"], rel=0.15)
+
+
+def test_a_hog_in_the_first_run_does_not_hide_slower_code(tmp_path):
+    simulate(tmp_path / "before", "hog=1:2:6:0.5")
+    simulate(tmp_path / "after", f"work={ALL_ALONG}:0.2")
+    found = diff(tmp_path / "before", tmp_path / "after", "--fail-above", "10", status=1)
+    assert found["program"]["change_s"] == pytest.approx(2, rel=0.1)
+    assert found["machine"]["change_s"] == pytest.approx(-2, rel=0.1)
+
+
+def test_a_slow_disk_is_not_the_programs_doing(tmp_path):
+    found = diff(*simulated_pair(tmp_path, ["write-every=10"], [f"disk={ALL_ALONG}:20"]))
+    assert found["change_s"] > 1
+    assert abs(found["program"]["percent"]) < 1
+
+
+def test_equal_runs_are_within_the_noise(tmp_path):
+    assert diff(*simulated_pair(tmp_path, [], []), "--fail-above", "0")["verdict"] == "none"
+
+
+def test_code_is_matched_across_a_rebuild(tmp_path):
+    for name, flags in [("before", []), ("after", ["-DWORK_US=4000", "-fno-omit-frame-pointer"])]:
+        record(tmp_path / name, *mpirun(1), build_ring(tmp_path / "ring", *flags), 300)
+    found = diff(tmp_path / "before", tmp_path / "after")
+    assert found["program"]["change_s"] > 0.3
+    loop = max(found["changes"], key=lambda row: row["after_s"] * (row["kind"] == "edge"))
+    assert loop["where"]["before"] == "MPI_Irecv"
+    assert loop["before_count"] == loop["after_count"] == 299
+    assert loop["change_s"] - loop["preempted_change_s"] > 0.3
+
+
+def test_the_text_fits_and_keeps_labels_harmless(tmp_path):
+    pair = simulated_pair(tmp_path, [f"label={HOSTILE}"], [f"work={ALL_ALONG}:0.2"])
+    text = lagline("diff", *pair).stdout
+    assert text.splitlines()[0].endswith("the program did it")
+    assert "solver.c" in text and "\x1b" not in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_bad_input_gets_a_remedy(tmp_path):
+    before, after = simulated_pair(tmp_path, ["seconds=1"], [])
+    assert "such as 10" in lagline("diff", before, after, "--fail-above=-1", status=2).stderr
+    assert "does not exist" in lagline("diff", before, tmp_path / "none", status=1).stderr
