@@ -32,6 +32,12 @@ def cores_of(case: Case) -> list[int]:
     return [first, first, second] if case.program == "workers" else [first, second]
 
 
+def write_hpcc_input(folder: Path) -> None:
+    lines = HPCC_INPUT.read_text().splitlines()
+    lines[5], lines[10] = "2000 Ns", "1 Ps"
+    (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+
+
 def program_words(case: Case, folder: Path, build: Path, window: list[float]) -> list[str]:
     if case.program in PATTERNS:
         words = [build / "bench/accuracy/workload", case.program, case.habit, WORK_S, "steps"]
@@ -40,9 +46,7 @@ def program_words(case: Case, folder: Path, build: Path, window: list[float]) ->
     if case.program == "lmp":
         quiet = ["-log", "none", "-screen", "none"]
         return ["lmp", "-in", str(HERE / "in.melt"), "-var", "seconds", str(WORK_S), *quiet]
-    lines = HPCC_INPUT.read_text().splitlines()
-    lines[5], lines[10] = "2000 Ns", "1 Ps"
-    (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+    write_hpcc_input(folder)
     return ["hpcc"]
 
 

@@ -29,6 +29,7 @@ Costs::Costs(const Step& step) : step_(step) {
   for (const Track* track : step.tracks) {
     indices_[track] = lanes_.size();
     Running& lane = lanes_.emplace_back(Running{track, {Sums{}}});
+    lane.idle_s = step.bins * step.bin_s - track->rank->start_s - track->rank->wall_s;
     lane.sums.reserve(track->lane.bins.size() + 1);
     for (const Bin& bin : track->lane.bins) {
       Sums sums = lane.sums.back();
@@ -40,6 +41,8 @@ Costs::Costs(const Step& step) : step_(step) {
                              bin.span_s - bin.wait_s - bin.work_s);
       sums.unmeasured_s += bin.work_s - bin.measured_s;
       lane.sums.push_back(sums);
+      lane.work_s += bin.work_s;
+      lane.idle_s += bin.wait_s - bin.stalled_wait_s;
     }
   }
 }
@@ -101,6 +104,22 @@ double Costs::felt_by_others_s(const Episode& episode, double enough_s) const {
   return most_s.value_or(enough_s);
 }
 
+/// Even if the others took over its work at once, a rank that is never idle costs the job its part
+/// of the throughput. That holds for a rank that is slow all along too.
+double Costs::shared_out_s(const Spell& lead, double lost_s) const {
+  if (!lead.track->main) return 0;
+  const Running& culprit = lanes_[indices_.at(lead.track)];
+  double least_idle_s = culprit.idle_s;
+  size_t workers = 0;
+  for (const Running& lane : lanes_) {
+    if (!lane.track->main || lane.work_s < culprit.work_s / 2) continue;
+    least_idle_s = std::min(least_idle_s, lane.idle_s);
+    ++workers;
+  }
+  const double own_s = std::min<double>(lost_s, culprit.between(lead.from_bin, lead.to_bin).own_s);
+  return std::max(0.0, ratio(own_s - (culprit.idle_s - least_idle_s), workers));
+}
+
 /// With no baseline of waiting: the job cannot be quicker than its busiest lane, plus the waiting
 /// that even the least idle lane does.
 double Costs::beyond_busiest_s(const Spell& lead) const {
@@ -119,7 +138,9 @@ double Costs::beyond_busiest_s(const Spell& lead) const {
 double Costs::alone_s(const Episode& episode) const {
   const Spell& lead = episode.lead();
   const double own_s = lead.total_s();
-  if (lead.extent > kAllAlongExtent) return std::clamp(beyond_busiest_s(lead), 0.0, own_s);
+  if (lead.extent > kAllAlongExtent) {
+    return std::max(std::min(beyond_busiest_s(lead), own_s), shared_out_s(lead, own_s));
+  }
 
   const Activity activity = lead.track->lane.sum(lead.from_bin, lead.to_bin);
   const double part = std::min(1.0, ratio(own_s, activity.total_excess_s(), 1));
@@ -130,7 +151,7 @@ double Costs::alone_s(const Episode& episode) const {
     for (size_t i = 1; i < episode.spells.size(); ++i) most_s += episode.spells[i].total_s();
   }
   const double lost_s = std::clamp(own_s + part * change_of_slack_s(activity), 0.0, most_s);
-  return std::min(lost_s, felt_by_others_s(episode, lost_s));
+  return std::max(std::min(lost_s, felt_by_others_s(episode, lost_s)), shared_out_s(lead, lost_s));
 }
 
 void Costs::share_overlaps(std::vector<Episode>& episodes) const {

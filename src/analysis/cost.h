@@ -46,12 +46,16 @@ class Costs {
   struct Running {
     const Track* track;
     std::vector<Sums> sums;
+    /// Over the whole step: its work, and its waiting or having ended.
+    double work_s = 0;
+    double idle_s = 0;
 
     Sums between(size_t from_bin, size_t to_bin) const;
   };
 
   double waited_s(const Running& lane, const Spell& lead) const;
   double felt_by_others_s(const Episode& episode, double enough_s) const;
+  double shared_out_s(const Spell& lead, double lost_s) const;
   double beyond_busiest_s(const Spell& lead) const;
 
   const Step& step_;

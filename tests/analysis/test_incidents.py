@@ -127,6 +127,11 @@ def test_slow_all_along_with_a_witness_is_an_incident(job, fault):
     assert incident["victims"] == [0, 1, 3] and document["findings"] == []
 
 
+def test_a_worker_that_is_slow_all_along_costs_its_part_of_the_throughput(job):
+    document = job("pattern=workers", "hog=2:0:99:0.5")
+    assert only_incident(document)["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+
+
 def test_more_work_on_all_ranks(job):
     document = job("work=0-3:3:6:0.5")
     incident = only_incident(document)
