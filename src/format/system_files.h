@@ -62,6 +62,7 @@ class ProcStat {
   int64_t cpu_jiffies() const { return field(14) + field(15); }
   int32_t threads() const { return field(20); }
   uint64_t start_jiffies() const { return field(22); }
+  int64_t resident_pages() const { return field(24); }
   int32_t cpu() const { return field(39); }
   /// Of a zombie, as from waitpid.
   int exit_status() const { return field(52); }

@@ -84,7 +84,7 @@ bool StealWitness::read_totals() {
 
 void StealWitness::look(int64_t now_ns, bool suspected) {
   // On a large host the file takes long to make, and every rank reads it.
-  constexpr int64_t kPauseFactor = 10'000;
+  constexpr int64_t kPauseFactor = 20'000;
   suspected_ = suspected;
   fresh_ = suspected || now_ns >= next_read_ns_;
   if (!fresh_) return;

@@ -14,6 +14,7 @@
 #include "recorder/memory.h"
 #include "recorder/modules.h"
 #include "recorder/settings.h"
+#include "recorder/speed_probe.h"
 #include "recorder/warning.h"
 
 namespace lagline::recorder {
@@ -134,7 +135,7 @@ Recording* set_up_recording() {
   recording->live->alive_ticks.set(now.ticks);
   recording->live->alive_monotonic_ns.set(now.monotonic_ns);
   recording->live->trace_unit_ticks = std::max<Time>(ticks_for_ns(9900) / 1000, 1);
-  recording->thresholds = {.probe_period = ticks_for_ns(4'000'000),
+  recording->thresholds = {.probe_period = ticks_for_ns(kProbePeriodNs),
                            .tight_gap = ticks_for_ns(500),
                            .poll_run = ticks_for_ns(40'000)};
   recording->pid = getpid();

@@ -7,6 +7,8 @@
 
 namespace lagline::recorder {
 
+inline constexpr int64_t kProbePeriodNs = 5'000'000;
+
 /// Six independent chains keep the core's integer units busy, so the probe feels a lower clock and
 /// also a busy sibling thread. The best of three leaves out interrupts and cold caches.
 [[gnu::noinline, gnu::aligned(64)]] inline format::Time time_speed_probe() {

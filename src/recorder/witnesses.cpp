@@ -126,6 +126,7 @@ bool Witnesses::read_totals(uint32_t number, Totals& totals) {
   totals.minor_faults = stat.minor_faults();
   totals.major_faults = stat.major_faults();
   totals.cpu = stat.cpu();
+  if (stat.valid()) resident_pages_ = stat.resident_pages();
   return totals.cpu_ns >= 0 && stat.valid();
 }
 
@@ -208,9 +209,7 @@ void Witnesses::look_at(uint32_t number) {
 
 void Witnesses::look_at_memory() {
   constexpr int64_t kSmallestChangeBytes = 64 << 10;
-  char buffer[128];
-  const int64_t rss_bytes =
-      number_at(statm_.read("/proc/self/statm", buffer), 1) * sysconf(_SC_PAGESIZE);
+  const int64_t rss_bytes = resident_pages_ * sysconf(_SC_PAGESIZE);
   if (rss_bytes == 0 || std::abs(rss_bytes - rss_bytes_) < kSmallestChangeBytes) return;
   rss_bytes_ = rss_bytes;
   format::Shared<int64_t>& peak = recording_->live->peak_rss_bytes;

@@ -59,7 +59,8 @@ class Witnesses {
   /// For this round; negative until it has been read.
   int64_t throttled_ns_;
   int64_t rss_bytes_;
-  HelperFile statm_;
+  /// The whole process's, from the last thread that was looked at.
+  int64_t resident_pages_;
   Competitor competitor_;
   CompetitorWitness competitors_;
   ThrottleWitness throttle_;
