@@ -7,6 +7,9 @@ static inline __attribute__((always_inline)) void inlined(void) {
   lagline_region_end();
 }
 
+#ifndef NAME
+#define NAME solve
+#endif
 #define QUOTED(name) #name
 #define TEXT_OF(name) QUOTED(name)
 
