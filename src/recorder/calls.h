@@ -161,7 +161,7 @@ constexpr size_t cell_hash(format::CellKey key) {
 
 /// The slot that holds this key, or else the free one where it belongs. One is always free.
 [[gnu::always_inline]] inline QuickPoll& quick_poll_for(Thread* thread, uintptr_t key) {
-  QuickPoll* quick = &thread->quick_polls[(key >> 4 ^ key) % std::size(thread->quick_polls)];
+  QuickPoll* quick = &thread->quick_polls[key % std::size(thread->quick_polls)];
   while (quick->key != key && quick->key != 0) [[unlikely]] {
       if (++quick == std::end(thread->quick_polls)) quick = thread->quick_polls;
     }

@@ -24,6 +24,7 @@ LAGLINE_INLINE Word call_next(const EntryPoint& entry, Frame& frame, size_t word
   if (words <= 6) return call_with<Word>(next, frame, std::make_index_sequence<6>());
   if (words <= 8) return call_with<Word>(next, frame, std::make_index_sequence<8>());
   if (words <= 10) return call_with<Word>(next, frame, std::make_index_sequence<10>());
+  if (words <= 12) return call_with<Word>(next, frame, std::make_index_sequence<12>());
   return call_with<Word>(next, frame, std::make_index_sequence<16>());
 }
 
