@@ -33,7 +33,7 @@ def alone():
         "brief": counts_of("brief", run_with(BRIEF)),
     }
     for of_tool in counts.values():
-        assert of_tool["for axpy"] == 30 and of_tool["argument deep"] == 1
+        assert of_tool["for axpy"] == 30 and "argument deep" in of_tool
         assert of_tool["init versioned"] == of_tool["finalize called"] == 1
         assert "end MISMATCHED" not in of_tool
     return counts

@@ -152,8 +152,7 @@ bool tools_want_fences() {
 void set_kokkos_fence(void (*fence)(uint32_t)) { kokkos_fence = fence; }
 
 void pass_arguments(int argc, char** argv) {
-  static constinit std::atomic<bool> passed = false;
-  if (argc <= 0 || tools().empty() || passed.exchange(true)) return;
+  if (argc <= 0 || tools().empty()) return;
   size_t bytes = (argc + 1) * sizeof(char*);
   for (const char* word : std::span(argv, argc)) bytes += std::strlen(word) + 1;
   const int first_option = optind;

@@ -80,7 +80,7 @@ void finalize_tools();
 
 bool tools_want_fences();
 void set_kokkos_fence(void (*fence)(uint32_t device));
-/// Gives each tool a copy of its own to permute. Only the first call does anything.
+/// Gives each tool a copy of its own to permute. Kokkos 4 passes the arguments twice.
 void pass_arguments(int argc, char** argv);
 /// Tuning keeps one private pointer for each variable, so it goes to one tool: the first that
 /// tunes.
