@@ -68,6 +68,7 @@ void run_own_thread() {
     recorder::wait_while(stage, kRunning, kMeanSleepNs / 2 + (random >> 20) % kMeanSleepNs);
     const Time now = recorder::ticks();
     sample_host_threads(now);
+    touch_log_ahead();
     steer_sampling(now, random >> 48);
     if (now < next_flush || stage != kRunning) continue;
     next_flush = now + ticks_for_ms(kFlushEveryMs);

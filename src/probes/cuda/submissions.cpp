@@ -12,6 +12,7 @@ constexpr uint64_t kLogDisorder = 64;
 Submission* submission_log;
 std::atomic<uint64_t> submissions_logged;
 uint64_t last_found;
+uint64_t log_touched_until;
 
 Submission& log_entry(uint64_t position) { return submission_log[position % kLogEntries]; }
 
@@ -71,6 +72,14 @@ Submission* find_submission(uint32_t correlation) {
     }
   }
   return nullptr;
+}
+
+void touch_log_ahead() {
+  constexpr uint64_t kEntriesPerPage = 4096 / sizeof(Submission);
+  const uint64_t wanted = std::min(2 * submission_count(), kLogEntries);
+  for (; log_touched_until < wanted; log_touched_until += kEntriesPerPage) {
+    log_entry(log_touched_until).correlation.fetch_add(0, std::memory_order_relaxed);
+  }
 }
 
 uint64_t submission_count() { return submissions_logged.load(std::memory_order_relaxed); }
