@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
 
-PHASE_S = 0.2
+PHASE_S = 0.1
 WARM_UP_S = 3.5
 # Layers, width and batch size.
 WORKLOADS = {"launch-bound": (16, 64, 32), "gpu-bound": (8, 4096, 4096)}
@@ -90,7 +90,7 @@ def measure(workload: str, tool: str, pairs: int) -> list[tuple[float, float]]:
         seconds = {}
         for on in (False, True) if pair % 2 == 0 else (True, False):
             with switched(tool, on):
-                run(max(1, steps // 8))
+                run(max(1, steps // 5))
                 seconds[on] = run(steps)
         results.append((seconds[False], seconds[True]))
     return results
@@ -110,7 +110,7 @@ def describe(results: list[tuple[float, float]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lagline")
-    parser.add_argument("--pairs", type=int, default=30)
+    parser.add_argument("--pairs", type=int, default=100)
     parser.add_argument("--only", default=",".join(DEFAULT_CASES))
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/gpu_process.h"
+#include "format/hash.h"
 
 namespace lagline::analysis {
 namespace {
@@ -35,6 +36,23 @@ void merge_nccl_use(const NcclUse& use, int rank, std::vector<NcclUse>& all) {
   add_gpu_rank(merged->ranks, rank);
 }
 
+uint64_t key_of_gpu_class(const format::GpuClass& kind, const format::Catalog& catalog) {
+  uint64_t key = format::hash_text(catalog.names[kind.name].text, kind.dynamic_shared_bytes);
+  for (const format::GpuExtent& extent : {kind.grid, kind.block}) {
+    for (const uint32_t size : {extent.x, extent.y, extent.z}) key = format::mix(key, size);
+  }
+  return key;
+}
+
+void add_witness_shares(const GpuTimeline& timeline, GpuUse& use) {
+  const auto readings =
+      timeline.readings(timeline.intervals().front().begin_s, timeline.intervals().back().end_s);
+  for (const GpuReading& reading : readings) {
+    use.throttled_share += reading.throttle != 0 ? 1.0 / readings.size() : 0;
+    use.shared_share += reading.neighbours > 0 ? 1.0 / readings.size() : 0;
+  }
+}
+
 class GpuExtension : public Extension {
  public:
   void read_catalog(const format::RawRecord& record) override { catalog_.add(record); }
@@ -63,7 +81,13 @@ class GpuExtension : public Extension {
     for (const auto& [device, timeline] : timelines_) {
       if (timeline.intervals().empty()) continue;
       lanes.push_back(process.make_lane(Lane::Kind::gpu, fmt::format("GPU {}", device)));
-      fill_gpu_lane(timeline, facts, place_of, lanes.back());
+      GpuUse& use = catalog_.devices[device];
+      for (const auto& [id, quiet_s] : fill_gpu_lane(timeline, facts, place_of, lanes.back())) {
+        if (!catalog_.classes.contains(id)) continue;
+        use.paces.push_back({key_of_gpu_class(catalog_.classes.at(id), process.catalog()),
+                             static_cast<float>(facts[id].timed), static_cast<float>(quiet_s)});
+      }
+      add_witness_shares(timeline, use);
     }
     profile_ = summarise_gpu_process(catalog_, process);
     catalog_ = {.counted_devices = std::move(catalog_.counted_devices),

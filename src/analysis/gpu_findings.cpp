@@ -3,6 +3,7 @@
 
 #include "analysis/gpu_code.h"
 #include "analysis/gpu_extension.h"
+#include "analysis/gpu_peers.h"
 #include "analysis/wording.h"
 
 namespace lagline::analysis {
@@ -38,15 +39,15 @@ void find_gpu_jit(Result& result) {
   finding.evidence = finding.lost_s > 0
                          ? "the driver spent " + seconds_text(finding.lost_s) + " compiling PTX"
                          : "the driver took compiled PTX from its cache this time";
-  finding.advice = "keep the driver's cache (CUDA_CACHE_PATH) between runs";
+  finding.advice = "Keep the driver's cache (CUDA_CACHE_PATH) between runs.";
   if (first != nullptr && result.gpu.jit_forced) {
     finding.where = where_of_gpu_kernel(*first);
-    finding.advice = "unset CUDA_FORCE_PTX_JIT";
+    finding.advice = "Unset CUDA_FORCE_PTX_JIT.";
   } else if (first != nullptr) {
     finding.where = where_of_gpu_kernel(*first);
     finding.evidence += fmt::format("; {} of the kernels that ran had no machine code for sm_{}",
                                     kernels, first->sm);
-    finding.advice = fmt::format("build {0} with -gencode arch=compute_{1},code=sm_{1}",
+    finding.advice = fmt::format("Build {0} with -gencode arch=compute_{1},code=sm_{1}.",
                                  first->code->library, first->sm);
   }
   result.findings.push_back(std::move(finding));
@@ -66,7 +67,7 @@ void find_gpu_local_memory(Result& result) {
              "each thread keeps {} bytes in local memory, and the kernel takes {} of the kernels' "
              "time; what that costs was not measured",
              count_text(*kernel.local_bytes), percent_text(kernel.sums.time_s / all_s)),
-         .advice = "look for arrays indexed at run time and for spills (nvcc -Xptxas -v)"});
+         .advice = "Look for arrays indexed at run time and for spills (nvcc -Xptxas -v)."});
   }
 }
 
@@ -132,6 +133,7 @@ void conclude_gpu(Result& result, const Options& options) {
   std::ranges::stable_sort(gpu.nccl, std::greater(),
                            [](const NcclUse& use) { return use.sums.bytes; });
   find_gpu_code(gpu, options.read_traces);
+  find_slow_gpus(result);
   find_gpu_jit(result);
   find_gpu_local_memory(result);
   name_counter_owners(result);

@@ -99,6 +99,17 @@ class GpuLaneFiller {
       add_interval(intervals_[i], conditions_[i], place_of);
   }
 
+  std::map<uint32_t, double> steady_kernels() const {
+    std::map<uint32_t, double> durations_s;
+    for (const auto& [gpu_class, baseline] : baselines_) {
+      if (gpu_class != 0 && baseline.duration.steady &&
+          facts_of(gpu_class).work == GpuWork::kernel) {
+        durations_s[gpu_class] = baseline.duration.value;
+      }
+    }
+    return durations_s;
+  }
+
  private:
   /// A row's quiet time and its excess, in its operations and in the gaps before them.
   struct Verdict {
@@ -247,9 +258,13 @@ class GpuLaneFiller {
 
 }  // namespace
 
-void fill_gpu_lane(const GpuTimeline& timeline, const std::vector<GpuClassFacts>& classes,
-                   const std::function<uint64_t(uint32_t)>& place_of, Lane& lane) {
-  GpuLaneFiller(timeline, classes, lane).fill(place_of);
+std::map<uint32_t, double> fill_gpu_lane(const GpuTimeline& timeline,
+                                         const std::vector<GpuClassFacts>& classes,
+                                         const std::function<uint64_t(uint32_t)>& place_of,
+                                         Lane& lane) {
+  GpuLaneFiller filler(timeline, classes, lane);
+  filler.fill(place_of);
+  return filler.steady_kernels();
 }
 
 }  // namespace lagline::analysis

@@ -43,6 +43,14 @@ struct GpuHostActivity {
   uint64_t samples = 0;
 };
 
+/// The quiet duration of a steady class of kernels, for comparison with other ranks.
+struct GpuPace {
+  /// The same for the same kernel and geometry in every process.
+  uint64_t key = 0;
+  float count = 0;
+  float quiet_s = 0;
+};
+
 /// One rank's use of one GPU.
 struct GpuUse {
   int rank = 0;
@@ -67,6 +75,10 @@ struct GpuUse {
   /// Most time first.
   std::vector<GpuStreamUse> streams;
   std::vector<GpuHostActivity> host_while_starved;
+  std::vector<GpuPace> paces;
+  /// The shares of NVML's readings that showed throttling, and another process.
+  double throttled_share = 0;
+  double shared_share = 0;
   /// If counters were asked for: whether this rank read them, and which rank on this GPU did.
   bool counters_wanted = false;
   std::optional<int> counters_rank;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 
 #include "analysis/lane.h"
@@ -67,8 +68,11 @@ struct GpuClassFacts {
 };
 
 /// Fills `lane` with the work that the device did and the time that it lost. `classes` is by id,
-/// and `place_of` gives a class's key for `Lane::mark`.
-void fill_gpu_lane(const GpuTimeline& timeline, const std::vector<GpuClassFacts>& classes,
-                   const std::function<uint64_t(uint32_t)>& place_of, Lane& lane);
+/// and `place_of` gives a class's key for `Lane::mark`. Returns the quiet duration of each steady
+/// class of kernels.
+std::map<uint32_t, double> fill_gpu_lane(const GpuTimeline& timeline,
+                                         const std::vector<GpuClassFacts>& classes,
+                                         const std::function<uint64_t(uint32_t)>& place_of,
+                                         Lane& lane);
 
 }  // namespace lagline::analysis

@@ -60,7 +60,7 @@ void add_operation(const Operation& operation, const Execution& execution) {
 
   // It had not finished when the process ended, or CUPTI had no room for its times.
   if (execution.start == 0 || execution.end < execution.start) {
-    if (!counted) add_untimed(summary.id, region, operation.bytes);
+    if (!counted) add_untimed(summary.id, region, 1, operation.bytes);
     return;
   }
   TimedOperation timed{.begin = static_cast<Time>(execution.start),

@@ -4,6 +4,7 @@
 
 #include "probes/cuda/api_table.h"
 #include "probes/cuda/counters.h"
+#include "probes/cuda/launch_counts.h"
 #include "probes/cuda/ledger.h"
 #include "probes/cuda/submissions.h"
 #include "probes/cuda/timing.h"
@@ -24,11 +25,12 @@ struct OpenCall {
   /// For the driver's launch inside it: timing_epoch at its start, and its class if it was needed.
   uint32_t epoch;
   uint32_t gpu_class;
+  LaunchCount* count;
   bool captured;
   bool own;
 };
 
-__thread OpenCall open_call;
+__thread OpenCall open_call __attribute__((tls_model("initial-exec")));
 std::atomic<uint32_t> callback_generation;
 /// 0 until the process begins to exit.
 std::atomic<int64_t> exiting_since_ns;
@@ -72,15 +74,22 @@ uint32_t device_of_call(const ApiCallback& call) {
   return device;
 }
 
-ClassSummary classify_launch(const OpenCall& open, const ApiFunction& function,
-                             const ApiCallback& call) {
+/// Sets the call's class and, if it has been seen before, its count.
+void classify_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
   const nvidia::LaunchShape& shape = shape_of(function, call);
-  return classify({.device = device_of_call(call),
-                   .name = call.symbol,
-                   .grid = {shape.grid[0], shape.grid[1], shape.grid[2]},
-                   .block = {shape.block[0], shape.block[1], shape.block[2]},
-                   .dynamic_shared_bytes = shape.dynamic_shared_bytes},
-                  open.submission->site);
+  const uint64_t key = launch_key(call, shape, open.submission->region);
+  open.count = find_launch_count(key);
+  if (open.count != nullptr) {
+    open.gpu_class = open.count->gpu_class.load(std::memory_order_relaxed);
+    return;
+  }
+  const Operation launch{.device = device_of_call(call),
+                         .name = call.symbol,
+                         .grid = {shape.grid[0], shape.grid[1], shape.grid[2]},
+                         .block = {shape.block[0], shape.block[1], shape.block[2]},
+                         .dynamic_shared_bytes = shape.dynamic_shared_bytes};
+  open.gpu_class = classify(launch, open.submission->site).id;
+  add_launch_count(key, open.gpu_class, open.submission->region);
 }
 
 void begin_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
@@ -91,11 +100,20 @@ void begin_launch(OpenCall& open, const ApiFunction& function, const ApiCallback
   const uint32_t device = device_of_call(call);
   if (counters_wanted) counters_before_launch(call.context, device, call.symbol);
   if (is_untimed(kForSampling)) {
-    const ClassSummary summary = classify_launch(open, function, call);
-    open.gpu_class = summary.id;
-    if (!summary.predictable) set_untimed(kForSampling, false);
+    classify_launch(open, function, call);
+    if (!is_predictable(open.gpu_class)) set_untimed(kForSampling, false);
   }
   open.epoch = timing_epoch;
+}
+
+void count_untimed_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
+  ++untimed_launches;
+  if (open.gpu_class == 0) classify_launch(open, function, call);
+  if (open.count != nullptr) {
+    ++open.count->pending;
+  } else {
+    add_untimed(open.gpu_class, open.submission->region, 1, 0);
+  }
 }
 
 void end_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
@@ -104,9 +122,7 @@ void end_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& 
   Claim claim = Claim::none;
   if (!surely_timed && *call.result == 0 &&
       open.submission->claim.compare_exchange_strong(claim, Claim::by_callback)) {
-    ++untimed_launches;
-    add_untimed(open.gpu_class != 0 ? open.gpu_class : classify_launch(open, function, call).id,
-                open.submission->region);
+    count_untimed_launch(open, function, call);
   }
   if (counters_wanted) counters_after_launch(call.symbol);
   // Should the same call launch again, that is a submission of its own.
@@ -159,7 +175,7 @@ void end_program_call(OpenCall& open, const ApiFunction& function, const ApiCall
 /// A thread that launches while another exits can crash in the runtime's teardown, and CUPTI makes
 /// that teardown longer. So it is held back, but only briefly: a destructor may be waiting for it.
 void hold_back_during_exit(const OpenCall& open) {
-  constexpr int64_t kLongestHoldNs = 1'000'000'000;
+  constexpr int64_t kLongestHoldNs = 2'000'000'000;
   const int64_t since_ns = exiting_since_ns.load(std::memory_order_acquire);
   if (since_ns == 0 || exiting_thread == &open) return;
   std::atomic<uint32_t> never_woken = 0;
@@ -194,6 +210,7 @@ void on_enter(OpenCall& open, ApiFunction& function, const ApiCallback& call, bo
 
 void on_exit(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
   if (open.function == nullptr) return;
+  if (function.kind == ApiKind::unload) forget_launch_keys();
   if (function.launches() && open.submission != nullptr) end_launch(open, function, call);
   if (function.kind == ApiKind::end_capture ||
       (function.kind == ApiKind::begin_capture && *call.result != 0)) {

@@ -47,6 +47,7 @@ constexpr ApiRule kApiRules[] = {
      "cudaMemPrefetchAsync cudaGraphInstantiate* cuGraphInstantiate* cuModuleLoad* cuCtxCreate "
      "cuDevicePrimaryCtxRetain cudaProfilerStart cudaProfilerStop cuProfilerStart cuProfilerStop",
      ApiKind::plain, Role::local},
+    {"cuModuleUnload cuLibraryUnload", ApiKind::unload, Role::local},
     {"cuStreamBeginCapture*", ApiKind::begin_capture, Role::local},
     {"cuStreamEndCapture", ApiKind::end_capture, Role::local},
     {"cudaStreamBeginCapture* cudaStreamEndCapture", ApiKind::plain, Role::local},

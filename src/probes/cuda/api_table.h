@@ -12,6 +12,7 @@ enum class ApiKind : uint8_t {
   query,
   begin_capture,
   end_capture,
+  unload,
   // These give the GPU work.
   submit,
   graph_launch,

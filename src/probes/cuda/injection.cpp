@@ -9,6 +9,7 @@
 #include "probes/cuda/counters.h"
 #include "probes/cuda/devices.h"
 #include "probes/cuda/host_samples.h"
+#include "probes/cuda/launch_counts.h"
 #include "probes/cuda/ledger.h"
 #include "probes/cuda/nvidia/settings.h"
 #include "probes/cuda/submissions.h"
@@ -43,6 +44,7 @@ format::List<const char*, 8> caveats;
 
 void write_catalog(bool last) {
   const uint32_t budget = last ? UINT32_MAX : kTotalsEachTime;
+  settle_launch_counts();
   write_totals(budget);
   write_gap_totals(budget / 8);
   list_new_libraries();

@@ -50,6 +50,7 @@ BoundedTable<PackedKey, format::GpuTotal, kMaxTotals> gpu_totals;
 BoundedTable<PackedKey, format::GpuStream, kMaxStreams> gpu_streams;
 CachedName cached_names[1024];
 Time longest_predictable;
+std::atomic<bool> predictable_classes[kMaxGpuClasses];
 std::atomic<uint32_t> used_devices;
 std::atomic<uint32_t> classes_defined;
 
@@ -147,8 +148,7 @@ ClassSummary classify(const Operation& operation, uint32_t site) {
     state.record.local_bytes = operation.local_bytes;
     recorder::emit(format::Stream::catalog, state.record);
   }
-  return {state.record.id, key.work == GpuWork::communication,
-          state.timings >= kTimingsToPredict && state.longest_lately <= longest_predictable};
+  return {state.record.id, key.work == GpuWork::communication};
 }
 
 void add_timed(const Operation& operation, uint32_t gpu_class, uint32_t region, uint32_t stream,
@@ -165,14 +165,21 @@ void add_timed(const Operation& operation, uint32_t gpu_class, uint32_t region, 
   ClassState& state = *classes_by_id[gpu_class];
   ++state.timings;
   state.longest_lately = std::max(duration, state.longest_lately - state.longest_lately / 64);
+  const bool predictable =
+      state.timings >= kTimingsToPredict && state.longest_lately <= longest_predictable;
+  if (predictable != is_predictable(gpu_class)) predictable_classes[gpu_class] = predictable;
 }
 
-void add_untimed(uint32_t gpu_class, uint32_t region, uint64_t bytes) {
+bool is_predictable(uint32_t gpu_class) {
+  return predictable_classes[gpu_class].load(std::memory_order_relaxed);
+}
+
+void add_untimed(uint32_t gpu_class, uint32_t region, uint64_t count, uint64_t bytes) {
   const Guard guard{ledger_lock};
-  if (!guard || gpu_class == 0) return recorder::count_dropped(1);
+  if (!guard || gpu_class == 0) return recorder::count_dropped(count);
   format::GpuTotal& total = total_of(gpu_class, region);
-  ++total.count;
-  ++total.untimed;
+  total.count += count;
+  total.untimed += count;
   total.bytes += bytes;
 }
 

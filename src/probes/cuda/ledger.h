@@ -25,8 +25,6 @@ struct ClassSummary {
   /// 0 if the ledger could not be locked.
   uint32_t id = 0;
   bool communication = false;
-  /// It has been timed often, and is short: one more launch can be estimated.
-  bool predictable = false;
 };
 
 bool reserve_ledger();
@@ -35,7 +33,9 @@ ClassSummary classify(const Operation& operation, uint32_t site);
 
 void add_timed(const Operation& operation, uint32_t gpu_class, uint32_t region, uint32_t stream,
                Time duration);
-void add_untimed(uint32_t gpu_class, uint32_t region, uint64_t bytes = 0);
+void add_untimed(uint32_t gpu_class, uint32_t region, uint64_t count, uint64_t bytes);
+/// It has been timed often, and is short: one more launch can be estimated. Takes no lock.
+bool is_predictable(uint32_t gpu_class);
 
 /// Writes up to `budget` of the totals that have changed.
 void write_totals(uint32_t budget);

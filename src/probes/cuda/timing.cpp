@@ -14,7 +14,7 @@ constexpr double kStarvedShare = 0.2;
 constexpr int64_t kJudgedEveryMs = 500;
 /// So that a short run is timed in full.
 constexpr int kJudgementsToSample = 4;
-constexpr uint32_t kOneTimedIn = 8;
+constexpr uint32_t kOneTimedIn = 12;
 
 constexpr nvidia::ActivityKind kAlwaysTraced[] = {nvidia::kCopyActivity, nvidia::kMemsetActivity,
                                                   nvidia::kPeerCopyActivity, nvidia::kJitActivity};
