@@ -6,6 +6,7 @@ from gpu_support import (
     SCRIPT,
     counts_of,
     double,
+    findings_of,
     gpu_incidents,
     kernel_of,
     labels_of,
@@ -187,3 +188,15 @@ def test_unmatched_pop(tmp_path):
     result, _ = record(tmp_path / "run", SCRIPT, *"pop push a pop".split(), env=double())
     assert result.stdout == "done\n"
     assert "had not pushed" in lagline("report", tmp_path / "run").stdout
+
+
+def test_a_gpu_that_is_slow_all_along(tmp_path):
+    def rank(number, world, nccl_us):
+        steps = f"repeat 300 launch k 2000 1 all-reduce 1 8 {nccl_us} sync end"
+        return f"RANK={number} WORLD_SIZE=2 {SCRIPT} world {world} {steps}"
+
+    both = f"{rank(0, '100 1980 0 -1', 1000)} & {rank(1, '150 1320 4 -1', 10)}; wait"
+    _, document = record(tmp_path / "run", "sh", "-c", both, env=double())
+    (finding,) = findings_of(document, "slow-gpu")
+    assert finding["ranks"] == [1] and "throttled" in finding["evidence"]
+    assert finding["lost_s"] == pytest.approx(0.3, rel=0.1)
