@@ -10,7 +10,7 @@ namespace {
 /// Readings come about 0.1 s apart.
 constexpr double kReadingSlackS = 0.15;
 /// The driver's figure of a process's use comes late, and is asked for twice a second.
-constexpr double kUseLagS = 1.6;
+constexpr double kUseLagS = 1.2;
 /// Clocks move by a step or two all the time.
 constexpr double kLeastThrottledShare = 0.03;
 

@@ -12,7 +12,8 @@ bool is_launch_stub(const Frame& frame) {
 bool is_cuda_runtime(const Frame& frame) {
   const std::string_view name = frame.function;
   return frame.module.starts_with("libcudart.so") || frame.file.ends_with("/cuda_runtime.h") ||
-         name.starts_with("__cudaLaunch") || name.starts_with("cudaLaunchKernel<");
+         frame.file.find("/nvtx3/") != std::string::npos || name.starts_with("__cudaLaunch") ||
+         name.starts_with("cudaLaunchKernel<");
 }
 
 /// nvcc gives each kernel a host function of the same name, which a tail call may have removed.

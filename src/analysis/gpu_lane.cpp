@@ -14,6 +14,7 @@ using format::GpuWork;
 constexpr double kLeastGpuSamples = 30;
 constexpr size_t kLeastGpuIntervals = 4;
 constexpr double kGpuBand = 0.15;
+constexpr double kLeastLevelShare = 0.35;
 /// A launch's own latency shows as a queued gap of a few microseconds whenever the queue is empty.
 constexpr double kLaunchLatencyS = 20e-6;
 /// A copy this small takes as long as an empty one.
@@ -38,16 +39,18 @@ struct GpuSeries {
   }
 
   /// One kernel at one geometry may do different work by turns, as a matrix product does in the
-  /// layers of a network. Its values then keep jumping, whereas a slowdown comes and goes once.
+  /// layers of a network. Its values then keep leaving their level, whereas a slowdown comes and
+  /// goes once.
   bool is_steady(double least_jump) const {
-    const double band = std::max(kGpuBand * median(values), least_jump);
+    const double level = quiet_level(values, kGpuBand);
+    const double band = std::max(kGpuBand * level, least_jump);
+    const auto at_level = [&](float value) { return std::abs(value - level) <= band; };
     size_t jumps = 0;
     for (size_t i = 1; i < values.size(); ++i) {
-      jumps += std::abs(values[i] - values[i - 1]) > band ? 1 : 0;
+      jumps += at_level(values[i]) != at_level(values[i - 1]) ? 1 : 0;
     }
-    constexpr double kDeviationsPerMad = 1.4826;
     return jumps <= std::max<size_t>(4, values.size() / 20) && 4 * jumps <= values.size() &&
-           robust_deviation(values) <= kDeviationsPerMad * band;
+           std::ranges::count_if(values, at_level) >= kLeastLevelShare * values.size();
   }
 };
 

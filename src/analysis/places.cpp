@@ -88,7 +88,9 @@ uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id, bool ends
   const std::lock_guard lock(mutex_);
   if (!sites_.contains(key)) {
     sites_[key] = {name.domain, name.role, text, named_path(catalog, site, symbols_)};
-    if (name.domain == Domain::cuda) drop_cuda_frames(sites_[key].path);
+    if (name.domain == Domain::cuda || name.domain == Domain::nvtx) {
+      drop_cuda_frames(sites_[key].path);
+    }
     if (name.domain == Domain::kokkos) drop_kokkos_frames(sites_[key].path);
   }
   return key;
