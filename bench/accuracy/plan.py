@@ -62,7 +62,7 @@ def disturbed_case(name: str, program: str, chance: random.Random) -> Case:
 
 
 def make_plan(seed: int) -> list[Case]:
-    """108 disturbed runs and 60 undisturbed ones, mixed so that any start of it is a fair sample."""
+    """108 disturbed runs and 60 undisturbed ones, mixed so that any start is a fair sample."""
     chance = random.Random(seed)
     cases = [
         disturbed_case(f"{program}-{number}", program, chance)

@@ -89,7 +89,7 @@ def table_row(title: str, outcomes: list[Outcome]) -> list[str]:
 def print_table(outcomes: list[Outcome]) -> None:
     titles = "program,disturbed,precision,recall,culprit,cause,cost error"
     rows = [f"{titles},undisturbed,false alarms,slow-core,machine,coverage".split(",")]
-    groups = {program: (program,) for program in TUNING + HELD_OUT}
+    groups: dict[str, tuple[str, ...]] = {program: (program,) for program in TUNING + HELD_OUT}
     totals = {"tuning": TUNING, "held out": HELD_OUT, "all": TUNING + HELD_OUT}
     for title, programs in {**groups, **totals}.items():
         chosen = [outcome for outcome in outcomes if outcome.truth.case.program in programs]

@@ -36,7 +36,8 @@ class Truth:
     def load(folder: Path) -> "Truth":
         saved = json.loads((folder / "case.json").read_text())
         logs = read_logs(folder, "clocks"), read_logs(folder, "steps")
-        return Truth(Case(**saved["case"]), folder, tuple(saved["window"]), *logs)
+        start, end = saved["window"]
+        return Truth(Case(**saved["case"]), folder, (start, end), *logs)
 
     def culprits(self) -> list[int]:
         if self.case.kind not in ("work", "link"):
