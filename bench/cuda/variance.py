@@ -43,7 +43,7 @@ def start(*command: object) -> "subprocess.Popen[str]":
 
 
 def record(lagline: str, workload: str, kernel: str, run: Path, hog: str) -> Outcome:
-    """`hog` is "none", "new" for a process that comes and goes, or "idle" for one there all along."""
+    """`hog` is "none", "new" for a process that comes and goes, or "idle" for one that stays."""
     neighbour = start(workload, "hog", HOG_S) if hog == "idle" else None
     program = start(lagline, "run", "-o", run, "--", workload, "steady", *KERNELS[kernel])
     if hog != "none":
@@ -71,8 +71,8 @@ def check(lagline: str, workload: str, kernel: str, quiet_runs: int, folder: Pat
     false_alarms = sum(len(on_gpu(outcome)) for outcome in quiet)
     quiet_s = statistics.median(outcome.loop_s for outcome in quiet)
     print(
-        f"kernels of {quiet[0].kernel_us:.0f} us: {false_alarms} GPU incidents in {quiet_runs} quiet"
-        f" runs of {quiet_s:.2f} s ({sum(len(outcome.incidents) for outcome in quiet)} of any kind)"
+        f"kernels of {quiet[0].kernel_us:.0f} us: {false_alarms} GPU incidents in {quiet_runs}"
+        f" quiet runs of {quiet_s:.2f} s ({sum(len(outcome.incidents) for outcome in quiet)} of any kind)"
     )
     passed = false_alarms == 0
     for hog in ("new", "idle"):

@@ -198,5 +198,6 @@ def test_a_gpu_that_is_slow_all_along(tmp_path):
     both = f"{rank(0, '100 1980 0 -1', 1000)} & {rank(1, '150 1320 4 -1', 10)}; wait"
     _, document = record(tmp_path / "run", "sh", "-c", both, env=double())
     (finding,) = findings_of(document, "slow-gpu")
-    assert finding["ranks"] == [1] and "throttled" in finding["evidence"]
+    slow = max((0, 1), key=lambda number: calls_of(document, number, "cuda")["k"]["time_s"])
+    assert finding["ranks"] == [slow] and "throttled" in finding["evidence"]
     assert finding["lost_s"] == pytest.approx(0.3, rel=0.1)

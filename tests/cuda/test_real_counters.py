@@ -1,4 +1,4 @@
-"""Hardware counters on a real GPU, against Nsight Compute. Nothing else may use the GPU meanwhile."""
+"""Hardware counters on a real GPU, against Nsight Compute. They need the GPU to themselves."""
 
 import csv
 import shutil
