@@ -70,9 +70,10 @@ def check(lagline: str, workload: str, kernel: str, quiet_runs: int, folder: Pat
     ]
     false_alarms = sum(len(on_gpu(outcome)) for outcome in quiet)
     quiet_s = statistics.median(outcome.loop_s for outcome in quiet)
+    others = sum(len(outcome.incidents) for outcome in quiet)
     print(
         f"kernels of {quiet[0].kernel_us:.0f} us: {false_alarms} GPU incidents in {quiet_runs}"
-        f" quiet runs of {quiet_s:.2f} s ({sum(len(outcome.incidents) for outcome in quiet)} of any kind)"
+        f" quiet runs of {quiet_s:.2f} s ({others} of any kind)"
     )
     passed = false_alarms == 0
     for hog in ("new", "idle"):

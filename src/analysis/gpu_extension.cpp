@@ -155,6 +155,7 @@ class GpuExtension : public Extension {
 
   /// On the host such a kernel takes only as long as its launch.
   void give_kokkos_device_times(const Rank& rank, Result& result) {
+    // NOLINTNEXTLINE(modernize-loop-convert): it would need std::views.
     for (auto call = result.calls.rbegin(); call != result.calls.rend(); ++call) {
       if (call->rank != rank.rank) return;
       if (call->domain != Domain::kokkos || call->role != Role::kernel) continue;

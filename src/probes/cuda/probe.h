@@ -43,6 +43,7 @@ void renew_exit_handler();
 
 template <class T>
 T* reserve_array(size_t count) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): an array may hold pointers.
   return static_cast<T*>(recorder::reserve(count * sizeof(T)));
 }
 
