@@ -264,11 +264,12 @@ DOUBLE_EXPORT Status cuptiActivityFlushAll(uint32_t flags) {
   std::vector<Buffer> ready;
   locked([&] {
     const auto finished = [now = now_ns()](const Queued& queued) { return queued.end_ns <= now; };
-    const auto waiting = std::ranges::stable_partition(state.buffers, [&](const Buffer& buffer) {
-      return flags == kForcedFlush || std::ranges::all_of(buffer.queued, finished);
-    });
-    ready.assign(state.buffers.begin(), waiting.begin());
-    state.buffers.erase(state.buffers.begin(), waiting.begin());
+    const auto waiting = std::stable_partition(
+        state.buffers.begin(), state.buffers.end(), [&](const Buffer& buffer) {
+          return flags == kForcedFlush || std::ranges::all_of(buffer.queued, finished);
+        });
+    ready.assign(state.buffers.begin(), waiting);
+    state.buffers.erase(state.buffers.begin(), waiting);
   });
   // CUPTI promises no order either.
   std::for_each(ready.rbegin(), ready.rend(), deliver);
