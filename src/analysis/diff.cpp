@@ -34,7 +34,40 @@ struct Pace {
   double taken_s = 0;
 };
 
-Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread) {
+/// How closely a program's time follows the speed probe's within its runs. Code that waits for
+/// latencies hardly notices what slows the probe.
+class Sensitivity {
+ public:
+  /// One rank's undisturbed looks in time order: the logarithms of the probe's and the code's time.
+  void add(const std::vector<std::pair<double, double>>& looks) {
+    double mean = 0;
+    double code_mean = 0;
+    for (const auto& [probe, code] : looks) {
+      mean += probe / looks.size();
+      code_mean += code / looks.size();
+    }
+    // Products with the look before leave the probe's own noise out.
+    for (size_t i = 1; i < looks.size(); ++i, ++count_) {
+      probe_ += (looks[i - 1].first - mean) * (looks[i].first - mean);
+      code_ += (looks[i - 1].first - mean) * (looks[i].second - code_mean);
+    }
+  }
+
+  /// 1 if the probe hardly varied, and so gave no evidence.
+  double value() const {
+    constexpr double kLeastVariance = 0.01 * 0.01;
+    const double prior = kLeastVariance * count_;
+    return std::clamp(ratio(code_ + prior, probe_ + prior, 1), 0.0, 1.0);
+  }
+
+ private:
+  double probe_ = 0;
+  double code_ = 0;
+  size_t count_ = 0;
+};
+
+Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
+                 Sensitivity& sensitivity) {
   const format::ProcessFile file = format::open_process(of.run.process_files[rank.file]);
   const format::Catalog catalog = format::read_catalog(file);
   Taken taken;
@@ -48,18 +81,29 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread) {
     taken.asleep_s += 1e-9 * sums.gap_blocked_ns;
   }
   double untimed_s = 0;
+  const HeatMap& map = of.result.heat_map;
+  std::vector<std::pair<double, double>> looks;
   file.read(format::Stream::timeline, [&](const format::RawRecord& record) {
     if (record.type() != format::Witness::kType) return;
     const auto witness = *record.as<format::Witness>();
     if (witness.thread != thread) return;
     taken.in_all_s += 1e-9 * (witness.preempted_ns + witness.steal_ns);
     untimed_s += 1e-9 * (witness.steal_ns + (witness.exact ? 0 : witness.preempted_ns));
+    const double bin =
+        ratio(1e-9 * (witness.begin / 2 + witness.end / 2 + rank.to_run_ns), map.bin_s);
+    if (witness.probe_milli <= 0 || bin < 0 || bin >= map.bins) return;
+    const HeatCell& cell = map.at(&rank - of.result.ranks.data(), static_cast<size_t>(bin));
+    if (cell.speed > 0 && !(cell.off_core > 0.05)) {
+      looks.emplace_back(std::log(witness.probe_milli), -std::log(cell.speed));
+    }
   });
+  sensitivity.add(looks);
   taken.from_work_s += untimed_s * ratio(rank.time.compute_s, rank.time.total_s());
   return taken;
 }
 
-Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns) {
+Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
+             Sensitivity& sensitivity) {
   // A rank's times are those of its main thread.
   std::map<std::pair<int, double>, uint32_t> threads;
   for (const Thread& thread : of.result.threads) {
@@ -67,7 +111,8 @@ Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns) {
   }
   std::map<int, Pace> steps;
   for (const Rank& rank : of.result.ranks) {
-    const Taken taken = taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}]);
+    const Taken taken =
+        taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity);
     const double work_s = rank.time.compute_s + rank.time.sync_s;
     const double on_core_s = work_s - taken.from_work_s;
     const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s - taken.asleep_s);
@@ -123,8 +168,8 @@ class Comparison {
     const std::optional<double> probe_ns = mean_probe_of(before_);
     const std::optional<double> later_probe_ns = mean_probe_of(after_);
     if (probe_ns && later_probe_ns) diff_.probe_ratio = *later_probe_ns / *probe_ns;
-    first_ = pace_of(before, diff_.probe_ratio ? probe_ns : std::nullopt);
-    second_ = pace_of(after, diff_.probe_ratio ? probe_ns : std::nullopt);
+    first_ = pace_of(before, diff_.probe_ratio ? probe_ns : std::nullopt, sensitivity_);
+    second_ = pace_of(after, diff_.probe_ratio ? probe_ns : std::nullopt, sensitivity_);
   }
 
   Diff make() {
@@ -155,7 +200,8 @@ class Comparison {
   void split_work() {
     diff_.preempted_s = change(&Pace::work_s) - change(&Pace::on_core_s);
     Remainder work{change(&Pace::on_core_s)};
-    const double probe_s = change(&Pace::on_core_s) - change(&Pace::normal_s);
+    const double probe_s =
+        sensitivity_.value() * (change(&Pace::on_core_s) - change(&Pace::normal_s));
     diff_.slow_core_s = work.take(probe_s);
     diff_.incidents_s =
         work.take(incident_change({Cause::memory, Cause::gpu_shared, Cause::gpu_throttled}));
@@ -253,6 +299,7 @@ class Comparison {
 
   const Result& before_;
   const Result& after_;
+  Sensitivity sensitivity_;
   Pace first_;
   Pace second_;
   Diff diff_;

@@ -74,6 +74,6 @@ std::vector<Change> match_code(const Result& before, const Result& after);
 
 /// One pair of runs cannot show how much identical runs differ for causes that no witness sees.
 /// This share of any time is allowed for that.
-inline constexpr double kRunToRunShare = 0.04;
+inline constexpr double kRunToRunShare = 0.06;
 
 }  // namespace lagline::analysis

@@ -50,7 +50,7 @@ void write_shares(const Diff& diff, TextWriter& out) {
   part(diff.traffic_s, "other counts or sizes of messages and I/O");
   share("machine", diff.machine_s());
   part(diff.preempted_s, "ranks were kept off their CPUs");
-  part(diff.slow_core_s, fmt::format("core speed: the speed probe's time changed {:+.1f}%",
+  part(diff.slow_core_s, fmt::format("core speed: the probe's time {:+.1f}%",
                                      100 * (diff.probe_ratio.value_or(1) - 1)));
   part(diff.incidents_s, "incidents of memory, network, I/O or GPU");
   share("unexplained", diff.unexplained_s());
