@@ -7,7 +7,8 @@ export PATH="$PWD/$1/bin:$1/bin:$PATH"
 solver="$1/demo/heat"
 
 # Debian may have several MPIs, and its plain mpicc and mpirun need not be of the same one.
-mpi=$(command -v mpicc.openmpi >/dev/null && echo .openmpi || true)
+mpi=
+if command -v mpicc.openmpi >/dev/null; then mpi=.openmpi; fi
 mkdir -p "$1/demo"
 "mpicc$mpi" -O2 -g -o "$solver" "$source_file"
 

@@ -31,7 +31,7 @@ class Encoder {
     const size_t start = size_;
     const size_t body = start + 2;
     size_ = body;
-    record.fields([this](auto&&... field) { (put(field), ...); });
+    put(record);
     if (size_ >= capacity_ || size_ - body > kMaxRecordBytes) {
       size_ = start;
       return false;

@@ -101,7 +101,7 @@ def test_a_setuid_program_runs_and_is_explained(run, tmp_path):
 
 POOL = "import multiprocessing as m\nwith m.Pool(2) as p: print(p.map(abs, range(-5, 0)))"
 EVERYDAY = {
-    "bash": "for i in 1 2 3; do (echo $i | sed s/^/n/) & wait; done; exec 5>&1; echo `date +%Y` >&5",
+    "bash": "for i in 1 2 3; do (echo $i | sed s/^/n/) & wait; done; exec 5>&1; echo `id -u` >&5",
     "make": "echo 'int main(){return 0;}' > a.c; rm -f a; make a && ./a",
     "git": "rm -rf g; git init -q g; cd g; echo a > a; git add a; git status -s; git write-tree",
     "python3": f"{sys.executable} -c '{POOL}'",

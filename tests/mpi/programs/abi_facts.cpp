@@ -8,6 +8,9 @@
 
 #include "probes/mpi/abi.h"
 
+#ifndef ABI
+#define ABI kMpichAbi
+#endif
 #define HOLDS(fact) holds(fact, #fact)
 
 namespace {
@@ -26,10 +29,14 @@ Word word(Handle handle) {
 }
 
 void check_constants(const Abi& abi) {
-  HOLDS(kSuccess == MPI_SUCCESS && kUndefined == MPI_UNDEFINED);
-  HOLDS(abi.handle_bytes == sizeof(MPI_Comm) && abi.handle_bytes == sizeof(MPI_Request));
-  HOLDS(abi.handle_bytes == sizeof(MPI_Datatype) && abi.handle_bytes == sizeof(MPI_Win));
-  HOLDS(abi.handle_bytes == sizeof(MPI_Message) && abi.handle_bytes == sizeof(MPI_Group));
+  HOLDS(kSuccess == MPI_SUCCESS);
+  HOLDS(kUndefined == MPI_UNDEFINED);
+  HOLDS(abi.handle_bytes == sizeof(MPI_Comm));
+  HOLDS(abi.handle_bytes == sizeof(MPI_Request));
+  HOLDS(abi.handle_bytes == sizeof(MPI_Datatype));
+  HOLDS(abi.handle_bytes == sizeof(MPI_Win));
+  HOLDS(abi.handle_bytes == sizeof(MPI_Message));
+  HOLDS(abi.handle_bytes == sizeof(MPI_Group));
   HOLDS(abi.status_bytes == sizeof(MPI_Status) && sizeof(MPI_Status) <= sizeof(Status));
   HOLDS(abi.status_source_at * sizeof(int) == offsetof(MPI_Status, MPI_SOURCE));
   HOLDS((abi.status_source_at + 1) * sizeof(int) == offsetof(MPI_Status, MPI_TAG));

@@ -166,6 +166,7 @@ static void on_error(MPI_Comm* comm, int* code, ...) {
 
 /* The compiler turns the last call into a jump. */
 static int on_delete(MPI_Comm comm, int key, void* value, void* extra) {
+  (void)comm, (void)key, (void)value, (void)extra;
   MPI_Sendrecv_replace(in, 3, MPI_INT, other, 0, other, 0, WORLD, MPI_STATUS_IGNORE);
   return MPI_Barrier(WORLD);
 }
