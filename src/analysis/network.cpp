@@ -18,7 +18,9 @@ struct SideRef {
   uint32_t process;
   uint32_t side;
 
-  auto operator<=>(const SideRef&) const = default;
+  bool operator<(const SideRef& other) const {
+    return std::tie(key, process, side) < std::tie(other.key, other.process, other.side);
+  }
 };
 
 /// For each side of each process: when all other sides were ready, by its own host's clock. NaN if

@@ -141,7 +141,9 @@ class Replay {
     int64_t posted_ns;
     uint32_t call;
 
-    auto operator<=>(const Arrival&) const = default;
+    bool operator<(const Arrival& other) const {
+      return std::pair(posted_ns, call) < std::pair(other.posted_ns, other.call);
+    }
   };
 
   uint32_t open_call(const TransferCursor& cursor) {
