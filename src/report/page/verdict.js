@@ -1,5 +1,9 @@
 // The top of the page: how long the run took, and the one thing that mattered most.
 
+/** Below these, the absence of incidents says nothing. */
+const LEAST_COVERAGE = 0.25;
+const SHORTEST_RUN_S = 0.5;
+
 /**
  * What befell the culprits.
  * @type {Record<string, string | undefined>}
@@ -42,11 +46,17 @@ function headline(report) {
     return `${ran}, about ${secondsText(report.undisturbed_s)} undisturbed`;
   }
   if (!report.complete) return report.running ? ran : `${ran}, incomplete`;
+  if (report.wall_s < SHORTEST_RUN_S) return `${ran}, too short to judge`;
+  if ((report.coverage ?? 0) < LEAST_COVERAGE)
+    return `${ran}; too little repeats to judge its speed`;
   return `${ran}, no disturbance found`;
 }
 
 /** @param {RunReport} report @returns {Child[]} */
 function leadSentence(report) {
+  if (report.ranks.length === 0) {
+    return ["No process made a call that Lagline intercepts. `lagline report` says what to try."];
+  }
   if (report.deadlocked_ranks.length > 0) {
     return [`${capital(ranksText(report.deadlocked_ranks))} wait for each other: a deadlock.`];
   }
