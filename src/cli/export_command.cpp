@@ -106,6 +106,9 @@ class ExportCommand : public Command {
   }
 
   void check_run(const analysis::Result& result, const report::Selection& selection) const {
+    if ((is_timeline() || has_window()) && result.ranks.empty()) {
+      throw std::runtime_error("the run has no events to export; `lagline report` says why");
+    }
     if ((is_timeline() || has_window()) && !result.traced) {
       throw std::runtime_error(
           "this export needs every event, and the run has no trace; record it again with "

@@ -104,6 +104,14 @@ TEST(Tiers, AFullCellTableKeepsTotalsAndTheMatrixExact) {
   }
 }
 
+TEST(Labels, OfRegionsLeaveRoomForKernels) {
+  record([] {
+    for (int i = 0; i < 5000; ++i) intern(Domain::nvtx, Role::region, std::to_string(i));
+    EXPECT_EQ(intern(Domain::nvtx, Role::region, "one more").text, "(other)");
+    EXPECT_EQ(intern(Domain::cuda, Role::kernel, "late kernel").text, "late kernel");
+  });
+}
+
 TEST(Tiers, TheFirstIsBoundedWhateverTheRate) {
   const Recorded run = record([] {
     std::mt19937 random(1);

@@ -93,6 +93,12 @@ def test_report_refuses_what_is_no_run(tmp_path):
     assert "is not a run" in refusal("report", tmp_path, status=1)
 
 
+def test_a_traced_run_of_nothing_is_not_said_to_lack_a_trace(run, tmp_path):
+    lagline("run", "--trace", "-o", run, "true")
+    words = ["export", run, "--format", "perfetto", "-o", tmp_path / "out"]
+    assert "no events" in refusal(*words, status=1)
+
+
 def test_a_newer_format_is_refused(run):
     record(run, HOSTILE, "plain")
     manifest = run / "lagline-run.txt"
