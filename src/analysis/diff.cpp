@@ -90,7 +90,7 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
     taken.in_all_s += 1e-9 * (witness.preempted_ns + witness.steal_ns);
     untimed_s += 1e-9 * (witness.steal_ns + (witness.exact ? 0 : witness.preempted_ns));
     const double bin =
-        ratio(1e-9 * (witness.begin / 2 + witness.end / 2 + rank.to_run_ns), map.bin_s);
+        ratio(1e-9 * (0.5 * witness.begin + 0.5 * witness.end + rank.to_run_ns), map.bin_s);
     if (witness.probe_milli <= 0 || bin < 0 || bin >= map.bins) return;
     const HeatCell& cell = map.at(&rank - of.result.ranks.data(), static_cast<size_t>(bin));
     if (cell.speed > 0 && !(cell.off_core > 0.05)) {
@@ -286,6 +286,9 @@ class Comparison {
     }
     if (before_.traced != after_.traced) {
       notes.emplace_back("only one run was traced; the tracing counts as the program's time");
+    }
+    if (before_.counters.empty() != after_.counters.empty()) {
+      notes.emplace_back("only one run read counters; their cost counts as the program's time");
     }
     for (const auto& [name, result] :
          {std::pair("first", &before_), std::pair("second", &after_)}) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "analysis/diff.h"
 #include "format/hash.h"
@@ -31,7 +32,8 @@ void add_side(Change::Side& sum, const Change::Side& part) {
   sum.variance_s2 += part.variance_s2;
 }
 
-void add_code(const Result& result, Change::Side Change::*side, std::map<CodeKey, Change>& code) {
+void add_code(const Result& result, Change::Side Change::*side,
+              const std::set<std::string>& untimed, std::map<CodeKey, Change>& code) {
   const auto ranks = static_cast<double>(result.ranks.size()) / std::max(1, result.steps);
   const auto add = [&](Change::Kind kind, const Where& where, uint64_t addresses,
                        const Fragments& fragments) {
@@ -57,7 +59,7 @@ void add_code(const Result& result, Change::Side Change::*side, std::map<CodeKey
     add(Change::edge, edge.where, hash_addresses(result.sites[edge.to], from), edge.gaps);
   }
   for (const Call& call : result.calls) {
-    if (call.role != Role::kernel || !call.has_time()) continue;
+    if (call.role != Role::kernel || untimed.contains(call.name)) continue;
     add(Change::kernel, {.label = call.name}, 1, {.count = call.count, .time_s = call.time_s});
   }
 }
@@ -71,8 +73,15 @@ double Change::uncertainty_s() const {
 
 std::vector<Change> match_code(const Result& before, const Result& after) {
   std::map<CodeKey, Change> code;
-  add_code(before, &Change::before, code);
-  add_code(after, &Change::after, code);
+  // A kernel that either run did not time cannot be compared, and must not seem new or gone.
+  std::set<std::string> untimed;
+  for (const Result* result : {&before, &after}) {
+    for (const Call& call : result->calls) {
+      if (call.role == Role::kernel && !call.has_time()) untimed.insert(call.name);
+    }
+  }
+  add_code(before, &Change::before, untimed, code);
+  add_code(after, &Change::after, untimed, code);
 
   // Code at the same addresses in both runs stays apart. The rest is pooled by its names.
   std::vector<Change> changes;

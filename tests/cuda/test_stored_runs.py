@@ -21,6 +21,13 @@ def test_counts():
     assert saxpy["library"] is None and "gone or has changed" in saxpy["library_unknown"]
 
 
+def test_diff_does_not_take_an_untimed_kernel_for_gone():
+    """workload counts, once with --counters"""
+    text = lagline("diff", RUNS / "counts", RUNS / "counts-with-counters").stdout
+    assert "saxpy" not in text
+    assert "only one run read counters" in " ".join(text.split())
+
+
 @pytest.mark.parametrize("kernels, true_cost_s", [("short", 1.075), ("long", 1.079)])
 def test_a_neighbour_for_two_seconds(kernels, true_cost_s):
     """bench/cuda/variance.py"""
