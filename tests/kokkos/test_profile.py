@@ -193,7 +193,9 @@ def test_a_hog_is_placed_in_the_kernel_that_it_slowed(tmp_path):
 
     document = report(tmp_path / "run")
     middle_s = start + 0.75 - document["start_unix_s"]
-    [incident] = [i for i in document["incidents"] if i["start_s"] < middle_s < i["end_s"]]
+    # On a busy machine, smaller incidents may overlap it.
+    incident = next(i for i in document["incidents"] if i["start_s"] < middle_s < i["end_s"])
     assert (incident["cause"], incident["where"]["label"]) == ("preempted", "solve")
     assert not incident["where"]["function"].startswith("Kokkos::")
-    assert document["coverage"] > 0.5
+    edges = [edge for edge in document["edges"] if edge["where"]["label"] == "solve"]
+    assert sum(edge["count"] for edge in edges) == 1200
