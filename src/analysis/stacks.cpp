@@ -10,7 +10,7 @@ using Names = std::vector<std::string>;
 
 Names outermost_first(const std::vector<Frame>& path) {
   Names names;
-  for (auto frame = path.rbegin(); frame != path.rend(); ++frame) names.push_back(frame->name());
+  for (size_t i = path.size(); i-- > 0;) names.push_back(path[i].name());
   return names;
 }
 

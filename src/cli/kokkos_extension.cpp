@@ -158,7 +158,7 @@ class KokkosDoctorExtension : public DoctorExtension {
       const std::string problem = tool_problem(tool);
       lines.push_back({.name = "kokkos tool",
                        .available = problem.empty(),
-                       .detail = problem.empty() ? tool + " will be hosted" : tool + ": " + problem,
+                       .detail = tool + (problem.empty() ? " will be hosted" : ": " + problem),
                        .remedy = problem.empty() ? "" : "correct KOKKOS_TOOLS_LIBS or unset it"});
     }
     return lines;

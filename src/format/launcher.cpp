@@ -59,7 +59,8 @@ JobKey hydra_step() {
   const int32_t proxy = launcher_pid("PMI_RANK");
   char buffer[2048];
   const std::string_view words = read_start(Text<40>("/proc/%d/cmdline", proxy).c_str(), buffer);
-  const std::string_view port = before(after(words, {"--control-port", 15}), '\0');
+  using namespace std::string_view_literals;
+  const std::string_view port = before(after(words, "--control-port\0"sv), '\0');
   if (port.empty() || number_in("MPI_LOCALNRANKS") == number_in("PMI_SIZE")) {
     return process_key(proxy);
   }

@@ -29,7 +29,7 @@ void SymbolTable::add(std::string_view module_key, uint64_t offset,
   if (!locations.empty()) known = std::move(locations);
 }
 
-void SymbolTable::merge(SymbolTable other) {
+void SymbolTable::merge(SymbolTable&& other) {
   for (auto& [key, addresses] : other.modules_) {
     for (auto& [offset, locations] : addresses) add(key, offset, std::move(locations));
   }

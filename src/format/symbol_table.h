@@ -26,7 +26,7 @@ class SymbolTable {
   bool empty() const { return modules_.empty(); }
 
   void add(std::string_view module_key, uint64_t offset, std::vector<Location> locations);
-  void merge(SymbolTable other);
+  void merge(SymbolTable&& other);
 
   /// Adds the names in a file. Returns false if part of it was damaged.
   bool load(const std::filesystem::path& path);

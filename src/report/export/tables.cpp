@@ -30,7 +30,8 @@ void flatten(const std::string& name, const Json& json, NamedValues& row) {
   for (const auto& item : json.items()) {
     std::string key = item.key();
     std::replace(key.begin(), key.end(), '-', '_');
-    flatten(name.empty() ? key : name + "_" + key, item.value(), row);
+    if (!name.empty()) key.insert(0, name + "_");
+    flatten(key, item.value(), row);
   }
 }
 
