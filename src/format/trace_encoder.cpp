@@ -25,8 +25,9 @@ void TraceEncoder::put_event(const TraceEntry& entry) {
   put(kSteps, expected ? kExpectedCell : entry.cell + uint64_t{1});
 
   const TraceModel::OfCell& known = model_.of_cell(entry.cell);
-  const int64_t begin = entry.step.begin / unit_;
-  const int64_t end = entry.step.end / unit_;
+  // Unsigned, so that any times at all wrap as they do in the decoder.
+  const uint64_t begin = entry.step.begin / unit_;
+  const uint64_t end = entry.step.end / unit_;
   put_duration(kGapLow, begin - model_.last_end - known.gap);
   put_duration(kCallLow, end - begin - known.call);
 
@@ -53,7 +54,8 @@ void TraceEncoder::put_transfer(const Envelope& envelope, const TraceEntry* comp
                            known.group != envelope.group || known.context != envelope.context ||
                            known.tag != envelope.tag;
   put(kEnvelopes, back << 1 | (new_channel ? 1 : 0));
-  if (back == TraceModel::kPostedAtTime) put(kEnvelopes, zigzag(posted - model_.last_end));
+  if (back == TraceModel::kPostedAtTime)
+    put(kEnvelopes, zigzag(static_cast<uint64_t>(posted) - model_.last_end));
   if (new_channel) {
     put(kEnvelopes, static_cast<uint64_t>(envelope.kind));
     put(kEnvelopes, zigzag(envelope.peer));
