@@ -100,7 +100,7 @@ class WatchCommand : public Command {
   /// Names are slow to resolve, so they are kept from look to look.
   format::Run open_with_names() {
     format::Run run = format::open_run(folder_);
-    run.symbols.merge(names_);
+    run.symbols.merge(format::SymbolTable(names_));
     run.symbols.merge(resolve_missing_names(run, run.process_files));
     names_ = run.symbols;
     return run;
