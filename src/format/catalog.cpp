@@ -20,7 +20,7 @@ class CatalogBuilder {
  private:
   static constexpr size_t kMaxEntries = 1 << 20;
   static constexpr size_t kMaxTextBytesInAll = 256 << 20;
-  static constexpr int32_t kMaxRanks = 1 << 24;
+  static constexpr int32_t kMaxRanks = 1 << 22;
 
   template <class... Records>
   bool add_as(const RawRecord& raw) {
