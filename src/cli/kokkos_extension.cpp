@@ -158,7 +158,8 @@ class KokkosDoctorExtension : public DoctorExtension {
       const std::string problem = tool_problem(tool);
       lines.push_back({.name = "kokkos tool",
                        .available = problem.empty(),
-                       .detail = tool + (problem.empty() ? " will be hosted" : ": " + problem),
+                       .detail = problem.empty() ? fmt::format("{} will be hosted", tool)
+                                                 : fmt::format("{}: {}", tool, problem),
                        .remedy = problem.empty() ? "" : "correct KOKKOS_TOOLS_LIBS or unset it"});
     }
     return lines;
