@@ -91,6 +91,8 @@ std::optional<Manifest> read_manifest(const fs::path& folder) {
 
 }  // namespace
 
+ProcessFile Run::open(size_t file) const { return open_process(process_files[file]); }
+
 Run open_run(const fs::path& folder) {
   check_is_run(folder);
   const std::optional<Manifest> manifest = read_manifest(folder);

@@ -34,6 +34,10 @@ struct Run {
   std::vector<std::string> notes;
   /// Part of the run's own files, not those of its processes, was damaged.
   bool damaged = false;
+
+  /// Opens one of `process_files`, from the folder or the pack, with its instants corrected for its
+  /// host's clock. Throws std::runtime_error.
+  ProcessFile open(size_t file) const;
 };
 
 /// Throws std::runtime_error, naming cause and remedy, unless the folder is a run that this version
