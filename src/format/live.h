@@ -54,18 +54,22 @@ struct CellKey {
 
   static constexpr int kFromShift = 14, kRegionShift = 28, kThreadShift = 42, kSizeShift = 52,
                        kKindShift = 59;
+  /// A peer needs 24 bits, so the work bucket flips the 8 above them, which only repeat its sign.
+  static constexpr int kWorkShift = 24;
 
   static constexpr CellKey of(const Cell& cell) {
-    return {cell.site | uint64_t{cell.from} << kFromShift | uint64_t{cell.region} << kRegionShift |
-                uint64_t{cell.thread} << kThreadShift | uint64_t{cell.size} << kSizeShift |
-                static_cast<uint64_t>(cell.kind) << kKindShift,
-            static_cast<uint32_t>(cell.peer) | uint64_t{cell.object} << 32};
+    return {
+        cell.site | uint64_t{cell.from} << kFromShift | uint64_t{cell.region} << kRegionShift |
+            uint64_t{cell.thread} << kThreadShift | uint64_t{cell.size} << kSizeShift |
+            static_cast<uint64_t>(cell.kind) << kKindShift,
+        (static_cast<uint32_t>(cell.peer) ^ cell.work << kWorkShift) | uint64_t{cell.object} << 32};
   }
 
   constexpr Cell unpack(uint32_t id) const {
     const auto bits = [this](int from, int to) {
       return static_cast<uint32_t>(place >> from) & ((1U << (to - from)) - 1);
     };
+    const int32_t peer = static_cast<int32_t>(target << (32 - kWorkShift)) >> (32 - kWorkShift);
     return {.id = id,
             .kind = static_cast<CellKind>(place >> kKindShift),
             .thread = bits(kThreadShift, kSizeShift),
@@ -73,8 +77,9 @@ struct CellKey {
             .from = bits(kFromShift, kRegionShift),
             .region = bits(kRegionShift, kThreadShift),
             .size = bits(kSizeShift, kKindShift),
-            .peer = static_cast<int32_t>(target),
-            .object = static_cast<uint32_t>(target >> 32)};
+            .peer = peer,
+            .object = static_cast<uint32_t>(target >> 32),
+            .work = static_cast<uint32_t>(target ^ peer) >> kWorkShift};
   }
 
   bool operator==(const CellKey&) const = default;
@@ -141,6 +146,11 @@ struct Live {
   uint64_t size_bytes;
   /// The process's file in its run.
   Path file;
+  /// While the process is on trial it has no file, and its mapping is litter once it has gone.
+  Shared<bool> on_trial;
+  int32_t pid;
+  uint64_t start_jiffies;
+  Text<80> boot_id;
   /// A trace keeps times as multiples of this.
   uint64_t trace_unit_ticks;
   /// The helper thread's last look: the last moment at which the process is known to have lived.

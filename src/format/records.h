@@ -43,7 +43,8 @@ struct List {
 /// Definitions, totals and states go to the catalog, so that it can be read without the timeline.
 enum class Stream : uint16_t { catalog, timeline, first_trace };
 
-/// Types from 40 to 59 belong to the GPU's records, from 60 to 69 to memory's.
+/// Further types: 40 to 59 are the GPU's, 60 to 69 memory's, 70 to 79 for file I/O, 80 to 89 for
+/// threads, and 90 to 99 for samples and CPU counters.
 enum class RecordType : uint8_t {
   process = 1,
   world,
@@ -104,7 +105,7 @@ struct Process {
   int32_t pid = 0;
   int32_t parent_pid = 0;
   std::string_view executable;
-  /// When recording began: at the first intercepted call.
+  /// When recording began: as the program was loaded or, after a fork, at the first call.
   Time start = 0;
   /// Unix time minus monotonic time, at `start`.
   int64_t unix_offset_ns = 0;
@@ -123,10 +124,15 @@ struct Process {
   uint64_t live_token = 0;
   /// How long the process had run before `start`, to within 10 ms.
   int64_t age_ns = 0;
+  /// `lagline run` started it itself, perhaps through wrappers that became it.
+  bool is_command = false;
+  /// It was forked from a process, and did not become another program.
+  bool forked = false;
 
   void fields(auto&& visit) {
     visit(host, pid, parent_pid, executable, Instant{start}, unix_offset_ns, clock, launcher_rank,
-          launcher_size, step, traced, boot_id, start_jiffies, live_token, age_ns);
+          launcher_size, step, traced, boot_id, start_jiffies, live_token, age_ns, is_command,
+          forked);
   }
 };
 
@@ -240,8 +246,12 @@ struct Cell {
   int32_t peer = kNoPeer;
   /// What the call worked on. For MPI, a communicator's `GroupRange::group`.
   uint32_t object = 0;
+  /// work_bucket() of the instructions in the gap; 0 where they are not counted.
+  uint32_t work = 0;
 
-  void fields(auto&& visit) { visit(id, kind, thread, site, from, region, size, peer, object); }
+  void fields(auto&& visit) {
+    visit(id, kind, thread, site, from, region, size, peer, object, work);
+  }
 };
 
 /// Two buckets for each doubling.

@@ -83,11 +83,23 @@ struct Witness {
   /// When the thread was much preempted: another process seen running on its CPU.
   int32_t competitor_pid = 0;
   std::string_view competitor;
+  /// Its time on a core, and the kernel's part of that. The latter grows in steps of 10 ms.
+  int64_t cpu_ns = 0;
+  int64_t system_ns = 0;
+  /// From the CPU's counters, outside the kernel, and scaled; see the source "pmu". 0 if not
+  /// counted.
+  uint64_t instructions = 0;
+  uint64_t cycles = 0;
+  /// Of the last level.
+  uint64_t cache_misses = 0;
+  /// Cycles in which the core's back end was stalled, mostly on memory.
+  uint64_t stalled_cycles = 0;
 
   void fields(auto&& visit) {
     visit(thread, Instant{begin}, Instant{end}, exact, preempted_ns, preemptions, cpu,
           Duration{probe_milli}, probes, minor_faults, blocked_ns, blocks, major_faults, steal_ns,
-          throttled_ns, competitor_pid, competitor);
+          throttled_ns, competitor_pid, competitor, cpu_ns, system_ns, instructions, cycles,
+          cache_misses, stalled_cycles);
   }
 };
 
