@@ -5,6 +5,7 @@
 
 #include "analysis/analyse.h"
 #include "analysis/lane.h"
+#include "analysis/parcel.h"
 #include "format/catalog.h"
 
 namespace lagline::analysis {
@@ -37,6 +38,9 @@ class Extension {
   /// After the last record. Returns lanes for the search for incidents. Thousands of extensions
   /// are alive at once, so this should drop all that `publish` does not need.
   virtual std::vector<Lane> finish(ProcessContext& /*process*/) { return {}; }
+  /// Hands the parcel every member that `publish` needs: `parcel(files_, totals_);`. A process may
+  /// be read on another host, so `publish` is always called on a fresh object that has only these.
+  virtual void carry(Parcel& /*parcel*/) {}
   /// Called in the order of `result.ranks`, and only for ranks. Incidents are there by now. May add
   /// to anything: calls, findings and counters are sorted afterwards, and equal calls are summed.
   /// The rank's own calls are the last of `result.calls`.
