@@ -13,8 +13,8 @@ class CatalogBuilder {
 
   /// Returns false for a type that the catalog does not keep.
   bool add(const RawRecord& raw) {
-    return add_as<Total, ThreadState, Cell, Site, Name, Module, Region, GroupRange, Thread, Source,
-                  Note, Counter, Process, World, End, Exit>(raw);
+    return add_as<Total, ThreadState, Cell, Site, Spot, Name, Module, Region, GroupRange, Thread,
+                  Source, Note, Counter, Process, World, End, Exit>(raw);
   }
 
  private:
@@ -78,6 +78,7 @@ class CatalogBuilder {
     return module.id != 0 && catalog_.modules.set(module.id, module);
   }
   bool keep(const Site& site) { return site.id != 0 && catalog_.sites.set(site.id, site); }
+  bool keep(const Spot& spot) { return spot.id != 0 && catalog_.spots.set(spot.id, spot); }
   bool keep(const Region& region) {
     return region.parent < region.id && catalog_.regions.set(region.id, region);
   }

@@ -10,6 +10,7 @@
 
 #include "format/process_file.h"
 #include "format/records.h"
+#include "format/sample_records.h"
 
 namespace lagline::format {
 
@@ -52,6 +53,7 @@ struct Catalog {
   Table<Name> names;
   Table<Module> modules;
   Table<Site> sites;
+  Table<Spot> spots;
   Table<Region> regions;
   Table<Cell> cells;
   /// By cell id.

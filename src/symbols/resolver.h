@@ -14,8 +14,10 @@ class Resolver {
   /// `known` must outlive the resolver.
   explicit Resolver(const format::SymbolTable& known) : known_(known) {}
 
-  /// Notes the frames of a process's sites that have not been looked up.
+  /// Notes the frames of a process's sites and samples that have not been looked up.
   void add(const format::Catalog& catalog);
+  /// How many addresses have been noted.
+  size_t wanted() const { return wanted_; }
 
   /// Opens each module once. A file that is gone or has been rebuilt gives nothing.
   format::SymbolTable resolve() const;
@@ -28,6 +30,7 @@ class Resolver {
 
   const format::SymbolTable& known_;
   std::map<std::string, Wanted> by_key_;
+  size_t wanted_ = 0;
 };
 
 }  // namespace lagline::symbols
