@@ -42,7 +42,11 @@ std::vector<Process> read_processes(const format::Run& run, const Options& optio
   const auto work = [&] {
     for (size_t file = next++; file < files; file = next++) {
       try {
-        read[file] = read_process(reading, file);
+        read[file] =
+            read_process(reading,
+                         options.open_process ? options.open_process(file)
+                                              : format::open_process(run.process_files[file]),
+                         file);
       } catch (const std::exception& error) {
         errors[file] = error.what();
       }

@@ -16,6 +16,8 @@ struct Options {
   bool read_traces = true;
   /// Nanoseconds to add to a host's Unix time.
   std::map<std::string, int64_t> clock_corrections_ns;
+  /// Opens one of the run's process files, from any thread. By default the whole file is read.
+  std::function<format::ProcessFile(size_t file)> open_process;
   /// Called after each process file, from one thread at a time.
   std::function<void(size_t done, size_t total)> progress;
 };

@@ -62,7 +62,8 @@ std::optional<Efficiency> efficiency_of(const std::vector<Rank>& ranks) {
   for (auto rank = ranks.begin(); rank != ranks.end();) {
     double sum_s = 0, most_s = 0, longest_s = 0, count = 0;
     for (const int step = rank->step; rank != ranks.end() && rank->step == step; ++rank) {
-      const double useful_s = rank->time.compute_s + rank->time.io_s + rank->time.sync_s;
+      const double useful_s =
+          rank->time.compute_s + rank->time.io_s + rank->time.sync_s + rank->time.gpu_calls_s;
       sum_s += useful_s;
       most_s = std::max(most_s, useful_s);
       longest_s = std::max(longest_s, useful_s + rank->time.communication_s);
@@ -174,6 +175,7 @@ void merge_tables(std::vector<Process>& ranks, Result& result) {
     result.time.sync_s += rank.time.sync_s;
     result.time.io_s += rank.time.io_s;
     result.time.setup_s += rank.time.setup_s;
+    result.time.gpu_calls_s += rank.time.gpu_calls_s;
     result.running = result.running || rank.running;
     result.traced = result.traced || process.traced;
     stepped_s += process.stepped_s;

@@ -244,8 +244,8 @@ int group_size(const format::Catalog& catalog, uint32_t group) {
   return std::min<int64_t>(size, INT32_MAX);
 }
 
-std::optional<Process> read_process(const Reading& reading, size_t index) {
-  const format::ProcessFile file = format::open_process(reading.run.process_files[index]);
+std::optional<Process> read_process(const Reading& reading, const format::ProcessFile& file,
+                                    size_t index) {
   Process process;
   process.rank.file = index;
   process.extensions = make_extensions();

@@ -120,8 +120,9 @@ struct Reading {
   size_t most_sides = 0;
 };
 
-/// Absent if the file has lost its first block. Throws std::runtime_error if it cannot be opened.
-std::optional<Process> read_process(const Reading& reading, size_t file);
+/// Absent if the file, which is `index` among the run's, has lost its first block.
+std::optional<Process> read_process(const Reading& reading, const format::ProcessFile& file,
+                                    size_t index);
 
 /// The number of members of one of the catalog's groups, or 0.
 int group_size(const format::Catalog& catalog, uint32_t group);

@@ -47,8 +47,12 @@ struct TimeSplit {
   double io_s = 0;
   /// In MPI_Init, MPI_Finalize and the like.
   double setup_s = 0;
+  /// In CUDA calls that do not wait for the GPU's work: launches, allocations, module loads.
+  double gpu_calls_s = 0;
 
-  double total_s() const { return compute_s + communication_s + sync_s + io_s + setup_s; }
+  double total_s() const {
+    return compute_s + communication_s + sync_s + io_s + setup_s + gpu_calls_s;
+  }
 };
 
 struct Rank {

@@ -90,6 +90,7 @@ double& part_for(TimeSplit& split, const format::Name& name) {
   if (name.role == Role::setup) return split.setup_s;
   if (name.role == Role::io || name.domain == Domain::io) return split.io_s;
   if (name.domain == Domain::mpi || name.domain == Domain::nccl) return split.communication_s;
+  if (name.domain == Domain::cuda && name.role == Role::local) return split.gpu_calls_s;
   const bool waits = use_of(name, CellKind::call) == Use::wait;
   return waits ? split.sync_s : split.compute_s;
 }

@@ -17,6 +17,7 @@ constexpr int kSchema = 1;
 void put_time(const analysis::TimeSplit& time, JsonWriter& json) {
   json.field("compute_s", time.compute_s).field("communication_s", time.communication_s);
   json.field("sync_s", time.sync_s).field("io_s", time.io_s).field("setup_s", time.setup_s);
+  json.field("gpu_calls_s", time.gpu_calls_s);
 }
 
 void put_spread(const analysis::RankSpread& spread, JsonWriter& json) {
