@@ -3,39 +3,10 @@
 
 #include "analysis/extension.h"
 #include "analysis/places.h"
-#include "analysis/pulses.h"
+#include "analysis/track.h"
 #include "format/run.h"
 
 namespace lagline::analysis {
-
-/// A class of computation on one lane, for comparison with its peers.
-struct Level {
-  uint64_t key = 0;
-  uint64_t place = 0;
-  float count = 0;
-  float on_core_s = 0;
-  float blocked_s = 0;
-};
-
-/// A lane, with what the core knows of it beyond its bins.
-struct Track {
-  Lane lane;
-  uint32_t thread = 0;
-  bool main = false;
-  bool witnessed = false;
-  std::string affinity;
-  /// The speed probe's quiet level, or 0.
-  double quiet_probe_ns = 0;
-  /// The fitted cost of a page fault, or 0.
-  double fault_s = 0;
-  std::vector<Level> levels;
-  /// Preemption that recurs. It is in the lane's `crowded_s`, not in its excess.
-  std::optional<Pulses> noise;
-  /// Excess that proved to be a lasting change of the program's work.
-  double lasting_s = 0;
-  /// Set once ranks are known.
-  const Rank* rank = nullptr;
-};
 
 struct SiteTotal {
   uint64_t site = 0;
