@@ -4,6 +4,7 @@
 #include "analysis/gpu_profile.h"
 #include "analysis/kokkos_profile.h"
 #include "analysis/memory_profile.h"
+#include "analysis/openmp_profile.h"
 #include "analysis/region_tree.h"
 
 namespace lagline::analysis {
@@ -12,6 +13,8 @@ struct ExtensionResults {
   GpuProfile gpu;
   KokkosProfile kokkos;
   RegionTree regions;
+  /// Most time first.
+  std::vector<ParallelRegion> parallel_regions;
   std::vector<SpaceUse> memory;
 };
 
