@@ -7,6 +7,7 @@
 #include "analysis/overview.h"
 #include "report/report.h"
 #include "report/sections.h"
+#include "report/thread_report.h"
 #include "report/verdict.h"
 #include "report/words.h"
 
@@ -116,31 +117,6 @@ void write_ranks(const Result& result, TextWriter& out) {
   }
 }
 
-void write_threads(const Result& result, TextWriter& out) {
-  std::vector<const analysis::Thread*> threads;
-  for (const analysis::Thread& thread : result.threads) {
-    if (thread.time.compute_s >= 0.01 * result.wall_s) threads.push_back(&thread);
-  }
-  if (threads.size() <= result.ranks.size()) return;
-  std::vector<Row> rows;
-  rows.reserve(threads.size());
-  for (const analysis::Thread* thread : threads) {
-    rows.push_back({{std::to_string(thread->rank), std::to_string(thread->thread), thread->name,
-                     thread->affinity, seconds_text(thread->time.compute_s),
-                     seconds_text(thread->time.total_s() - thread->time.compute_s),
-                     thread->preempted_s ? seconds_text(*thread->preempted_s) : "-"}});
-  }
-  out.heading("Threads");
-  out.table({{"rank"},
-             {"thread"},
-             {"name", Column::name},
-             {"CPUs", Column::name},
-             {"compute"},
-             {"in calls"},
-             {"preempted"}},
-            rows);
-}
-
 void write_messages(const Result& result, TextWriter& out) {
   std::vector<analysis::Message> messages = result.messages;
   if (messages.empty()) return;
@@ -226,7 +202,7 @@ void write_text(const Result& result, std::FILE* file, bool all_rows) {
   write_extension_sections(result, out);
   write_waits(result, out);
   write_ranks(result, out);
-  write_threads(result, out);
+  write_thread_sections(result, out);
   write_messages(result, out);
   write_counters(result, out);
   write_caveats(result, out);

@@ -1,0 +1,16 @@
+// Threads and OpenMP's parallel regions, as text and as JSON.
+#pragma once
+
+#include "analysis/result.h"
+#include "report/json_writer.h"
+#include "report/text_writer.h"
+
+namespace lagline::report {
+
+/// The most threads that did some work in one rank.
+size_t most_busy_threads(const analysis::Result& result);
+
+void write_thread_sections(const analysis::Result& result, TextWriter& out);
+void write_thread_keys(const analysis::Result& result, JsonWriter& json);
+
+}  // namespace lagline::report
