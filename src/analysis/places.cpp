@@ -28,6 +28,8 @@ std::vector<Frame> named_path(const format::Catalog& catalog, const format::Site
       path.push_back(frame);
     }
   }
+  // We stand between a parallel region and its function.
+  std::erase_if(path, [](const Frame& frame) { return frame.module == "liblagline.so"; });
   // The C library's frames around main say nothing.
   const auto start_up = std::find_if(path.begin(), path.end(), [](const Frame& frame) {
     return frame.function.starts_with("__libc_start_");
@@ -41,6 +43,15 @@ void drop_kokkos_frames(std::vector<Frame>& path) {
   const auto own = std::find_if(path.begin(), path.end(), [](const Frame& frame) {
     if (frame.function.empty()) return frame.module.find("kokkos") == std::string::npos;
     return frame.function.find("Kokkos::") >= frame.function.find_first_of("(<");
+  });
+  if (own != path.end()) path.erase(path.begin(), own);
+}
+
+/// C++ waits through its standard library, part of which is inlined.
+void drop_standard_frames(std::vector<Frame>& path) {
+  const auto own = std::find_if(path.begin(), path.end(), [](const Frame& frame) {
+    return !frame.module.starts_with("libstdc++") && !frame.module.starts_with("libc++") &&
+           !frame.function.starts_with("std::") && frame.file.find("/c++/") == std::string::npos;
   });
   if (own != path.end()) path.erase(path.begin(), own);
 }
@@ -91,7 +102,10 @@ uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id, bool ends
     if (name.domain == Domain::cuda || name.domain == Domain::nvtx) {
       drop_cuda_frames(sites_[key].path);
     }
-    if (name.domain == Domain::kokkos) drop_kokkos_frames(sites_[key].path);
+    if (name.domain == Domain::kokkos || name.domain == Domain::openmp) {
+      drop_kokkos_frames(sites_[key].path);
+    }
+    if (name.domain == Domain::thread) drop_standard_frames(sites_[key].path);
   }
   return key;
 }

@@ -4,6 +4,7 @@
 
 #include "analysis/classes.h"
 #include "analysis/endings.h"
+#include "analysis/openmp_extension.h"
 #include "analysis/thread_lane.h"
 #include "analysis/totals.h"
 #include "format/live.h"
@@ -249,10 +250,11 @@ std::optional<Process> read_process(const Reading& reading, const format::Proces
   Process process;
   process.rank.file = index;
   process.extensions = make_extensions();
-  const format::Catalog catalog = format::read_catalog(file, [&](const format::RawRecord& raw) {
+  format::Catalog catalog = format::read_catalog(file, [&](const format::RawRecord& raw) {
     for (const auto& extension : process.extensions) extension->read_catalog(raw);
   });
   if (!catalog.process) return std::nullopt;
+  name_parallel_regions(catalog, reading.run.symbols);
   ProcessReader(reading, file, catalog, *catalog.process, process).read();
   file.verify();
   // A running process may be in the middle of a write.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/chains.h"
+#include "analysis/openmp_extension.h"
 #include "analysis/slices.h"
 #include "format/hash.h"
 
@@ -25,7 +26,8 @@ struct TracedRank {
 
   TracedRank(const format::Run& run, const Rank& rank, Places& shared)
       : file(format::open_process(run.process_files[rank.file])), clock{rank.to_run_ns} {
-    const format::Catalog catalog = format::read_catalog(file);
+    format::Catalog catalog = format::read_catalog(file);
+    name_parallel_regions(catalog, run.symbols);
     ProcessPlaces places(shared, catalog);
     for (const format::Cell& cell : catalog.cells) {
       cells.push_back(
