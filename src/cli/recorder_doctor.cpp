@@ -23,6 +23,10 @@ constexpr WitnessText kWitnessTexts[] = {
     {"switches", "the time of every context switch, for the causes preempted and blocked",
      "have kernel.perf_event_paranoid set to 2 or less; in a container, allow perf_event_open"},
     {"speed-probe", "the core's speed, for the cause slow-core", "unset LAGLINE_DISABLE"},
+    {"sampling", "the function that is running, for hot functions and an incident's place",
+     "have kernel.perf_event_paranoid set to 2 or less; in a container, allow perf_event_open"},
+    {"pmu", "instructions, cycles, cache misses and stalls, for finer classes and the cause memory",
+     ""},
     {"page-faults", "page faults per thread", "mount /proc"},
     {"steal", "time taken by a hypervisor", "mount /proc"},
     {"throttling", "time lost to a cgroup's CPU quota", "mount /sys/fs/cgroup"},
@@ -39,6 +43,8 @@ format::Catalog record_idle_process(const std::filesystem::path& guest) {
   const pid_t child = fork();
   if (child == 0) {
     setenv(format::kRunVariable, folder.c_str(), 1);
+    setenv(format::kOnlyVariable, "*", 1);
+    unsetenv(format::kSkipVariable);
     void* library = dlopen(guest.c_str(), RTLD_NOW);
     void* check = library != nullptr ? dlsym(library, "lagline_check_recorder") : nullptr;
     if (check != nullptr) reinterpret_cast<void (*)()>(check)();

@@ -25,6 +25,10 @@ const Live* as_live(const MappedFile& mapping, const Identity& process) {
   return valid ? live : nullptr;
 }
 
+bool is_blank(const MappedFile& mapping) {
+  return mapping.bytes().size() < sizeof(uint64_t) || mapping.bytes()[0] == 0;
+}
+
 fs::path file_of(const Live& live) {
   return std::string(live.file.c_str(), strnlen(live.file.c_str(), sizeof live.file));
 }
@@ -35,12 +39,30 @@ bool is_copy(const fs::path& path, const Live& live) {
   return fs::exists(file_of(live), ignored) && !fs::equivalent(path, file_of(live), ignored);
 }
 
+std::optional<bool> still_runs(std::string_view boot_id, int32_t pid, uint64_t start_jiffies) {
+  static const Text<80> here = boot_identity();
+  if (boot_id != here.view()) return std::nullopt;
+  char buffer[1024];
+  const ProcStat stat = read_process_stat(pid, buffer);
+  // A process whose main thread has ended looks dead too, but has other threads.
+  const bool dead = (stat.state() == 'Z' && stat.threads() <= 1) || stat.state() == 'X';
+  return stat.valid() && stat.start_jiffies() == start_jiffies && !dead;
+}
+
 void salvage_if_forgotten(const fs::path& mapping_path) {
   struct stat status {};
   if (lstat(mapping_path.c_str(), &status) != 0 || status.st_uid != geteuid()) return;
   const MappedFile mapping(mapping_path);
   const auto* live = reinterpret_cast<const Live*>(mapping.bytes().data());
+  // Its process was killed while it set the mapping up.
+  constexpr time_t kSetUpS = 600;
+  if (is_blank(mapping) && time(nullptr) - status.st_mtime > kSetUpS) fs::remove(mapping_path);
   if (mapping.bytes().size() < Live::bytes(false) || live->magic != kLiveMagic) return;
+  if (live->on_trial.get() && !fs::exists(file_of(*live))) {
+    const std::string_view boot_id(live->boot_id.c_str(),
+                                   strnlen(live->boot_id.c_str(), sizeof live->boot_id));
+    if (still_runs(boot_id, live->pid, live->start_jiffies) == false) fs::remove(mapping_path);
+  }
   // A living helper notes the time ten times a second. The epilogue of its own job comes first.
   constexpr std::chrono::seconds kSilence(5);
   // A run that cannot be found may have been moved, and get reported yet.
@@ -98,16 +120,6 @@ std::vector<uint8_t> remaining_blocks(const Live& live, bool traced, const Proce
   return blocks;
 }
 
-std::optional<bool> still_runs(std::string_view boot_id, int32_t pid, uint64_t start_jiffies) {
-  static const Text<80> here = boot_identity();
-  if (boot_id != here.view()) return std::nullopt;
-  char buffer[1024];
-  const ProcStat stat = read_process_stat(pid, buffer);
-  // A process whose main thread has ended looks dead too, but has other threads.
-  const bool dead = (stat.state() == 'Z' && stat.threads() <= 1) || stat.state() == 'X';
-  return stat.valid() && stat.start_jiffies() == start_jiffies && !dead;
-}
-
 }  // namespace
 
 std::optional<bool> is_running(const Process& process) {
@@ -161,8 +173,7 @@ ProcessFile open_process(const std::filesystem::path& path) {
       append_to_file(path, blocks);
     }
     // A mapping of another build stays for that build's `report`; one that was never set up goes.
-    const bool blank = mapping.bytes().size() < sizeof(uint64_t) || mapping.bytes()[0] == 0;
-    if (live != nullptr ? !is_copy(path, *live) : blank) unlink(mapping_path.c_str());
+    if (live != nullptr ? !is_copy(path, *live) : is_blank(mapping)) unlink(mapping_path.c_str());
   } catch (const std::system_error&) {
     // The run is read-only, or another salvage came first. The mapping stays for a later one.
     if (access(mapping_path.c_str(), F_OK) != 0) file = ProcessFile(path);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace lagline::format {
@@ -52,6 +53,20 @@ std::string_view after(std::string_view text, std::string_view marker) {
 std::string_view before(std::string_view text, char stop) {
   const size_t found = text.find(stop);
   return found == std::string_view::npos ? text : std::string_view(text.data(), found);
+}
+
+uint64_t hexadecimal_at(std::string_view text) {
+  uint64_t value = 0;
+  for (const char digit : text) {
+    const bool is_letter = digit >= 'a' && digit <= 'f';
+    if (!is_letter && (digit < '0' || digit > '9')) break;
+    value = value << 4 | (is_letter ? digit - 'a' + 10 : digit - '0');
+  }
+  return value;
+}
+
+void copy_text(std::string_view text, std::span<char> out) {
+  *std::copy_n(text.data(), std::min(text.size(), out.size() - 1), out.data()) = '\0';
 }
 
 int64_t number_at(std::string_view text, int index) {

@@ -47,6 +47,10 @@ std::string_view after(std::string_view text, std::string_view marker);
 std::string_view before(std::string_view text, char stop);
 /// The number that is the index-th of the blank-separated words, or 0.
 int64_t number_at(std::string_view text, int index = 0);
+/// The number, in lower-case hexadecimal, with which the text begins.
+uint64_t hexadecimal_at(std::string_view text);
+/// Copies as much as fits before a closing zero.
+void copy_text(std::string_view text, std::span<char> out);
 
 /// A process's or thread's `stat` file.
 class ProcStat {

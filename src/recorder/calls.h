@@ -30,11 +30,11 @@ struct Work {
 };
 
 namespace slow {
-Thread* open_gate(Caller caller);
+Thread* open_gate(Caller caller, Domain domain);
 bool attend(Thread* thread);
 KnownPath* find_path(Thread* thread, const Name& name, Caller caller);
 format::LiveCell* find_cell(Thread* thread, format::CellKey key, uint64_t bytes);
-void finish_extras(Thread* thread, format::LiveCell* cell, Time end, const Work& work);
+format::LiveCell* finish_extras(Thread* thread, format::LiveCell* cell, Time end, const Work& work);
 void record_transfer(Thread* thread, const format::Envelope& envelope);
 void leave_empty_poll(Thread* thread);
 void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
@@ -54,10 +54,11 @@ constexpr size_t cell_hash(format::CellKey key) {
 }
 
 /// Ends the gap and closes the gate. Returns null if the call is not to be recorded.
-[[gnu::always_inline]] inline Thread* begin_step(Caller caller) {
+[[gnu::always_inline]] inline Thread* begin_step(Caller caller,
+                                                 const Domain& domain = Domain::user) {
   Thread* thread = current_thread;
   if (thread->gate != kOpen) [[unlikely]] {
-    thread = slow::open_gate(caller);
+    thread = slow::open_gate(caller, domain);
     if (thread == nullptr) return nullptr;
   }
   thread->gate = caller.sp;
@@ -95,7 +96,7 @@ constexpr size_t cell_hash(format::CellKey key) {
     cell = slow::find_cell(thread, key, work.bytes);
   }
   if (thread->extras != 0 || has_switched(thread)) [[unlikely]] {
-    slow::finish_extras(thread, cell, end, Work(work));
+    cell = slow::finish_extras(thread, cell, end, Work(work));
   }
 
   const Time gap = thread->begin - thread->last_end;
@@ -124,7 +125,7 @@ constexpr size_t cell_hash(format::CellKey key) {
 /// not recorded: recording is off or paused, or the thread is inside another call.
 [[gnu::always_inline]] inline Thread* enter(const Name& name, Caller caller,
                                             int32_t peer = format::kNoPeer, uint32_t object = 0) {
-  Thread* thread = begin_step(caller);
+  Thread* thread = begin_step(caller, name.domain);
   if (thread == nullptr) return nullptr;
   format::LiveThread* live = thread->live;
   live->open_since.set(thread->begin);

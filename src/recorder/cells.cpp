@@ -66,6 +66,21 @@ LiveCell* slow::find_cell(Thread* thread, CellKey key, uint64_t bytes) {
                                  .region = full.region});
 }
 
+LiveCell* cell_for_work(Thread* thread, LiveCell* cell, uint32_t work) {
+  // Half of the table stays for keys that differ in more than their work.
+  constexpr uint32_t kRoomForWork = kRoomForSteps / 2;
+  if (work == 0 || cell == thread->cells) return cell;
+  CellKey key = cell->key;
+  key.target ^= work << CellKey::kWorkShift;
+  LiveCell* found = find_or_add(*thread->details->recording, key, kRoomForWork);
+  return found != nullptr ? found : cell;
+}
+
+CellCounts* counts_of(const Thread* thread, const LiveCell* cell) {
+  CellCounts* all = thread->details->recording->cell_counts;
+  return all != nullptr && cell != thread->cells ? all + (cell - thread->cells) : nullptr;
+}
+
 void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time) {
   Recording& recording = *thread->details->recording;
   cell.thread = thread->details->number;

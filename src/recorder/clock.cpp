@@ -1,8 +1,8 @@
 #include "recorder/clock.h"
 
 #include <sys/prctl.h>
-
-#include <ctime>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "format/system_files.h"
 
@@ -35,10 +35,20 @@ bool kernel_trusts_cpu_timer() {
 
 }  // namespace
 
-int64_t monotonic_ns() {
+int64_t clock_ns(clockid_t clock) {
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+  return clock_gettime(clock, &now) == 0 ? now.tv_sec * 1'000'000'000 + now.tv_nsec : -1;
+}
+
+int64_t monotonic_ns() { return clock_ns(CLOCK_MONOTONIC); }
+
+int64_t thread_cpu_ns(int32_t tid) {
+  // The kernel's name for another thread's CPU clock, as pthread_getcpuclockid makes it. A library
+  // that fakes the time must not see it.
+  const auto clock = static_cast<clockid_t>(~static_cast<uint32_t>(tid) << 3 | 6);
+  timespec time{};
+  if (syscall(SYS_clock_gettime, clock, &time) != 0) return -1;
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
 const char* choose_clock(bool allow_cpu_timer) {

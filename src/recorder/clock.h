@@ -1,13 +1,18 @@
 // The recording clock: the CPU's own timer where the kernel trusts it, else the monotonic clock.
 #pragma once
 
+#include <ctime>
+
 #include "format/block.h"
 
 namespace lagline::recorder {
 
 [[gnu::visibility("hidden")]] extern bool cpu_timer_in_use;
 
+int64_t clock_ns(clockid_t clock);
 int64_t monotonic_ns();
+/// Of any thread of this process; -1 if it is gone.
+int64_t thread_cpu_ns(int32_t tid);
 
 [[gnu::always_inline]] inline format::Time read_cpu_timer() {
 #if defined(__x86_64__)

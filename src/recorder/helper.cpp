@@ -1,14 +1,16 @@
 #include "recorder/helper.h"
 
-#include <pthread.h>
-#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "recorder/memory.h"
+#include "recorder/sampler.h"
+#include "recorder/settings.h"
+#include "recorder/setup.h"
 #include "recorder/slicer.h"
+#include "recorder/thread_search.h"
 #include "recorder/witnesses.h"
 
 namespace lagline::recorder {
@@ -30,6 +32,9 @@ class Helper {
 
   Output output;
   std::atomic<void (*)()> flush_hooks[8];
+  std::atomic<int32_t> tid;
+  /// Becomes 1 once the counters are open.
+  std::atomic<uint32_t> is_counting;
 
  private:
   void look(bool at_all_threads);
@@ -38,6 +43,7 @@ class Helper {
   void write(bool last);
   bool is_filling() const;
   void limit_trace();
+  bool has_worked_hard() const;
 
   Recording* recording_;
   uint64_t looks_;
@@ -46,6 +52,9 @@ class Helper {
   uint64_t queue_heads_[2];
   uint64_t trace_heads_[format::kMaxThreads];
   Witnesses witnesses_;
+  ThreadSearch search_;
+  ProcessCounters counters_;
+  Sampler sampler_;
   Slicer slicer_;
 };
 
@@ -74,12 +83,16 @@ void Helper::look(bool at_all_threads) {
   const size_t budget = kSliceBytesPerLook / std::clamp(running, 1U, kThreadsPerLook);
 
   witnesses_.begin_round();
+  sampler_.begin_round(*recording_);
   for (uint32_t i = 0; i < count; ++i) {
-    if ((i + looks_) % turns != 0) continue;
+    const bool has_turn = (i + looks_) % turns == 0;
+    sampler_.look_at(i, has_turn ? 0 : SwitchRing::kMostHits / 2);
+    if (!has_turn) continue;
     witnesses_.look_at(i);
     slicer_.slice(i, budget);
   }
   witnesses_.look_at_memory();
+  search_.look(*recording_, witnesses_.watched_cpu_ns());
   adjust_sampling();
   const format::ClockReading now = read_clocks();
   live.alive_ticks.set(now.ticks);
@@ -101,6 +114,7 @@ void Helper::add_totals(bool last) {
     drain.add_thread_state(*recording_->live, i);
   }
   if (in_full) slicer_.add_totals(drain);
+  counters_.add_totals(drain);
   totals_credit_bytes_ -= drain.added_bytes() - bytes_before;
 }
 
@@ -125,6 +139,8 @@ bool Helper::drain_queues() {
     return false;
   }
 
+  recording_->on_trial = false;
+  live.on_trial.set(false);
   // Only what is safely in the file may be overwritten.
   for (int i = 0; i < 2; ++i) live.queues[i].tail.publish(queue_heads_[i]);
   for (uint32_t i = 0; i < threads; ++i) live.threads[i].trace_tail.publish(trace_heads_[i]);
@@ -167,14 +183,34 @@ void Helper::limit_trace() {
   set_source("trace", true, "it reached --max-size; the rest of the run has summaries only");
 }
 
+bool Helper::has_worked_hard() const {
+  constexpr int64_t kMuchTimeNs = 200'000'000;
+  constexpr uint64_t kMuchDataBytes = 1 << 20;
+  const format::Live& live = *recording_->live;
+  const Tables& tables = recording_->tables;
+  format::Sums io;
+  for (uint32_t id = 1; id < live.cell_count.acquire(); ++id) {
+    const Name* name = tables.names[tables.sites[live.cells[id].key.unpack(id).site].name];
+    if (name != nullptr && name->domain == Domain::io) io.add(live.cells[id].sums());
+  }
+  const int64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  return cpu_ns + ns_for_ticks(io.call) >= kMuchTimeNs || io.bytes >= kMuchDataBytes;
+}
+
 void Helper::run(Recording& recording) {
   recording_ = &recording;
   allowance_given_ = recording.transfer_allowance;
+  counters_.start();
+  is_counting = 1;
+  wake_all(is_counting);
   slicer_.start(recording);
   witnesses_.start(recording);
   for (Time next_look = ticks() + ticks_for_ns(format::kSliceNs); recording.active;) {
     const uint32_t calls_seen = recording.helper_calls;
     const bool finishing = recording.finishing;
+    if (recording.on_trial && has_worked_hard()) recording.on_trial = false;
+    if (finishing && recording.on_trial) break;
+    if (!recording.on_trial && recording.live->on_trial.get()) write(false);
     witnesses_.follow_threads();
     if (finishing) {
       look(true);
@@ -184,7 +220,7 @@ void Helper::run(Recording& recording) {
     if (const Time now = ticks(); now >= next_look) {
       next_look = now + ticks_for_ns(format::kSliceNs);
       look(false);
-      if (looks_ % kLooksPerWrite == 1) write(false);
+      if (looks_ % kLooksPerWrite == 1 && !recording.on_trial) write(false);
     }
     if (is_filling()) drain_queues();
     limit_trace();
@@ -194,33 +230,12 @@ void Helper::run(Recording& recording) {
   }
   recording.active = false;
   output.close();
-  unlink(format::live_path(recording.live->token).c_str());
+  remove_mapping(*recording.live);
   recording.helper_done = 1;
   wake_all(recording.helper_done);
 }
 
-void* run_own_thread(void* body) {
-  ignore_this_thread();
-  prctl(PR_SET_NAME, "lagline");
-  reinterpret_cast<void (*)()>(body)();
-  return nullptr;
-}
-
 }  // namespace
-
-bool start_own_thread(void (*body)()) {
-  // The new thread inherits the mask, so that no signal meant for the program goes to it.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const bool started =
-      pthread_create(&thread, nullptr, run_own_thread, reinterpret_cast<void*>(body)) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (started) pthread_detach(thread);
-  return started;
-}
 
 Output* prepare_helper() {
   helper = reserve_zeroed<Helper>();
@@ -231,19 +246,26 @@ bool start_helper(Recording& recording) {
   static constinit Recording* started_for = nullptr;
   started_for = &recording;
   recording.transfer_allowance = kTransfersPerLook;
-  return start_own_thread([] {
+  const bool started = start_own_thread([] {
     is_helper = true;
+    helper->tid = syscall(SYS_gettid);
     leave_programs_descriptors();
     helper->run(*started_for);
   });
+  // Counters must be open before the program starts its threads.
+  constexpr int64_t kPatienceNs = 2'000'000'000;
+  if (started && !settings().counters.empty()) wait_while(helper->is_counting, 0, kPatienceNs);
+  return started;
 }
+
+int32_t helper_tid() { return helper->tid; }
 
 bool on_helper_thread() { return is_helper; }
 
 bool drain_queues_now() { return helper->drain_queues(); }
 
 void at_flush(void (*hook)()) {
-  if (start()) add_hook(helper->flush_hooks, hook);
+  if (started_recording() != nullptr) add_once(helper->flush_hooks, hook);
 }
 
 }  // namespace lagline::recorder

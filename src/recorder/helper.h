@@ -12,6 +12,7 @@ namespace lagline::recorder {
 Output* prepare_helper();
 bool start_helper(Recording& recording);
 
+int32_t helper_tid();
 bool on_helper_thread();
 /// For the helper itself, which cannot wait for itself to make room.
 bool drain_queues_now();

@@ -10,6 +10,7 @@ namespace lagline::recorder {
 /// Gives the calling thread an empty descriptor table of its own, where the kernel allows that. The
 /// program can then neither close our files nor find its descriptor numbers taken.
 void leave_programs_descriptors();
+bool has_own_descriptors();
 
 /// Stays open if the helper has its own table. Otherwise it is opened for each use, since a
 /// descriptor that we kept might by then be one of the program's.

@@ -1,13 +1,12 @@
 #include "recorder/host_witnesses.h"
 
-#include <dirent.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "format/hash.h"
+#include "recorder/clock.h"
+#include "recorder/proc_files.h"
 
 namespace lagline::recorder {
 namespace {
@@ -15,33 +14,6 @@ namespace {
 using format::after;
 using format::before;
 using format::number_at;
-
-int64_t own_cpu_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
-/// Calls `visit` with each entry of a folder that is a number, while it returns true.
-template <class Visit>
-void for_each_number_in(const char* folder, Visit visit) {
-  const int file = format::open_file(folder, O_RDONLY | O_DIRECTORY);
-  alignas(dirent64) char buffer[4096];
-  bool more = true;
-  for (long size = 0; more && (size = syscall(SYS_getdents64, file, buffer, sizeof buffer)) > 0;) {
-    for (long at = 0; more && at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(buffer + at);
-      if (const int32_t number = number_at(entry->d_name)) more = visit(number);
-      at += entry->d_reclen;
-    }
-  }
-  format::close_file(file);
-}
-
-format::ProcStat read_task(int32_t pid, int32_t tid, std::span<char> buffer) {
-  return format::ProcStat(
-      format::read_start(format::Text<48>("/proc/%d/task/%d/stat", pid, tid).c_str(), buffer));
-}
 
 bool competes(const format::ProcStat& task, int32_t cpu) {
   return task.state() == 'R' && task.cpu() == cpu;
@@ -88,9 +60,9 @@ void StealWitness::look(int64_t now_ns, bool suspected) {
   suspected_ = suspected;
   fresh_ = suspected || now_ns >= next_read_ns_;
   if (!fresh_) return;
-  const int64_t cpu_before_ns = own_cpu_ns();
+  const int64_t cpu_before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   fresh_ = read_totals();
-  next_read_ns_ = now_ns + (own_cpu_ns() - cpu_before_ns) * kPauseFactor;
+  next_read_ns_ = now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * kPauseFactor;
   span_ns_ = now_ns - last_read_ns_;
   last_read_ns_ = now_ns;
 }
@@ -152,7 +124,7 @@ Competitor CompetitorWitness::look(int32_t cpu, int64_t now_ns) {
 
   constexpr int64_t kPauseFactor = 1000;
   int tasks_left = 4096;
-  const int64_t cpu_before_ns = own_cpu_ns();
+  const int64_t cpu_before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   const int32_t own_pid = getpid();
   Competitor found;
   int64_t most_jiffies = 0;
@@ -177,7 +149,7 @@ Competitor CompetitorWitness::look(int32_t cpu, int64_t now_ns) {
     }
     return tasks_left > 0;
   });
-  next_search_ns_ = now_ns + (own_cpu_ns() - cpu_before_ns) * kPauseFactor;
+  next_search_ns_ = now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * kPauseFactor;
   return found;
 }
 

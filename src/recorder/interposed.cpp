@@ -1,39 +1,29 @@
 // The functions of libc that the recorder itself must hear of: those that end a process without
-// its exit handlers, and the one that unloads code.
+// its exit handlers, those that refuse a process with a second thread, and the one that unloads
+// code.
 #include <alloca.h>
-#include <dlfcn.h>
+#include <sched.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdarg>
 #include <cstdlib>
 
+#include "recorder/keep_errno.h"
 #include "recorder/lifecycle.h"
+#include "recorder/next.h"
+#include "recorder/setup.h"
 
 namespace lagline::recorder {
 namespace {
 
 using format::Ending;
 
-/// The next definition in line. It is looked up at load time, since dlsym is not safe after vfork
-/// or in a signal handler, and on demand for a library that gets to call it even earlier.
-template <class Function>
-class Next {
- public:
-  constexpr explicit Next(const char* name) : name_(name) {}
-
-  Function* get() {
-    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
-    return function_;
-  }
-
- private:
-  const char* name_;
-  std::atomic<Function*> function_ = nullptr;
-};
-
 using Words = char* const*;
 constinit Next<void(int)> next_exit("_exit");
 constinit Next<int(void*)> next_dlclose("dlclose");
+constinit Next<int(int)> next_unshare("unshare");
+constinit Next<int(int, int)> next_setns("setns");
 constinit Next<int(const char*, Words, Words)> next_execve("execve");
 constinit Next<int(const char*, Words, Words)> next_execvpe("execvpe");
 constinit Next<int(const char*, Words)> next_execv("execv");
@@ -41,6 +31,8 @@ constinit Next<int(const char*, Words)> next_execvp("execvp");
 
 [[gnu::constructor]] void find_next_functions() {
   next_exit.get();
+  next_unshare.get();
+  next_setns.get();
   next_execve.get();
   next_execvpe.get();
   next_execv.get();
@@ -52,8 +44,15 @@ template <class Function, class... Arguments>
 int replace_process(Next<Function>& next, Arguments... arguments) {
   Recording* recording = own_recording();
   if (recording != nullptr) recording->live->ending.set(Ending::exec);
+  // With no file, nothing would salvage it.
+  const bool drops_mapping = recording != nullptr && recording->on_trial;
+  if (drops_mapping) remove_mapping(*recording->live);
   const int result = next.get()(arguments...);
   if (recording != nullptr) recording->live->ending.set(Ending::unknown);
+  if (drops_mapping) {
+    const KeepErrno keep;
+    set_source("salvage", false, "the process tried an exec; a kill loses the last second");
+  }
   return result;
 }
 
@@ -71,6 +70,19 @@ int with_listed_words(const char* first, va_list& rest, Run run) {
   const int result = run(words);
   va_end(rest);
   return result;
+}
+
+/// Repeats a call without the helper thread, if the kernel may have refused it because of that.
+template <class Call>
+int retry_as_only_thread(Call call) {
+  const int errno_before = errno;
+  const int result = call();
+  if (result == 0 || (errno != EINVAL && errno != EUSERS) ||
+      !give_up_thread("the program entered a namespace that admits only one thread")) {
+    return result;
+  }
+  errno = errno_before;
+  return call();
 }
 
 [[noreturn]] void exit_at_once(int status) {
@@ -117,6 +129,16 @@ LAGLINE_EXPORT int execle(const char* path, const char* first, ...) noexcept {
   va_start(rest, first);
   return with_listed_words(first, rest,
                            [&](Words words) { return execve(path, words, va_arg(rest, Words)); });
+}
+
+LAGLINE_EXPORT int unshare(int flags) noexcept {
+  const auto call = [&] { return next_unshare.get()(flags); };
+  constexpr int kNeedOneThread = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
+  return (flags & kNeedOneThread) != 0 ? retry_as_only_thread(call) : call();
+}
+
+LAGLINE_EXPORT int setns(int descriptor, int type) noexcept {
+  return retry_as_only_thread([&] { return next_setns.get()(descriptor, type); });
 }
 
 /// Another library may come to lie at the same addresses, and must not get this one's names.

@@ -50,27 +50,17 @@ LoadedModule search_loaded_modules(uintptr_t address) {
 std::span<const uint8_t> build_id_of(const LoadedModule& module) {
   for (const ElfW(Phdr) & segment : module.segments) {
     if (segment.p_type != PT_NOTE) continue;
-    const size_t alignment = segment.p_align == 8 ? 8 : 4;
-    const auto aligned = [&](size_t size) { return (size + alignment - 1) & ~(alignment - 1); };
     const auto* notes = reinterpret_cast<const uint8_t*>(module.bias + segment.p_vaddr);
-    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
-      const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes + at);
-      const size_t content = aligned(at + sizeof *note + note->n_namesz);
-      if (content + note->n_descsz > segment.p_memsz) break;
-      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-          std::memcmp(note + 1, "GNU", 4) == 0) {
-        return {notes + content, note->n_descsz};
-      }
-      at = aligned(content + note->n_descsz);
-    }
+    const std::span<const uint8_t> found = build_id_in({notes, segment.p_memsz}, segment.p_align);
+    if (!found.empty()) return found;
   }
   return {};
 }
 
 /// Not inlined: its buffers are large, and the thread's stack may be small.
-[[gnu::noinline]] void define_module(uint32_t id, const LoadedModule& module,
+[[gnu::noinline]] void define_module(uint32_t id, const char* name,
                                      std::span<const uint8_t> build_id) {
-  const char* given = module.path[0] != '\0' ? module.path : "/proc/self/exe";
+  const char* given = name[0] != '\0' ? name : "/proc/self/exe";
   char resolved[PATH_MAX];
   const char* path = realpath(given, resolved) != nullptr ? resolved : given;
   struct stat status {};
@@ -109,14 +99,34 @@ LoadedModule find_module(uintptr_t address) {
   return {found.map->l_addr, found.map->l_name, {segments, header->e_phnum}};
 }
 
+std::span<const uint8_t> build_id_in(std::span<const uint8_t> notes, size_t segment_alignment) {
+  const size_t alignment = segment_alignment == 8 ? 8 : 4;
+  const auto aligned = [&](size_t size) { return (size + alignment - 1) & ~(alignment - 1); };
+  for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= notes.size();) {
+    const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes.data() + at);
+    const size_t content = aligned(at + sizeof *note + note->n_namesz);
+    if (content + note->n_descsz > notes.size()) break;
+    if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+        std::memcmp(note + 1, "GNU", 4) == 0) {
+      return notes.subspan(content, note->n_descsz);
+    }
+    at = aligned(content + note->n_descsz);
+  }
+  return {};
+}
+
 uint32_t module_id(Recording& recording, const LoadedModule& module) {
-  const std::span<const uint8_t> build_id = build_id_of(module);
+  return module_id(recording, module.path, module.bias, build_id_of(module));
+}
+
+uint32_t module_id(Recording& recording, const char* path, uintptr_t bias,
+                   std::span<const uint8_t> build_id) {
   // Without a build id, a library loaded again from the same path may be another.
   const uint64_t code =
       build_id.empty()
-          ? format::mix(module.bias, module.path[0] != '\0' ? recording.code_generation.load() : 0)
+          ? format::mix(bias, path[0] != '\0' ? recording.code_generation.load() : 0)
           : format::hash_text({reinterpret_cast<const char*>(build_id.data()), build_id.size()});
-  const uint64_t hash = format::hash_text(module.path, code);
+  const uint64_t hash = format::hash_text(path, code);
 
   Tables& tables = recording.tables;
   const Guard guard{tables.lock};
@@ -127,7 +137,7 @@ uint32_t module_id(Recording& recording, const LoadedModule& module) {
   if (tables.module_count == kMaxModules) return 0;
   const uint32_t id = ++tables.module_count;
   tables.module_hashes[id] = hash;
-  define_module(id, module, build_id);
+  define_module(id, path, build_id);
   return id;
 }
 

@@ -136,6 +136,7 @@ uint32_t name_id(const Name& name) {
   uint32_t id = tables.name_index.find(hash, matches);
   if (id != 0) return id;
 
+  if (!is_everyday(name.domain)) keep_recording(*recording);
   if (const Guard guard{tables.lock}) {
     id = tables.name_index.find(hash, matches);
     if (id == 0 && tables.name_count < kMaxNames) {

@@ -15,7 +15,7 @@ bool file_may_grow_to(uint64_t size_bytes) {
   return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size_bytes <= limit.rlim_cur;
 }
 
-bool Output::create(const format::Path& path) {
+bool Output::prepare(const format::Path& path) {
   path_ = path;
   void* memory = reserve(sizeof(format::Drain));
   void* workspace = reserve(format::BlockPacker::workspace_bytes());
@@ -27,13 +27,18 @@ bool Output::create(const format::Path& path) {
     return static_cast<Output*>(output)->append(blocks);
   };
   drain_ = new (memory) format::Drain(workspace, sink, this);
-  const int file = format::open_file(path.c_str(), O_WRONLY | O_CREAT | O_EXCL);
+  return true;
+}
+
+bool Output::create() {
+  const int file = format::open_file(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL);
   error_ = file < 0 ? errno : 0;
   format::close_file(file);
   return file >= 0;
 }
 
 bool Output::append(std::span<const uint8_t> blocks) {
+  if (size_bytes_ == 0 && !create()) return false;
   size_bytes_ += blocks.size();
   if (!file_may_grow_to(size_bytes_)) {
     error_ = EFBIG;

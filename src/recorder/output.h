@@ -9,8 +9,8 @@ namespace lagline::recorder {
 /// Usable from zeroed memory.
 class Output {
  public:
-  /// Makes the file, which must not exist. On failure, problem() says why.
-  bool create(const format::Path& path);
+  /// The first write makes the file, which must not exist. On failure, problem() says why.
+  bool prepare(const format::Path& path);
   void close() { file_.close(); }
 
   format::Drain& drain() { return *drain_; }
@@ -19,6 +19,7 @@ class Output {
   format::Text<900> problem() const;
 
  private:
+  bool create();
   bool append(std::span<const uint8_t> blocks);
 
   format::Drain* drain_;

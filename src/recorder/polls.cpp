@@ -31,6 +31,10 @@ void close_run(Thread* thread, Time time, uint32_t polls) {
   loop.cell->call.add(time);
   loop.waited += time;
   const Time end = thread->last_end + time;
+  // Counts cannot be split: they go to whichever of the polls and the gap took longer.
+  if ((thread->extras & kCounted) != 0 && time > ticks() - end) {
+    thread->details->counters.end_step(counts_of(thread, loop.cell), true);
+  }
   if ((thread->extras & kTraced) != 0)
     trace_step(thread, loop.cell, thread->last_end, end, 0, polls);
   thread->last_end = end;
@@ -64,13 +68,14 @@ void begin_run(Thread* thread, bool continues_loop) {
 Time time_of_full_run(Thread* thread, Time elapsed) {
   ThreadDetails& details = *thread->details;
   PollingLoop& loop = details.polling;
-  const OffCore off = has_switched(thread) ? take_off_core(thread) : OffCore{};
+  // The allowance is for an interrupt.
+  const auto expected = static_cast<Time>(loop.budget * loop.period);
+  const Time longest = 2 * expected + details.recording->thresholds.poll_run;
+  const OffCore off = has_switched(thread) ? take_off_core(thread, elapsed <= longest) : OffCore{};
   const Time on_core = std::max<Time>(elapsed - ticks_for_ns(off.preempted_ns), 0);
   loop.cell->call_preempted_ns.add(std::min(off.preempted_ns, ns_for_ticks(elapsed)));
 
-  // The allowance is for an interrupt.
-  const auto expected = static_cast<Time>(loop.budget * loop.period);
-  if (on_core <= 2 * expected + details.recording->thresholds.poll_run) {
+  if (on_core <= longest) {
     if (off.preempted_ns == 0) loop.period = std::max(1.0F, 1.0F * on_core / loop.budget);
     return elapsed;
   }

@@ -40,10 +40,15 @@ struct Name {
 /// table is full, new texts share the name "(other)".
 const Name& intern(Domain domain, Role role, std::string_view text);
 
-/// Starts recording if it has not started; the first call or record does that too. Returns whether
-/// the process is being recorded. It is not if LAGLINE_RUN is unset, unless `alone` is given: that
-/// is for a probe that the user named directly, and makes a run in the working directory.
+/// Starts recording if it has not started, and says that the process is worth a file. Returns
+/// whether the process is being recorded. It is not if LAGLINE_RUN is unset, unless `alone` is
+/// given: that is for a probe that the user named directly, and makes a run in the working
+/// directory.
 bool start(bool alone = false);
+
+/// Runs `hook` whenever a recording has started, in the child of a fork too. Call it from a
+/// constructor of priority 101.
+void at_start(void (*hook)());
 
 /// Whether the user left this source, such as "cuda", on.
 bool enabled(std::string_view source);

@@ -51,12 +51,21 @@ struct Thresholds {
   Time poll_run;
 };
 
+struct CellCounts;
+
 struct Recording {
   /// False once recording has stopped, and in the child of a fork that ran no handlers.
   std::atomic<bool> active;
   std::atomic<bool> paused;
   std::atomic<bool> traced;
+  /// It has no file yet, and gets one only once it has shown itself to be worth it.
+  std::atomic<bool> on_trial;
   bool probes_speed;
+  /// The CPU's counters are a witness, and instructions define classes.
+  bool uses_pmu;
+  bool counts_steps;
+  /// By cell. Null without --counters.
+  CellCounts* cell_counts;
   uint64_t max_trace_bytes;
   int32_t pid;
   format::Live* live;
@@ -89,18 +98,26 @@ struct Recording {
   Tables tables;
 };
 
-template <class Hook, size_t kCount>
-void add_hook(std::atomic<Hook> (&hooks)[kCount], Hook hook) {
-  for (std::atomic<Hook>& entry : hooks) {
-    Hook expected = nullptr;
-    if (entry.compare_exchange_strong(expected, hook) || expected == hook) return;
+/// Puts a value into the first free entry, unless it is there.
+template <class T, size_t kCount>
+void add_once(std::atomic<T> (&entries)[kCount], T value) {
+  for (std::atomic<T>& entry : entries) {
+    T expected{};
+    if (entry.compare_exchange_strong(expected, value) || expected == value) return;
   }
+}
+
+/// Any program reads files and waits for threads; such calls do not show one that is worth a file.
+constexpr bool is_everyday(Domain domain) {
+  return domain == Domain::io || domain == Domain::thread;
 }
 
 /// Null unless recording has started and is still going on.
 Recording* active_recording();
-/// The same, after start().
-inline Recording* started_recording() { return start() ? active_recording() : nullptr; }
+/// The same, but starts it first if need be.
+Recording* started_recording();
+/// Ends a trial, and waits until the file exists.
+void keep_recording(Recording& recording);
 
 /// Stops recording for good, and tells the user why.
 void stop_recording(Recording& recording, std::string_view reason);

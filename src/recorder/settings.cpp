@@ -1,7 +1,7 @@
 #include "recorder/settings.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
+#include <linux/perf_event.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,18 +9,18 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 
 #include "format/launcher.h"
 #include "format/layout.h"
 #include "format/manifest.h"
+#include "recorder/clock.h"
 #include "recorder/recorder.h"
 #include "recorder/warning.h"
 
 namespace lagline::recorder {
 namespace {
 
-Settings the_settings;
+constinit Settings the_settings{};
 bool settings_are_read = false;
 
 const char* setting(const char* name) {
@@ -29,26 +29,32 @@ const char* setting(const char* name) {
   return value != nullptr ? value : "";
 }
 
-/// By the name that the program was called by, or that of its file.
-bool program_matches(std::string_view patterns) {
+void select_this_program(Settings& own) {
   char path[1024] = {};
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
-  const char* slash = std::strrchr(path, '/');
-  for (; !patterns.empty(); patterns = format::after(patterns, ",")) {
-    const std::string_view one = format::before(patterns, ',');
-    const format::Text<256> pattern("%.*s", static_cast<int>(one.size()), one.data());
-    for (const char* name : {const_cast<const char*>(program_invocation_short_name),
-                             slash != nullptr ? slash + 1 : ""}) {
-      if (fnmatch(pattern.c_str(), name, 0) == 0) return true;
-    }
-  }
-  return false;
+  char parent[1024];
+  const Program program{.name = program_invocation_short_name,
+                        .path = path,
+                        .parent_name = format::read_process_stat(getppid(), parent).name(),
+                        .only = setting(format::kOnlyVariable),
+                        .skip = setting(format::kSkipVariable)};
+  own.selection = select_program(program);
+  own.is_command = program.is_command();
 }
 
-bool is_filtered_out() {
-  const std::string_view only = setting(format::kOnlyVariable);
-  const std::string_view skip = setting(format::kSkipVariable);
-  return (!only.empty() && !program_matches(only)) || (!skip.empty() && program_matches(skip));
+void read_counter_settings(Settings& own) {
+  const int64_t rate = format::number_at(setting(format::kSampleRateVariable));
+  own.sample_period_ns = 1'000'000'000 / (rate > 0 ? std::min(rate, format::kHighestSampleRate)
+                                                   : format::kDefaultSampleRate);
+  for (std::string_view list = setting(format::kCpuCountersVariable);
+       !list.empty() && !own.counters.full(); list = format::after(list, ",")) {
+    own.counters.push_back(format::parse_counter_entry(list));
+  }
+  format::CounterEvent* event = own.pmu_events;
+  for (const uint64_t config : {PERF_COUNT_HW_INSTRUCTIONS, PERF_COUNT_HW_CPU_CYCLES,
+                                PERF_COUNT_HW_CACHE_MISSES, PERF_COUNT_HW_STALLED_CYCLES_BACKEND}) {
+    *event++ = {PERF_TYPE_HARDWARE, config};
+  }
 }
 
 }  // namespace
@@ -61,7 +67,9 @@ const Settings& settings() {
     the_settings.traced = format::number_at(setting(format::kTraceVariable)) != 0;
     const uint64_t max_size = format::number_at(setting(format::kMaxSizeVariable));
     the_settings.max_trace_bytes = max_size != 0 ? max_size : UINT64_MAX;
-    the_settings.skipped = is_filtered_out();
+    // With no run, only a probe that the user named can start one.
+    if (the_settings.run[0] != '\0') select_this_program(the_settings);
+    read_counter_settings(the_settings);
     remember_standard_error();
     settings_are_read = true;
   }
@@ -82,12 +90,10 @@ bool make_own_run() {
   const format::JobKey job = format::job_key(format::find_launcher());
   const format::Path folder("%s/lagline-%s-%s", here, program_invocation_short_name,
                             format::short_job_name(job).c_str());
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
   int error = mkdir(folder.c_str(), 0777) == 0 || errno == EEXIST ? 0 : errno;
   if (error == 0) {
     error = format::write_manifest(folder.c_str(), job.c_str(), program_invocation_short_name,
-                                   now.tv_sec * 1'000'000'000 + now.tv_nsec);
+                                   clock_ns(CLOCK_REALTIME));
   }
   if (error != 0) {
     char buffer[128];

@@ -1,7 +1,9 @@
 // What `lagline run` asked for, through the environment.
 #pragma once
 
-#include "format/system_files.h"
+#include "format/counter_settings.h"
+#include "format/sample_records.h"
+#include "recorder/selection.h"
 
 namespace lagline::recorder {
 
@@ -9,10 +11,15 @@ struct Settings {
   /// Empty if there is no run to record into.
   char run[4096];
   char disabled[256];
-  /// This program was filtered out.
-  bool skipped;
+  Selection selection;
+  /// `lagline run` is the parent.
+  bool is_command;
   bool traced;
   uint64_t max_trace_bytes;
+  int64_t sample_period_ns;
+  format::List<format::CounterEvent, format::kMaxCpuCounters> counters;
+  /// Instructions, cycles, cache misses and stalled cycles.
+  format::CounterEvent pmu_events[4];
 };
 
 /// Read when the library is loaded, since a program may clear its environment later.

@@ -1,11 +1,11 @@
 #include "recorder/setup.h"
 
 #include <sys/mman.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "format/launcher.h"
 #include "format/layout.h"
@@ -13,20 +13,16 @@
 #include "recorder/helper.h"
 #include "recorder/memory.h"
 #include "recorder/modules.h"
+#include "recorder/process_counters.h"
 #include "recorder/settings.h"
 #include "recorder/speed_probe.h"
+#include "recorder/step_counters.h"
 #include "recorder/warning.h"
 
 namespace lagline::recorder {
 namespace {
 
 using format::Live;
-
-int64_t clock_ns(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
-}
 
 int64_t unix_offset_ns() {
   // The tightest of a few tries, in case one is interrupted.
@@ -42,25 +38,31 @@ int64_t unix_offset_ns() {
   return offset_ns;
 }
 
+/// A container's /dev/shm may be small, and the program may need it: half stays free.
+bool has_room_for(int file, size_t bytes) {
+  struct statfs space {};
+  return fstatfs(file, &space) != 0 || space.f_blocks == 0 ||
+         space.f_bavail >= std::min<uint64_t>(space.f_blocks / 2, (1 << 30) / space.f_bsize) +
+                               bytes / space.f_bsize;
+}
+
 /// Every page is allocated now, so that no later store can fail.
 Live* map_shared(uint64_t token, size_t bytes) {
   if (!enabled("salvage") || !file_may_grow_to(bytes)) return nullptr;
   const format::Text<48> path = format::live_path(token);
   const int file = format::open_file(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_NOFOLLOW, 0600);
   if (file < 0) return nullptr;
-  long failed = 0;
-  do {
-    failed = syscall(SYS_fallocate, file, 0, 0L, bytes);
-  } while (failed != 0 && errno == EINTR);
+  bool failed = !has_room_for(file, bytes);
+  while (!failed && syscall(SYS_fallocate, file, 0, 0L, bytes) != 0) failed = errno != EINTR;
   void* memory =
-      failed == 0 ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
+      failed ? MAP_FAILED : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   format::close_file(file);
   if (memory != MAP_FAILED) return static_cast<Live*>(memory);
-  unlink(path.c_str());
+  syscall(SYS_unlinkat, AT_FDCWD, path.c_str(), 0);
   return nullptr;
 }
 
-Live* create_live(uint64_t token, Output& output) {
+Live* create_live(uint64_t token, Output& output, bool on_trial) {
   const size_t bytes = Live::bytes(settings().traced);
   Live* live = map_shared(token, bytes);
   const char* why_not = "no room in /dev/shm, or switched off; a kill loses the last second";
@@ -70,15 +72,19 @@ Live* create_live(uint64_t token, Output& output) {
   live->token = token;
   live->size_bytes = bytes;
   live->file = output.path();
+  live->on_trial.set(on_trial);
+  char stat[1024];
+  live->pid = getpid();
+  live->start_jiffies = format::read_process_stat(live->pid, stat).start_jiffies();
+  live->boot_id = format::boot_identity();
   live->cells[0].key = {UINT64_MAX, UINT64_MAX};
   live->cell_count.set(1);
   live->magic = format::kLiveMagic;
   return live;
 }
 
-/// The file names the mapping before that exists, so that a kill never leaves one unaccounted for.
-bool write_first_block(Output& output, uint64_t token, const char* clock,
-                       format::ClockReading start) {
+bool add_first_block(Output& output, uint64_t token, const char* clock, format::ClockReading start,
+                     bool forked) {
   const format::Text<72> host = format::host_name();
   char executable[1024] = {};
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof executable - 1);
@@ -89,7 +95,7 @@ bool write_first_block(Output& output, uint64_t token, const char* clock,
   const format::Text<80> boot = format::boot_identity();
 
   const format::Text<128> name = format::process_file_name(getpid(), token);
-  if (!output.create(format::Path("%s/%s", settings().run, name.c_str()))) return false;
+  if (!output.prepare(format::Path("%s/%s", settings().run, name.c_str()))) return false;
   output.drain().set_time(start);
   output.drain().add(format::Process{
       .host = host.view(),
@@ -106,24 +112,45 @@ bool write_first_block(Output& output, uint64_t token, const char* clock,
       .boot_id = boot.view(),
       .start_jiffies = start_jiffies,
       .live_token = token,
-      .age_ns = born_ns > 0 ? std::max<int64_t>(clock_ns(CLOCK_BOOTTIME) - born_ns, 0) : 0});
-  return output.drain().flush();
+      .age_ns = born_ns > 0 ? std::max<int64_t>(clock_ns(CLOCK_BOOTTIME) - born_ns, 0) : 0,
+      .is_command = settings().is_command && !forked,
+      .forked = forked});
+  output.drain().close_block();
+  return true;
+}
+
+void prepare_counters(Recording& recording, format::Drain& drain) {
+  const char* objection = objection_to_pmu();
+  recording.uses_pmu = objection == nullptr;
+  if (objection != nullptr) drain.add(format::Source{"pmu", false, objection});
+  if (!settings().counters.empty()) {
+    recording.cell_counts =
+        static_cast<CellCounts*>(reserve(format::kMaxCells * sizeof(CellCounts)));
+  }
+  recording.counts_steps = recording.uses_pmu || recording.cell_counts != nullptr;
 }
 
 }  // namespace
 
-Recording* set_up_recording() {
+void remove_mapping(const Live& live) {
+  syscall(SYS_unlinkat, AT_FDCWD, format::live_path(live.token).c_str(), 0);
+}
+
+Recording* set_up_recording(bool forked) {
+  const bool on_trial = forked || settings().selection == Selection::on_trial;
   const char* clock = choose_clock(enabled("cpu-timer"));
   const format::ClockReading start = read_clocks();
   const uint64_t token = format::random_token();
   auto* recording = static_cast<Recording*>(reserve_wiped_on_fork(sizeof(Recording)));
   Output* output = prepare_helper();
   if (recording != nullptr && output != nullptr) {
-    if (!write_first_block(*output, token, clock, start)) {
+    // The file names the mapping before that exists, so that a kill leaves none unaccounted for.
+    if (!add_first_block(*output, token, clock, start, forked) ||
+        (!on_trial && !output->drain().flush())) {
       set_warning(output->problem().view());
       return nullptr;
     }
-    recording->live = create_live(token, *output);
+    recording->live = create_live(token, *output, on_trial);
   }
   if (recording == nullptr || recording->live == nullptr) {
     set_warning("there is no memory for a recording");
@@ -142,6 +169,8 @@ Recording* set_up_recording() {
   recording->traced = settings().traced;
   recording->max_trace_bytes = settings().max_trace_bytes;
   recording->probes_speed = enabled("speed-probe");
+  recording->on_trial = on_trial;
+  prepare_counters(*recording, output->drain());
   recording->active = true;
   prepare_modules();
   return recording;

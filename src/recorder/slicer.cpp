@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "recorder/settings.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -152,6 +153,14 @@ void Slicer::add_totals(format::Drain& drain) {
     seen.written_count = sums.count;
     seen.written_call = sums.call;
     drain.add(format::Total{id, sums});
+    const format::Cell cell = recording_->live->cells[id].key.unpack(id);
+    if (recording_->cell_counts == nullptr || !format::is_step(cell.kind)) continue;
+    const CellCounts& counts = recording_->cell_counts[id];
+    for (uint32_t index = 0; index < settings().counters.size(); ++index) {
+      const format::CellCounter counter{id, index, counts.gap[index].scaled(),
+                                        counts.call[index].scaled()};
+      if (counts.counted[index].get()) drain.add(counter);
+    }
   }
 }
 

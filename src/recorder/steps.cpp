@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "recorder/keep_errno.h"
+#include "recorder/lifecycle.h"
 #include "recorder/observer.h"
 #include "recorder/speed_probe.h"
 #include "recorder/thread_details.h"
@@ -36,7 +37,7 @@ bool on_signal_stack() {
 void record_pause(Thread* thread) {
   const Time resumed = thread->begin;
   thread->begin = thread->last_end;
-  take_off_core(thread);
+  take_off_core(thread, false);
   thread->extras &= kLastingExtras;
   add_step(thread, format::CellKind::paused, 0, resumed, {});
   thread->begin = resumed;
@@ -52,6 +53,23 @@ void run_speed_probe(Thread* thread) {
   thread->begin = ticks();
 }
 
+void count_gap(Thread* thread) {
+  ThreadDetails& details = *thread->details;
+  thread->extras &= ~kCounted;
+  if (!details.counters.end_gap(thread->begin, details.recording->uses_pmu)) return;
+  thread->extras |= kCounted;
+  thread->attention = 0;
+  thread->begin = ticks();
+}
+
+/// Returns the cell for the work that the gap held.
+format::LiveCell* count_step(Thread* thread, format::LiveCell* cell, bool had_call) {
+  StepCounters& counters = thread->details->counters;
+  cell = cell_for_work(thread, cell, counters.work());
+  counters.end_step(counts_of(thread, cell), had_call);
+  return cell;
+}
+
 /// Time off the core cannot exceed the fragment that it is given to.
 OffCore within(OffCore off, Time fragment) {
   const int64_t most_ns = std::max<int64_t>(ns_for_ticks(fragment), 0);
@@ -62,18 +80,22 @@ OffCore within(OffCore off, Time fragment) {
 
 }  // namespace
 
-OffCore take_off_core(Thread* thread) {
+OffCore take_off_core(Thread* thread, bool in_call) {
   ThreadDetails& details = *thread->details;
   const OffCore before = details.off_core_seen;
-  if (!details.switches.try_read(details.off_core_seen, thread->switch_head_seen)) return {};
+  const Standing standing{in_call ? thread->path->site : thread->live->last_site.get(), in_call};
+  if (!details.switches.try_read(standing, details.off_core_seen, thread->switch_head_seen))
+    return {};
   return {details.off_core_seen.preempted_ns - before.preempted_ns,
           details.off_core_seen.blocked_ns - before.blocked_ns};
 }
 
-Thread* slow::open_gate(Caller caller) {
+Thread* slow::open_gate(Caller caller, Domain domain) {
   Thread* thread = current_thread;
   switch (thread->gate) {
     case kClosed:
+      // Before our own constructor, such a call may come from an allocator that is starting up.
+      if (is_everyday(domain) && !is_loaded()) return nullptr;
       return thread->details == nullptr ? registered_thread() : nullptr;
     case kPolling:
       thread->gate = caller.sp;
@@ -115,12 +137,13 @@ bool slow::attend(Thread* thread) {
     reopen_gate(thread);
     return false;
   }
+  if (recording.counts_steps) count_gap(thread);
   if (details.was_paused) record_pause(thread);
   if (!recording.traced) thread->extras &= ~kTraced;
   if (details.paths.code_generation != recording.code_generation) reset_paths(thread);
 
   if (has_switched(thread)) {
-    const OffCore off = take_off_core(thread);
+    const OffCore off = take_off_core(thread, false);
     details.gap_off_core.preempted_ns += off.preempted_ns;
     details.gap_off_core.blocked_ns += off.blocked_ns;
     thread->extras |= kWasOffCore;
@@ -129,8 +152,10 @@ bool slow::attend(Thread* thread) {
   return true;
 }
 
-void slow::finish_extras(Thread* thread, format::LiveCell* cell, Time end, const Work& work) {
+format::LiveCell* slow::finish_extras(Thread* thread, format::LiveCell* cell, Time end,
+                                      const Work& work) {
   ThreadDetails& details = *thread->details;
+  if ((thread->extras & kCounted) != 0) cell = count_step(thread, cell, end > thread->begin);
   if ((thread->extras & kWasOffCore) != 0) {
     const OffCore off = within(details.gap_off_core, thread->begin - thread->last_end);
     cell->gap_preempted_ns.add(off.preempted_ns);
@@ -139,7 +164,7 @@ void slow::finish_extras(Thread* thread, format::LiveCell* cell, Time end, const
   }
   // A switch at a region's boundary, which takes no time, is left for the next gap.
   if (end > thread->begin && has_switched(thread)) {
-    const OffCore off = within(take_off_core(thread), end - thread->begin);
+    const OffCore off = within(take_off_core(thread, true), end - thread->begin);
     cell->call_preempted_ns.add(off.preempted_ns);
     cell->call_blocked_ns.add(off.blocked_ns);
   }
@@ -147,6 +172,7 @@ void slow::finish_extras(Thread* thread, format::LiveCell* cell, Time end, const
   if ((thread->extras & kTraced) != 0) trace_step(thread, cell, thread->begin, end, work.bytes, 1);
   if ((thread->extras & kObserved) != 0) observe_end(thread);
   thread->extras &= kLastingExtras;
+  return cell;
 }
 
 }  // namespace lagline::recorder

@@ -1,22 +1,23 @@
 #include "recorder/switch_ring.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <bit>
+#include <cerrno>
 #include <cstddef>
+#include <utility>
 
-#include "format/switch_event.h"
+#include "recorder/clock.h"
+#include "recorder/perf_events.h"
 
 namespace lagline::recorder {
 namespace {
 
 constexpr uint16_t kSwitchedOut = 1 << 13;
 constexpr uint16_t kWasPreempted = 1 << 14;
-
-struct SwitchRecord {
-  perf_event_header header;
-  int64_t time_ns;
-};
 
 constinit const std::atomic<uint64_t> still_head = 0;
 
@@ -43,12 +44,23 @@ int64_t kernel_clock_ns() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec - namespace_offset_ns;
 }
 
+Standing standing_of(const format::LiveThread& thread) {
+  // A polling loop stays open until the next call, but books its time every few microseconds.
+  constexpr int64_t kLongestRunNs = 1'000'000;
+  const uint32_t open_site = thread.open_site.acquire();
+  const Time last_end = thread.last_end.get();
+  const bool left_polls =
+      thread.open_since.get() < last_end && ns_for_ticks(ticks() - last_end) > kLongestRunNs;
+  return open_site != 0 && !left_polls ? Standing{open_site, true}
+                                       : Standing{thread.last_site.get(), false};
+}
+
 }  // namespace
 
 const std::atomic<uint64_t>* SwitchRing::idle_head() { return &still_head; }
 
-int SwitchRing::open(int32_t tid) {
-  const int event = format::open_switch_event(tid);
+int SwitchRing::open(int32_t tid, bool with_switches, int64_t sample_period_ns) {
+  const int event = open_ring_event(tid, with_switches, sample_period_ns);
   if (event < 0) return errno;
   // Mapped read-only, the ring overwrites its oldest records and needs no tail.
   void* memory = mmap(nullptr, page_bytes() + data_bytes(), PROT_READ, MAP_SHARED, event, 0);
@@ -64,6 +76,7 @@ int SwitchRing::open(int32_t tid) {
 
 void SwitchRing::close() {
   if (const Guard guard{lock_}) {
+    catch_up({});
     if (uint8_t* page = page_.exchange(nullptr)) munmap(page, page_bytes() + data_bytes());
   }
 }
@@ -75,47 +88,67 @@ const std::atomic<uint64_t>* SwitchRing::head() const {
                                                         offsetof(perf_event_mmap_page, data_head));
 }
 
-void SwitchRing::catch_up() {
+void SwitchRing::add_switch(uint16_t flags, int64_t time_ns) {
+  if ((flags & kSwitchedOut) != 0) {
+    out_since_ns_ = time_ns;
+    out_preempted_ = (flags & kWasPreempted) != 0;
+    ++(out_preempted_ ? totals_.preemptions : totals_.blocks);
+  } else if (out_since_ns_ != 0) {
+    (out_preempted_ ? totals_.off.preempted_ns : totals_.off.blocked_ns) +=
+        std::max<int64_t>(time_ns - out_since_ns_, 0);
+    out_since_ns_ = 0;
+  }
+}
+
+void SwitchRing::catch_up(Standing standing) {
   const uint64_t end = head()->load(std::memory_order_acquire);
   if (!is_open()) position_ = end;
   if (position_ == end) return;
   const size_t size = data_bytes();
-  const uint8_t* data = page_ + page_bytes();
-  // The margin is for records that the kernel writes while these are read.
-  const size_t safe_bytes = size - 16 * sizeof(SwitchRecord);
-  if (end - position_ > safe_bytes) {
-    position_ = end - safe_bytes;
+  const auto* words = reinterpret_cast<const uint64_t*>(page_ + page_bytes());
+  const auto word = [&](size_t index) {
+    return words[(position_ / sizeof *words + index) % (size / sizeof *words)];
+  };
+  // For records that the kernel writes while these are read.
+  constexpr size_t kMarginBytes = 256;
+  while (position_ < end) {
+    const auto header = std::bit_cast<perf_event_header>(word(0));
+    if (end - position_ > size - kMarginBytes || header.size == 0) break;
+    if (header.type == PERF_RECORD_SWITCH) add_switch(header.misc, word(1));
+    if (header.type == PERF_RECORD_SAMPLE && hit_count_ < kMostHits) {
+      hits_[hit_count_++] = {standing, word(1)};
+    }
+    position_ += header.size;
+  }
+  // Records differ in size, so once some are overwritten the start of the next cannot be found.
+  if (std::exchange(position_, end) != end) {
     out_since_ns_ = 0;
     ++totals_.overruns;
   }
-  for (; position_ < end; position_ += sizeof(SwitchRecord)) {
-    const auto& record = *reinterpret_cast<const SwitchRecord*>(data + position_ % size);
-    if (record.header.type != PERF_RECORD_SWITCH) continue;
-    if ((record.header.misc & kSwitchedOut) != 0) {
-      out_since_ns_ = record.time_ns;
-      out_preempted_ = (record.header.misc & kWasPreempted) != 0;
-      ++(out_preempted_ ? totals_.preemptions : totals_.blocks);
-    } else if (out_since_ns_ != 0) {
-      (out_preempted_ ? totals_.off.preempted_ns : totals_.off.blocked_ns) +=
-          std::max<int64_t>(record.time_ns - out_since_ns_, 0);
-      out_since_ns_ = 0;
-    }
-  }
 }
 
-bool SwitchRing::try_read(OffCore& total, uint64_t& head_seen) {
+size_t SwitchRing::take_hits(const format::LiveThread& thread, size_t fewest, RawHit* out) {
+  if (!lock_.try_acquire()) return 0;
+  catch_up(standing_of(thread));
+  const size_t count = hit_count_ >= fewest ? std::exchange(hit_count_, 0) : 0;
+  std::copy_n(hits_, count, out);
+  lock_.release();
+  return count;
+}
+
+bool SwitchRing::try_read(Standing standing, OffCore& total, uint64_t& head_seen) {
   if (!lock_.try_acquire()) return false;
-  catch_up();
+  catch_up(standing);
   total = totals_.off;
   head_seen = position_;
   lock_.release();
   return true;
 }
 
-bool SwitchRing::try_read(SwitchTotals& totals) {
+bool SwitchRing::try_read(const format::LiveThread& thread, SwitchTotals& totals) {
   if (!lock_.try_acquire()) return false;
   const int64_t now_ns = kernel_clock_ns();
-  catch_up();
+  catch_up(standing_of(thread));
   totals = totals_;
   const int64_t open_ns = out_since_ns_ != 0 ? std::max<int64_t>(now_ns - out_since_ns_, 0) : 0;
   (out_preempted_ ? totals.off.preempted_ns : totals.off.blocked_ns) += open_ns;

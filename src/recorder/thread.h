@@ -72,9 +72,15 @@ enum Gate : uintptr_t {
 };
 
 /// Reasons for a step to leave the fast path at its end.
-enum Extra : uint32_t { kTraced = 1, kWasOffCore = 2, kAfterPolls = 4, kObserved = 8 };
+enum Extra : uint32_t {
+  kTraced = 1,
+  kWasOffCore = 2,
+  kAfterPolls = 4,
+  kObserved = 8,
+  kCounted = 16
+};
 /// Those that hold from step to step.
-inline constexpr uint32_t kLastingExtras = kTraced | kObserved;
+inline constexpr uint32_t kLastingExtras = kTraced | kObserved | kCounted;
 
 struct ThreadDetails;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/recording.h"
+#include "recorder/step_counters.h"
 #include "recorder/switch_ring.h"
 #include "recorder/unwind.h"
 
@@ -48,6 +49,10 @@ struct ThreadDetails {
   uint32_t number;
   /// Changes when a new thread takes over an ended one's number.
   std::atomic<int32_t> tid;
+  /// The helper found it, and it has made no call yet. Guarded by `Recording::threads_lock`.
+  bool adopted;
+  /// For the helper: when its ring was opened.
+  Time watched_since;
   /// When the first step began. 0 before that.
   std::atomic<Time> first_begin;
   /// The time since the last step was not recorded.
@@ -65,6 +70,7 @@ struct ThreadDetails {
   OffCore gap_off_core;
 
   format::TraceEntry* trace_ring;
+  StepCounters counters;
   PollingLoop polling;
   RegionStack regions;
   PathCache paths;
@@ -74,17 +80,25 @@ struct ThreadDetails {
 Thread* registered_thread();
 /// Marks the calling thread as one of the recorder's own.
 void ignore_this_thread();
+/// Undoes that.
+void heed_this_thread();
 void forget_thread_after_fork();
+/// Gives a number to another thread, unless it has one or few are left.
+bool adopt_thread(Recording& recording, int32_t tid);
 
 void reset_paths(Thread* thread);
-/// The time off the core since the last look.
-OffCore take_off_core(Thread* thread);
+/// The time off the core since the last look. The samples since then go to the call or the gap.
+OffCore take_off_core(Thread* thread, bool in_call);
 /// Ends a run of untimed polls because a timed call begins.
 void end_quick_polls(Thread* thread);
 /// Whether the open call directly follows empty polls.
 bool ends_polling_loop(const Thread* thread);
 void trace_step(Thread* thread, const format::LiveCell* cell, Time begin, Time end, uint64_t bytes,
                 uint32_t count);
+/// The cell like this one for gaps of that `Cell::work`, if there is room for it.
+format::LiveCell* cell_for_work(Thread* thread, format::LiveCell* cell, uint32_t work);
+/// Null without --counters.
+CellCounts* counts_of(const Thread* thread, const format::LiveCell* cell);
 /// Adds to a cell that is no step.
 void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time);
 

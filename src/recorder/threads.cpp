@@ -1,4 +1,5 @@
-// Gives each thread of the program its state, from its first call to its end.
+// Gives each thread of the program its state, from its first call, or from when the helper finds
+// it busy, to its end.
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ void on_thread_exit(void* /*unused*/) {
   Thread* thread = current_thread;
   if (thread->details == nullptr) return;
   if (thread->gate == kPolling) end_quick_polls(thread);
+  thread->details->counters.close();
   current_thread = &ignored_thread;
   thread->live->open_site.set(0);
   thread->live->ended.publish(true);
@@ -62,11 +64,26 @@ Thread* take_over_ended_thread(Recording& recording) {
   for (std::atomic<Thread*>& entry : recording.threads) {
     Thread* thread = entry;
     if (!thread->live->ended.acquire()) continue;
-    thread->details->was_paused = true;
+    thread->details->was_paused = thread->details->first_begin != 0;
+    thread->details->counters = {};
     thread->details->regions.depth = thread->details->regions.too_deep = 0;
     return thread;
   }
   return nullptr;
+}
+
+Thread* thread_with_tid(Recording& recording, int32_t tid) {
+  for (uint32_t number = recording.live->thread_count.get(); number-- > 0;) {
+    Thread* thread = recording.threads[number];
+    if (thread->details->tid == tid) return thread;
+  }
+  return nullptr;
+}
+
+void add_thread(Recording& recording, Thread* thread) {
+  const uint32_t number = thread->details->number;
+  recording.threads[number] = thread;
+  recording.live->thread_count.publish(number + 1);
 }
 
 Thread* register_thread(Recording& recording) {
@@ -74,22 +91,24 @@ Thread* register_thread(Recording& recording) {
   if (!guard) return nullptr;
   if (!has_exit_key) has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
   const uint32_t count = recording.live->thread_count.get();
-  Thread* thread = count < format::kMaxThreads ? new_thread(recording, count)
-                                               : take_over_ended_thread(recording);
+  const int32_t tid = syscall(SYS_gettid);
+  Thread* thread = thread_with_tid(recording, tid);
+  if (thread == nullptr || !thread->details->adopted) {
+    thread = count < format::kMaxThreads ? new_thread(recording, count)
+                                         : take_over_ended_thread(recording);
+  }
   if (thread == nullptr) return nullptr;
 
+  thread->details->adopted = false;
   thread->gate = kOpen;
   thread->attention = 0;
   thread->place = format::CellKey::of({.thread = thread->details->number}).place;
   thread->extras = thread->details->trace_ring != nullptr ? uint32_t{kTraced} : 0;
-  thread->details->tid = syscall(SYS_gettid);
+  thread->details->tid = tid;
   thread->live->region.set(0);
   thread->live->ended.set(false);
   reset_paths(thread);
-  if (count < format::kMaxThreads) {
-    recording.threads[count] = thread;
-    recording.live->thread_count.publish(count + 1);
-  }
+  if (thread->details->number == count) add_thread(recording, thread);
   if (has_exit_key) pthread_setspecific(exit_key, &exit_key);
   wake_helper(recording);
   return thread;
@@ -121,6 +140,24 @@ Thread* registered_thread() {
 
 void ignore_this_thread() { current_thread = &ignored_thread; }
 
+void heed_this_thread() { current_thread = &unseen_thread; }
+
+bool adopt_thread(Recording& recording, int32_t tid) {
+  const Guard guard{recording.threads_lock};
+  const uint32_t count = recording.live->thread_count.get();
+  if (!guard || thread_with_tid(recording, tid) != nullptr) return false;
+  // The rest is for threads that make calls.
+  Thread* thread = count < format::kMaxThreads / 4 * 3 ? new_thread(recording, count) : nullptr;
+  if (thread == nullptr) {
+    note("the program had too many threads; later ones that made no call were not watched");
+    return false;
+  }
+  thread->details->tid = tid;
+  thread->details->adopted = true;
+  add_thread(recording, thread);
+  return true;
+}
+
 void forget_thread_after_fork() {
   if (current_thread->gate != kIgnored && current_thread != &unseen_thread) {
     current_thread->gate = kClosed;
@@ -145,7 +182,7 @@ void set_paused(bool paused) {
 }
 
 void at_pause(void (*hook)(bool paused)) {
-  if (Recording* recording = started_recording()) add_hook(recording->pause_hooks, hook);
+  if (Recording* recording = started_recording()) add_once(recording->pause_hooks, hook);
 }
 
 }  // namespace lagline::recorder

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
-#include "format/switch_event.h"
+#include "recorder/own_threads.h"
+#include "recorder/sampler.h"
 
 namespace lagline::recorder {
 namespace {
@@ -15,15 +17,6 @@ using TaskFile = format::Text<48>;
 
 TaskFile task_file(int32_t tid, const char* name) {
   return TaskFile("/proc/self/task/%d/%s", tid, name);
-}
-
-/// -1 if the thread is gone.
-int64_t thread_cpu_ns(int32_t tid) {
-  // The kernel's name for another thread's CPU clock, as pthread_getcpuclockid makes it.
-  const auto clock = static_cast<clockid_t>(~static_cast<uint32_t>(tid) << 3 | 6);
-  timespec time{};
-  if (syscall(SYS_clock_gettime, clock, &time) != 0) return -1;
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
 void define_thread(uint32_t number, int32_t tid) {
@@ -51,34 +44,54 @@ void Witnesses::start(Recording& recording) {
   set_source("speed-probe", recording.probes_speed, recording.probes_speed ? "" : "switched off");
 }
 
-void Witnesses::watch(uint32_t number, int32_t tid) {
+/// Returns whether it has the thread's switches.
+bool Witnesses::open_ring(uint32_t number, int32_t tid) {
   Thread* thread = recording_->threads[number];
+  SwitchRing& ring = thread->details->switches;
+  const bool wanted = enabled("switches");
+  const int64_t period_ns = sample_period_ns(number);
+  const int switch_error = wanted ? ring.open(tid, true, period_ns) : 0;
+  const int sample_error = ring.is_open() || period_ns == 0 ? 0 : ring.open(tid, false, period_ns);
+  thread->switch_head = ring.head();
+  thread->details->watched_since = ticks();
+
+  const bool failed = switch_error != ESRCH && (switch_error != 0 || sample_error != 0);
+  if (!std::exchange(reported_ring_, true) || (failed && !reported_ring_problem_)) {
+    reported_ring_problem_ = failed;
+    const bool lacks_switches = !wanted || (failed && switch_error != 0);
+    const format::Text<256> fallback(
+        "%s; %s", wanted ? ring_problem(switch_error) : "timed switches are switched off",
+        has_schedstat_ ? "using the scheduler's totals per slice" : "preemption cannot be seen");
+    set_source("switches", !lacks_switches || has_schedstat_,
+               lacks_switches ? fallback.view() : "");
+    const bool lacks_samples = failed && sample_error != 0;
+    set_source("sampling", period_ns != 0 && (!lacks_samples || number > 0),
+               period_ns == 0  ? "switched off"
+               : lacks_samples ? ring_problem(sample_error)
+                               : "");
+  }
+  return wanted && switch_error == 0;
+}
+
+void Witnesses::watch(uint32_t number, int32_t tid) {
   // The thread that has taken this number over may be looking at the ended one's ring, which
   // therefore stays. The newcomer gets the scheduler's totals.
-  const bool is_first = threads_[number].tid == 0;
-  threads_[number].stat.close();
-  threads_[number].schedstat.close();
-  threads_[number] = {.tid = tid};
-  if (is_first) {
-    define_thread(number, tid);
-    const bool wanted = enabled("switches");
-    const int error = wanted ? thread->details->switches.open(tid) : 0;
-    thread->switch_head = thread->details->switches.head();
-    const bool failed = !wanted || (error != 0 && error != ESRCH);
-    if (failed && !reported_switch_problem_) {
-      const format::Text<256> reason(
-          "%s; %s",
-          wanted ? format::switch_event_problem(error) : "timed switches are switched off",
-          has_schedstat_ ? "using the scheduler's totals per slice" : "preemption cannot be seen");
-      set_source("switches", has_schedstat_, reason.view());
-    } else if (!reported_switches_) {
-      set_source("switches", true);
-    }
-    reported_switches_ = true;
-    reported_switch_problem_ = reported_switch_problem_ || failed;
+  Watched& watched = threads_[number];
+  const bool is_first = watched.tid == 0;
+  watched.stat.close();
+  watched.schedstat.close();
+  watched.pmu.close();
+  watched = {.tid = tid};
+  if (is_first) define_thread(number, tid);
+  watched.has_ring = is_first && open_ring(number, tid);
+  // Each takes four of the helper's descriptors.
+  constexpr uint32_t kMostCountedThreads = 64;
+  if (recording_->uses_pmu && number < kMostCountedThreads) {
+    const char* problem = watched.pmu.open(tid);
+    if (number == 0) set_source("pmu", problem == nullptr, problem != nullptr ? problem : "");
   }
-  threads_[number].has_ring = is_first && thread->details->switches.is_open();
-  threads_[number].over = !read_totals(number, threads_[number].last);
+  watched.over = !read_totals(number, watched.last);
+  watched_cpu_ns_ += std::max<int64_t>(watched.last.cpu_ns, 0);
 }
 
 void Witnesses::unwatch(uint32_t number) {
@@ -86,6 +99,7 @@ void Witnesses::unwatch(uint32_t number) {
   watched.over = true;
   watched.stat.close();
   watched.schedstat.close();
+  watched.pmu.close();
   Thread* thread = recording_->threads[number];
   if (const Guard guard{recording_->threads_lock}) {
     if (!thread->live->ended.acquire()) return;
@@ -110,7 +124,10 @@ bool Witnesses::read_totals(uint32_t number, Totals& totals) {
   Watched& watched = threads_[number];
   ThreadDetails& details = *recording_->threads[number].load()->details;
   totals.time = read_clocks();
-  if (watched.has_ring && !details.switches.try_read(totals.switches)) return false;
+  if (watched.has_ring &&
+      !details.switches.try_read(recording_->live->threads[number], totals.switches)) {
+    return false;
+  }
   totals.cpu_ns = thread_cpu_ns(watched.tid);
   totals.probes = details.probes.acquire();
   totals.probe_time = details.probe_time.get();
@@ -123,6 +140,7 @@ bool Witnesses::read_totals(uint32_t number, Totals& totals) {
     totals.dispatches = number_at(text, 2);
   }
   const format::ProcStat stat(watched.stat.read(task_file(watched.tid, "stat").c_str(), buffer));
+  totals.system_ns = stat.system_jiffies() * (1'000'000'000 / sysconf(_SC_CLK_TCK));
   totals.minor_faults = stat.minor_faults();
   totals.major_faults = stat.major_faults();
   totals.cpu = stat.cpu();
@@ -184,10 +202,19 @@ void Witnesses::ask_host(const Totals& before, const Totals& now, format::Witnes
   }
 }
 
+/// A thread that has made no call cannot tell of its end.
+void Witnesses::end_if_gone(uint32_t number) {
+  Thread* thread = recording_->threads[number];
+  if (threads_[number].released || thread_exists(threads_[number].tid)) return;
+  const Guard guard{recording_->threads_lock};
+  if (guard && std::exchange(thread->details->adopted, false)) thread->live->ended.publish(true);
+}
+
 void Witnesses::look_at(uint32_t number) {
   Watched& watched = threads_[number];
   Totals now{};
-  if (watched.tid == 0 || watched.over || !read_totals(number, now)) return;
+  if (watched.tid == 0) return;
+  if (watched.over || !read_totals(number, now)) return end_if_gone(number);
   const Totals& before = watched.last;
   format::Witness witness{
       .thread = number,
@@ -198,6 +225,10 @@ void Witnesses::look_at(uint32_t number) {
       .probes = static_cast<uint32_t>(now.probes - before.probes),
       .minor_faults = static_cast<uint32_t>(now.minor_faults - before.minor_faults),
       .major_faults = static_cast<uint32_t>(now.major_faults - before.major_faults)};
+  witness.cpu_ns = now.cpu_ns - before.cpu_ns;
+  witness.system_ns = now.system_ns - before.system_ns;
+  watched_cpu_ns_ += witness.cpu_ns;
+  watched.pmu.look(witness);
   if (witness.probes > 0) {
     witness.probe_milli = (now.probe_time - before.probe_time) * 1000 / witness.probes;
   }

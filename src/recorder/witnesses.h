@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/host_witnesses.h"
+#include "recorder/process_counters.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -16,6 +17,8 @@ class Witnesses {
   /// Emits a Witness for the time since the thread's last.
   void look_at(uint32_t number);
   void look_at_memory();
+  /// All the CPU time that the watched threads have been seen to use.
+  int64_t watched_cpu_ns() const { return watched_cpu_ns_; }
 
  private:
   /// A thread's totals since it began.
@@ -23,6 +26,7 @@ class Witnesses {
     format::ClockReading time;
     SwitchTotals switches;
     int64_t cpu_ns;
+    int64_t system_ns;
     /// From schedstat: runnable but not running, and how often it was given a core.
     int64_t run_delay_ns;
     int64_t dispatches;
@@ -40,19 +44,23 @@ class Witnesses {
     bool released;
     HelperFile stat;
     HelperFile schedstat;
+    PmuWitness pmu;
     Totals last;
   };
 
   void watch(uint32_t number, int32_t tid);
+  bool open_ring(uint32_t number, int32_t tid);
   void unwatch(uint32_t number);
+  void end_if_gone(uint32_t number);
   bool read_totals(uint32_t number, Totals& totals);
   static void split_off_core(const Totals& before, const Totals& now, format::Witness& witness);
   void ask_host(const Totals& before, const Totals& now, format::Witness& witness);
 
   Recording* recording_;
   bool has_schedstat_;
-  bool reported_switches_;
-  bool reported_switch_problem_;
+  bool reported_ring_;
+  bool reported_ring_problem_;
+  int64_t watched_cpu_ns_;
   bool has_steal_;
   bool has_throttle_;
   bool steal_looked_;

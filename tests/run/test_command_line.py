@@ -94,7 +94,7 @@ def test_report_refuses_what_is_no_run(tmp_path):
 
 
 def test_a_traced_run_of_nothing_is_not_said_to_lack_a_trace(run, tmp_path):
-    lagline("run", "--trace", "-o", run, "true")
+    lagline("run", "--trace", "-o", run, "sh", "-c", ":")
     words = ["export", run, "--format", "perfetto", "-o", tmp_path / "out"]
     assert "no events" in refusal(*words, status=1)
 

@@ -1,0 +1,69 @@
+#include "recorder/selection.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "format/system_files.h"
+
+namespace lagline::recorder {
+namespace {
+
+/// Programs that only start others. Several of them must not gain a thread: they enter namespaces
+/// or drop privileges for their own thread alone.
+constexpr std::string_view kStarters =
+    "lagline,sh,ash,bash,csh,dash,fish,ksh,ksh93,mksh,tcsh,zsh,"
+    "mpirun,mpirun.*,mpiexec,mpiexec.*,orterun,orted,prterun,prte,prted,hydra_*,"
+    "srun,salloc,sbatch,slurm*,aprun,jsrun,flux,ssh,sshd,rsh,"
+    "apptainer,singularity,starter,starter-suid,podman,docker,runc,crun,bwrap,ch-run,enroot*,"
+    "gdb,lldb,strace,ltrace,numactl,taskset,hwloc-bind,setpriv,runuser,capsh,nsenter,unshare";
+
+/// The same, but a user's own program may well have such a name.
+constexpr std::string_view kSystemStarters =
+    "env,nice,ionice,chrt,nohup,setsid,setarch,stdbuf,time,timeout,prlimit,flock,xargs,chroot,su,"
+    "sudo,ip,perf";
+
+/// What scripts call over and over.
+constexpr std::string_view kSmallTools =
+    "awk,gawk,mawk,basename,cat,chmod,cmp,cp,cut,date,diff,dirname,echo,egrep,expr,false,find,grep,"
+    "head,hostname,id,ln,ls,make,mkdir,mktemp,mv,nproc,printf,ps,pwd,readlink,realpath,rm,rmdir,"
+    "sed,seq,sleep,sort,stat,tail,tee,test,touch,tr,true,uname,uniq,wc,which,yes";
+
+bool is_system_program(std::string_view path) {
+  constexpr std::string_view kFolders[] = {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/",
+                                           "/usr/lib"};
+  return std::ranges::any_of(kFolders,
+                             [&](std::string_view folder) { return path.starts_with(folder); });
+}
+
+/// By the name that the program was called by, or that of its file.
+bool program_matches(const Program& program, std::string_view patterns) {
+  const char* slash = std::strrchr(program.path, '/');
+  for (; !patterns.empty(); patterns = format::after(patterns, ",")) {
+    char pattern[256];
+    format::copy_text(format::before(patterns, ','), pattern);
+    for (const char* name : {program.name, slash != nullptr ? slash + 1 : ""}) {
+      if (fnmatch(pattern, name, 0) == 0) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Selection select_program(const Program& program) {
+  if (program_matches(program, program.skip)) return Selection::skipped;
+  if (!program.only.empty()) {
+    return program_matches(program, program.only) ? Selection::kept : Selection::skipped;
+  }
+  // A debugger would show our thread.
+  const bool is_debugged = program.parent_name == "gdb" || program.parent_name.starts_with("lldb");
+  if (is_debugged || program_matches(program, kStarters)) return Selection::skipped;
+  if (!is_system_program(program.path)) return Selection::kept;
+  if (program_matches(program, kSystemStarters)) return Selection::skipped;
+  if (program.is_command()) return Selection::kept;
+  return program_matches(program, kSmallTools) ? Selection::skipped : Selection::on_trial;
+}
+
+}  // namespace lagline::recorder
