@@ -3,6 +3,7 @@
 #include "analysis/gpu_extension.h"
 #include "analysis/kokkos_extension.h"
 #include "analysis/memory_extension.h"
+#include "analysis/openmp_extension.h"
 #include "analysis/region_extension.h"
 
 namespace lagline::analysis {
@@ -13,12 +14,14 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   extensions.push_back(make_kokkos_extension());
   extensions.push_back(make_region_extension());
   extensions.push_back(make_memory_extension());
+  extensions.push_back(make_openmp_extension());
   return extensions;
 }
 
 void conclude_extensions(Result& result, const Options& options) {
   conclude_gpu(result, options);
   result.regions.conclude();
+  conclude_openmp(result);
 }
 
 }  // namespace lagline::analysis

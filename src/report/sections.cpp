@@ -4,6 +4,7 @@
 #include "report/kokkos_report.h"
 #include "report/memory_report.h"
 #include "report/region_report.h"
+#include "report/thread_report.h"
 
 namespace lagline::report {
 
@@ -24,6 +25,7 @@ void write_extension_keys(const analysis::Result& result, JsonWriter& json) {
   write_region_keys(result.regions, json);
   write_kokkos_keys(result.kokkos, json);
   write_memory_keys(result.memory, json);
+  write_thread_keys(result, json);
 
   json.key("files").array([] {});
 }
