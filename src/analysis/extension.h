@@ -7,6 +7,7 @@
 #include "analysis/lane.h"
 #include "analysis/parcel.h"
 #include "format/catalog.h"
+#include "format/symbol_table.h"
 
 namespace lagline::analysis {
 
@@ -24,6 +25,12 @@ class ProcessContext {
   virtual uint64_t place(const Where& where) = 0;
   /// Where one of the catalog's sites stands in the program.
   virtual Where where_of_site(uint32_t site) = 0;
+  /// The same for the computation that a cell's steps begin with.
+  virtual Where where_of_gap(const format::Cell& /*cell*/) { return {}; }
+  /// The source locations of an address, innermost first.
+  virtual std::span<const format::Location> locate(const format::Frame& /*frame*/) const {
+    return {};
+  }
 };
 
 /// One is made for each process. Processes are read in parallel, and then published one at a time.

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "analysis/gpu_profile.h"
+#include "analysis/io_profile.h"
 #include "analysis/kokkos_profile.h"
 #include "analysis/memory_profile.h"
 #include "analysis/openmp_profile.h"
 #include "analysis/region_tree.h"
+#include "analysis/sample_profile.h"
 
 namespace lagline::analysis {
 
@@ -16,6 +18,9 @@ struct ExtensionResults {
   /// Most time first.
   std::vector<ParallelRegion> parallel_regions;
   std::vector<SpaceUse> memory;
+  SampleProfile samples;
+  std::vector<ClassCounts> class_counts;
+  IoProfile io;
 };
 
 }  // namespace lagline::analysis

@@ -133,7 +133,10 @@ def test_the_library_exports_only_what_it_intercepts():
         r"GOMP_parallel\w*|ompt_start_tool|sem_(timed|clock)?wait|cnd_(timed)?wait|thrd_join"
         r"|pthread_(cond_(timed|clock)?wait|barrier_wait|(timed|clock)?join(_np)?)"
     )
-    allowed = rf"({intercepted}|{from_libc}|{threads})(@@?GLIBC_[\d.]+)?|GLIBC_[\d.]+"
+    table = ROOT / "src" / "probes" / "posix" / "functions.def"
+    listed = re.findall(r"^\w+\((\w+),", table.read_text(), re.M) if table.exists() else []
+    files = "|".join([*listed, "fclose|vfork|sigaltstack|f?printf|__f?printf_chk"])
+    allowed = rf"({intercepted}|{from_libc}|{threads}|{files})(@@?GLIBC_[\d.]+)?|GLIBC_[\d.]+"
     assert "MPI_Send" in exported
     assert [name for name in exported if not re.fullmatch(allowed, name)] == []
 
