@@ -97,6 +97,10 @@ class GpuExtension : public Extension {
     return lanes;
   }
 
+  void carry(Parcel& parcel) override {
+    parcel(profile_, catalog_.counted_devices, catalog_.files, catalog_.process);
+  }
+
   void publish(const Rank& rank, Result& result) override {
     GpuProfile& gpu = result.gpu;
     give_kokkos_device_times(rank, result);

@@ -51,6 +51,8 @@ class KokkosExtension : public Extension {
     return {};
   }
 
+  void carry(Parcel& parcel) override { parcel(traced_device_, by_text_, metadata_); }
+
   void publish(const Rank& rank, Result& result) override {
     for (auto call = result.calls.rbegin(); call != result.calls.rend(); ++call) {
       if (call->rank != rank.rank) break;

@@ -82,6 +82,8 @@ class MemoryExtension : public Extension {
     return {};
   }
 
+  void carry(Parcel& parcel) override { parcel(uses_); }
+
   void publish(const Rank& rank, Result& result) override {
     const std::string too_many =
         "a rank had more Kokkos allocations alive than are followed; its memory is a lower bound";

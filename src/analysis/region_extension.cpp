@@ -101,6 +101,8 @@ class RegionExtension : public Extension {
     return {};
   }
 
+  void carry(Parcel& parcel) override { parcel(nodes_); }
+
   void publish(const Rank& rank, Result& result) override {
     std::vector<size_t> merged_index;
     for (RegionNode& node : nodes_) {
