@@ -68,7 +68,7 @@ class Sensitivity {
 
 Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
                  Sensitivity& sensitivity) {
-  const format::ProcessFile file = format::open_process(of.run.process_files[rank.file]);
+  const format::ProcessFile file = of.run.open(rank.file);
   const format::Catalog catalog = format::read_catalog(file);
   Taken taken;
   for (const format::Cell& cell : catalog.cells) {
@@ -113,7 +113,7 @@ Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
   for (const Rank& rank : of.result.ranks) {
     const Taken taken =
         taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity);
-    const double work_s = rank.time.compute_s + rank.time.sync_s;
+    const double work_s = rank.time.compute_s + rank.time.gpu_calls_s + rank.time.sync_s;
     const double on_core_s = work_s - taken.from_work_s;
     const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s - taken.asleep_s);
     const double speed =

@@ -84,7 +84,7 @@ RankTimeline::RankTimeline(const Export& job, size_t row)
     : job_(job),
       row_(row),
       rank_(job.result.ranks[row]),
-      file_(format::open_process(job.run.process_files[rank_.file])),
+      file_(job.run.open(rank_.file)),
       catalog_(format::read_catalog(file_, [&](const format::RawRecord& record) {
         if (const auto found = record.as<format::GpuClass>()) gpu_classes_[found->id] = *found;
       })) {
