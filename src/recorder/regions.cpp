@@ -34,6 +34,20 @@ uint32_t region_id(Recording& recording, uint32_t parent, const Name& name) {
   return region_id(recording, 0, name);
 }
 
+/// The region that each site opened last: the first guess.
+constinit std::atomic<uint16_t> last_region_of_site[format::kMaxSites] = {};
+
+[[gnu::always_inline]] inline uint32_t region_at(Recording& recording, uint32_t site,
+                                                 uint32_t parent, const Name& name) {
+  uint32_t id = last_region_of_site[site].load(std::memory_order_acquire);
+  const auto& guess = recording.tables.regions[id];
+  if (guess.name != &name || guess.parent != parent) [[unlikely]] {
+    id = region_id(recording, parent, name);
+    last_region_of_site[site].store(id, std::memory_order_release);
+  }
+  return id;
+}
+
 void set_region(Thread* thread, uint32_t id) {
   constexpr uint64_t kRegionBits = uint64_t{format::kMaxRegions - 1} << CellKey::kRegionShift;
   thread->place = (thread->place & ~kRegionBits) | uint64_t{id} << CellKey::kRegionShift;
@@ -55,6 +69,39 @@ void remove_entry(Thread* thread, uint32_t index) {
 /// The stack must follow the program even while nothing is recorded, or it would go out of step.
 Thread* paused_thread() { return current_thread->gate == kOpen ? current_thread : nullptr; }
 
+bool is_of(const RegionStack::Entry& entry, Domain domain, Role role) {
+  return entry.name->domain == domain && entry.name->role == role;
+}
+
+[[gnu::always_inline]] inline void add_end_step(Thread* thread, uint32_t id) {
+  const uint32_t site = thread->details->recording->tables.regions[id].end_site;
+  add_step(thread, format::CellKind::region_end, site, thread->begin, {});
+}
+
+/// For all but the usual case: the innermost region ends while recording goes on.
+[[gnu::noinline]] bool end_any_region(Thread* recorded, Domain domain, Role role) {
+  Thread* thread = recorded != nullptr ? recorded : paused_thread();
+  // Its beginning was ignored for the same reason.
+  if (thread == nullptr) return true;
+  RegionStack& stack = thread->details->regions;
+  uint32_t above = stack.depth;
+  while (above > 0 && !is_of(stack.entries[above - 1], domain, role)) --above;
+  const bool found = above > 0 || stack.too_deep > 0;
+  if (stack.too_deep > 0) {
+    --stack.too_deep;
+  } else if (found) {
+    if (recorded != nullptr) {
+      // The gap belongs to the innermost region, which is not the one that ends.
+      add_step(thread, format::CellKind::region_begin, 0, thread->begin, {});
+      set_region(thread, stack.entries[above - 1].id);
+      add_end_step(thread, stack.entries[above - 1].id);
+    }
+    remove_entry(thread, above - 1);
+  }
+  reopen_gate(thread);
+  return found;
+}
+
 }  // namespace
 
 void begin_region(const Name& name, Caller caller, uint64_t bytes) {
@@ -62,15 +109,16 @@ void begin_region(const Name& name, Caller caller, uint64_t bytes) {
   Thread* thread = recorded != nullptr ? recorded : paused_thread();
   if (thread == nullptr) return;
   RegionStack& stack = thread->details->regions;
-  if (stack.depth == RegionStack::kMaxDepth) {
+  if (stack.depth == RegionStack::kMaxDepth) [[unlikely]] {
     if (stack.too_deep++ == 0) note("regions nested more than 64 deep are counted but not timed");
     add_counted(name, bytes);
   } else {
-    if (recorded != nullptr) {
-      add_step(thread, format::CellKind::region_begin, find_site(thread, name, caller),
-               thread->begin, {.bytes = bytes});
+    uint32_t site = 0;
+    if (recorded != nullptr) [[likely]] {
+      site = find_site(thread, name, caller);
+      add_step(thread, format::CellKind::region_begin, site, thread->begin, {.bytes = bytes});
     }
-    const uint32_t id = region_id(*thread->details->recording, current_region(), name);
+    const uint32_t id = region_at(*thread->details->recording, site, current_region(), name);
     stack.entries[stack.depth++] = {&name, id};
     set_region(thread, id);
   }
@@ -78,33 +126,21 @@ void begin_region(const Name& name, Caller caller, uint64_t bytes) {
 }
 
 bool end_region(Domain domain, Role role, Caller caller) {
-  Thread* recorded = begin_step(caller);
-  Thread* thread = recorded != nullptr ? recorded : paused_thread();
-  // Its beginning was ignored for the same reason.
-  if (thread == nullptr) return true;
+  Thread* thread = begin_step(caller);
+  if (thread == nullptr) [[unlikely]] {
+    return end_any_region(nullptr, domain, role);
+  }
   RegionStack& stack = thread->details->regions;
-  uint32_t above = stack.depth;
-  while (above > 0 && (stack.entries[above - 1].name->domain != domain ||
-                       stack.entries[above - 1].name->role != role)) {
-    --above;
+  const uint32_t depth = stack.depth;
+  if (depth == 0 || stack.too_deep > 0 || !is_of(stack.entries[depth - 1], domain, role))
+      [[unlikely]] {
+    return end_any_region(thread, domain, role);
   }
-  const bool found = above > 0 || stack.too_deep > 0;
-  if (stack.too_deep > 0) {
-    --stack.too_deep;
-  } else if (found) {
-    const uint32_t id = stack.entries[above - 1].id;
-    const uint32_t site = thread->details->recording->tables.regions[id].end_site;
-    if (recorded != nullptr) {
-      // The gap belongs to the innermost region, which need not be the one that ends.
-      if (above < stack.depth)
-        add_step(thread, format::CellKind::region_begin, 0, thread->begin, {});
-      set_region(thread, id);
-      add_step(thread, format::CellKind::region_end, site, thread->begin, {});
-    }
-    remove_entry(thread, above - 1);
-  }
+  add_end_step(thread, stack.entries[depth - 1].id);
+  stack.depth = depth - 1;
+  set_region(thread, depth > 1 ? stack.entries[depth - 2].id : 0);
   reopen_gate(thread);
-  return found;
+  return true;
 }
 
 }  // namespace lagline::recorder

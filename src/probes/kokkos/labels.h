@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "format/kokkos_records.h"
-#include "recorder/recorder.h"
+#include "recorder/regions.h"
 
 namespace lagline::kokkos {
 
@@ -23,24 +23,34 @@ void write_description(const Name& name, format::KokkosLabel label);
 /// For the child of a fork, which has a file of its own.
 void forget_descriptions();
 
-/// Records how `name` was used, unless that is known.
-[[gnu::always_inline]] inline void describe(const Name& name, const format::KokkosLabel& label) {
-  const auto bit = static_cast<uint16_t>((label.asynchronous ? 0x100 : 1) << int(label.kind));
+/// True only the first time that `name` is used in this way.
+[[gnu::always_inline]] inline bool is_new_use(const Name& name, KokkosKind kind,
+                                              bool asynchronous = false) {
+  const auto bit = static_cast<uint16_t>((asynchronous ? 0x100 : 1) << int(kind));
   auto& known = described[reinterpret_cast<uintptr_t>(&name) / sizeof(Name) % kDescribedSlots];
-  if ((known.load(std::memory_order_relaxed) & bit) == 0) [[unlikely]] {
-    known |= bit;
-    write_description(name, label);
+  if ((known.load(std::memory_order_relaxed) & bit) != 0) [[likely]] {
+    return false;
   }
+  known |= bit;
+  return true;
+}
+
+/// Records how `name` was used, unless that is known.
+inline void describe(const Name& name, const format::KokkosLabel& label) {
+  if (is_new_use(name, label.kind, label.asynchronous)) write_description(name, label);
 }
 
 /// Labels are borrowed and their addresses get reused, so only their text tells them apart.
 [[gnu::always_inline]] inline const Name& name_for(KokkosKind kind, const char* label,
                                                    bool asynchronous = false) {
   const Role role = kind <= KokkosKind::parallel_scan ? Role::kernel : Role::region;
-  const Name& name = recorder::intern(Domain::kokkos, role,
-                                      label != nullptr && *label != '\0' ? label : "(unnamed)");
-  describe(name, {.kind = kind, .asynchronous = asynchronous});
-  return name;
+  if (label == nullptr || *label == '\0') label = "(unnamed)";
+  const Name* name = recorder::expected_name(Domain::kokkos, role, label);
+  if (name == nullptr) name = &recorder::intern(Domain::kokkos, role, label);
+  if (is_new_use(*name, kind, asynchronous)) [[unlikely]] {
+    write_description(*name, {.kind = kind, .asynchronous = asynchronous});
+  }
+  return *name;
 }
 
 void record_metadata(const char* key, const char* value);
