@@ -96,6 +96,23 @@ def test_kokkos_fences_only_for_a_tool_that_asks(tmp_path, tools, fencing):
     assert f"fencing {fencing}\n" in result.stdout
 
 
+def test_the_tuning_hooks_reach_the_tool_that_tunes(tmp_path):
+    alone = execute(SCENARIOS, "tuning", env={NEW: FULL, OLD: FULL}).stdout
+    flags = ["--tool", BRIEF, "--tool", FULL]
+    hosted = record(tmp_path / "run", SCENARIOS, "tuning", flags=flags)[0].stdout
+    counts = counts_of("full", hosted)
+    assert "tile 42\n" in hosted and counts == counts_of("full", alone)
+    for what in ["input size", "output tile", "context begun", "goal matched", "context ended"]:
+        assert counts[what] == 1
+    assert "tile 1\n" in record(tmp_path / "untuned", SCENARIOS, "tuning")[0].stdout
+
+
+def test_a_tool_keeps_its_own_calls_when_the_probe_is_off(tmp_path, alone):
+    flags, variables = ["--no-kokkos"], {NEW: FULL, OLD: FULL}
+    result, _ = record(tmp_path / "run", *EVERY_HOOK, flags=flags, env=variables)
+    assert counts_of("full", result.stdout) == alone["full"]
+
+
 def test_a_tool_is_finalised_when_kokkos_is_not(tmp_path):
     result, _ = record(tmp_path / "run", SCENARIOS, "unfinalised", flags=["--tool", BRIEF])
     counts = counts_of("brief", result.stdout)

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pytest
 from kokkos.built import SCENARIOS, WITH_MPI, needs_kokkos, needs_mpi, notes_of, tree_of
@@ -199,3 +200,11 @@ def test_a_hog_is_placed_in_the_kernel_that_it_slowed(tmp_path):
     assert not incident["where"]["function"].startswith("Kokkos::")
     edges = [edge for edge in document["edges"] if edge["where"]["label"] == "solve"]
     assert sum(edge["count"] for edge in edges) == 1200
+
+
+def test_labels_that_begin_alike_stay_apart(tmp_path):
+    _, document = record(tmp_path / "run", SCENARIOS, "similar-labels")
+    labels = ["smooth"[: 4 + i * i % 3 + i // 300] for i in range(600)]
+    paths = Counter((label if i % 4 == 0 else "outer", label) for i, label in enumerate(labels))
+    tree = tree_of(document)
+    assert {path: node["count"] for path, node in tree.items() if len(path) == 2} == paths

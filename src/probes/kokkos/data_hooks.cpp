@@ -10,14 +10,14 @@ namespace {
 /// Returns whether the event is the program's own.
 template <auto kHook>
 bool forward_to_all(auto... arguments) {
-  if (handled_by_running_tool<kHook>(arguments...)) return false;
+  if (handled_by_other_tool<kHook>(arguments...)) return false;
   call_tools<kHook>(arguments...);
   return true;
 }
 
 template <auto kHook>
 void forward_to_tuner(auto... arguments) {
-  if (handled_by_running_tool<kHook>(arguments...)) return;
+  if (handled_by_other_tool<kHook>(arguments...)) return;
   if (const Tool* tool = tuning_tool()) call_tool<kHook>(*tool, arguments...);
 }
 

@@ -24,6 +24,7 @@ namespace {
 /// Null until this library's constructor has run; other libraries call getenv before that.
 constinit std::atomic<char* (*)(const char*)> next_getenv = nullptr;
 bool command_line_names_tool = false;
+constinit std::atomic<bool> has_answered = false;
 
 bool has_entry(std::string_view list, std::string_view entry) {
   for (; !list.empty(); list = format::after(list, ";")) {
@@ -104,6 +105,7 @@ char* answer_for(const char* name, bool is_old_variable) {
                          "give that library to `lagline run --tool` instead");
     return nullptr;
   }
+  has_answered = true;
   return is_old_variable && asker_knows_new_variable(name) ? nullptr : tools_for_kokkos();
 }
 
@@ -129,6 +131,8 @@ const char* real_variable(std::string_view name) {
 bool is_launched_by_lagline() {
   return real_variable(format::kRunVariable) != nullptr && recorder::enabled("kokkos");
 }
+
+bool kokkos_was_pointed_here() { return has_answered; }
 
 void list_tools(ToolList& list) {
   list.text[0] = '\0';

@@ -11,6 +11,9 @@ const char* real_variable(std::string_view name);
 /// Whether `lagline run` started this process and left the probe on.
 bool is_launched_by_lagline();
 
+/// Whether getenv has given this library as the tool to load.
+bool kokkos_was_pointed_here();
+
 struct ToolList {
   /// Separated by semicolons, as Kokkos has it.
   char text[8192];

@@ -11,6 +11,7 @@
 #include "format/system_files.h"
 #include "probes/kokkos/environment.h"
 #include "recorder/keep_errno.h"
+#include "recorder/lock.h"
 #include "recorder/recorder.h"
 
 namespace lagline::kokkos {
@@ -105,7 +106,33 @@ void finalize_tools_at_exit(int status, void* /*unused*/) {
   finalize_tools();
 }
 
+/// The next library that has hooks of the same names, as they were when the first was called.
+const Tool* shadowed_tool() {
+  static constinit recorder::Lock lock;
+  static constinit std::atomic<bool> is_known = false;
+  static constinit Tool tool = {};
+  static constinit bool exists = false;
+  if (!is_known) {
+    const recorder::KeepErrno keep;
+    const Hooks hooks = hooks_in(RTLD_NEXT);
+    const Hooks none{};
+    const recorder::Guard guard{lock};
+    if (!guard) return nullptr;
+    if (!is_known) {
+      tool.hooks = hooks;
+      exists = std::memcmp(&hooks, &none, sizeof hooks) != 0;
+      is_known = true;
+    }
+  }
+  return exists ? &tool : nullptr;
+}
+
 }  // namespace
+
+const Tool* addressed_tool() {
+  if (running_tool != nullptr) return running_tool;
+  return kokkos_has_started() || kokkos_was_pointed_here() ? nullptr : shadowed_tool();
+}
 
 void start_tools(const InitArguments& arguments) {
   static constinit std::atomic<bool> started = false;

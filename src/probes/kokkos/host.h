@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "probes/kokkos/abi.h"
+#include "probes/kokkos/probe.h"
 
 namespace lagline::kokkos {
 
@@ -54,15 +55,20 @@ void call_tools(auto... arguments) {
   for (const Tool& tool : tools()) call_tool<kHook>(tool, arguments...);
 }
 
-/// An event that a tool causes is that tool's alone, and not the program's: a fence that it asked
-/// for, or a call of its own hook, which the loader binds to the preloaded one of the same name.
+/// The tool that a call of a hook is meant for, or null if it is meant for Lagline.
+const Tool* addressed_tool();
+
+/// The loader binds every call of a hook by name to the preloaded one. But an event that a tool
+/// causes is that tool's alone: a fence that it asked for, or a call of its own hook. And while
+/// Kokkos has not been pointed here, a call is for the tool that the program has linked or loaded.
 template <auto kHook>
-[[gnu::always_inline]] inline bool handled_by_running_tool(auto... arguments) {
-  if (running_tool == nullptr) [[likely]] {
+[[gnu::always_inline]] inline bool handled_by_other_tool(auto... arguments) {
+  if (running_tool == nullptr && is_recording()) [[likely]] {
     return false;
   }
-  call_tool<kHook>(*running_tool, arguments...);
-  return true;
+  const Tool* tool = addressed_tool();
+  if (tool != nullptr) call_tool<kHook>(*tool, arguments...);
+  return tool != nullptr;
 }
 
 struct InitArguments {

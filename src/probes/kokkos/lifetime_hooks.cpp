@@ -41,7 +41,7 @@ bool kokkos_has_started() { return init_was_called; }
 
 LAGLINE_EXPORT void kokkosp_init_library(int position, uint64_t version, uint32_t device_count,
                                          void* devices) {
-  if (handled_by_running_tool<&Hooks::init_library>(position, version, device_count, devices)) {
+  if (handled_by_other_tool<&Hooks::init_library>(position, version, device_count, devices)) {
     return;
   }
   ++running_copies;
@@ -52,33 +52,33 @@ LAGLINE_EXPORT void kokkosp_init_library(int position, uint64_t version, uint32_
 
 /// Recording goes on to the end of the process, so it does not matter when this comes, or whether.
 LAGLINE_EXPORT void kokkosp_finalize_library() {
-  if (handled_by_running_tool<&Hooks::finalize_library>()) return;
+  if (handled_by_other_tool<&Hooks::finalize_library>()) return;
   if (--running_copies == 0) finalize_tools();
 }
 
 LAGLINE_EXPORT void kokkosp_request_tool_settings(uint32_t count, ToolSettings* settings) {
-  if (handled_by_running_tool<&Hooks::request_tool_settings>(count, settings)) return;
+  if (handled_by_other_tool<&Hooks::request_tool_settings>(count, settings)) return;
   if (settings != nullptr) settings->requires_global_fencing = tools_want_fences();
 }
 
 LAGLINE_EXPORT void kokkosp_provide_tool_programming_interface(uint32_t count,
                                                                ToolActions actions) {
-  if (handled_by_running_tool<&Hooks::provide_tool_programming_interface>(count, actions)) return;
+  if (handled_by_other_tool<&Hooks::provide_tool_programming_interface>(count, actions)) return;
   if (count > 0) set_kokkos_fence(actions.fence);
 }
 
 LAGLINE_EXPORT void kokkosp_parse_args(int argc, char** argv) {
-  if (!handled_by_running_tool<&Hooks::parse_args>(argc, argv)) pass_arguments(argc, argv);
+  if (!handled_by_other_tool<&Hooks::parse_args>(argc, argv)) pass_arguments(argc, argv);
 }
 
 LAGLINE_EXPORT void kokkosp_print_help(char* program) {
-  if (handled_by_running_tool<&Hooks::print_help>(program)) return;
+  if (handled_by_other_tool<&Hooks::print_help>(program)) return;
   if (tools().empty()) std::puts("Lagline takes no tool arguments; see `lagline run --help`.");
   call_tools<&Hooks::print_help>(program);
 }
 
 LAGLINE_EXPORT void kokkosp_declare_metadata(const char* key, const char* value) {
-  if (handled_by_running_tool<&Hooks::declare_metadata>(key, value)) return;
+  if (handled_by_other_tool<&Hooks::declare_metadata>(key, value)) return;
   if (is_recording()) record_metadata(key, value);
   call_tools<&Hooks::declare_metadata>(key, value);
 }

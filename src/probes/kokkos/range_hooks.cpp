@@ -30,14 +30,14 @@ constinit std::atomic<int64_t> open_regions = 0;
 template <BeginHook kHook>
 [[gnu::always_inline]] inline void begin_kernel(KokkosKind kind, const char* label, uint32_t device,
                                                 uint64_t* id, Caller caller) {
-  if (handled_by_running_tool<kHook>(label, device, id)) return;
+  if (handled_by_other_tool<kHook>(label, device, id)) return;
   if (id != nullptr) *id = tools().empty() ? 0 : begin_in_tools(kHook, label, device);
   if (is_recording()) recorder::begin_region(name_for(kind, label, is_accelerator(device)), caller);
 }
 
 template <EndHook kHook>
 [[gnu::always_inline]] inline void end_kernel(uint64_t id, Caller caller) {
-  if (handled_by_running_tool<kHook>(id)) return;
+  if (handled_by_other_tool<kHook>(id)) return;
   if (is_recording()) recorder::end_region(Domain::kokkos, Role::kernel, caller);
   if (id != 0) end_in_tools(kHook, id);
 }
@@ -124,7 +124,7 @@ LAGLINE_KOKKOS_KERNEL(parallel_scan)
 #undef LAGLINE_KOKKOS_KERNEL
 
 LAGLINE_EXPORT void kokkosp_begin_fence(const char* label, uint32_t device, uint64_t* id) {
-  if (handled_by_running_tool<&Hooks::begin_fence>(label, device, id) || id == nullptr) return;
+  if (handled_by_other_tool<&Hooks::begin_fence>(label, device, id) || id == nullptr) return;
   const bool hosting = !tools().empty();
   const bool for_tools = hosting && is_tool_fence(label);
   *id = hosting ? begin_in_tools(&Hooks::begin_fence, label, device, for_tools) : 0;
@@ -134,7 +134,7 @@ LAGLINE_EXPORT void kokkosp_begin_fence(const char* label, uint32_t device, uint
 }
 
 LAGLINE_EXPORT void kokkosp_end_fence(uint64_t id) {
-  if (handled_by_running_tool<&Hooks::end_fence>(id)) return;
+  if (handled_by_other_tool<&Hooks::end_fence>(id)) return;
   if (is_recording() && (id & kToolFenceBit) == 0) {
     recorder::end_region(Domain::kokkos, Role::region, LAGLINE_CALLER());
     ranges.ended_with_fence = true;
@@ -147,8 +147,8 @@ LAGLINE_EXPORT void kokkosp_begin_deep_copy(SpaceHandle to, const char* to_label
                                             const char* from_label, const void* from_address,
                                             uint64_t bytes) {
   constexpr auto kHook = &Hooks::begin_deep_copy;
-  if (handled_by_running_tool<kHook>(to, to_label, to_address, from, from_label, from_address,
-                                     bytes)) {
+  if (handled_by_other_tool<kHook>(to, to_label, to_address, from, from_label, from_address,
+                                   bytes)) {
     return;
   }
   call_tools<kHook>(to, to_label, to_address, from, from_label, from_address, bytes);
@@ -158,19 +158,19 @@ LAGLINE_EXPORT void kokkosp_begin_deep_copy(SpaceHandle to, const char* to_label
 }
 
 LAGLINE_EXPORT void kokkosp_end_deep_copy() {
-  if (handled_by_running_tool<&Hooks::end_deep_copy>()) return;
+  if (handled_by_other_tool<&Hooks::end_deep_copy>()) return;
   if (is_recording()) end_copy(LAGLINE_CALLER());
   call_tools<&Hooks::end_deep_copy>();
 }
 
 LAGLINE_EXPORT void kokkosp_push_profile_region(const char* label) {
-  if (handled_by_running_tool<&Hooks::push_profile_region>(label)) return;
+  if (handled_by_other_tool<&Hooks::push_profile_region>(label)) return;
   push_tool_region(label);
   if (is_recording()) push_region(label, LAGLINE_CALLER());
 }
 
 LAGLINE_EXPORT void kokkosp_pop_profile_region() {
-  if (handled_by_running_tool<&Hooks::pop_profile_region>()) return;
+  if (handled_by_other_tool<&Hooks::pop_profile_region>()) return;
   if (is_recording()) pop_region(LAGLINE_CALLER());
   pop_tool_region();
 }

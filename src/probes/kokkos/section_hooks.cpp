@@ -36,7 +36,7 @@ uint32_t claim_section() {
 /// Passes the event on, to each tool under its own id. Null for an id that names no section.
 template <auto kHook>
 Section* forward_section(uint32_t id) {
-  if (handled_by_running_tool<kHook>(id) || id > kMaxSections || !sections[id].exists) {
+  if (handled_by_other_tool<kHook>(id) || id > kMaxSections || !sections[id].exists) {
     return nullptr;
   }
   for (const Tool& tool : tools()) call_tool<kHook>(tool, sections[id].tool_ids[tool.index]);
@@ -46,7 +46,7 @@ Section* forward_section(uint32_t id) {
 }  // namespace
 
 LAGLINE_EXPORT void kokkosp_create_profile_section(const char* label, uint32_t* id) {
-  if (handled_by_running_tool<&Hooks::create_profile_section>(label, id) || id == nullptr) return;
+  if (handled_by_other_tool<&Hooks::create_profile_section>(label, id) || id == nullptr) return;
   *id = claim_section();
   if (*id == 0) return recorder::note("only 16,384 Kokkos sections at a time are followed");
   Section& section = sections[*id];
@@ -91,7 +91,7 @@ LAGLINE_EXPORT void kokkosp_destroy_profile_section(uint32_t id) {
 }
 
 LAGLINE_EXPORT void kokkosp_profile_event(const char* label) {
-  if (handled_by_running_tool<&Hooks::profile_event>(label)) return;
+  if (handled_by_other_tool<&Hooks::profile_event>(label)) return;
   if (is_recording()) recorder::add_counted(name_for(KokkosKind::event, label));
   call_tools<&Hooks::profile_event>(label);
 }

@@ -179,12 +179,57 @@ void forked() {
   std::exit(0);
 }
 
+template <class Hook>
+Hook hook(const char* name) {
+  return reinterpret_cast<Hook>(dlsym(RTLD_DEFAULT, name));
+}
+
 void print_fencing() {
   Kokkos_Tools_ToolSettings settings{};
   settings.requires_global_fencing = true;
-  reinterpret_cast<Kokkos_Tools_requestToolSettingsFunction>(
-      dlsym(RTLD_DEFAULT, "kokkosp_request_tool_settings"))(1, &settings);
+  hook<Kokkos_Tools_requestToolSettingsFunction>("kokkosp_request_tool_settings")(1, &settings);
   std::printf("fencing %d\n", settings.requires_global_fencing);
+}
+
+/// Asks for a tile that suits a size. A Kokkos built without tuning would call no hook.
+void tuning() {
+  namespace tuner = Kokkos::Tools::Experimental;
+  tuner::VariableInfo info{};
+  info.type = tuner::ValueType::kokkos_value_int64;
+  info.valueQuantity = tuner::CandidateValueType::kokkos_value_unbounded;
+#ifdef KOKKOS_ENABLE_TUNING
+  auto size = tuner::make_variable_value(tuner::declare_input_type("size", info), int64_t{21});
+  auto tile = tuner::make_variable_value(tuner::declare_output_type("tile", info), int64_t{1});
+  const size_t context = tuner::get_new_context_id();
+  tuner::begin_context(context);
+  tuner::declare_optimization_goal(context, {tile.type_id, Kokkos_Tools_Maximize});
+  tuner::set_input_values(context, 1, &size);
+  tuner::request_output_values(context, 1, &tile);
+  tuner::set_input_values(context, 1, &tile);
+  tuner::end_context(context);
+#else
+  const auto size = tuner::make_variable_value(1, int64_t{21});
+  auto tile = tuner::make_variable_value(2, int64_t{1});
+  hook<tuner::inputTypeDeclarationFunction>("kokkosp_declare_input_type")("size", 1, &info);
+  hook<tuner::outputTypeDeclarationFunction>("kokkosp_declare_output_type")("tile", 2, &info);
+  hook<tuner::contextBeginFunction>("kokkosp_begin_context")(1);
+  hook<tuner::optimizationGoalDeclarationFunction>("kokkosp_declare_optimization_goal")(
+      1, {2, Kokkos_Tools_Maximize});
+  hook<tuner::requestValueFunction>("kokkosp_request_values")(1, 1, &size, 1, &tile);
+  hook<tuner::contextEndFunction>("kokkosp_end_context")(1, tile);
+#endif
+  std::printf("tile %ld\n", static_cast<long>(tile.value.int_value));
+}
+
+/// Labels that begin alike follow each other in changing orders, from one buffer and one place.
+void similar_labels() {
+  std::string label;
+  for (int i = 0; i < 600; ++i) {
+    label.assign("smooth").resize(4 + i * i % 3 + i / 300);
+    profiling::pushRegion(i % 4 == 0 ? label : "outer");
+    empty_kernel(label);
+    profiling::popRegion();
+  }
 }
 
 /// Work that is paced by the thread's CPU clock, and so is steady on a noisy machine.
@@ -228,6 +273,8 @@ int main(int argc, char** argv) {
       {"untraced-device", untraced_device},
       {"fork", forked},
       {"fencing", print_fencing},
+      {"tuning", tuning},
+      {"similar-labels", similar_labels},
       {"phases", phases},
       {"unfinalised", [] { profiling::pushRegion("last"), std::exit(0); }},
       {"failure", [] { std::exit(3); }}};

@@ -1,5 +1,5 @@
 /* A Kokkos tool that checks the ids that it gets back, and prints its counts when it is finalised.
- *   full    has most hooks, and leaves Kokkos's fencing on.
+ *   full    has most hooks, tunes, and leaves Kokkos's fencing on.
  *   brief   has a few, and wants no fences.
  *   filter  loads the next tool of the list itself, and passes parallel_for on to it. */
 #include <dlfcn.h>
@@ -157,5 +157,41 @@ void kokkosp_begin_deep_copy(struct space to, const char* to_label, const void* 
   snprintf(copy, sizeof copy, "%.9s %.20s to %.9s %.20s %lu", from.name, from_label, to.name,
            to_label, (unsigned long)bytes);
   if (to_address != from_address) count("copy", copy);
+}
+
+struct value {
+  size_t type;
+  int64_t number;
+  char rest_of_union[56];
+  void* info;
+};
+struct goal {
+  size_t type;
+  int maximise;
+};
+static size_t tile_type;
+
+void kokkosp_declare_input_type(const char* name, size_t type, void* info) {
+  if (type > 0 && info != NULL) count("input", name);
+}
+
+void kokkosp_declare_output_type(const char* name, size_t type, void* info) {
+  tile_type = type;
+  if (info != NULL) count("output", name);
+}
+
+void kokkosp_begin_context(size_t context) { count("context", context > 0 ? "begun" : "ZERO"); }
+
+void kokkosp_declare_optimization_goal(size_t context, struct goal goal) {
+  count("goal", context > 0 && goal.type == tile_type && goal.maximise ? "matched" : "MISMATCHED");
+}
+
+void kokkosp_request_values(size_t context, size_t inputs, const struct value* in, size_t outputs,
+                            struct value* out) {
+  if (context > 0 && inputs == 1 && outputs == 1) out->number = 2 * in->number;
+}
+
+void kokkosp_end_context(size_t context, struct value result) {
+  count("context", context > 0 && result.type == tile_type ? "ended" : "MISMATCHED");
 }
 #endif
