@@ -14,7 +14,11 @@ class RegionTreeBuilder {
     for (uint32_t id = 1; id < node_of_.size(); ++id) {
       const format::Region& region = catalog.regions[id];
       const format::Name& name = catalog.names[region.name];
-      if (name.id != 0) node_of_[id] = tree_.find_or_add(node_like(region.parent, name));
+      if (name.id == 0) continue;
+      // Parallel regions have a table of their own, since every thread of a team enters them.
+      node_of_[id] = name.domain == Domain::openmp
+                         ? node_of(region.parent)
+                         : tree_.find_or_add(node_like(region.parent, name));
     }
   }
 
@@ -60,7 +64,7 @@ class RegionTreeBuilder {
     if (name.id == 0 || total.count == 0) return;
     const RegionNode like = node_like(cell.region, name);
     if (cell.kind == format::CellKind::region_end) {
-      if (around != kNoRegion) ends_[around] += total.count;
+      if (around != kNoRegion && name.domain != Domain::openmp) ends_[around] += total.count;
     } else if (cell.kind == format::CellKind::region_begin) {
       add_beginnings(like, total);
     } else if (like.is_call() && around != kNoRegion) {

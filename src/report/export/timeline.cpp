@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/openmp_extension.h"
 #include "report/words.h"
 
 namespace lagline::report {
@@ -88,6 +89,7 @@ RankTimeline::RankTimeline(const Export& job, size_t row)
       catalog_(format::read_catalog(file_, [&](const format::RawRecord& record) {
         if (const auto found = record.as<format::GpuClass>()) gpu_classes_[found->id] = *found;
       })) {
+  analysis::name_parallel_regions(catalog_, job.run.symbols);
   show_progress(0);
 }
 
