@@ -43,6 +43,12 @@ class ProcessReader : public ProcessContext {
   Where where_of_site(uint32_t site) override {
     return reading_.places.where(places_.call(site, 0));
   }
+  Where where_of_gap(const format::Cell& cell) override {
+    return reading_.places.where(places_.edge(cell));
+  }
+  std::span<const format::Location> locate(const format::Frame& frame) const override {
+    return reading_.run.symbols.find(catalog_.modules[frame.module].key, frame.offset);
+  }
   Lane make_lane(Lane::Kind kind, std::string name) const override {
     Lane lane = lane_between(start_s_, end_s_);
     lane.kind = kind;
