@@ -1,18 +1,10 @@
 #include "analysis/causes.h"
 
+#include "analysis/pmu_causes.h"
 #include "analysis/statistics.h"
 
 namespace lagline::analysis {
 namespace {
-
-/// Moves at most `most_s` of a positive excess to another cause, and returns how much.
-float reassign(Bin& bin, Cause from, Cause to, double most_s) {
-  const auto moved_s =
-      static_cast<float>(std::max(0.0, std::min<double>(bin.excess_s.of(from), most_s)));
-  bin.excess_s.of(from) -= moved_s;
-  bin.excess_s.of(to) += moved_s;
-  return moved_s;
-}
 
 /// A thread does not see the hypervisor take its core, so that time looks like slow work.
 void explain_by_steal(Lane& lane) {
@@ -42,39 +34,41 @@ std::vector<float> probe_times(const Lane& lane) {
 }
 
 void explain_by_probe(Track& track) {
-  Lane& lane = track.lane;
-  const std::vector<float> times = probe_times(lane);
-  std::vector<float> while_working;
-  for (size_t i = 0; i < times.size(); ++i) {
-    const Bin& bin = lane.bins[i];
-    if (times[i] > 0 && bin.work_s > 0.05 * bin.span_s) while_working.push_back(times[i]);
-  }
-  track.quiet_probe_ns = quiet_level(while_working, 0.1);
+  // How work follows the probe differs a little from spell to spell.
+  constexpr double kAllowance = 0.1;
   if (track.quiet_probe_ns <= 0) return;
-
-  // Code that fills the core suffers more from sharing it than the probe does.
-  constexpr double kMostSensitivity = 2.5;
-  Regression fit;
+  const std::vector<float> times = probe_times(track.lane);
   for (size_t i = 0; i < times.size(); ++i) {
-    const Bin& bin = lane.bins[i];
     if (times[i] <= 0) continue;
-    fit.add(bin.measured_s * (times[i] / track.quiet_probe_ns - 1),
-            bin.excess_s.of(Cause::unexplained));
-  }
-  const double sensitivity = fit.fit() >= 0.5 ? std::clamp(fit.slope(), 1.0, kMostSensitivity) : 1;
-  for (size_t i = 0; i < times.size(); ++i) {
-    Bin& bin = lane.bins[i];
-    const double slower = times[i] / track.quiet_probe_ns - 1;
-    reassign(bin, Cause::unexplained, Cause::slow_core, bin.measured_s * slower * sensitivity);
+    Bin& bin = track.lane.bins[i];
+    const double probe = times[i] / track.quiet_probe_ns;
+    const double slower = std::pow(probe, track.sensitivity + kAllowance) - 1;
+    reassign(bin, Cause::unexplained, Cause::slow_core, bin.measured_s * slower);
   }
 }
 
+constexpr double kLeastFaultS = 0.1e-6;
+constexpr double kMostFaultS = 50e-6;
+
+/// What a fault costs by the kernel's time, which needs no baseline; 0 if the two do not go
+/// together.
+double system_s_per_fault(const std::vector<Look>& looks) {
+  // The kernel's time comes in ticks, so it takes several to say anything.
+  constexpr double kLeastSystemS = 0.05;
+  Regression fit;
+  double faults = 0;
+  for (const Look& look : looks) {
+    fit.add(look.minor_faults, look.system_s);
+    faults += look.minor_faults;
+  }
+  const bool fits = fit.fit() >= 0.25 && fit.slope() >= kLeastFaultS &&
+                    fit.slope() <= kMostFaultS && fit.slope() * faults >= kLeastSystemS;
+  return fits ? fit.slope() : 0;
+}
+
 /// Fits the cost of a fault from the bins themselves, within what faults are known to cost.
-void explain_by_faults(Track& track) {
-  constexpr double kLeastFaultS = 0.1e-6;
-  constexpr double kMostFaultS = 50e-6;
+void explain_by_faults(Track& track, const std::vector<Look>& looks) {
   constexpr double kTypicalFaultS = 0.5e-6;
-  constexpr double kMostMajorFaultS = 0.02;
   std::vector<float> rates;
   for (const Bin& bin : track.lane.bins) {
     if (bin.measured_s > 0 && bin.work_s > 0) rates.push_back(bin.minor_faults / bin.work_s);
@@ -90,9 +84,10 @@ void explain_by_faults(Track& track) {
     }
   }
   const bool fits = fit.fit() >= 0.2 && fit.slope() >= kLeastFaultS && fit.slope() <= kMostFaultS;
-  track.fault_s = fits ? fit.slope() : 0;
+  track.fault_s = fits ? fit.slope() : system_s_per_fault(looks);
   for (Bin& bin : track.lane.bins) {
-    const double faults_s = extra_faults(bin) * (fits ? fit.slope() : kTypicalFaultS);
+    const double faults_s =
+        extra_faults(bin) * (track.fault_s > 0 ? track.fault_s : kTypicalFaultS);
     const double rest_s =
         faults_s - reassign(bin, Cause::unexplained, Cause::page_faults, faults_s);
     // A receive touches its buffer, so faults can lengthen a call too.
@@ -101,16 +96,37 @@ void explain_by_faults(Track& track) {
       bin.excess_s.of(Cause::page_faults) += in_calls_s;
       bin.stalled_wait_s += in_calls_s;
     }
-    reassign(bin, Cause::blocked, Cause::page_faults, bin.major_faults * kMostMajorFaultS);
+  }
+}
+
+/// Sleep in a major fault is seen directly, so it needs no baseline.
+void explain_by_paging(Lane& lane) {
+  for (Bin& bin : lane.bins) {
+    const float rest_s =
+        bin.paging_s - reassign(bin, Cause::blocked, Cause::page_faults, bin.paging_s);
+    const float rare_s = std::min(rest_s, bin.rare_sleep_s);
+    bin.rare_sleep_s -= rare_s;
+    bin.work_s -= rare_s;
+    bin.excess_s.of(Cause::page_faults) += rare_s;
   }
 }
 
 }  // namespace
 
-void explain_excess(Track& track) {
+float reassign(Bin& bin, Cause from, Cause to, double most_s) {
+  const auto moved_s =
+      static_cast<float>(std::max(0.0, std::min<double>(bin.excess_s.of(from), most_s)));
+  bin.excess_s.of(from) -= moved_s;
+  bin.excess_s.of(to) += moved_s;
+  return moved_s;
+}
+
+void explain_excess(Track& track, const std::vector<Look>& looks) {
   explain_by_steal(track.lane);
   explain_by_probe(track);
-  explain_by_faults(track);
+  explain_by_faults(track, looks);
+  explain_by_paging(track.lane);
+  explain_by_counters(track, looks);
 }
 
 }  // namespace lagline::analysis

@@ -5,15 +5,13 @@
 #include <set>
 #include <utility>
 
+#include "analysis/baselines.h"
 #include "format/hash.h"
 
 namespace lagline::analysis {
 namespace {
 
 using format::CellKind;
-
-constexpr uint64_t kTrustedSamples = 30;
-constexpr double kTrustedDeviation = 0.15;
 
 uint64_t key_of(std::initializer_list<uint64_t> values) {
   uint64_t key = 0;
@@ -23,46 +21,15 @@ uint64_t key_of(std::initializer_list<uint64_t> values) {
 
 /// Tells apart the gaps of an edge by the call that they lead to.
 uint64_t fine_gap_key(const format::Cell& cell) {
-  return key_of({cell.thread, cell.from, cell.site, cell.region, cell.size,
+  return key_of({cell.thread, cell.from, cell.site, cell.region, cell.size, cell.work,
                  static_cast<uint32_t>(cell.peer)});
 }
 
-/// Whether the quiet chunks agree. That holds for work of random size once enough is averaged, and
-/// for a class that a long disturbance has spread.
-bool chunks_agree(const std::vector<float>& means) {
-  constexpr size_t kLeastChunks = 8;
-  return means.size() >= kLeastChunks && quantile(means, 0.35) <= 1.1 * quantile(means, 0.08);
-}
-
-void set_levels(FragmentClass& of) {
-  constexpr double kWorkBand = 0.1;
-  constexpr double kWaitBand = 0.5;
-  constexpr uint64_t kLeastFragments = 8;
-  of.trusted = of.count >= kTrustedSamples && of.poll_site == 0 &&
-               of.durations.relative_deviation() <= kTrustedDeviation;
-  if (of.chunks.size() < 8 && of.open_chunk.count > 0) of.chunks.push_back(of.open_chunk);
-  // The first chunk holds the warm-up.
-  if (of.chunks.size() >= 8) of.chunks.erase(of.chunks.begin());
-
-  std::vector<float> on_core, blocked, whole, bytes;
-  for (const Chunk& chunk : of.chunks) {
-    on_core.push_back(chunk.on_core_ns / chunk.count);
-    blocked.push_back(chunk.blocked_ns / chunk.count);
-    whole.push_back(on_core.back() + blocked.back());
-    bytes.push_back(chunk.bytes / chunk.count);
+Histogram& durations_at(FragmentClass& of, int probe_step) {
+  for (DurationsAtSpeed& part : of.by_speed) {
+    if (part.probe_step == probe_step) return part.durations;
   }
-  const bool recurs = of.count >= kLeastFragments && of.chunks.size() >= 4;
-  of.has_blocked_level = recurs || of.trusted;
-  of.usual_blocked_ns = quiet_level(blocked, kWaitBand);
-  of.usual_bytes = quiet_level(bytes, kWorkBand);
-  if (of.use == Use::compute) {
-    of.has_level = of.trusted || chunks_agree(on_core);
-    of.usual_ns = quiet_level(on_core, kWorkBand);
-  } else if (of.use == Use::wait || of.use == Use::io) {
-    of.has_level = recurs;
-    of.usual_ns = quiet_level(whole, kWaitBand);
-  }
-  of.chunks = {};
+  return of.by_speed.emplace_back(DurationsAtSpeed{probe_step}).durations;
 }
 
 }  // namespace
@@ -78,7 +45,8 @@ Use use_of(const format::Name& name, CellKind kind) {
 }
 
 Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double life_s)
-    : chunk_s_(std::clamp(life_s / 20, 0.05, std::max(2.0, life_s / 512))),
+    : life_s_(life_s),
+      chunk_s_(std::clamp(life_s / 20, 0.05, std::max(2.0, life_s / 512))),
       classes_{{.use = Use::compute, .is_gap = true}, {.use = Use::wait}},
       cells_(catalog.cells.size()),
       loops_(catalog.sites.size()) {
@@ -113,11 +81,12 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
                       .from_site = places.site(cell.from),
                       .site = places.site(cell.site),
                       .size_bucket = fine ? cell.size : 0,
+                      .work_bucket = cell.work,
                       .poll_site = empty_poll && after_poll ? cell.site : 0};
     // Sleep between polls is waiting.
     if (gap.poll_site != 0 && total.gap_blocked_ns > total.gap / 2) gap.use = Use::wait;
-    gap.key = key_of({gap.place, gap.size_bucket});
-    const uint64_t edge = fine ? fine_gap_key(cell) : key_of({cell.thread, gap.place});
+    gap.key = key_of({gap.place, gap.size_bucket, cell.work});
+    const uint64_t edge = fine ? fine_gap_key(cell) : key_of({cell.thread, gap.place, cell.work});
     of.gap = join(key_of({1, edge, gap.poll_site}), gap);
 
     FragmentClass call{.use = use_of(name, cell.kind),
@@ -175,6 +144,10 @@ const std::vector<Part>& Classes::parts_of(const Slice& slice) {
 }
 
 void Classes::learn(const Slice& slice) {
+  const bool probed = slice.probe_ns > 1;
+  const double probe_octaves = probed ? std::log2(slice.probe_ns) : 0;
+  const int probe_step = std::lrint(probe_octaves * kProbeStepsPerOctave);
+  if (probed) probes_ns_[slice.thread].push_back(slice.probe_ns);
   for (const Part& part : parts_of(slice)) {
     if (part.class_index <= kOtherCalls) continue;
     FragmentClass& of = classes_[part.class_index];
@@ -182,7 +155,7 @@ void Classes::learn(const Slice& slice) {
     of.last_s = slice.end_s;
     of.sleepy_rows += part.blocked_ns > 0.05 * part.time_ns ? 1 : 0;
     if (of.poll_site == 0 && part.count > 0) {
-      of.durations.add(part.time_ns / part.count, part.count, *part.samples);
+      durations_at(of, probe_step).add(part.time_ns / part.count, part.count, *part.samples);
     }
     FragmentClass& learner = of.pool != 0 ? classes_[of.pool] : of;
     Chunk& chunk = learner.open_chunk;
@@ -199,12 +172,17 @@ void Classes::learn(const Slice& slice) {
     chunk.on_core_ns += part.on_core_ns();
     chunk.blocked_ns += part.blocked_ns;
     chunk.bytes += part.bytes;
+    chunk.probed_ns += probed ? part.on_core_ns() : 0;
+    chunk.probe_octave_ns += probe_octaves * part.on_core_ns();
   }
 }
 
 void Classes::settle() {
+  find_core_speeds();
   for (size_t index = kOtherCalls + 1; index < classes_.size(); ++index) {
-    set_levels(classes_[index]);
+    FragmentClass& of = classes_[index];
+    set_levels(of, core_of(of.thread));
+    of.lasts = of.last_s - of.first_s > 0.6 * life_s_;
   }
   for (FragmentClass& of : classes_) {
     if (of.pool == 0) continue;
@@ -215,6 +193,21 @@ void Classes::settle() {
   }
   find_spinning();
   find_extra_work();
+}
+
+CoreSpeed Classes::core_of(uint32_t thread) const {
+  const auto found = cores_.find(thread);
+  return found != cores_.end() ? found->second : CoreSpeed{};
+}
+
+void Classes::find_core_speeds() {
+  std::map<uint32_t, std::vector<const FragmentClass*>> working;
+  for (const FragmentClass& of : classes_) {
+    if (of.is_gap && of.poll_site == 0) working[of.thread].push_back(&of);
+  }
+  for (auto& [thread, probes_ns] : std::exchange(probes_ns_, {})) {
+    cores_[thread] = {quiet_level(std::move(probes_ns), 0.1), fit_sensitivity(working[thread])};
+  }
 }
 
 /// Most MPI libraries wait by spinning. A rare call shows that only together with the others.
@@ -238,8 +231,8 @@ void Classes::find_spinning() {
   }
 }
 
-/// A spell of larger calls makes new classes, each at its own level. It shows against the class
-/// that its edge has before and after, and that rests meanwhile.
+/// A spell of larger calls or more instructions makes new classes, each at its own level. It shows
+/// against the class that its edge has before and after, and that rests meanwhile.
 void Classes::find_extra_work() {
   std::map<std::pair<uint32_t, uint64_t>, const FragmentClass*> regular;
   for (const FragmentClass& of : classes_) {
@@ -250,7 +243,8 @@ void Classes::find_extra_work() {
   for (FragmentClass& of : classes_) {
     if (!of.is_gap || !of.has_level) continue;
     const FragmentClass& usual = *regular[{of.thread, of.place}];
-    if (of.size_bucket <= usual.size_bucket || of.usual_ns <= usual.usual_ns) continue;
+    const bool larger = of.size_bucket > usual.size_bucket || of.work_bucket > usual.work_bucket;
+    if (!larger || of.usual_ns <= usual.usual_ns) continue;
     const bool within = of.first_s > usual.first_s && of.last_s < usual.last_s;
     const double spell_s = of.last_s - of.first_s;
     const double usual_span_s = usual.last_s - usual.first_s;

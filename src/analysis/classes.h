@@ -7,6 +7,8 @@
 
 namespace lagline::analysis {
 
+inline constexpr uint64_t kTrustedSamples = 30;
+
 /// What the time of a class means for its thread.
 enum class Use : uint8_t {
   compute,  ///< A gap between calls.
@@ -25,6 +27,28 @@ struct Chunk {
   double on_core_ns = 0;
   double blocked_ns = 0;
   double bytes = 0;
+  /// The part of `on_core_ns` for which the speed probe's time is known, and the sum of that part
+  /// times the logarithm of the probe's time.
+  double probed_ns = 0;
+  double probe_octave_ns = 0;
+
+  /// 0 if it is not known.
+  double probe_octaves() const { return ratio(probe_octave_ns, probed_ns); }
+};
+
+/// Work takes the speed probe's slowdown to the power of `sensitivity`.
+struct CoreSpeed {
+  /// 0 if the probe never ran.
+  double quiet_probe_ns = 0;
+  double sensitivity = 1;
+};
+
+inline constexpr double kProbeStepsPerOctave = 12;
+
+/// The fragments that ran while the logarithm of the speed probe's time lay at one step.
+struct DurationsAtSpeed {
+  int probe_step = 0;
+  Histogram durations;
 };
 
 struct FragmentClass {
@@ -39,6 +63,8 @@ struct FragmentClass {
   uint64_t from_site = 0;
   uint64_t site = 0;
   uint32_t size_bucket = 0;
+  /// For a gap whose instructions were counted: their bucket.
+  uint32_t work_bucket = 0;
   /// For empty polls, the id of their site: a whole polling loop there is then one fragment.
   uint32_t poll_site = 0;
   /// The index of the class that learns its level, if not itself. How a site's waiting falls on its
@@ -54,6 +80,8 @@ struct FragmentClass {
   /// Its rows, and those among them in which it slept for a good part of its time.
   uint32_t rows = 0;
   uint32_t sleepy_rows = 0;
+  /// Its durations are sorted by speed while it learns, and are all together once it has settled.
+  std::vector<DurationsAtSpeed> by_speed;
   Histogram durations;
   /// When its first and last rows were seen.
   double first_s = 0;
@@ -61,20 +89,28 @@ struct FragmentClass {
   Chunk open_chunk;
   std::vector<Chunk> chunks;
 
-  /// At least 30 fragments, with a median absolute deviation of at most 15% of their median.
+  /// At least 30 fragments, with a median absolute deviation of at most 15% of their median, either
+  /// as they are or once the core is brought to one speed.
   bool trusted = false;
   /// Whether `usual_ns` holds, and whether `usual_blocked_ns` does.
   bool has_level = false;
   bool has_blocked_level = false;
+  /// It runs for most of the run. One that does not may lie wholly within a disturbance.
+  bool lasts = false;
   /// A wait, or the gap between two polls, that has no reason of its own to sleep.
   bool spins = false;
   /// For one fragment, when quiet. A wait's `usual_ns` includes its blocked time.
   double usual_ns = 0;
   double usual_blocked_ns = 0;
   double usual_bytes = 0;
-  /// For computation that stands in, for a while, for the same edge before a smaller call: how
-  /// much longer it takes than that.
+  /// For computation that stands in, for a while, for the same edge before a smaller call or
+  /// with fewer instructions: how much longer it takes than that.
   double extra_work_ns = 0;
+
+  /// Computation without a level that runs often enough to be held against its peers'.
+  bool is_uneven() const {
+    return lasts && is_gap && !has_level && poll_site == 0 && count >= kTrustedSamples;
+  }
 };
 
 /// One side of a row: its gaps or its calls.
@@ -107,6 +143,8 @@ class Classes {
 
   const FragmentClass& operator[](uint32_t index) const { return classes_[index]; }
   const std::vector<FragmentClass>& all() const { return classes_; }
+  /// Once settled.
+  CoreSpeed core_of(uint32_t thread) const;
 
  private:
   struct CellClasses {
@@ -116,15 +154,20 @@ class Classes {
     uint32_t ends_loop = 0;
   };
 
+  void find_core_speeds();
   void find_spinning();
   void find_extra_work();
 
+  double life_s_;
   double chunk_s_;
   std::vector<FragmentClass> classes_;
   std::vector<CellClasses> cells_;
   std::vector<Part> parts_;
   /// By site: the polling loops that ended in the current slice.
   std::vector<double> loops_;
+  /// By thread.
+  std::map<uint32_t, std::vector<float>> probes_ns_;
+  std::map<uint32_t, CoreSpeed> cores_;
 };
 
 /// A call in this domain and role.

@@ -11,8 +11,12 @@ void add_lane(const Track& track, const Bin& bin, HeatCell& cell) {
   const bool known = bin.measured_s > 0.02 * bin.span_s || lost_s > 0.05 * bin.span_s;
   if (known && bin.work_s + lost_s > 0) {
     float& speed = track.lane.kind == Lane::Kind::gpu ? cell.gpu_speed : cell.speed;
-    const float busy_s = std::max(bin.work_s, 0.0F);
-    speed = std::fmin(speed, std::clamp(busy_s / (bin.work_s + lost_s), 0.0F, 2.0F));
+    // Time lost inside a wait slowed no work, so it counts against the whole bin.
+    const float in_work_s = lost_s - std::clamp(bin.stalled_wait_s, 0.0F, std::max(lost_s, 0.0F));
+    const bool works = bin.work_s > 0.02 * bin.span_s && bin.work_s + in_work_s > 0;
+    float own = works ? bin.work_s / (bin.work_s + in_work_s) : 1;
+    if (lost_s > 0) own = std::min(own, 1 - share(lost_s));
+    speed = std::fmin(speed, std::clamp(own, 0.0F, 2.0F));
   }
   if (track.main) cell.wait = share(bin.wait_s);
   if (track.witnessed) {

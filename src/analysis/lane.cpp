@@ -17,6 +17,8 @@ void Activity::add(const Activity& other, float share) {
   measured_s += share * other.measured_s;
   usual_io_s += share * other.usual_io_s;
   rare_sleep_s += share * other.rare_sleep_s;
+  uneven_s += share * other.uneven_s;
+  uneven_count += share * other.uneven_count;
   for (size_t cause = 0; cause < kCauses; ++cause) excess_s[cause] += share * other.excess_s[cause];
   wait_s += share * other.wait_s;
   unknown_wait_s += share * other.unknown_wait_s;
@@ -25,6 +27,7 @@ void Activity::add(const Activity& other, float share) {
   waits += share * other.waits;
   crowded_s += share * other.crowded_s;
   blocked_s += share * other.blocked_s;
+  paging_s += share * other.paging_s;
   steal_s += share * other.steal_s;
   throttled_s += share * other.throttled_s;
   preemptions += share * other.preemptions;

@@ -9,8 +9,21 @@
 
 namespace lagline::analysis {
 
+/// What the witnesses counted in some stretch of time.
+struct Witnessed {
+  float blocked_s = 0;
+  /// The part of `blocked_s` in which pages came from disk.
+  float paging_s = 0;
+  float steal_s = 0;
+  float throttled_s = 0;
+  float preemptions = 0;
+  float minor_faults = 0;
+  float major_faults = 0;
+  float probes = 0;
+};
+
 /// What a lane did in some stretch of time. Every member is a sum, so bins can be split and joined.
-struct Activity {
+struct Activity : Witnessed {
   /// The time for which anything is known of the lane.
   float span_s = 0;
   /// The time that the work done here takes when quiet. Work without a baseline counts as it came.
@@ -20,6 +33,9 @@ struct Activity {
   float usual_io_s = 0;
   /// The part of `work_s` that is sleep in code too rare to have a baseline.
   float rare_sleep_s = 0;
+  /// The part of `work_s`, and its fragments, in code that runs all along but has no baseline.
+  float uneven_s = 0;
+  float uneven_count = 0;
   /// The lane's own time beyond `work_s`. `unexplained` is the remainder, and may be negative.
   ByCause<float> excess_s = {};
   /// In calls that wait for others. A GPU's idle time belongs here.
@@ -35,14 +51,7 @@ struct Activity {
   /// Computation's time off the core that is no excess: periodic noise, and the job's own threads.
   float crowded_s = 0;
 
-  // What the witnesses counted.
-  float blocked_s = 0;
-  float steal_s = 0;
-  float throttled_s = 0;
-  float preemptions = 0;
-  float minor_faults = 0;
-  float major_faults = 0;
-  float probes = 0;
+  /// The summed time of the speed probes.
   float probe_ns = 0;
   /// `measured_s`, scaled by how the calls' sizes compare with their usual ones.
   float sized_s = 0;

@@ -2,19 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "analysis/rare_code.h"
 #include "analysis/statistics.h"
 #include "analysis/wording.h"
 
 namespace lagline::analysis {
 namespace {
-
-/// The lower median, so that of two peers the quicker one is the reference.
-double typical(std::vector<float> values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + (values.size() - 1) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
 
 struct PeerLevel {
   size_t lanes = 0;
@@ -32,7 +25,7 @@ std::unordered_map<uint64_t, PeerLevel> peer_levels(const Step& step) {
   }
   std::unordered_map<uint64_t, PeerLevel> levels;
   for (const auto& [key, values] : seen) {
-    levels[key] = {values[0].size(), typical(values[0]), typical(values[1])};
+    levels[key] = {values[0].size(), lower_median(values[0]), lower_median(values[1])};
   }
   return levels;
 }
@@ -56,26 +49,32 @@ void take_as_excess(Track& track, Cause cause, double share, uint64_t place, std
   lane.remarks.push_back({0, lane.end_bin() * lane.bin_s, cause, std::move(remark)});
 }
 
-/// Sleep in code that runs only a few times has no past to compare with, but it has peers.
-void judge_rare_sleep(Step& step) {
-  std::vector<float> sleeps_s;
-  for (const Track* track : step.tracks) {
-    if (track->main) sleeps_s.push_back(track->lane.total().rare_sleep_s);
-  }
-  const double peers_s = typical(sleeps_s);
-  for (Track* track : step.tracks) {
-    if (!track->main || track->lane.total().rare_sleep_s <= 5 * peers_s) continue;
-    for (Bin& bin : track->lane.bins) {
-      bin.work_s -= bin.rare_sleep_s;
-      bin.excess_s.of(Cause::blocked) += bin.rare_sleep_s;
-    }
-  }
-}
-
 /// Whether the rank has a part in the job's main work, as a master that only hands it out has not.
 bool is_worker(const Process& process, double work_s, double mean_s, uint64_t main_edge) {
   const auto runs_it = [&](const EdgeTotal& edge) { return edge.place == main_edge; };
   return work_s >= mean_s / 10 || std::any_of(process.edges.begin(), process.edges.end(), runs_it);
+}
+
+/// The part of its work without a baseline that a slower core than the job's usual one accounts
+/// for.
+double slow_rare_work_s(const Track& track, double peer_probe_ns) {
+  double slow_s = 0;
+  for (const Bin& bin : track.lane.bins) {
+    const float rare_s = bin.work_s - bin.measured_s - bin.rare_sleep_s;
+    if (rare_s <= 0.01 * track.lane.bin_s) continue;
+    slow_s +=
+        rare_s * (1 - 1 / std::max(1.0, core_slowdown(bin, peer_probe_ns, track.sensitivity)));
+  }
+  return slow_s;
+}
+
+double usual_probe_ns(const Step& step) {
+  std::vector<float> probes;
+  for (const Track* track : step.tracks) {
+    if (track->quiet_probe_ns > 0 && !track->levels.empty())
+      probes.push_back(track->quiet_probe_ns);
+  }
+  return lower_median(probes);
 }
 
 using EdgeTimes = std::map<uint64_t, double>;
@@ -90,14 +89,9 @@ uint64_t largest_of(const EdgeTimes& times) {
 void compare_with_peers(Step& step) {
   constexpr double kLeastProbeDifference = 0.05;
   constexpr double kMostSensitivity = 2.5;
-  judge_rare_sleep(step);
+  judge_rare_code(step);
   const auto levels = peer_levels(step);
-  std::vector<float> probes;
-  for (const Track* track : step.tracks) {
-    if (track->quiet_probe_ns > 0 && !track->levels.empty())
-      probes.push_back(track->quiet_probe_ns);
-  }
-  const double peer_probe_ns = typical(probes);
+  const double peer_probe_ns = usual_probe_ns(step);
 
   for (Track* track : step.tracks) {
     double own_s = 0, peers_s = 0, asleep_s = 0;
@@ -138,12 +132,13 @@ std::optional<Finding> find_imbalance(const Step& step) {
   };
   std::vector<Load> loads;
   EdgeTimes edge_times;
+  const double peer_probe_ns = usual_probe_ns(step);
   double sum_s = 0;
   for (const Process* process : step.processes) {
     for (const Track& track : process->tracks) {
       if (!track.main) continue;
       Load& load = loads.emplace_back(Load{process, track.lane.total()});
-      load.total.work_s += track.lasting_s;
+      load.total.work_s += track.lasting_s - slow_rare_work_s(track, peer_probe_ns);
       sum_s += load.total.work_s;
     }
     for (const EdgeTotal& edge : process->edges) edge_times[edge.place] += edge.gaps.time_s;

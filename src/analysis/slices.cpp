@@ -6,6 +6,40 @@
 #include "format/live.h"
 
 namespace lagline::analysis {
+namespace {
+
+/// Each thread's speed probes since its last slice. A slice follows the witness of its own time.
+class RecentProbes {
+ public:
+  void add(const format::Witness& witness) {
+    if (witness.thread >= format::kMaxThreads || witness.probe_milli <= 0) return;
+    Recent& recent = of(witness.thread);
+    recent.count += witness.probes;
+    recent.sum_ns += witness.probe_milli / 1e3 * witness.probes;
+  }
+
+  double take_mean_ns(uint32_t thread) {
+    Recent& recent = of(thread);
+    recent = {.mean_ns = ratio(recent.sum_ns, recent.count, recent.mean_ns)};
+    return recent.mean_ns;
+  }
+
+ private:
+  struct Recent {
+    double count = 0;
+    double sum_ns = 0;
+    double mean_ns = 0;
+  };
+
+  Recent& of(uint32_t thread) {
+    if (thread >= threads_.size()) threads_.resize(thread + 1);
+    return threads_[thread];
+  }
+
+  std::vector<Recent> threads_;
+};
+
+}  // namespace
 
 int64_t RunClock::ns(format::Time instant) const {
   int64_t sum = 0;
@@ -33,25 +67,37 @@ Look look_of(const format::Witness& witness, RunClock clock) {
   const auto seconds = [&](int64_t ns) {
     return static_cast<float>(std::clamp(ns * kSecondsPerNs, 0.0, end_s - start_s + 0.05));
   };
-  const bool probed = witness.probe_milli > 0;
-  return {.start_s = start_s,
-          .end_s = end_s,
-          .exact = witness.exact,
-          .preempted_s = seconds(witness.preempted_ns),
-          .blocked_s = seconds(witness.blocked_ns),
-          .steal_s = seconds(witness.steal_ns),
-          .throttled_s = seconds(witness.throttled_ns),
-          .preemptions = static_cast<float>(witness.preemptions),
-          .minor_faults = static_cast<float>(witness.minor_faults),
-          .major_faults = static_cast<float>(witness.major_faults),
-          .probes = probed ? static_cast<float>(witness.probes) : 0,
-          .mean_probe_ns = probed ? static_cast<float>(witness.probe_milli / 1e3) : 0};
+  Look look{.start_s = start_s,
+            .end_s = end_s,
+            .exact = witness.exact,
+            .preempted_s = seconds(witness.preempted_ns),
+            .cpu_s = seconds(witness.cpu_ns),
+            .system_s = seconds(witness.system_ns),
+            .instructions = static_cast<float>(witness.instructions),
+            .cycles = static_cast<float>(witness.cycles),
+            .cache_misses = static_cast<float>(witness.cache_misses),
+            .stalled_cycles = static_cast<float>(witness.stalled_cycles)};
+  look.blocked_s = seconds(witness.blocked_ns);
+  look.steal_s = seconds(witness.steal_ns);
+  look.throttled_s = seconds(witness.throttled_ns);
+  look.preemptions = witness.preemptions;
+  look.minor_faults = witness.minor_faults;
+  look.major_faults = witness.major_faults;
+  constexpr double kMostMajorFaultS = 0.02;
+  const double paging = std::min(1.0, ratio(witness.major_faults, witness.blocks, 1));
+  look.paging_s = std::min(paging * look.blocked_s, kMostMajorFaultS * witness.major_faults);
+  if (witness.probe_milli > 0) {
+    look.probes = witness.probes;
+    look.mean_probe_ns = witness.probe_milli / 1e3;
+  }
+  return look;
 }
 
 void read_slices(const format::ProcessFile& file, RunClock clock,
                  const std::function<void(Slice&)>& visit,
                  const std::function<void(const format::RawRecord&)>& other) {
   Slice slice;
+  RecentProbes probes;
   bool open = false;
   const auto close = [&] {
     if (open && !slice.rows.empty()) visit(slice);
@@ -69,8 +115,10 @@ void read_slices(const format::ProcessFile& file, RunClock clock,
       slice.thread = head->thread;
       slice.start_s = clock.seconds(head->begin);
       slice.end_s = std::max(slice.start_s, clock.seconds(head->end));
-    } else if (raw.type() != format::RecordType::peer_wait && other) {
-      other(raw);
+      slice.probe_ns = open ? probes.take_mean_ns(head->thread) : 0;
+    } else if (raw.type() != format::RecordType::peer_wait) {
+      if (const auto witness = raw.as<format::Witness>()) probes.add(*witness);
+      if (other) other(raw);
     }
   });
   close();

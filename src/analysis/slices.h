@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "analysis/lane.h"
 #include "format/process_file.h"
 #include "format/timeline_records.h"
 
@@ -30,23 +31,26 @@ struct Slice {
   uint32_t thread = 0;
   double start_s = 0;
   double end_s = 0;
+  /// The speed probe's mean time meanwhile, or else before. 0 if it has not run.
+  double probe_ns = 0;
   std::vector<format::SliceRow> rows;
 };
 
 /// A witness record, in seconds.
-struct Look {
+struct Look : Witnessed {
   double start_s = 0;
   double end_s = 0;
   bool exact = false;
   float preempted_s = 0;
-  float blocked_s = 0;
-  float steal_s = 0;
-  float throttled_s = 0;
-  float preemptions = 0;
-  float minor_faults = 0;
-  float major_faults = 0;
-  float probes = 0;
   float mean_probe_ns = 0;
+  /// On a core, and the kernel's part of that. Both are 0 in older runs.
+  float cpu_s = 0;
+  float system_s = 0;
+  /// From the CPU's counters, or 0.
+  float instructions = 0;
+  float cycles = 0;
+  float cache_misses = 0;
+  float stalled_cycles = 0;
 };
 
 Look look_of(const format::Witness& witness, RunClock clock);

@@ -43,7 +43,7 @@ class Series {
  public:
   Series(const Lane& lane, Cause cause) {
     for (const Bin& bin : lane.bins) {
-      excess_s_.push_back(bin.excess_s.of(cause));
+      excess_s_.push_back(sure_excess_s(bin, cause));
       stake_s_.push_back(stake_of(bin, cause, lane.bin_s));
     }
   }
@@ -58,18 +58,9 @@ class Series {
 
   /// The rate at which the median second of excess was lost.
   double plateau(size_t from, size_t to) const {
-    std::vector<std::pair<double, double>> bins;
-    double half_s = 0;
-    for (size_t bin = from; bin < to; ++bin) {
-      bins.emplace_back(rate(bin), std::max(0.0F, excess_s_[bin]));
-      half_s += bins.back().second / 2;
-    }
-    std::sort(bins.begin(), bins.end());
-    for (const auto& [bin_rate, amount_s] : bins) {
-      half_s -= amount_s;
-      if (half_s <= 0 && amount_s > 0) return bin_rate;
-    }
-    return 0;
+    std::vector<Weighted> rates;
+    for (size_t bin = from; bin < to; ++bin) rates.push_back({rate(bin), excess_s_[bin]});
+    return weighted_median(std::move(rates));
   }
 
   /// The stretch with most excess above a rate.
@@ -98,6 +89,14 @@ class Series {
  private:
   static double sum(const std::vector<float>& values, size_t from, size_t to) {
     return std::accumulate(values.begin() + from, values.begin() + to, 0.0);
+  }
+
+  /// The speed probe gives a slow core's part only roughly, so a little more may be the core's too.
+  static float sure_excess_s(const Bin& bin, Cause cause) {
+    constexpr float kProbeError = 0.25;
+    const float excess_s = bin.excess_s.of(cause);
+    if (cause != Cause::unexplained || excess_s <= 0) return excess_s;
+    return std::max(0.0F, excess_s - kProbeError * bin.excess_s.of(Cause::slow_core));
   }
 
   static float stake_of(const Bin& bin, Cause cause, double bin_s) {
@@ -144,9 +143,24 @@ class SpellFinder {
       weak = 0;
     }
     split(first, end, true, true, 0);
+    for (const Spell& spell : found_) {
+      if (spell.length_s() >= criterion_.least_s && !is_heavy_step(spell)) spells_.push_back(spell);
+    }
   }
 
  private:
+  /// A short, steep burst that has no witness and comes again at the same size, in a run too short
+  /// to show its period.
+  bool is_heavy_step(const Spell& spell) const {
+    if (cause_ != Cause::unexplained || spell.length_s() > 1 ||
+        spell.total_s() < 0.6 * spell.length_s()) {
+      return false;
+    }
+    return std::any_of(found_.begin(), found_.end(), [&](const Spell& other) {
+      return &other != &spell && std::abs(other.total_s() / spell.total_s() - 1) < 0.35;
+    });
+  }
+
   /// Cuts out the strong core of a region, and looks again at what is left on either side.
   void split(size_t first, size_t end, bool open_left, bool open_right, int depth) {
     constexpr int kMostDepth = 6;
@@ -186,8 +200,8 @@ class SpellFinder {
                 .to_bin = lane.first_bin + outer_to,
                 .start_s = (lane.first_bin + start) * lane.bin_s,
                 .end_s = (lane.first_bin + end) * lane.bin_s};
-    spell.excess_s.of(cause_) = series_.excess_s(outer_from, outer_to);
-    if (spell.length_s() >= criterion_.least_s && spell.total_s() > 0) spells_.push_back(spell);
+    spell.excess_s.of(cause_) = lane.sum(spell.from_bin, spell.to_bin).excess_s.of(cause_);
+    if (spell.total_s() > 0) found_.push_back(spell);
   }
 
   Track& track_;
@@ -195,6 +209,7 @@ class SpellFinder {
   Criterion criterion_;
   Series series_;
   double scatter_ = 0;
+  std::vector<Spell> found_;
   std::vector<Spell>& spells_;
 };
 
@@ -223,7 +238,8 @@ void excuse_recurring(Lane& lane, Cause cause) {
 
 /// Says where each spell lies within the lane's work.
 void place_in_life(const Lane& lane, std::vector<Spell>& spells) {
-  const bool measured = lane.total().measured_s > 0;
+  const Activity total = lane.total();
+  const bool measured = total.measured_s > total.work_s / 2;
   double first_s = INFINITY;
   double last_s = 0;
   for (size_t bin = lane.first_bin; bin < lane.end_bin(); ++bin) {
@@ -252,6 +268,7 @@ double overlap_of(const Spell& a, const Spell& b) {
 std::vector<Spell> find_spells(Track& track) {
   excuse_recurring(track.lane, Cause::unexplained);
   excuse_recurring(track.lane, Cause::blocked);
+  excuse_recurring(track.lane, Cause::more_work);
   ByCause<bool> present = {};
   for (const Bin& bin : track.lane.bins) {
     for (size_t cause = 0; cause < kCauses; ++cause) {

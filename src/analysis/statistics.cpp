@@ -16,6 +16,27 @@ double quantile(std::vector<float> values, double share) {
   return *lower + (upper - *lower) * (position - std::floor(position));
 }
 
+double lower_median(std::vector<float> values) {
+  if (values.empty()) return 0;
+  const auto middle = values.begin() + (values.size() - 1) / 2;
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+double weighted_median(std::vector<Weighted> values) {
+  std::erase_if(values,
+                [](const Weighted& one) { return !(one.weight > 0) || std::isnan(one.value); });
+  std::sort(values.begin(), values.end(),
+            [](const Weighted& a, const Weighted& b) { return a.value < b.value; });
+  double half = 0;
+  for (const Weighted& one : values) half += one.weight / 2;
+  for (const Weighted& one : values) {
+    half -= one.weight;
+    if (half <= 0) return one.value;
+  }
+  return 0;
+}
+
 double robust_deviation(std::vector<float> values) {
   constexpr double kDeviationsPerMad = 1.4826;
   const double middle = median(values);
@@ -23,10 +44,10 @@ double robust_deviation(std::vector<float> values) {
   return kDeviationsPerMad * median(std::move(values));
 }
 
-double quiet_level(std::vector<float> values, double band) {
-  const double quartile = quantile(values, 0.25);
-  std::erase_if(values, [&](float value) { return std::abs(value - quartile) > band * quartile; });
-  return values.empty() ? quartile : median(std::move(values));
+double quiet_level(std::vector<float> values, double band, double anchor) {
+  const double low = quantile(values, anchor);
+  std::erase_if(values, [&](float value) { return std::abs(value - low) > band * low; });
+  return values.empty() ? low : median(std::move(values));
 }
 
 void Regression::add(double x, double y) {
@@ -64,6 +85,16 @@ void Histogram::add(double mean_ns, double count, const Samples& samples) {
   if (samples.empty()) return add_at(step, count);
   const float weight = count / samples.size();
   for (const format::Sample sample : samples) add_at(step + sample * kStepsPerSample, weight);
+}
+
+void Histogram::add(const Histogram& other, double octaves) {
+  const int first = other.first_step_ + std::lrint(octaves * kStepsPerOctave);
+  if (weights_.empty()) {
+    first_step_ = first;
+    weights_ = other.weights_;
+    return;
+  }
+  for (size_t i = 0; i < other.weights_.size(); ++i) add_at(first + i, other.weights_[i]);
 }
 
 double Histogram::relative_deviation() const {

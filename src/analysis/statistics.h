@@ -11,12 +11,22 @@ namespace lagline::analysis {
 /// 0 if there are no values.
 double quantile(std::vector<float> values, double share);
 inline double median(std::vector<float> values) { return quantile(std::move(values), 0.5); }
+/// So that of two peers the quicker one is the reference.
+double lower_median(std::vector<float> values);
+
+struct Weighted {
+  double value = 0;
+  double weight = 0;
+};
+/// The lowest value at which half of the weight is reached.
+double weighted_median(std::vector<Weighted> values);
+
 /// The standard deviation that the median absolute deviation implies.
 double robust_deviation(std::vector<float> values);
 
-/// The level of the quiet values among these: the median of those near the lower quartile, which is
-/// within `band` of it. So it is not the minimum, and holds if up to 3/4 of them are disturbed.
-double quiet_level(std::vector<float> values, double band);
+/// The level of the quiet values among these: the median of those within `band` of the quantile
+/// `anchor`. So it is not the minimum, and holds while that share of them is undisturbed.
+double quiet_level(std::vector<float> values, double band, double anchor = 0.25);
 
 /// The quotient, or `otherwise` if the divisor is not positive.
 inline double ratio(double dividend, double divisor, double otherwise = 0) {
@@ -45,6 +55,9 @@ class Histogram {
 
   /// Adds `count` fragments of this mean, spread as the samples say.
   void add(double mean_ns, double count, const Samples& samples);
+
+  /// Adds all of `other`, with its durations times 2^octaves.
+  void add(const Histogram& other, double octaves);
 
   /// The median absolute deviation over the median. Infinite if nothing was added.
   double relative_deviation() const;

@@ -15,8 +15,6 @@ class SliceSum {
       ignored_s += part.time_ns * kSecondsPerNs;
       return;
     }
-    // Where no time off the core is known, the longest computation is the best guess.
-    constexpr double kGuess = 0.01;
     note(Marked::off_core, of, (part.preempted_ns + kGuess * part.time_ns) * kSecondsPerNs);
     if (of.use == Use::wait) return add_wait(of, part);
     if (of.use == Use::io) return add_io(of, part);
@@ -28,6 +26,9 @@ class SliceSum {
   std::array<std::pair<double, uint64_t>, 4> largest = {};
 
  private:
+  /// Where no excess is known, the longest computation is the best guess of its place.
+  static constexpr double kGuess = 0.01;
+
   void note(Marked kind, const FragmentClass& of, double excess_s) {
     auto& best = largest[static_cast<size_t>(kind)];
     if (excess_s > best.first && of.place != 0) best = {excess_s, of.place};
@@ -41,6 +42,7 @@ class SliceSum {
     } else if (of.has_blocked_level) {
       const double usual_s = part.count * of.usual_blocked_ns * kSecondsPerNs;
       activity.work_s += usual_s;
+      activity.rare_sleep_s += of.lasts ? 0 : usual_s;
       activity.excess_s.of(Cause::blocked) += blocked_s - usual_s;
       note(Marked::off_core, of, blocked_s - usual_s);
     } else {
@@ -52,6 +54,9 @@ class SliceSum {
     const double on_core_s = part.on_core_ns() * kSecondsPerNs;
     if (!of.has_level) {
       activity.work_s += on_core_s;
+      activity.uneven_s += of.is_uneven() ? on_core_s : 0;
+      activity.uneven_count += of.is_uneven() ? part.count : 0;
+      note(Marked::slow, of, kGuess * on_core_s);
       return;
     }
     const double extra_s = part.count * of.extra_work_ns * kSecondsPerNs;
@@ -107,6 +112,16 @@ std::vector<Level> largest_levels(const Classes& classes, uint32_t thread) {
   return {levels.begin(), levels.begin() + std::min(levels.size(), kMostLevels)};
 }
 
+bool counts_instructions(const Classes& classes, uint32_t thread) {
+  double counted_ns = 0, all_ns = 0;
+  for (const FragmentClass& of : classes.all()) {
+    if (of.thread != thread || !of.is_gap) continue;
+    all_ns += of.time_ns;
+    counted_ns += of.work_bucket != 0 ? of.time_ns : 0;
+  }
+  return counted_ns > 0.9 * all_ns;
+}
+
 }  // namespace
 
 void ThreadLane::add(const Slice& slice, const std::vector<Part>& parts) {
@@ -155,14 +170,8 @@ void ThreadLane::add_looks(const std::vector<Look>& looks, Track& track) {
   std::vector<float> watched_s(lane_.bins.size());
   for (size_t i = 0; i < looks.size(); ++i) {
     const Look& look = looks[i];
-    Activity seen{.blocked_s = look.blocked_s,
-                  .steal_s = look.steal_s,
-                  .throttled_s = look.throttled_s,
-                  .preemptions = look.preemptions,
-                  .minor_faults = look.minor_faults,
-                  .major_faults = look.major_faults,
-                  .probes = look.probes,
-                  .probe_ns = look.probes * look.mean_probe_ns};
+    Activity seen{look};
+    seen.probe_ns = look.probes * look.mean_probe_ns;
     (periodic[i] ? seen.crowded_s : seen.excess_s.of(Cause::preempted)) = look.preempted_s;
     lane_.spread(look.start_s, look.end_s, [&](size_t bin, double share) {
       lane_.bins[bin].add(seen, share);
@@ -177,9 +186,12 @@ void ThreadLane::add_looks(const std::vector<Look>& looks, Track& track) {
     const float blind_s = watched_s[i] - bin.span_s;
     if (blind_s > 0) {
       const float asleep_s = std::min(blind_s, bin.blocked_s * blind_s / watched_s[i]);
+      const float paging_s = asleep_s * ratio(bin.paging_s, bin.blocked_s);
       bin.span_s += blind_s;
-      bin.wait_s += asleep_s;
-      bin.unknown_wait_s += asleep_s;
+      bin.wait_s += asleep_s - paging_s;
+      bin.unknown_wait_s += asleep_s - paging_s;
+      bin.paging_s -= paging_s;
+      bin.excess_s.of(Cause::page_faults) += paging_s;
       bin.work_s += std::max(0.0F, blind_s - asleep_s - preempted_s * blind_s / watched_s[i]);
     }
     preempted_s *= std::max(0.0, 1 - ratio(ignored_s_[i], bin.span_s));
@@ -187,11 +199,16 @@ void ThreadLane::add_looks(const std::vector<Look>& looks, Track& track) {
 }
 
 Track ThreadLane::finish(uint32_t thread, const std::vector<Look>& looks) {
-  Track track{.thread = thread, .witnessed = !looks.empty()};
+  const CoreSpeed core = classes_.core_of(thread);
+  Track track{.thread = thread,
+              .witnessed = !looks.empty(),
+              .counts_instructions = counts_instructions(classes_, thread),
+              .quiet_probe_ns = core.quiet_probe_ns,
+              .sensitivity = core.sensitivity};
   add_looks(looks, track);
   track.lane = std::move(lane_);
   track.levels = largest_levels(classes_, thread);
-  explain_excess(track);
+  explain_excess(track, looks);
   return track;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/classes.h"
-#include "analysis/process.h"
+#include "analysis/track.h"
 
 namespace lagline::analysis {
 

@@ -8,9 +8,11 @@
 namespace lagline::simulator {
 namespace {
 
-constexpr std::string_view kPatterns[] = {"halo", "collective", "pipeline", "workers", "apart"};
-constexpr std::string_view kFaults[] = {"hog",         "steal", "throttle", "sleep", "slow-core",
-                                        "page-faults", "work",  "bytes",    "link",  "disk"};
+constexpr std::string_view kPatterns[] = {"halo",    "collective", "pipeline",
+                                          "workers", "apart",      "silent"};
+constexpr std::string_view kFaults[] = {
+    "hog",   "steal", "throttle", "sleep",  "paging", "slow-core", "page-faults", "work",
+    "bytes", "link",  "disk",     "memory", "clock",  "sibling",   "intruder"};
 constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"ranks", &Job::ranks},
     {"ranks-per-host", &Job::ranks_per_host},
@@ -23,9 +25,11 @@ constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"missing-rank", &Job::missing_rank}};
 constexpr std::pair<std::string_view, double Job::*> kReals[] = {
     {"seconds", &Job::seconds}, {"step", &Job::step_s}, {"jitter", &Job::jitter},
-    {"growth", &Job::growth},   {"skew", &Job::skew_s}, {"start", &Job::start_s}};
+    {"growth", &Job::growth},   {"swing", &Job::swing}, {"skew", &Job::skew_s},
+    {"start", &Job::start_s}};
 constexpr std::pair<std::string_view, bool Job::*> kFlags[] = {
-    {"trace", &Job::trace}, {"exact", &Job::exact}, {"witnesses", &Job::witnesses}};
+    {"trace", &Job::trace},   {"samples", &Job::samples}, {"pmu", &Job::pmu},
+    {"stalls", &Job::stalls}, {"exact", &Job::exact},     {"witnesses", &Job::witnesses}};
 constexpr std::pair<std::string_view, std::string Job::*> kTexts[] = {
     {"label", &Job::label}, {"step-name", &Job::step_name}};
 

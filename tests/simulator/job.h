@@ -14,6 +14,7 @@ struct Fault {
     steal,
     throttle,
     sleep,
+    paging,
     // The strength is how much longer things take: 0.3 for 30%.
     slow_core,
     page_faults,
@@ -21,6 +22,10 @@ struct Fault {
     bytes,  ///< Work, with messages that grow as much.
     link,   ///< Transfers to and from the ranks.
     disk,
+    memory,    ///< Stalls and cache misses.
+    clock,     ///< A lower clock, which the speed probe misses.
+    sibling,   ///< More cycles for the same instructions, which the speed probe misses.
+    intruder,  ///< A function that is no part of the work.
   };
 
   Kind kind = hog;
@@ -38,6 +43,7 @@ struct Job {
     pipeline,    ///< Each rank hands its result to the next.
     workers,     ///< Rank 0 hands out tasks to whoever is free.
     apart,       ///< No rank waits for another until the end.
+    silent,      ///< No call at all.
   };
 
   Pattern pattern = halo;
@@ -57,6 +63,8 @@ struct Job {
   int write_every = 0;
   /// The last step's work is this much longer than the first's.
   double growth = 0;
+  /// All ranks' work swings alike from step to step, by up to this many octaves.
+  double swing = 0;
   /// Each host's clock is this much ahead of the one before.
   double skew_s = 0;
   /// If given, each step's work lies in a region of this name.
@@ -65,6 +73,11 @@ struct Job {
   /// Whether context switches are timed, and whether there are witnesses at all.
   bool exact = true;
   bool witnesses = true;
+  /// Whether the instruction pointer is sampled, whether the CPU counts, and whether it counts
+  /// stalls.
+  bool samples = false;
+  bool pmu = false;
+  bool stalls = true;
   /// This rank stops making calls after half the steps, and the job is killed 3 s later.
   int hung_rank = -1;
   /// This rank is not recorded.

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "format/hash.h"
 #include "format/layout.h"
+#include "format/sample_records.h"
 
 namespace lagline::simulator {
 namespace {
@@ -17,6 +19,14 @@ using format::Stream;
 constexpr double kLookS = format::kSliceNs * 1e-9;
 constexpr double kFaultS = 1e-6;
 constexpr double kProbeNs = 600;
+constexpr double kMajorFaultS = 1e-3;
+constexpr double kSampleS = 0.02;
+// The simulated core, in a second of quiet work.
+constexpr double kCycles = 3e9;
+constexpr double kInstructions = 4e9;
+constexpr double kStalledCycles = 6e8;
+constexpr double kCacheMisses = 3e6;
+enum SampledSpot : uint32_t { kWorking = 1, kWaiting, kIntruding };
 constexpr char kModuleKey[] = "5100a7ed";
 constexpr uint64_t kMainOffset = 0x100;
 
@@ -97,6 +107,9 @@ void Rank::write_definitions() {
     site.path.push_back({1, kMainOffset});
     add(site);
   }
+  for (uint32_t id = kWorking; job_.samples && id <= kIntruding; ++id) {
+    add(format::Spot{id, {1, offset_of(id)}, offset_of(id) - 1});
+  }
   for (const char* source : {"switches", "speed-probe", "page-faults"}) {
     add(format::Source{source, job_.witnesses, job_.witnesses ? "" : "switched off"});
   }
@@ -129,13 +142,16 @@ void Rank::compute(double work_s) {
         change_s = std::min(change_s, fault.start_s > now_s_ ? fault.start_s : fault.end_s);
     }
     const auto at = [&](Fault::Kind kind) { return strength(kind, now_s_); };
-    const double on_core = std::max(
-        1e-6, 1 - at(Fault::hog) - at(Fault::steal) - at(Fault::throttle) - at(Fault::sleep));
+    const double on_core =
+        std::max(1e-6, 1 - at(Fault::hog) - at(Fault::steal) - at(Fault::throttle) -
+                           at(Fault::sleep) - at(Fault::paging));
     const double rate = on_core / (1 + at(Fault::slow_core) + at(Fault::page_faults) +
-                                   at(Fault::work) + at(Fault::bytes));
+                                   at(Fault::work) + at(Fault::bytes) + at(Fault::memory) +
+                                   at(Fault::clock) + at(Fault::sibling) + at(Fault::intruder));
     const double time_s = std::min(work_s / rate, change_s - now_s_);
-    gap_blocked_s_ += time_s * at(Fault::sleep);
-    page_faults_ += time_s * rate * at(Fault::page_faults) / kFaultS;
+    gap_blocked_s_ += time_s * (at(Fault::sleep) + at(Fault::paging));
+    gap_instructions_ += time_s * rate * (1 + at(Fault::work) + at(Fault::bytes)) * kInstructions;
+    if (!file_.empty()) stretches_.push_back({now_s_, now_s_ + time_s, rate, last_site_});
     work_s -= time_s * rate;
     now_s_ = std::min(now_s_ + time_s, change_s);
   }
@@ -143,15 +159,16 @@ void Rank::compute(double work_s) {
 
 uint32_t Rank::cell_for(uint32_t site, const CallFacts& facts) {
   const uint32_t size = format::size_bucket(facts.bytes);
+  const uint32_t work = job_.pmu ? format::work_bucket(gap_instructions_) : 0;
   const auto [slot, is_new] =
       cell_ids_.try_emplace({site, last_site_, size, static_cast<uint32_t>(facts.peer),
-                             static_cast<uint32_t>(facts.kind)},
+                             static_cast<uint32_t>(facts.kind), work},
                             cells_.size());
   if (is_new) {
     cells_.emplace_back();
     writer_.add(Stream::catalog,
                 format::Cell{slot->second, facts.kind, 0, site, last_site_, region_, size,
-                             facts.peer, site == kAllreduce ? kWorld : 0});
+                             facts.peer, site == kAllreduce ? kWorld : 0, work});
   }
   return slot->second;
 }
@@ -192,12 +209,15 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
   last_site_ = site;
   last_end_s_ = now_s_;
   gap_blocked_s_ = 0;
+  gap_instructions_ = 0;
 }
 
 void Rank::look_until(double time_s) {
   while (next_look_s_ < time_s) {
-    write_slice();
     write_witness(last_look_s_, next_look_s_);
+    if (job_.samples) write_samples(last_look_s_, next_look_s_);
+    write_slice();
+    while (!stretches_.empty() && stretches_.front().end_s <= next_look_s_) stretches_.pop_front();
     if (++looks_ % 10 == 0) flush(next_look_s_);
     last_look_s_ = next_look_s_;
     next_look_s_ += kLookS;
@@ -239,21 +259,75 @@ void Rank::write_witness(double start_s, double end_s) {
   const int64_t preempted_ns = taken_ns(Fault::hog) + taken_ns(Fault::throttle);
   const double slower = taken_s(Fault::slow_core, start_s, end_s) / (end_s - start_s);
   const bool hogged = taken_ns(Fault::hog) > 0;
-  writer_.add(Stream::timeline,
-              format::Witness{.begin = instant(start_s),
-                              .end = instant(end_s),
-                              .exact = job_.exact,
-                              .preempted_ns = preempted_ns,
-                              .preemptions = static_cast<uint32_t>(preempted_ns / 4'000'000),
-                              .probe_milli = std::llround(kProbeNs * 1000 * (1 + slower)),
-                              .probes = 50,
-                              .minor_faults = static_cast<uint32_t>(page_faults_),
-                              .blocked_ns = taken_ns(Fault::sleep),
-                              .steal_ns = taken_ns(Fault::steal),
-                              .throttled_ns = taken_ns(Fault::throttle),
-                              .competitor_pid = hogged ? 4242 : 0,
-                              .competitor = hogged ? "hog" : ""});
-  page_faults_ = 0;
+  const double faults_s = work_s(start_s, end_s, Fault::page_faults);
+  const int64_t blocked_ns = taken_ns(Fault::sleep) + taken_ns(Fault::paging);
+  const auto major_faults =
+      static_cast<uint32_t>(taken_s(Fault::paging, start_s, end_s) / kMajorFaultS);
+  format::Witness witness{
+      .begin = instant(start_s),
+      .end = instant(end_s),
+      .exact = job_.exact,
+      .preempted_ns = preempted_ns,
+      .preemptions = static_cast<uint32_t>(preempted_ns / 4'000'000),
+      .probe_milli = std::llround(kProbeNs * 1000 * (1 + slower)),
+      .probes = job_.pattern == Job::silent ? 0U : 50U,
+      .minor_faults = static_cast<uint32_t>(faults_s / kFaultS),
+      .blocked_ns = blocked_ns,
+      .blocks = major_faults + (taken_ns(Fault::sleep) > 0 ? 10 : 0),
+      .major_faults = major_faults,
+      .steal_ns = taken_ns(Fault::steal),
+      .throttled_ns = taken_ns(Fault::throttle),
+      .competitor_pid = hogged ? 4242 : 0,
+      .competitor = hogged ? "hog" : "",
+      .cpu_ns = nanoseconds(end_s - start_s) - preempted_ns - blocked_ns - taken_ns(Fault::steal),
+      .system_ns = nanoseconds(faults_s)};
+  if (job_.pmu) add_counts(witness, start_s, end_s);
+  writer_.add(Stream::timeline, witness);
+}
+
+double Rank::work_s(double start_s, double end_s, std::optional<Fault::Kind> kind) const {
+  double sum_s = 0;
+  if (kind && faults_.empty()) return 0;
+  for (const Stretch& stretch : stretches_) {
+    const double shared_s = std::min(end_s, stretch.end_s) - std::max(start_s, stretch.start_s);
+    if (shared_s > 0)
+      sum_s += shared_s * stretch.rate * (kind ? strength(*kind, stretch.start_s) : 1);
+  }
+  return sum_s;
+}
+
+/// Waiting spins: it runs instructions, but does not stall or miss the cache.
+void Rank::add_counts(format::Witness& witness, double start_s, double end_s) const {
+  const auto of = [&](Fault::Kind kind) { return work_s(start_s, end_s, kind); };
+  const double user_s = (witness.cpu_ns - witness.system_ns) * 1e-9;
+  const double real_s = work_s(start_s, end_s) + of(Fault::work) + of(Fault::bytes);
+  const double slower_s =
+      of(Fault::memory) + of(Fault::clock) + of(Fault::sibling) + of(Fault::slow_core);
+  witness.instructions = kInstructions * std::max(real_s, user_s - slower_s);
+  witness.cycles = kCycles * std::max(0.0, user_s - of(Fault::clock));
+  const double stalled = kStalledCycles * real_s + kCycles * of(Fault::memory);
+  witness.stalled_cycles = job_.stalls ? stalled : 0;
+  witness.cache_misses = stalled * kCacheMisses / kStalledCycles;
+}
+
+void Rank::write_samples(double start_s, double end_s) {
+  format::Samples samples{0, instant(start_s), instant(end_s), nanoseconds(kSampleS)};
+  for (auto tick = static_cast<uint64_t>(start_s / kSampleS) + 1; tick * kSampleS <= end_s;
+       ++tick) {
+    const double time_s = tick * kSampleS;
+    const auto stretch = std::find_if(
+        stretches_.begin(), stretches_.end(),
+        [&](const Stretch& one) { return one.start_s <= time_s && time_s < one.end_s; });
+    const double chance =
+        (format::mix(format::mix(job_.seed, tick), rank_) >> 40) / double{1 << 24};
+    if (stretch == stretches_.end()) {
+      samples.hits.push_back({kWaiting, last_site_, true});
+    } else {
+      const bool intruding = chance < stretch->rate * strength(Fault::intruder, time_s);
+      samples.hits.push_back({intruding ? kIntruding : kWorking, stretch->last_site, false});
+    }
+  }
+  writer_.add(Stream::timeline, samples);
 }
 
 void Rank::flush(double time_s) {
@@ -266,8 +340,9 @@ void Rank::flush(double time_s) {
 
 void Rank::exit() {
   if (file_.empty()) return;
-  write_slice();
+  look_until(now_s_);
   write_witness(last_look_s_, now_s_);
+  write_slice();
   writer_.add(Stream::catalog, format::End{instant(now_s_), format::Ending::exit, 0, 0, 50 << 20});
   flush(now_s_);
 }

@@ -1,8 +1,10 @@
 // One simulated rank: its clock, the faults that act on it, and the records that it leaves.
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 
 #include "format/file_writer.h"
@@ -66,12 +68,25 @@ class Rank {
     std::array<std::pair<float, float>, format::kSamplesPerRow> recent;
   };
 
+  /// A stretch of computation in which no fault begins or ends.
+  struct Stretch {
+    double start_s = 0;
+    double end_s = 0;
+    /// Seconds of quiet work in each second.
+    double rate = 0;
+    uint32_t last_site = 0;
+  };
+
   void write_definitions();
   uint32_t cell_for(uint32_t site, const CallFacts& facts);
   double taken_s(Fault::Kind kind, double start_s, double end_s) const;
   void look_until(double time_s);
   void write_slice();
   void write_witness(double start_s, double end_s);
+  /// The quiet work between two seconds; with a kind, times the strength of those faults.
+  double work_s(double start_s, double end_s, std::optional<Fault::Kind> kind = {}) const;
+  void add_counts(format::Witness& witness, double start_s, double end_s) const;
+  void write_samples(double start_s, double end_s);
   void flush(double time_s);
 
   const Job& job_;
@@ -88,8 +103,10 @@ class Rank {
   uint32_t last_site_ = 0;
   uint32_t region_ = 0;
   double gap_blocked_s_ = 0;
-  double page_faults_ = 0;
-  std::map<std::array<uint32_t, 5>, uint32_t> cell_ids_;
+  double gap_instructions_ = 0;
+  /// Since the last look.
+  std::deque<Stretch> stretches_;
+  std::map<std::array<uint32_t, 6>, uint32_t> cell_ids_;
   std::vector<CellState> cells_ = {{}};
 };
 

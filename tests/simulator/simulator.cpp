@@ -1,6 +1,7 @@
 #include "simulator/simulator.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 
 #include "format/hash.h"
@@ -28,6 +29,7 @@ class Simulation {
   }
 
   double run() {
+    if (job_.pattern == Job::silent) return work_silently();
     for (Rank& rank : ranks_) rank.call(kInit, rank.now() + kSetUpS);
     if (job_.pattern == Job::workers) hand_out_tasks();
     for (uint32_t step = 0; job_.pattern != Job::workers && step < steps_; ++step) {
@@ -58,11 +60,22 @@ class Simulation {
     return latest_s;
   }
 
+  double work_silently() {
+    for (Rank& rank : ranks_) {
+      rank.compute(job_.seconds);
+      rank.exit();
+    }
+    return latest();
+  }
+
   void work(int number, uint32_t step) {
     Rank& rank = ranks_[number];
     const uint64_t hash = format::mix(format::mix(format::mix(1, job_.seed), number), step);
     const double chance = (format::mix(hash, 0) >> 40) / double{1 << 23} - 1;
     double work_s = job_.step_s * (1 + job_.jitter * chance) * (1 + job_.growth * step / steps_);
+    // Mostly slow, so that it does not average out.
+    if (job_.swing > 0)
+      work_s *= std::exp2(job_.swing * (std::abs(std::fmod(3.0 * step / steps_, 2) - 1) * 2 - 1));
     const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
     if (is_due(job_.heavy_every) && (job_.heavy_rank < 0 || job_.heavy_rank == number))
       work_s *= 10;
