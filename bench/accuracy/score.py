@@ -26,6 +26,11 @@ class Outcome:
     confirmed: list[Incident] = field(default_factory=list)
     alarmed: bool = False
 
+    def is_right(self, incident: Incident) -> bool:
+        """Whether it names the disturbance's cause and culprits."""
+        right = CAUSES[self.truth.case.kind], self.truth.culprits()
+        return (incident["cause"], incident["ranks"]) == right
+
     def cost_error(self) -> float:
         assert self.found is not None
         return float(abs(self.found["lost_s"] / self.truth.cost_s() - 1))
@@ -109,11 +114,12 @@ def print_mistakes(outcomes: list[Outcome]) -> None:
         case, found = outcome.truth.case, outcome.found
         lines = [f"false: {brief(incident)}" for incident in outcome.false]
         if case.kind and found is None:
-            lines.append("missed")
-        elif found and (
-            (found["cause"], found["ranks"]) != (CAUSES[case.kind], outcome.truth.culprits())
-            or outcome.cost_error() > 0.2
-        ):
+            # The machine may have done the same to the same ranks at the same time.
+            hidden = [
+                brief(incident) for incident in outcome.confirmed if outcome.is_right(incident)
+            ]
+            lines.append(f"missed; counted as the machine's: {hidden[0]}" if hidden else "missed")
+        elif found and (not outcome.is_right(found) or outcome.cost_error() > 0.2):
             lines.append(f"found: {brief(found)}")
         what = case.habit
         if case.kind:
