@@ -57,6 +57,10 @@ struct Job {
   int seed = 1;
   /// Further call sites, among which each step's work is shared.
   int phases = 0;
+  /// Further call sites that are passed once, at the start.
+  int setup_sites = 0;
+  /// Further sampled addresses, in functions of 16 each, among which the work is shared.
+  int spots = 0;
   /// Every so many steps: work that is ten times as long on `heavy_rank` (-1: all), and a write.
   int heavy_every = 0;
   int heavy_rank = -1;

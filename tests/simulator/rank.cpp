@@ -43,6 +43,10 @@ constexpr format::Name kNames[] = {{kInit, Domain::mpi, Role::setup, "MPI_Init"}
                                    {kFirstPhase, Domain::mpi, Role::local, "MPI_Wtime"}};
 
 uint64_t offset_of(uint32_t site) { return 0x1000 + 16 * site; }
+format::Spot further_spot(uint32_t index) {
+  const uint64_t function = 0x100000 + 0x100 * (index / 16);
+  return {kIntruding + 1 + index, {1, function + 1 + index % 16}, function};
+}
 int64_t nanoseconds(double time_s) { return std::llround(time_s * 1e9); }
 
 }  // namespace
@@ -50,8 +54,13 @@ int64_t nanoseconds(double time_s) { return std::llround(time_s * 1e9); }
 format::SymbolTable program_symbols(const Job& job) {
   format::SymbolTable symbols;
   symbols.add(kModuleKey, kMainOffset, {{"main", "/src/main.c", 7}});
-  for (uint32_t site = 1; site < kFirstPhase + job.phases; ++site) {
+  for (uint32_t site = 1; site < kFirstPhase + job.phases + job.setup_sites; ++site) {
     symbols.add(kModuleKey, offset_of(site), {{"advance", "/src/solver.c", 10 * site}});
+  }
+  for (int index = 0; index < job.spots; ++index) {
+    const format::Location where{fmt::format("kernel_{}", index / 16), "/src/kernels.c",
+                                 index + 1U};
+    symbols.add(kModuleKey, further_spot(index).frame.offset, {where});
   }
   return symbols;
 }
@@ -101,12 +110,13 @@ void Rank::write_definitions() {
   for (const format::Name& name : kNames) add(name);
   add(format::Name{kRegion, Domain::user, Role::region, job_.label});
   add(format::Region{1, 0, kRegion});
-  for (uint32_t id = 1; id < kFirstPhase + job_.phases; ++id) {
+  for (uint32_t id = 1; id < kFirstPhase + job_.phases + job_.setup_sites; ++id) {
     format::Site site{id, std::min<uint32_t>(id, kFirstPhase)};
     site.path.push_back({1, offset_of(id)});
     site.path.push_back({1, kMainOffset});
     add(site);
   }
+  for (int index = 0; index < job_.spots; ++index) add(further_spot(index));
   for (uint32_t id = kWorking; job_.samples && id <= kIntruding; ++id) {
     add(format::Spot{id, {1, offset_of(id)}, offset_of(id) - 1});
   }
@@ -324,7 +334,10 @@ void Rank::write_samples(double start_s, double end_s) {
       samples.hits.push_back({kWaiting, last_site_, true});
     } else {
       const bool intruding = chance < stretch->rate * strength(Fault::intruder, time_s);
-      samples.hits.push_back({intruding ? kIntruding : kWorking, stretch->last_site, false});
+      // A few addresses are hot, and most are rare.
+      const uint32_t working =
+          job_.spots > 0 ? further_spot(std::pow(chance, 4) * job_.spots).id : kWorking;
+      samples.hits.push_back({intruding ? kIntruding : working, stretch->last_site, false});
     }
   }
   writer_.add(Stream::timeline, samples);

@@ -31,6 +31,10 @@ class Simulation {
   double run() {
     if (job_.pattern == Job::silent) return work_silently();
     for (Rank& rank : ranks_) rank.call(kInit, rank.now() + kSetUpS);
+    for (int site = 0; site < job_.setup_sites; ++site) {
+      for (Rank& rank : ranks_)
+        rank.call(kFirstPhase + job_.phases + site, rank.now() + kLocalCallS);
+    }
     if (job_.pattern == Job::workers) hand_out_tasks();
     for (uint32_t step = 0; job_.pattern != Job::workers && step < steps_; ++step) {
       if (job_.hung_rank >= 0 && step == steps_ / 2) return hang();
