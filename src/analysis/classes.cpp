@@ -25,6 +25,35 @@ uint64_t fine_gap_key(const format::Cell& cell) {
                  static_cast<uint32_t>(cell.peer)});
 }
 
+/// Files with made-up names are each used too rarely for a level of their own, so they share one.
+class FileUses {
+ public:
+  explicit FileUses(const format::Catalog& catalog) : catalog_(catalog) {
+    for (const format::Cell& cell : catalog.cells) {
+      if (!is_on_file(cell)) continue;
+      counts_[key_of({cell.thread, cell.site})] += catalog.totals[cell.id].count;
+      counts_[key_of({cell.thread, cell.site, cell.object})] += catalog.totals[cell.id].count;
+    }
+  }
+
+  /// The object by which the cell's calls are classed.
+  uint32_t object_of(const format::Cell& cell) const {
+    constexpr uint64_t kLeastUses = 8;
+    if (!is_on_file(cell)) return cell.object;
+    const uint64_t uses = counts_.at(key_of({cell.thread, cell.site, cell.object}));
+    const bool rare = uses < kLeastUses || uses <= counts_.at(key_of({cell.thread, cell.site})) / 4;
+    return rare ? 0 : cell.object;
+  }
+
+ private:
+  bool is_on_file(const format::Cell& cell) const {
+    return cell.object != 0 && catalog_.name_of_site(cell.site).domain == Domain::io;
+  }
+
+  const format::Catalog& catalog_;
+  std::unordered_map<uint64_t, uint64_t> counts_;
+};
+
 Histogram& durations_at(FragmentClass& of, int probe_step) {
   for (DurationsAtSpeed& part : of.by_speed) {
     if (part.probe_step == probe_step) return part.durations;
@@ -58,6 +87,7 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
     fine_counts[fine_gap_key(cell)] += catalog.totals[cell.id].count;
   }
 
+  const FileUses files(catalog);
   std::unordered_map<uint64_t, uint32_t> indices;
   const auto join = [&](uint64_t own_key, const FragmentClass& fresh) -> uint32_t {
     const auto [slot, is_new] = indices.try_emplace(own_key, classes_.size());
@@ -102,7 +132,7 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
       classes_[call.pool].count += total.count;
     }
     of.call = join(key_of({2, cell.thread, cell.site, cell.region, cell.size, empty_poll,
-                           static_cast<uint32_t>(cell.peer), cell.object}),
+                           static_cast<uint32_t>(cell.peer), files.object_of(cell)}),
                    call);
 
     classes_[of.gap].count += cell.from != 0 ? total.count : 0;
