@@ -18,6 +18,7 @@ const char* variable(const char* name) {
 
 bool is_set(const char* name) { return *variable(name) != '\0'; }
 int32_t number_in(const char* name) { return number_at(variable(name)); }
+int32_t rank_in(const char* name) { return is_set(name) ? number_in(name) : -1; }
 
 JobKey process_key(int32_t pid) {
   char stat[1024];
@@ -67,15 +68,19 @@ JobKey hydra_step() {
   return JobKey("hydra:%.*s", static_cast<int>(port.size()), port.data());
 }
 
-JobKey torchrun_step() {
+Launcher torchrun() {
+  Launcher launcher{number_in("RANK"), number_in("WORLD_SIZE"), {}, rank_in("LOCAL_RANK")};
   // The run id is the same in every job unless the user sets it.
-  if (number_in("LOCAL_WORLD_SIZE") == number_in("WORLD_SIZE")) {
-    return JobKey("torchrun:%s:%s", process_key(launcher_pid("LOCAL_RANK")).c_str(),
-                  variable("TORCHELASTIC_RESTART_COUNT"));
+  if (number_in("LOCAL_WORLD_SIZE") == launcher.size) {
+    launcher.step = JobKey("torchrun:%s:%s", process_key(launcher_pid("LOCAL_RANK")).c_str(),
+                           variable("TORCHELASTIC_RESTART_COUNT"));
+    return launcher;
   }
-  return JobKey("torchrun:%s:%s:%s:%s:%s", variable("TORCHELASTIC_RUN_ID"), variable("MASTER_ADDR"),
-                variable("MASTER_PORT"), variable("SLURM_JOB_ID"),
-                variable("TORCHELASTIC_RESTART_COUNT"));
+  // Each host counts only the restarts that it caused, so the count cannot be part of this.
+  launcher.step = JobKey("%s%s:%s:%s:%d:%s", kRecurringStep, variable("TORCHELASTIC_RUN_ID"),
+                         variable("MASTER_ADDR"), variable("MASTER_PORT"), launcher.size,
+                         variable("SLURM_JOB_ID"));
+  return launcher;
 }
 
 bool in_slurm_step() {
@@ -88,23 +93,24 @@ bool in_slurm_step() {
 }  // namespace
 
 Launcher find_launcher() {
-  if (is_set("TORCHELASTIC_RUN_ID") && is_set("RANK")) {
-    return {number_in("RANK"), number_in("WORLD_SIZE"), torchrun_step()};
-  }
+  if (is_set("TORCHELASTIC_RUN_ID") && is_set("RANK")) return torchrun();
   if (is_set("OMPI_COMM_WORLD_RANK")) {
     // Open MPI 4's namespace has 16 random bits; its transport key has 128.
     return {number_in("OMPI_COMM_WORLD_RANK"), number_in("OMPI_COMM_WORLD_SIZE"),
             JobKey("ompi:%s:%.8s", variable("PMIX_NAMESPACE"),
-                   variable("OMPI_MCA_orte_precondition_transports"))};
+                   variable("OMPI_MCA_orte_precondition_transports")),
+            rank_in("OMPI_COMM_WORLD_LOCAL_RANK")};
   }
   if (is_set("PMI_RANK") && is_set("MPI_LOCALRANKID")) {
-    return {number_in("PMI_RANK"), number_in("PMI_SIZE"), hydra_step()};
+    return {number_in("PMI_RANK"), number_in("PMI_SIZE"), hydra_step(), rank_in("MPI_LOCALRANKID")};
   }
   if (in_slurm_step()) {
+    // Job ids are used again, and by other clusters on the same file system. srun's port differs.
     const int32_t tasks = number_in("SLURM_STEP_NUM_TASKS");
     return {number_in("SLURM_PROCID"), tasks > 0 ? tasks : number_in("SLURM_NTASKS"),
-            JobKey("slurm:%s.%s:%d", variable("SLURM_JOB_ID"), variable("SLURM_STEP_ID"),
-                   number_in("SLURM_RESTART_COUNT"))};
+            JobKey("%s%s.%s:%d:%s", kSlurmStep, variable("SLURM_JOB_ID"), variable("SLURM_STEP_ID"),
+                   number_in("SLURM_RESTART_COUNT"), variable("SLURM_SRUN_COMM_PORT")),
+            rank_in("SLURM_LOCALID")};
   }
   if (is_set("PMIX_RANK")) {
     return {number_in("PMIX_RANK"), number_in("PMI_SIZE"),
@@ -114,6 +120,10 @@ Launcher find_launcher() {
     return {number_in("PMI_RANK"), number_in("PMI_SIZE"), process_key(launcher_pid("PMI_RANK"))};
   }
   return {};
+}
+
+int32_t restart_count() {
+  return number_in("SLURM_RESTART_COUNT") + number_in("TORCHELASTIC_RESTART_COUNT");
 }
 
 JobKey job_key(const Launcher& launcher) {

@@ -7,16 +7,25 @@ namespace lagline::format {
 
 using JobKey = Text<400>;
 
+/// Begins the one kind of step that a later launch may have too: torchrun's on several hosts.
+inline constexpr char kRecurringStep[] = "torchrun-hosts:";
+inline constexpr char kSlurmStep[] = "slurm:";
+
 struct Launcher {
   /// -1 without a launcher.
   int32_t rank = -1;
   int32_t size = 0;
   /// The same for all ranks of one launch and different for every other. Empty without a launcher.
   JobKey step;
+  /// Among the ranks on this host. -1 if the launcher does not say.
+  int32_t local_rank = -1;
 };
 
 /// Where launchers nest, as with mpirun inside a Slurm step, this is the innermost.
 Launcher find_launcher();
+
+/// How often Slurm or torchrun has started this job again.
+int32_t restart_count();
 
 /// Decides who may share a run folder: the ranks of one launch, or else this process alone.
 JobKey job_key(const Launcher& launcher);

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
+#include <cstring>
 #include <ctime>
 
 #include "format/hash.h"
@@ -44,26 +46,47 @@ uint32_t manifest_checksum(std::string_view job, std::string_view program, int64
                    .view());
 }
 
+ManifestText manifest_text(const char* job, const char* program, int64_t start_unix_ns,
+                           const char* host) {
+  const std::string_view name = before(before(before(program, '\n'), '\r'), '\t');
+  return ManifestText(
+      "lagline-run %d\njob %s\nprogram %.*s\nstart-unix-ns %lld\ncheck %u\nhost %s\n", kVersion,
+      job, static_cast<int>(name.size()), program, static_cast<long long>(start_unix_ns),
+      manifest_checksum(job, name, start_unix_ns), host);
+}
+
 int write_manifest(const char* folder, const char* job, const char* program,
                    int64_t start_unix_ns) {
+  return write_manifest(folder,
+                        manifest_text(job, program, start_unix_ns, host_name().c_str()).view());
+}
+
+int write_manifest(const char* folder, std::string_view text) {
   const Path path("%s/%s", folder, kManifestFile);
   if (access(path.c_str(), F_OK) == 0) return 0;
 
-  const std::string_view name = before(before(program, '\n'), '\r');
-  const Text<1024> text("lagline-run %d\njob %s\nprogram %.*s\nstart-unix-ns %lld\ncheck %u\n",
-                        kVersion, job, static_cast<int>(name.size()), program,
-                        static_cast<long long>(start_unix_ns),
-                        manifest_checksum(job, name, start_unix_ns));
-  const Path draft("%s/%s%016llx", folder, kDraftPrefix,
-                   static_cast<unsigned long long>(random_token()));
-  int error = write_new_file(draft.c_str(), text.view());
+  const Path draft("%s/%s", folder, draft_name(random_token()).c_str());
+  int error = write_new_file(draft.c_str(), text);
   if (error != 0) return error;
   // Linking is atomic and never replaces, even over NFS. Not every file system has links.
   if (link(draft.c_str(), path.c_str()) != 0 && errno != EEXIST) {
-    error = write_new_file(path.c_str(), text.view());
+    error = write_new_file(path.c_str(), text);
   }
   unlink(draft.c_str());
   return error == EEXIST ? 0 : error;
+}
+
+bool make_announced_run(const char* folder) {
+  const char* announced = secure_getenv(kManifestVariable);
+  if (announced == nullptr) return false;
+  for (int length = 1; folder[length - 1] != '\0'; ++length) {
+    if (folder[length] != '/' && folder[length] != '\0') continue;
+    syscall(SYS_mkdirat, AT_FDCWD, Path("%.*s", length, folder).c_str(), 0777);
+  }
+  char text[sizeof(ManifestText)];
+  const size_t size = strnlen(announced, sizeof text);
+  std::replace_copy(announced, announced + size, text, '\t', '\n');
+  return write_manifest(folder, {text, size}) == 0;
 }
 
 }  // namespace lagline::format

@@ -36,8 +36,10 @@ size_t find_header(Bytes bytes, size_t offset) {
 
 }  // namespace
 
-ProcessFile::ProcessFile(const std::filesystem::path& path) {
-  const auto file = std::make_shared<MappedFile>(path);
+ProcessFile::ProcessFile(const std::filesystem::path& path)
+    : ProcessFile(std::make_shared<const MappedFile>(path)) {}
+
+ProcessFile::ProcessFile(const std::shared_ptr<const MappedFile>& file) {
   index(file, file->bytes());
 }
 

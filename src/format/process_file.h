@@ -13,6 +13,7 @@
 
 namespace lagline::format {
 
+class MappedFile;
 class TraceReader;
 using RecordVisitor = std::function<void(const RawRecord&)>;
 
@@ -21,11 +22,17 @@ class ProcessFile {
  public:
   /// Throws std::runtime_error if the file cannot be opened or is of a newer format.
   explicit ProcessFile(const std::filesystem::path& path);
+  explicit ProcessFile(const std::shared_ptr<const MappedFile>& file);
   /// A file that is held in memory.
   explicit ProcessFile(std::vector<uint8_t> content);
 
   /// Reads more blocks, as if they stood at the end of the file.
   void append(std::vector<uint8_t> blocks);
+
+  /// From now on, each instant is read as `corrected_ns` of what it was.
+  void correct_clock(const std::function<int64_t(int64_t)>& corrected_ns) {
+    timebase_.correct(corrected_ns);
+  }
 
   /// Visits the records of the catalog or the timeline, in the order of their writing.
   void read(Stream stream, const RecordVisitor& visit) const;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "format/catalog.h"
@@ -28,6 +29,7 @@ void check_is_run(const fs::path& folder) {
   if (status.type() == fs::file_type::not_found) {
     throw std::runtime_error(fmt::format("{} does not exist; {}", folder.string(), remedy));
   }
+  if (!error && fs::is_regular_file(status)) return;
   if (!error && !fs::is_directory(status)) {
     throw std::runtime_error(fmt::format("{} is a file, not a run; {}", folder.string(), remedy));
   }
@@ -41,8 +43,35 @@ void check_is_run(const fs::path& folder) {
   }
 }
 
-void read_command_file(Run& run, const fs::path& path) {
-  const ProcessFile file(path);
+/// Copies made on macOS add a "._NAME" beside each file.
+bool is_run_file(const fs::path& name) {
+  return !name.string().starts_with('.') &&
+         (name.extension() == kProcessSuffix || name.extension() == kSymbolSuffix ||
+          name == kCommandFile);
+}
+
+void list_folder(Run& run) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(run.folder)) {
+    if (is_run_file(entry.path().filename())) run.file_names.push_back(entry.path().filename());
+  }
+  std::sort(run.file_names.begin(), run.file_names.end());
+}
+
+void list_pack(Run& run) {
+  const PackIndex& pack = run.pack.emplace(read_pack_index(run.folder));
+  for (const auto& [name, extent] : pack.members) {
+    if (is_run_file(name)) run.file_names.push_back(name);
+  }
+  if (run.file_names.empty() && !pack.members.contains(kManifestFile)) {
+    throw std::runtime_error(fmt::format(
+        "{} is a file, not a run or its pack; give what `lagline run` or `lagline pack` wrote",
+        run.folder.string()));
+  }
+  run.damaged = pack.damaged;
+}
+
+void read_command_file(Run& run) {
+  const ProcessFile file(run.map(kCommandFile));
   const Catalog catalog = read_catalog(file);
   if (catalog.exit) run.exit = catalog.exit;
   run.notes.assign(catalog.notes.begin(), catalog.notes.end());
@@ -50,10 +79,10 @@ void read_command_file(Run& run, const fs::path& path) {
 }
 
 /// Stands in for a damaged manifest: second 0 is then the first process's start.
-Manifest manifest_from_processes(const std::vector<fs::path>& files) {
+Manifest manifest_from_processes(const Run& run) {
   Manifest manifest;
-  for (const fs::path& file : files) {
-    ProcessFile(file).read_first_block([&](const RawRecord& raw) {
+  for (const fs::path& file : run.process_files) {
+    ProcessFile(run.map(file.filename())).read_first_block([&](const RawRecord& raw) {
       const std::optional<Process> process = raw.as<Process>();
       if (!process) return;
       const auto start_ns =
@@ -67,20 +96,20 @@ Manifest manifest_from_processes(const std::vector<fs::path>& files) {
 }
 
 /// Nothing if it is damaged.
-std::optional<Manifest> read_manifest(const fs::path& folder) {
-  const fs::path path = folder / kManifestFile;
-  const MappedFile file(path);
-  const std::string_view text(reinterpret_cast<const char*>(file.bytes().data()),
-                              std::min<size_t>(file.bytes().size(), 4096));
+std::optional<Manifest> read_manifest(const Run& run) {
+  if (run.pack && !run.pack->members.contains(kManifestFile)) return std::nullopt;
+  const std::shared_ptr<const MappedFile> file = run.map(kManifestFile);
+  const std::string_view text = file->text().substr(0, 4096);
   const int64_t version = number_at(manifest_value(text, "lagline-run"));
   if (version > kVersion) {
     throw std::runtime_error(
         fmt::format("{} has format {}, and this Lagline reads up to {}; use a newer Lagline",
-                    folder.string(), version, kVersion));
+                    run.folder.string(), version, kVersion));
   }
   Manifest manifest{static_cast<int>(version), std::string(manifest_value(text, "\njob")),
                     std::string(manifest_value(text, "\nprogram")),
-                    number_at(manifest_value(text, "\nstart-unix-ns"))};
+                    number_at(manifest_value(text, "\nstart-unix-ns")),
+                    std::string(manifest_value(text, "\nhost"))};
   const int64_t check = number_at(manifest_value(text, "\ncheck"));
   if (version < 1 ||
       check != manifest_checksum(manifest.job, manifest.program, manifest.start_unix_ns)) {
@@ -89,39 +118,74 @@ std::optional<Manifest> read_manifest(const fs::path& folder) {
   return manifest;
 }
 
+void correct_clock(const Run& run, ProcessFile& file) {
+  const std::vector<HostClock>& hosts = run.clocks.hosts;
+  auto clock = hosts.end();
+  uint64_t to_run_ns = 0;
+  file.read_first_block([&](const RawRecord& raw) {
+    const std::optional<Process> process = raw.as<Process>();
+    if (!process) return;
+    clock = std::partition_point(hosts.begin(), hosts.end(),
+                                 [&](const HostClock& each) { return each.host < process->host; });
+    if (clock != hosts.end() && clock->host != process->host) clock = hosts.end();
+    // Unsigned, so that a forged offset wraps.
+    to_run_ns = uint64_t{0} + process->unix_offset_ns - run.manifest.start_unix_ns;
+  });
+  if (clock == hosts.end()) return;
+  file.correct_clock([&](int64_t monotonic_ns) {
+    constexpr double kLimitNs = 2e18;
+    const double own_s = static_cast<int64_t>(monotonic_ns + to_run_ns) * 1e-9;
+    const double change_ns = (clock->to_run(own_s) - own_s) * 1e9;
+    return monotonic_ns + std::llround(std::clamp(change_ns, -kLimitNs, kLimitNs));
+  });
+}
+
 }  // namespace
 
-ProcessFile Run::open(size_t file) const { return open_process(process_files[file]); }
+std::shared_ptr<const MappedFile> Run::map(const std::string& name) const {
+  return pack ? std::make_shared<MappedFile>(folder, pack->members.at(name))
+              : std::make_shared<MappedFile>(folder / name);
+}
+
+ProcessFile Run::open(size_t file) const {
+  const fs::path& path = process_files[file];
+  ProcessFile opened = pack ? ProcessFile(map(path.filename())) : open_process(path);
+  if (!clocks.hosts.empty()) correct_clock(*this, opened);
+  return opened;
+}
 
 Run open_run(const fs::path& folder) {
   check_is_run(folder);
-  const std::optional<Manifest> manifest = read_manifest(folder);
-  Run run{.folder = folder, .damaged = !manifest};
-  std::vector<fs::path> paths(fs::directory_iterator(folder), {});
-  std::sort(paths.begin(), paths.end());
-  for (const fs::path& path : paths) {
-    // Copies made on macOS add a "._NAME" beside each file.
-    if (path.filename().string().starts_with('.')) continue;
-    if (path.extension() == kProcessSuffix) {
-      run.process_files.push_back(path);
-    } else if (path.extension() == kSymbolSuffix) {
-      run.damaged = !run.symbols.load(path) || run.damaged;
-    } else if (path.filename() == kCommandFile) {
-      read_command_file(run, path);
+  Run run{.folder = folder};
+  fs::is_directory(folder) ? list_folder(run) : list_pack(run);
+  const std::optional<Manifest> manifest = read_manifest(run);
+  run.damaged = run.damaged || !manifest;
+  for (const std::string& name : run.file_names) {
+    if (name.ends_with(kProcessSuffix)) {
+      run.process_files.push_back(folder / name);
+    } else if (name == kCommandFile) {
+      read_command_file(run);
+    } else {
+      run.damaged = !run.symbols.load(ProcessFile(run.map(name))) || run.damaged;
     }
   }
-  run.manifest = manifest ? *manifest : manifest_from_processes(run.process_files);
+  run.manifest = manifest ? *manifest : manifest_from_processes(run);
   return run;
+}
+
+std::string text_of(const Manifest& manifest) {
+  return manifest_text(manifest.job.c_str(), manifest.program.c_str(), manifest.start_unix_ns,
+                       manifest.host.c_str())
+      .c_str();
 }
 
 Manifest create_run(const fs::path& folder, const Manifest& manifest) {
   fs::create_directories(folder);
-  const int error = write_manifest(folder.c_str(), manifest.job.c_str(), manifest.program.c_str(),
-                                   manifest.start_unix_ns);
+  const int error = write_manifest(folder.c_str(), text_of(manifest));
   if (error != 0) throw std::system_error(error, std::generic_category(), folder.string());
   // Where a file system has no links, another rank may still be writing it.
   for (int attempt = 0; attempt < 10; ++attempt) {
-    if (const std::optional<Manifest> found = read_manifest(folder)) return *found;
+    if (const std::optional<Manifest> found = read_manifest({.folder = folder})) return *found;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
   }
   return {};

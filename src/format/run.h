@@ -1,4 +1,4 @@
-// A run: the folder that holds the records of one job.
+// A run: the folder, or the pack, that holds the records of one job.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "format/host_clock.h"
+#include "format/pack.h"
 #include "format/process_file.h"
 #include "format/symbol_table.h"
 
@@ -20,12 +22,18 @@ struct Manifest {
   std::string program;
   /// When the command was started: the run's second 0.
   int64_t start_unix_ns = 0;
+  /// By whose clock. Empty if unknown.
+  std::string host = {};
 };
 
 struct Run {
   std::filesystem::path folder;
   Manifest manifest;
-  /// One for each process that recorded anything, sorted by name.
+  /// Present if `folder` is a pack.
+  std::optional<PackIndex> pack;
+  /// The names of all its files but the manifest, sorted.
+  std::vector<std::string> file_names;
+  /// One for each process that recorded anything, sorted by name. Read them through `open`.
   std::vector<std::filesystem::path> process_files;
   SymbolTable symbols;
   /// How the whole command ended, if `lagline run` stood before it and outlived it.
@@ -34,14 +42,19 @@ struct Run {
   std::vector<std::string> notes;
   /// Part of the run's own files, not those of its processes, was damaged.
   bool damaged = false;
+  /// Set by analysis::align_clocks.
+  RunClocks clocks;
 
+  bool has_all_names() const { return !damaged && symbols.covered_files() == process_files.size(); }
+  /// One of `file_names`, as it is stored. Throws std::system_error.
+  std::shared_ptr<const MappedFile> map(const std::string& name) const;
   /// Opens one of `process_files`, from the folder or the pack, with its instants corrected for its
   /// host's clock. Throws std::runtime_error.
   ProcessFile open(size_t file) const;
 };
 
-/// Throws std::runtime_error, naming cause and remedy, unless the folder is a run that this version
-/// can read.
+/// Throws std::runtime_error, naming cause and remedy, unless this is a run, or its pack, that this
+/// version can read.
 Run open_run(const std::filesystem::path& folder);
 
 /// Opens a process's file. If the process died on this host and left its live mapping, what that
@@ -67,6 +80,8 @@ std::optional<Identity> identity_of(const ProcessFile& file);
 
 /// Whether the process runs now. Unknown if it ran on another host.
 std::optional<bool> is_running(const Process& process);
+
+std::string text_of(const Manifest& manifest);
 
 /// Makes the folder, if need be, and its manifest. Returns the manifest that is then in the folder,
 /// which is another's if another came first. Throws std::system_error.

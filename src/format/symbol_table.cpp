@@ -2,9 +2,21 @@
 
 #include "format/file_writer.h"
 #include "format/layout.h"
+#include "format/manifest.h"
 #include "format/process_file.h"
 
 namespace lagline::format {
+namespace {
+
+/// Ends a file of names; see SymbolTable::covered_files.
+struct NamesCover {
+  static constexpr auto kType = static_cast<RecordType>(100);
+  uint64_t process_files = 0;
+
+  void fields(auto&& visit) { visit(process_files); }
+};
+
+}  // namespace
 
 const std::vector<Location>* SymbolTable::lookup(std::string_view module_key,
                                                  uint64_t offset) const {
@@ -35,10 +47,12 @@ void SymbolTable::merge(SymbolTable&& other) {
   }
 }
 
-bool SymbolTable::load(const std::filesystem::path& path) {
+bool SymbolTable::load(const ProcessFile& file) {
   constexpr uint32_t kMaxInlineDepth = 256;
-  const ProcessFile file(path);
   file.read(Stream::catalog, [&](const RawRecord& raw) {
+    if (const auto cover = raw.as<NamesCover>()) {
+      covered_files_ = std::max<size_t>(covered_files_, cover->process_files);
+    }
     const std::optional<Symbol> symbol = raw.as<Symbol>();
     if (!symbol || symbol->depth > kMaxInlineDepth) return;
     std::vector<Location>& known = modules_[std::string(symbol->module_key)][symbol->offset];
@@ -50,7 +64,7 @@ bool SymbolTable::load(const std::filesystem::path& path) {
   return file.damaged_blocks() == 0;
 }
 
-void SymbolTable::save(const std::filesystem::path& path) const {
+std::vector<uint8_t> SymbolTable::blocks() const {
   FileWriter writer;
   for (const auto& [key, addresses] : modules_) {
     for (const auto& [offset, locations] : addresses) {
@@ -61,10 +75,15 @@ void SymbolTable::save(const std::filesystem::path& path) const {
       }
     }
   }
+  writer.add(Stream::catalog, NamesCover{covered_files_});
+  return writer.take_blocks();
+}
+
+void SymbolTable::save(const std::filesystem::path& path) const {
   // Readers of a live run must never meet half a file.
-  const std::filesystem::path draft = path.parent_path() / (kDraftPrefix + path.stem().string());
+  const std::filesystem::path draft = path.parent_path() / draft_name(random_token()).c_str();
   try {
-    writer.append_to(draft);
+    append_to_file(draft, blocks());
     std::filesystem::rename(draft, path);
   } catch (const std::system_error&) {
     std::error_code ignored;

@@ -19,6 +19,11 @@ Timebase::Timebase(std::vector<ClockReading> readings) {
   if (readings_.size() >= 2) ns_per_tick_ = rate(readings_.front(), readings_.back());
 }
 
+void Timebase::correct(const std::function<int64_t(int64_t)>& corrected_ns) {
+  for (ClockReading& reading : readings_) reading.monotonic_ns = corrected_ns(reading.monotonic_ns);
+  if (readings_.size() >= 2) ns_per_tick_ = rate(readings_.front(), readings_.back());
+}
+
 double Timebase::rate(const ClockReading& from, const ClockReading& to) {
   return static_cast<double>(to.monotonic_ns - from.monotonic_ns) / (to.ticks - from.ticks);
 }

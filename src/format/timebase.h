@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "format/block.h"
@@ -14,6 +15,9 @@ class Timebase {
  public:
   Timebase() = default;
   explicit Timebase(std::vector<ClockReading> readings);
+
+  /// Moves every reading. The function must not turn their order round.
+  void correct(const std::function<int64_t(int64_t)>& corrected_ns);
 
   int64_t duration_ns(int64_t ticks) const { return scale(ticks, ns_per_tick_); }
   int64_t instant_ns(int64_t ticks) const;
