@@ -190,7 +190,11 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
     if (rank.running) {
       problems["still running"].insert(rank.rank);
     } else if (rank.ended == "unknown") {
-      problems["no end recorded (running on another host, or killed)"].insert(rank.rank);
+      problems
+          [run.exit
+               ? "killed, and its last second is missing (`lagline salvage` on its host adds it)"
+               : "no end recorded (running on another host, or killed)"]
+              .insert(rank.rank);
     } else if (!rank.ended_normally) {
       problems[rank.ended].insert(rank.rank);
     }
@@ -204,7 +208,10 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
     result.problems.push_back(
         fmt::format("{}: {}", ranks_text({numbers.begin(), numbers.end()}), problem));
   }
-  if (run.damaged) result.problems.emplace_back("the run's own files are damaged");
+  if (run.damaged) {
+    result.problems.emplace_back(run.pack && run.pack->damaged ? "the pack is damaged or cut short"
+                                                               : "the run's own files are damaged");
+  }
   if (run.exit && run.exit->ending == Ending::signal && result.problems.empty()) {
     result.problems.push_back("the command ended by " +
                               ending_text(run.exit->ending, run.exit->code));

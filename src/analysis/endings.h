@@ -14,7 +14,7 @@ void add_ending(const format::Catalog& catalog, ProcessPlaces& places, RunClock 
 /// all waiting ends to the result.
 void find_awaited(const std::vector<Process*>& step, Result& result);
 
-/// Why the run is not complete.
+/// Why the run is not complete, and how well its clocks agree.
 void add_problems(const std::vector<Process>& ranks, const format::Run& run, Result& result);
 
 }  // namespace lagline::analysis

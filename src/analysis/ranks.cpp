@@ -2,6 +2,9 @@
 
 #include <set>
 #include <tuple>
+#include <utility>
+
+#include "format/launcher.h"
 
 namespace lagline::analysis {
 namespace {
@@ -21,17 +24,65 @@ bool is_mpi_rank(const Process& process) {
                                 process.rank.stopped_in->name.starts_with("MPI_Init"));
 }
 
-/// Helpers inherit their rank's variables. The one that does the work is the rank.
+double end_of(const Process& process) { return process.rank.start_s + process.rank.wall_s; }
+
+/// A task of srun's that starts ranks of its own, as torchrun's agent does, is their launcher.
+void drop_inner_launchers(std::vector<Process>& processes) {
+  const auto by_slurm = [](const Process& p) {
+    return p.step_name.starts_with(format::kSlurmStep);
+  };
+  std::set<std::pair<std::string, double>> inner_starts;
+  for (const Process& process : processes) {
+    if (process.launcher_rank < 0 || by_slurm(process)) continue;
+    inner_starts.emplace(process.rank.host, process.first_call_s);
+  }
+  std::set<std::string> outer_steps;
+  for (const Process& process : processes) {
+    const auto next = inner_starts.lower_bound({process.rank.host, process.first_call_s});
+    if (by_slurm(process) && next != inner_starts.end() && next->first == process.rank.host &&
+        next->second < end_of(process)) {
+      outer_steps.insert(process.step_name);
+    }
+  }
+  std::erase_if(processes, [&](const Process& p) { return outer_steps.contains(p.step_name); });
+}
+
+/// Of the processes that have one rank's variables, in start order. A driver that only waits is not
+/// the rank. A data loader may be busier than the rank that started it, but comes later.
+const Process* pick_rank(std::vector<const Process*> family) {
+  const auto keep_if_any = [&](const auto& test) {
+    if (std::any_of(family.begin(), family.end(), test)) std::erase_if(family, std::not_fn(test));
+  };
+  keep_if_any([](const Process* p) { return uses_parallel_api(*p); });
+  double most_s = 0;
+  for (const Process* process : family) most_s = std::max(most_s, process->on_core_s);
+  keep_if_any([&](const Process* p) { return p->on_core_s >= most_s / 10; });
+  const Process* busiest = *std::max_element(
+      family.begin(), family.end(),
+      [](const Process* a, const Process* b) { return a->on_core_s < b->on_core_s; });
+  // What had ended before the work began only prepared for it.
+  keep_if_any([&](const Process* p) { return p == busiest || end_of(*p) > busiest->first_call_s; });
+  return family.front();
+}
+
+/// Helpers inherit their rank's variables.
 void keep_launched(std::vector<Process>& processes) {
-  std::map<std::pair<std::string, int>, const Process*> best;
-  const auto claim = [](const Process& p) { return std::pair(uses_parallel_api(p), p.on_core_s); };
+  drop_inner_launchers(processes);
+  std::map<std::pair<std::string, int>, std::vector<const Process*>> families;
+  std::set<size_t> files;
   for (const Process& process : processes) {
     if (process.launcher_rank < 0) continue;
-    const Process*& holder = best[{process.step_name, process.launcher_rank}];
-    if (holder == nullptr || claim(process) > claim(*holder)) holder = &process;
+    std::vector<const Process*>& family = families[{process.step_name, process.launcher_rank}];
+    const auto is_over = [&](const Process* p) {
+      return p->rank.ended != "exec" && end_of(*p) < process.first_call_s;
+    };
+    const bool restarted = !family.empty() &&
+                           process.step_name.starts_with(format::kRecurringStep) &&
+                           std::all_of(family.begin(), family.end(), is_over);
+    if (restarted) files.insert(pick_rank(std::exchange(family, {}))->rank.file);
+    family.push_back(&process);
   }
-  std::set<size_t> files;
-  for (const auto& [key, process] : best) files.insert(process->rank.file);
+  for (const auto& [key, family] : families) files.insert(pick_rank(family)->rank.file);
   std::erase_if(processes, [&](const Process& p) { return !files.contains(p.rank.file); });
 }
 

@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "format/layout.h"
+
 namespace lagline::cli {
 namespace {
 
@@ -51,6 +55,23 @@ void preload_guest(Launch& launch) {
   prepend(launch, "LD_PRELOAD", has_blank ? launch.guest.filename().string() : path);
   // A program built with AddressSanitizer otherwise refuses to start behind a preloaded library.
   prepend(launch, "ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+void announce_run(Launch& launch, const std::filesystem::path& folder,
+                  const format::Manifest& manifest) {
+  launch.environment[format::kRunVariable] = std::filesystem::absolute(folder);
+  std::string& text = launch.environment[format::kManifestVariable] = format::text_of(manifest);
+  std::replace(text.begin(), text.end(), '\n', '\t');
+
+  std::string& forwarded = launch.environment[format::kForwardVariable];
+  std::vector<std::string> names;
+  for (const auto& [name, value] : launch.environment) {
+    const char* before = std::getenv(name.c_str());
+    const bool is_ours =
+        name.starts_with("LAGLINE_") || value.find(launch.guest.filename()) != std::string::npos;
+    if (is_ours || before == nullptr || value != before) names.push_back(name);
+  }
+  forwarded = fmt::format("{}", fmt::join(names, ","));
 }
 
 }  // namespace lagline::cli

@@ -1,25 +1,85 @@
 #include "cli/load_run.h"
 
-#include "symbols/resolver.h"
+#include <algorithm>
+
+#include "analysis/clocks.h"
+#include "analysis/parallel_for.h"
+#include "format/layout.h"
 
 namespace lagline::cli {
 
-format::SymbolTable resolve_missing_names(const format::Run& run,
-                                          std::span<const std::filesystem::path> process_files) {
-  symbols::Resolver resolver(run.symbols);
-  for (const std::filesystem::path& file : process_files) {
-    try {
-      resolver.add(format::read_catalog(format::open_process(file)));
-    } catch (const std::system_error&) {
-      // The analysis meets the same file, and reports it.
+bool Survey::add(size_t file) try {
+  format::Catalog catalog = format::read_catalog(run_.open(file));
+  const bool ended =
+      catalog.end || !catalog.process || format::is_running(*catalog.process) == false;
+  const std::lock_guard lock(mutex_);
+  for (uint32_t id = 1; id < catalog.modules.size(); ++id) {
+    const format::Module& module = catalog.modules[id];
+    if (skipped_.contains(std::string(module.key))) {
+      catalog.modules.set(id, {});
+    } else if (module.path.starts_with('/') && !module.key.empty()) {
+      modules_.emplace(module.key);
     }
   }
-  return resolver.resolve();
+  resolver_.add(catalog);
+  if (catalog.end) ended_.insert(file);
+  return ended;
+} catch (const std::runtime_error&) {
+  // The analysis meets the same file, and reports it.
+  return true;
 }
 
-format::Run load_run(const std::filesystem::path& folder) {
+std::vector<size_t> Survey::read(const std::vector<size_t>& files) {
+  std::vector<char> ended(files.size());
+  analysis::parallel_for(files.size(), [&](size_t i) { ended[i] = add(files[i]) ? 1 : 0; });
+  std::vector<size_t> open;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (ended[i] == 0) open.push_back(files[i]);
+  }
+  return open;
+}
+
+format::SymbolTable Survey::resolve() const {
+  format::SymbolTable names = resolver_.resolve();
+  const auto is_named = [&](const std::string& key) {
+    return names.has_module(key) || run_.symbols.has_module(key);
+  };
+  if (ended_.size() == run_.process_files.size() && skipped_.empty() &&
+      std::all_of(modules_.begin(), modules_.end(), is_named)) {
+    names.set_covered_files(ended_.size());
+  }
+  return names;
+}
+
+std::vector<size_t> files_of(const format::Run& run, std::optional<std::string_view> host) {
+  std::vector<size_t> files;
+  for (size_t file = 0; file < run.process_files.size(); ++file) {
+    if (!host || format::host_of_file(run.process_files[file].filename().string()) == *host) {
+      files.push_back(file);
+    }
+  }
+  return files;
+}
+
+format::SymbolTable resolve_missing_names(const format::Run& run,
+                                          std::span<const std::filesystem::path> process_files) {
+  if (run.has_all_names()) return {};
+  std::vector<size_t> files;
+  for (const std::filesystem::path& path : process_files) {
+    const auto found = std::lower_bound(run.process_files.begin(), run.process_files.end(), path);
+    if (found != run.process_files.end()) files.push_back(found - run.process_files.begin());
+  }
+  Survey survey(run);
+  survey.read(files);
+  return survey.resolve();
+}
+
+format::Run load_run(const std::filesystem::path& folder, format::SymbolTable* kept_names) {
   format::Run run = format::open_run(folder);
+  if (kept_names != nullptr) run.symbols.merge(std::move(*kept_names));
   run.symbols.merge(resolve_missing_names(run, run.process_files));
+  if (kept_names != nullptr) *kept_names = run.symbols;
+  analysis::align_clocks(run);
   return run;
 }
 

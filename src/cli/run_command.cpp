@@ -34,11 +34,6 @@ uint64_t parse_size(const std::string& text) {
   throw UsageError(fmt::format("--max-size: '{}' is not a size; write it like 500M or 2G", text));
 }
 
-/// Says a line once for the whole job.
-void warn(const format::Launcher& launcher, const std::string& text) {
-  if (launcher.rank <= 0 || launcher.size == 1) std::fprintf(stderr, "lagline: %s\n", text.c_str());
-}
-
 class RunCommand : public Command {
  public:
   RunCommand() {
@@ -74,29 +69,30 @@ class RunCommand : public Command {
     prepare_launch();
 
     Supervisor supervisor;
-    const format::Launcher launcher = format::find_launcher();
+    const Job job = find_job(launch_.command);
     const std::string program = studied_program(launch_.command);
-    std::filesystem::path folder;
+    ClaimedRun claimed;
     try {
-      folder = claim_run_folder(output_, std::filesystem::path(program).filename(), launcher);
+      claimed = claim_run_folder(output_, std::filesystem::path(program).filename(), job);
     } catch (const DiskUnusable& problem) {
-      warn(launcher, fmt::format("{}; the program runs unrecorded", problem.what()));
+      job.warn(fmt::format("{}; the program runs unrecorded", problem.what()));
       supervisor.replace_with(launch_.command, current_environment());
     }
-    note_obstacle(folder, program, launcher);
-    launch_.environment[format::kRunVariable] = std::filesystem::absolute(folder);
+    const std::filesystem::path& folder = claimed.folder;
+    note_obstacle(folder, program, job);
+    announce_run(launch_, folder, claimed.manifest);
 
     // After the launcher, the ranks are our own children.
     std::optional<ExitWatcher> watcher;
     const Ended ended = supervisor.run(launch_.command, launch_.environment, [&] {
-      if (!is_one_of_several(launcher)) watcher.emplace(folder);
+      if (job.rank < 0) watcher.emplace(folder);
     });
     const Exits exits = watcher ? watcher->stop() : Exits{};
     // The job holds its nodes meanwhile.
     constexpr std::chrono::seconds kLongestEpilogue(60);
-    if (!supervisor.run_isolated([&] { finish_run(folder, launcher, ended, exits, !quiet_); },
+    if (!supervisor.run_isolated([&] { finish_run(claimed, job, ended, exits, !quiet_); },
                                  kLongestEpilogue)) {
-      warn(launcher, fmt::format("no summary now; see `lagline report {}`", folder.string()));
+      job.warn(fmt::format("no summary now; see `lagline report {}`", folder.string()));
     }
     Supervisor::end_like(ended);
   }
@@ -165,10 +161,10 @@ class RunCommand : public Command {
   }
 
   static void note_obstacle(const std::filesystem::path& folder, const std::string& program,
-                            const format::Launcher& launcher) try {
+                            const Job& job) try {
     const std::optional<std::string> obstacle =
         injection_obstacle(find_program(program).value_or(""));
-    if (!obstacle || launcher.rank > 0) return;
+    if (!obstacle || job.rank > 0) return;
     format::FileWriter writer;
     writer.add(format::Stream::catalog, format::Note{*obstacle});
     writer.append_to(folder / format::kCommandFile);

@@ -1,17 +1,15 @@
 // What `lagline run` does once its command has ended.
 #pragma once
 
-#include <filesystem>
-
 #include "cli/exit_watcher.h"
+#include "cli/run_folder.h"
 #include "cli/supervisor.h"
-#include "format/launcher.h"
 
 namespace lagline::cli {
 
 /// Salvages what killed processes left, notes how the command ended, and saves the names of the
 /// code. With `summary`, one copy of `lagline run` in the job then prints the first screen.
-void finish_run(const std::filesystem::path& folder, const format::Launcher& launcher,
-                const Ended& ended, Exits exits, bool summary);
+void finish_run(const ClaimedRun& claimed, const Job& job, const Ended& ended, Exits exits,
+                bool summary);
 
 }  // namespace lagline::cli

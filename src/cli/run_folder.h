@@ -1,10 +1,10 @@
 // Chooses and claims the folder that a job records into.
 #pragma once
 
-#include <filesystem>
 #include <stdexcept>
 
-#include "format/launcher.h"
+#include "cli/job.h"
+#include "format/run.h"
 
 namespace lagline::cli {
 
@@ -13,14 +13,19 @@ struct DiskUnusable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Makes the folder `wanted` or joins it, if it is this job's. If `wanted` is empty, picks a name
-/// in the working directory on which all ranks of the job agree. Never touches another job's run.
-std::filesystem::path claim_run_folder(const std::string& wanted, const std::string& program,
-                                       const format::Launcher& launcher);
+struct ClaimedRun {
+  std::filesystem::path folder;
+  format::Manifest manifest;
+};
 
-/// Whether other copies of `lagline run` record the same job.
-inline bool is_one_of_several(const format::Launcher& launcher) {
-  return launcher.rank >= 0 && launcher.size != 1;
-}
+/// Makes the folder `wanted` or joins it, if it is this job's. If `wanted` is empty, picks a name
+/// in the working directory on which all ranks of the job agree. Never touches another job's run:
+/// a job that was started again gets a folder beside its first.
+ClaimedRun claim_run_folder(const std::string& wanted, const std::string& program, const Job& job);
+
+/// Makes or joins a run's folder, and returns the manifest that is then in it. Throws if the folder
+/// holds something else.
+format::Manifest join_run_folder(const std::filesystem::path& folder,
+                                 const format::Manifest& manifest);
 
 }  // namespace lagline::cli

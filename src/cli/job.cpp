@@ -1,0 +1,69 @@
+#include "cli/job.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "format/launcher.h"
+
+namespace lagline::cli {
+namespace {
+
+/// The options that stand between torchrun and its script, with dashes for underscores.
+std::map<std::string, std::string> torchrun_options(const std::vector<std::string>& command) {
+  auto word = std::find_if(command.begin(), command.end(), [](const std::string& each) {
+    return std::filesystem::path(each).filename() == "torchrun" ||
+           each == "torch.distributed.run" || each == "torch.distributed.launch";
+  });
+  std::map<std::string, std::string> options;
+  if (word == command.end()) return options;
+  for (++word; word != command.end() && word->starts_with('-');) {
+    std::string name(format::before(*word, '='));
+    std::string value(format::after(*word, "="));
+    std::replace(name.begin(), name.end(), '_', '-');
+    const bool is_flag = name == "--standalone" || name == "--no-python" || name == "-m" ||
+                         name == "--module" || name == "--run-path" || name == "--use-env";
+    if (++word != command.end() && value.empty() && !is_flag) value = *word++;
+    options[name] = value;
+  }
+  return options;
+}
+
+/// The user starts torchrun on each host, and each is told where they all meet.
+void join_torchrun_hosts(const std::vector<std::string>& command, Job& job) {
+  std::map<std::string, std::string> options = torchrun_options(command);
+  const std::string& nodes = options["--nnodes"];
+  if (nodes.empty() || nodes == "1" || nodes == "1:1") return;
+  const std::string& node_rank = options["--node-rank"];
+  job.key = format::JobKey("torchrun-agents:%s:%s:%s:%s", options["--rdzv-id"].c_str(),
+                           options["--rdzv-endpoint"].c_str(), options["--master-addr"].c_str(),
+                           options["--master-port"].c_str())
+                .c_str();
+  job.shared = true;
+  job.seat = fmt::format("{}-{}", format::host_name().view(), format::number_at(node_rank));
+}
+
+}  // namespace
+
+void Job::warn(const std::string& text) const {
+  if (rank <= 0) std::fprintf(stderr, "lagline: %s\n", text.c_str());
+}
+
+Job find_job(const std::vector<std::string>& command) {
+  const format::Launcher launcher = format::find_launcher();
+  Job job{.key = format::job_key(launcher).c_str()};
+  if (launcher.rank >= 0 && launcher.size != 1) {
+    job.shared = true;
+    job.rank = launcher.rank;
+    job.size = launcher.size;
+    job.first_on_host = launcher.rank == 0 || launcher.local_rank == 0;
+    if (job.key.starts_with(format::kRecurringStep)) job.seat = std::to_string(launcher.rank);
+  } else {
+    join_torchrun_hosts(command, job);
+  }
+  return job;
+}
+
+}  // namespace lagline::cli

@@ -1,0 +1,27 @@
+// Which job a `lagline run` records, and what part it has among others that record the same one.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace lagline::cli {
+
+struct Job {
+  /// Decides who may share the run's folder.
+  std::string key;
+  /// Whether other copies of `lagline run` record it too.
+  bool shared = false;
+  /// If there is one copy for each rank. Otherwise this one has all ranks on its host.
+  int rank = -1;
+  int size = 0;
+  bool first_on_host = true;
+  /// If a later launch may have the same key: this copy's name among those of one launch.
+  std::string seat;
+
+  /// Says a line once for the whole job, as far as that can be told.
+  void warn(const std::string& text) const;
+};
+
+Job find_job(const std::vector<std::string>& command);
+
+}  // namespace lagline::cli

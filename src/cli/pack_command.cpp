@@ -1,0 +1,89 @@
+// `lagline pack`: a finished run as one file.
+#include <fmt/format.h>
+
+#include <ctime>
+
+#include "cli/command.h"
+#include "cli/run_transfer.h"
+#include "format/layout.h"
+#include "report/words.h"
+
+namespace lagline::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void add_member(DraftFile& pack, const std::string& name, std::string_view bytes) {
+  pack.write(format::pack_header(name, bytes.size(), std::time(nullptr)));
+  pack.write(bytes);
+  pack.write(format::pack_padding(bytes.size()));
+}
+
+/// The folder may be removed next, so the pack must be seen to hold it.
+void check_pack(const format::Run& run, const fs::path& path) {
+  const format::Run packed = format::open_run(path);
+  for (const std::string& name : run.file_names) {
+    if (packed.pack->members.contains(name) && packed.map(name)->text() == run.map(name)->text()) {
+      continue;
+    }
+    throw std::runtime_error(
+        fmt::format("{} changed while it was packed; try again once the job has ended",
+                    (run.folder / name).string()));
+  }
+}
+
+class PackCommand : public Command {
+ public:
+  std::vector<Argument> arguments() override {
+    return {{"RUN", &folder_, "The folder that `lagline run` wrote", "", true},
+            {"-o,--output", &output_, "The pack (default: RUN.lagline)", "FILE"},
+            {"--remove", &remove_, "Remove the folder once the pack has been checked"}};
+  }
+
+  int execute() override {
+    const SettledRun settled = settle_run(folder_);
+    const format::Run& run = settled.run;
+    if (run.pack) throw std::runtime_error(folder_ + " is a pack already; give a run's folder");
+    check_finished(settled);
+    if (output_.empty()) output_ = default_output();
+    if (fs::exists(fs::symlink_status(output_))) {
+      throw std::runtime_error(output_ + " exists; choose another name with -o, or remove it");
+    }
+
+    DraftFile pack(output_);
+    add_member(pack, format::kManifestFile, run.map(format::kManifestFile)->text());
+    for (const std::string& name : run.file_names) add_member(pack, name, run.map(name)->text());
+    if (!settled.new_names.empty() || settled.new_names.covered_files() > 0) {
+      const std::vector<uint8_t> names = settled.new_names.blocks();
+      add_member(pack, format::new_symbol_file("").string(),
+                 {reinterpret_cast<const char*>(names.data()), names.size()});
+    }
+    pack.write(format::pack_trailer());
+    check_pack(run, pack.finish());
+    pack.publish();
+    if (remove_) remove_run(run);
+    fmt::print("{}: {} processes, {}\n", output_, run.process_files.size(),
+               report::bytes_text(fs::file_size(output_)));
+    return 0;
+  }
+
+ private:
+  std::string default_output() const {
+    fs::path folder = (fs::path(folder_).lexically_normal() / "").parent_path();
+    if (folder.filename() == "." || folder.filename() == "..") folder = fs::canonical(folder);
+    return folder.string() + ".lagline";
+  }
+
+  std::string folder_;
+  std::string output_;
+  bool remove_ = false;
+};
+
+const RegisterCommand<PackCommand> kPackCommand(
+    "pack", "Make a finished run one file, which every command reads",
+    "Examples:\n"
+    "  lagline pack my-run --remove\n"
+    "  lagline report my-run.lagline");
+
+}  // namespace
+}  // namespace lagline::cli

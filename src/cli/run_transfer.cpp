@@ -1,0 +1,94 @@
+#include "cli/run_transfer.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "cli/load_run.h"
+#include "format/layout.h"
+#include "format/manifest.h"
+
+namespace lagline::cli {
+
+namespace fs = std::filesystem;
+
+SettledRun settle_run(const fs::path& path) {
+  SettledRun settled{format::open_run(path)};
+  if (settled.run.has_all_names()) return settled;
+  Survey survey(settled.run);
+  settled.unended = survey.read(files_of(settled.run));
+  settled.new_names = survey.resolve();
+  return settled;
+}
+
+void check_finished(const SettledRun& settled) {
+  // A recorder writes about once a second, and a shared file system may show that late.
+  constexpr std::chrono::seconds kSilence(60);
+  const format::Run& run = settled.run;
+  if (run.pack) return;
+  for (const size_t file : settled.unended) {
+    const format::Catalog catalog = format::read_catalog(run.open(file));
+    if (!catalog.process || catalog.end || catalog.exit) continue;
+    const auto age =
+        fs::file_time_type::clock::now() - fs::last_write_time(run.process_files[file]);
+    if (format::is_running(*catalog.process).value_or(!run.exit && age < kSilence)) {
+      throw std::runtime_error(fmt::format(
+          "{} is still being written by process {} on {}; try again once the job has ended",
+          run.folder.string(), catalog.process->pid, catalog.process->host));
+    }
+  }
+}
+
+DraftFile::DraftFile(fs::path path)
+    : path_(std::move(path)),
+      draft_(path_.parent_path() / format::draft_name(format::random_token()).c_str()),
+      descriptor_(format::open_file(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL)) {
+  check(descriptor_ < 0 ? errno : 0);
+  // A limit on a file's size must fail the write, not end us with the draft left lying.
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+DraftFile::~DraftFile() {
+  format::close_file(descriptor_);
+  unlink(draft_.c_str());
+}
+
+void DraftFile::check(int error) const {
+  if (error == 0) return;
+  throw std::runtime_error(
+      fmt::format("cannot write {}: {}; nothing is lost, choose another place with -o",
+                  path_.string(), std::strerror(error)));
+}
+
+void DraftFile::write(std::string_view bytes) {
+  check(format::write_all(descriptor_, bytes.data(), bytes.size()));
+}
+
+const fs::path& DraftFile::finish() {
+  check(fsync(descriptor_) != 0 && errno != EINVAL ? errno : 0);
+  return draft_;
+}
+
+void DraftFile::publish() { check(rename(draft_.c_str(), path_.c_str()) != 0 ? errno : 0); }
+
+void remove_run(const format::Run& run) {
+  if (!run.pack) {
+    for (const std::string& name : run.file_names) fs::remove(run.folder / name);
+    // A process may have begun since the run was read.
+    if (!format::open_run(run.folder).file_names.empty()) return;
+    for (const fs::path& path : fs::directory_iterator(run.folder)) {
+      const std::string name = path.filename();
+      if (name.starts_with(format::kSeatPrefix) || name.starts_with(format::kDraftPrefix) ||
+          name == format::kManifestFile || (name.ends_with(".lock") && fs::is_empty(path))) {
+        fs::remove(path);
+      }
+    }
+  }
+  std::error_code holds_more;
+  fs::remove(run.folder, holds_more);
+}
+
+}  // namespace lagline::cli

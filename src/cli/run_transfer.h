@@ -1,0 +1,48 @@
+// What the commands that move a run's files share.
+#pragma once
+
+#include "format/run.h"
+
+namespace lagline::cli {
+
+struct SettledRun {
+  format::Run run;
+  /// The names that the run lacked and this host had.
+  format::SymbolTable new_names;
+  /// The files of processes that have no end and have not died on this host.
+  std::vector<size_t> unended;
+};
+
+/// Opens a run, salvages its killed processes on this host, and looks for missing names.
+SettledRun settle_run(const std::filesystem::path& path);
+
+/// Throws if a process still runs on this host, or wrote from another a moment ago.
+void check_finished(const SettledRun& settled);
+
+/// A file that appears under its name only once it is whole and on the disk.
+class DraftFile {
+ public:
+  /// All methods throw std::runtime_error.
+  explicit DraftFile(std::filesystem::path path);
+  ~DraftFile();
+  DraftFile(const DraftFile&) = delete;
+  DraftFile& operator=(const DraftFile&) = delete;
+
+  void write(std::string_view bytes);
+  /// Returns where the draft can be read back.
+  const std::filesystem::path& finish();
+  void publish();
+
+ private:
+  void check(int error) const;
+
+  std::filesystem::path path_;
+  std::filesystem::path draft_;
+  int descriptor_;
+};
+
+/// Removes the files that `run` lists and the run's own, and then its folder if nothing else is in
+/// it.
+void remove_run(const format::Run& run);
+
+}  // namespace lagline::cli

@@ -1,0 +1,1 @@
+lagline_probe(launcher forwarding.cpp words.cpp)

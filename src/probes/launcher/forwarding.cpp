@@ -1,0 +1,217 @@
+// Makes a launcher pass Lagline's variables on to ranks on other hosts.
+//
+// This runs inside the launcher, as it is loaded, because only there is its real command line
+// known: it may be called from a script. Open MPI refuses a job that names variables both with -x
+// and in mca_base_env_list, so ours must take the way that the user's take.
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "format/layout.h"
+#include "probes/launcher/words.h"
+
+namespace lagline::launcher {
+namespace {
+
+constexpr std::string_view kPreloadSetting = "LD_PRELOAD=";
+
+const char* value_of(const char* variable) {
+  const char* value = secure_getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+const char* copy_of(std::string_view text) {
+  return printed("", "%.*s", static_cast<int>(text.size()), text.data());
+}
+
+class Forwarding {
+ public:
+  Forwarding(int count, char** words, const char* names) : words_(count, words), names_(names) {}
+
+  void through_open_mpi(bool has_one_way, std::string_view prefix) {
+    for (size_t at = words_.find({"x"}); at < words_.size(); at = words_.find({"x"}, at + 1)) {
+      keep_guest_in_setting(at + 1);
+    }
+    if (has_one_way && extend_open_mpi_list(prefix)) return;
+    // The user's own settings come later, and so prevail.
+    for (size_t at = words_.size(); at-- > 0;) {
+      if (at > 0 && std::strcmp(words_[at], ":") != 0) continue;
+      for_each_name([&](const char* name) { words_.insert(at + 1, {"-x", name}); });
+    }
+  }
+
+  /// It passes on everything unless it is told otherwise.
+  void through_hydra() {
+    for (size_t at = 0; (at = words_.find({"genv", "env"}, at + 1)) < words_.size();) {
+      if (std::strcmp(words_[at + 1], "LD_PRELOAD") == 0) {
+        words_.replace(at + 2, with_guest(words_[at + 2]));
+      } else {
+        keep_guest_in_setting(at + 1);
+      }
+    }
+    if (words_.find({"genvnone", "genvlist", "envnone", "envlist"}) == words_.size()) return;
+    for_each_name([&](const char* name) {
+      if (!is_set_for_hydra(name)) words_.insert(1, {"-genv", name, value_of(name)});
+    });
+  }
+
+  /// So does srun. `sbatch --export=NONE` tells it otherwise through a variable.
+  void through_srun() {
+    for (const char* variable : {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"}) {
+      if (*value_of(variable) != '\0') setenv(variable, exports_with_ours(value_of(variable)), 1);
+    }
+    for (size_t at = 0; (at = words_.find({"export"}, at + 1)) < words_.size();) {
+      const char* equals = std::strchr(words_[at], '=');
+      if (equals != nullptr) {
+        words_.replace(at, printed(words_[at], "--export=%s", exports_with_ours(equals + 1)));
+      } else {
+        words_.replace(at + 1, exports_with_ours(words_[at + 1]));
+      }
+    }
+  }
+
+  void apply() const { words_.apply(); }
+
+ private:
+  void for_each_name(const auto& visit) const {
+    for (std::string_view list = names_; !list.empty(); list = format::after(list, ",")) {
+      const char* name = copy_of(format::before(list, ','));
+      if (secure_getenv(name) != nullptr) visit(name);
+    }
+  }
+
+  /// Ours come first, so that the user's own settings prevail.
+  const char* list_with_ours(const char* list, char separator) const {
+    if (const char* preload = std::strstr(list, kPreloadSetting.data())) {
+      const char* value = preload + kPreloadSetting.size();
+      list = printed(list, "%.*s%s", static_cast<int>(value - list), list, with_guest(value));
+    }
+    for_each_name([&](const char* name) {
+      list = *list != '\0' ? printed(list, "%s%c%s", name, separator, list) : name;
+    });
+    return list;
+  }
+
+  const char* exports_with_ours(const char* list) const {
+    if (strcasecmp(list, "NONE") == 0) return list_with_ours("", ',');
+    if (strcasecmp(list, "ALL") == 0) return list;
+    if (strncasecmp(list, "ALL,", 4) != 0) return list_with_ours(list, ',');
+    return printed(list, "ALL,%s", list_with_ours(list + 4, ','));
+  }
+
+  /// The injected library, and then these.
+  static const char* with_guest(const char* libraries) {
+    const std::string_view preloaded = value_of("LD_PRELOAD");
+    constexpr std::string_view kGuest = "liblagline.so";
+    const size_t found = preloaded.find(kGuest);
+    if (found == std::string_view::npos || std::strstr(libraries, kGuest.data()) != nullptr) {
+      return libraries;
+    }
+    const size_t start = preloaded.find_last_of(": ", found) + 1;
+    return printed(libraries, "%.*s:%s", static_cast<int>(found + kGuest.size() - start),
+                   preloaded.data() + start, libraries);
+  }
+
+  void keep_guest_in_setting(size_t at) {
+    const char* word = words_[at];
+    if (!std::string_view(word).starts_with(kPreloadSetting)) return;
+    words_.replace(at, printed(word, "LD_PRELOAD=%s", with_guest(word + kPreloadSetting.size())));
+  }
+
+  bool is_set_for_hydra(std::string_view name) const {
+    for (size_t at = 0; (at = words_.find({"genv"}, at + 1)) < words_.size();) {
+      if (format::before(words_[at + 1], '=') == name) return true;
+    }
+    return false;
+  }
+
+  /// Where the value of one of Open MPI's parameters stands on the command line, or else size().
+  size_t place_of_parameter(const char* name) const {
+    for (size_t at = 0; (at = words_.find({"mca", "gmca"}, at + 1)) < words_.size();) {
+      if (std::strcmp(words_[at + 1], name) == 0) return at + 2;
+    }
+    return words_.size();
+  }
+
+  static const char* parameter_in_file(const char* path, std::string_view name) {
+    char buffer[16384];
+    for (std::string_view text = format::read_start(path, buffer); !text.empty();
+         text = format::after(text, "\n")) {
+      const std::string_view line = trimmed(format::before(text, '\n'));
+      if (trimmed(format::before(line, '=')) == name)
+        return copy_of(trimmed(format::after(line, "=")));
+    }
+    return "";
+  }
+
+  static std::string_view trimmed(std::string_view text) {
+    const auto is_padding = [](char letter) { return std::strchr(" \t\"", letter) != nullptr; };
+    while (!text.empty() && is_padding(text.front())) text.remove_prefix(1);
+    while (!text.empty() && is_padding(text.back())) text.remove_suffix(1);
+    return text;
+  }
+
+  /// From the first place that Open MPI looks in which has it.
+  const char* parameter(const char* name, std::string_view prefix) const {
+    const char* value = words_[place_of_parameter(name)];
+    if (*value == '\0') value = value_of(format::Text<64>("OMPI_MCA_%s", name).c_str());
+    for (const char* path : {words_[words_.find({"tune", "am"}) + 1],
+                             printed("", "%s/.openmpi/mca-params.conf", value_of("HOME")),
+                             printed("", "%s/etc/openmpi-mca-params.conf", copy_of(prefix)),
+                             prefix == "/usr" ? "/etc/openmpi/openmpi-mca-params.conf" : ""}) {
+      if (*value == '\0') value = parameter_in_file(path, name);
+    }
+    return value;
+  }
+
+  /// Returns false if the user has no such list.
+  bool extend_open_mpi_list(std::string_view prefix) {
+    const char* list = parameter("mca_base_env_list", prefix);
+    if (*list == '\0') return false;
+    const char separator = *parameter("mca_base_env_list_delimiter", prefix);
+    list = list_with_ours(list, separator != '\0' ? separator : ';');
+    const size_t at = place_of_parameter("mca_base_env_list");
+    at < words_.size() ? words_.replace(at, list)
+                       : void(setenv("OMPI_MCA_mca_base_env_list", list, 1));
+    return true;
+  }
+
+  Words words_;
+  const char* names_;
+};
+
+[[gnu::constructor(101)]] void forward_settings(int count, char** words) {
+  const char* names = value_of(format::kForwardVariable);
+  if (*names == '\0' || count < 2) return;
+  const int callers_errno = errno;
+  char path[1024] = {};
+  const char* slash =
+      readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? std::strrchr(path, '/') : nullptr;
+  errno = callers_errno;
+  const std::string_view program = slash != nullptr ? slash + 1 : "";
+  // Open MPI 5's mpirun becomes prterun, which is one of several names of its program.
+  const bool open_mpi_5 = std::strcmp(program_invocation_short_name, "prterun") == 0;
+  if (!open_mpi_5 && !is_one_of(program, {"orterun", "mpiexec.hydra", "srun"})) return;
+
+  // The launcher may be about to be loaded again, under the same pid.
+  const format::Text<16> pid("%d", getpid());
+  constexpr char kDoneVariable[] = "LAGLINE_FORWARDED_BY";
+  if (pid.view() == value_of(kDoneVariable) || setenv(kDoneVariable, pid.c_str(), 1) != 0) return;
+  Forwarding forwarding(count, words, names);
+  if (program == "srun") {
+    forwarding.through_srun();
+  } else if (program == "mpiexec.hydra") {
+    forwarding.through_hydra();
+  } else {
+    const std::string_view folder(path, slash - path);
+    forwarding.through_open_mpi(!open_mpi_5,
+                                {path, folder.ends_with("/bin") ? folder.size() - 4 : 0});
+  }
+  forwarding.apply();
+  errno = callers_errno;
+}
+
+}  // namespace
+}  // namespace lagline::launcher
