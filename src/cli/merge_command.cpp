@@ -50,8 +50,9 @@ class MergeCommand : public Command {
 
   int execute() override {
     std::vector<SettledRun> parts;
-    for (const std::string& path : paths_)
-      check(parts.emplace_back(settle_run(path)), parts[0].run);
+    parts.reserve(paths_.size());
+    for (const std::string& path : paths_) parts.push_back(settle_run(path));
+    for (const SettledRun& part : parts) check(part, parts[0].run);
     const format::Manifest& manifest = parts[0].run.manifest;
     try {
       if (join_run_folder(output_, manifest).job != manifest.job) {

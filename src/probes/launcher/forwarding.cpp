@@ -35,6 +35,11 @@ class Forwarding {
       keep_guest_in_setting(at + 1);
     }
     if (has_one_way && extend_open_mpi_list(prefix)) return;
+    if (has_one_way && words_.find({"app"}) < words_.size()) {
+      // A file of programs voids the command line's -x. This is where a tuning file's are kept.
+      setenv("OMPI_MCA_mca_base_env_list_internal", list_with_ours("", ';'), 0);
+      return;
+    }
     // The user's own settings come later, and so prevail.
     for (size_t at = words_.size(); at-- > 0;) {
       if (at > 0 && std::strcmp(words_[at], ":") != 0) continue;
