@@ -128,7 +128,7 @@ OffsetLine line_of_exits(Offsets exits, double usual_s) {
   constexpr size_t kMostGroups = 16;
   std::vector<OffsetPoint> quick;
   std::copy_if(exits.begin(), exits.end(), std::back_inserter(quick),
-               [&](const OffsetPoint& exit) { return exit.duration_s <= 2 * usual_s; });
+               [&](const OffsetPoint& exit) { return exit.quickest_s <= 2 * usual_s; });
   const size_t count = std::min(kMostGroups, quick.size());
   std::vector<OffsetPoint> groups;
   for (size_t i = 0; i < count; ++i) {
@@ -184,7 +184,7 @@ LinkPiece fit_both_ways(const LinkSpan& span) {
   LinkPiece piece = middle_line(span, ceilings, floors);
   if (piece.margin_s <= 0) return piece;
   std::vector<double> durations;
-  for (const OffsetPoint& exit : span.exits) durations.push_back(exit.duration_s);
+  for (const OffsetPoint& exit : span.exits) durations.push_back(exit.quickest_s);
   const double usual_s = median_of(std::move(durations));
   if (span.exits.empty() || piece.margin_s < usual_s) {
     if (room_s({}) >= piece.margin_s / 2) piece.line = {};
@@ -220,8 +220,8 @@ void add_pieces(const LinkSpan& span, const LinkPiece& whole, int halvings_left,
   pieces.push_back(whole);
 }
 
-/// With limits on one side only, the quickest message is taken to have needed no time. That says
-/// little unless the receiver was waiting for it.
+/// With limits on one side only, the quickest message is taken to have needed as long as the
+/// quickest call. That says little unless the receiver was waiting for it.
 double fit_one_way(const LinkSpan& span, std::vector<LinkPiece>& pieces) {
   constexpr double kWaitedS = 1e-4;
   constexpr double kPlausibleFlightS = 1e-3;
@@ -232,7 +232,9 @@ double fit_one_way(const LinkSpan& span, std::vector<LinkPiece>& pieces) {
   const bool telling =
       4 * std::count_if(points.begin(), points.end(), waited) >= std::ssize(points);
   OffsetLine line{0, telling ? limits.drift() : 0};
-  line.at_zero_s = side * limits.room_s(line);
+  double flight_s = kPlausibleFlightS;
+  for (const OffsetPoint& point : points) flight_s = std::min<double>(flight_s, point.quickest_s);
+  line.at_zero_s = side * (limits.room_s(line) - flight_s);
   std::vector<double> delays;
   for (const OffsetPoint& point : points)
     delays.push_back(side * (point.offset_s - line(point.at_s)));

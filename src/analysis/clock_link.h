@@ -14,8 +14,9 @@ struct OffsetPoint {
   /// On the first host's clock.
   double at_s = 0;
   double offset_s = 0;
-  /// How long the call that gave it took.
+  /// How long the receiving call took, and the quickest call on any side, which did not wait.
   float duration_s = 0;
+  float quickest_s = 0;
 };
 
 struct ClockLink {

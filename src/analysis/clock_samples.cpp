@@ -226,12 +226,13 @@ class ClockSampler {
 
   /// `from` was posted before `to` was done.
   void add_order(const Meeting& from, const Meeting& to) {
+    const float quickest_s = std::min(from.duration_s, to.duration_s);
     if (from.host < to.host) {
       samples_.links[{from.host, to.host}].ceilings.push_back(
-          {from.posted_s, to.done_s - from.posted_s, to.duration_s});
+          {from.posted_s, to.done_s - from.posted_s, to.duration_s, quickest_s});
     } else if (to.host < from.host) {
       samples_.links[{to.host, from.host}].floors.push_back(
-          {to.done_s, from.posted_s - to.done_s, to.duration_s});
+          {to.done_s, from.posted_s - to.done_s, to.duration_s, quickest_s});
     }
   }
 
@@ -252,7 +253,7 @@ class ClockSampler {
       add_order(hosts[0], host);
       add_order(host, hosts[0]);
       samples_.links[{hosts[0].host, host.host}].exits.push_back(
-          {hosts[0].done_s, host.done_s - hosts[0].done_s, shortest_s});
+          {hosts[0].done_s, host.done_s - hosts[0].done_s, host.duration_s, shortest_s});
     }
   }
 

@@ -203,6 +203,9 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
   }
   if (!result.missing_ranks.empty()) {
     problems["not recorded"].insert(result.missing_ranks.begin(), result.missing_ranks.end());
+    result.notes.emplace_back(
+        "Ranks that recorded to their hosts' own disks are added by `lagline merge`. If the "
+        "launcher dropped the environment, put `lagline run` after it.");
   }
   for (const auto& [problem, numbers] : problems) {
     result.problems.push_back(
