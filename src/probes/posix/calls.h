@@ -1,0 +1,21 @@
+// The shapes of functions.def's IO_FUNCTION rows. A shape serves all functions whose arguments mean
+// the same.
+#pragma once
+
+#include "probes/posix/state.h"
+
+namespace lagline::posix {
+
+using Shape = Word(Id, const Arguments&, Caller);
+
+// descriptor_calls.cpp. `at`: the descriptor, and for `copying` the one that is written.
+Shape reading, writing, syncing, on_descriptor, closing, copying, queueing_read, queueing_write;
+
+// path_calls.cpp. `at`: the path.
+Shape opening, opening_stream, on_path, syncing_all;
+
+// probe.cpp: only followed. `at`: the descriptor or stream that ends, or the last of a range.
+Shape replacing, replacing_stream, closing_range, closing_folder, changing_folder,
+    setting_signal_stack;
+
+}  // namespace lagline::posix
