@@ -7,9 +7,6 @@
 namespace lagline::analysis {
 namespace {
 
-/// Beyond this share of the run, a spell has raised the baselines of waiting with it.
-constexpr double kAllAlongExtent = 0.7;
-
 /// How much longer than usual the lane waited while on its core. Negative if it used up slack.
 double change_of_slack_s(const Activity& activity) {
   const double known = 1 - ratio(activity.unknown_wait_s, activity.wait_s);

@@ -34,6 +34,17 @@ struct ByCause : std::array<T, kCauses> {
   T of(Cause cause) const { return (*this)[static_cast<size_t>(cause)]; }
 };
 
+/// Beyond this share of the run, something holds all along: it has raised the baselines with it.
+inline constexpr double kAllAlongExtent = 0.7;
+
+/// One of `Result::threads`.
+struct ThreadName {
+  int rank = 0;
+  uint32_t thread = 0;
+  int tid = 0;
+  std::string name;
+};
+
 /// A stretch of time in which some ranks held up the job.
 struct Incident {
   double start_s = 0;
@@ -48,6 +59,9 @@ struct Incident {
   /// The parts of the culprits that were slow, such as "thread 2" or "GPU 0". Empty for a rank's
   /// only thread.
   std::vector<std::string> lanes;
+  /// The culprits' slow threads, and those that waited for them within the slowest one's rank.
+  std::vector<ThreadName> threads;
+  std::vector<ThreadName> victim_threads;
   Cause cause = Cause::unexplained;
   /// Of the job's wall time.
   double lost_s = 0;

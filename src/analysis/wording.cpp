@@ -41,4 +41,8 @@ std::string ranks_text(const std::vector<int>& ranks) {
   return (ranks.size() == 1 ? "rank " : "ranks ") + ranges_text(ranks);
 }
 
+std::string threads_text(const std::vector<int>& threads) {
+  return (threads.size() == 1 ? "thread " : "threads ") + ranges_text(threads);
+}
+
 }  // namespace lagline::analysis

@@ -16,5 +16,7 @@ std::string count_text(double count);
 std::string ranges_text(const std::vector<int>& numbers, size_t most = 6);
 /// "rank 1" or "ranks 0-3,8".
 std::string ranks_text(const std::vector<int>& ranks);
+/// "thread 1" or "threads 0-3,8".
+std::string threads_text(const std::vector<int>& threads);
 
 }  // namespace lagline::analysis

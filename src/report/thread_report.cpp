@@ -117,6 +117,27 @@ size_t most_busy_threads(const Result& result) {
   return most;
 }
 
+std::optional<double> working_share_of_threads(const Result& result) {
+  if (most_busy_threads(result) < 2) return std::nullopt;
+  double waiting_s = 0, all_s = 0;
+  for (const analysis::Thread& thread : result.threads) {
+    if (!is_busy(result, thread)) continue;
+    waiting_s += thread.time.sync_s + thread.time.communication_s;
+    all_s += thread.time.total_s() - thread.time.setup_s;
+  }
+  // Threads that make no calls may wait unseen.
+  if (waiting_s <= 0 || all_s <= 0) return std::nullopt;
+  return 1 - waiting_s / all_s;
+}
+
+void write_thread_names(std::string_view key, const std::vector<analysis::ThreadName>& threads,
+                        JsonWriter& json) {
+  json.rows(key, threads, [&](const analysis::ThreadName& thread) {
+    json.field("rank", thread.rank).field("thread", thread.thread);
+    json.field("tid", thread.tid).field("name", thread.name);
+  });
+}
+
 void write_thread_sections(const Result& result, TextWriter& out) {
   write_parallel_regions(result, out);
   write_threads(result, out);
