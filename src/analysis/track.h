@@ -1,6 +1,7 @@
 // A lane, with what the search for incidents knows of it beyond its bins.
 #pragma once
 
+#include "analysis/footprints.h"
 #include "analysis/lane.h"
 #include "analysis/pulses.h"
 
@@ -47,6 +48,7 @@ struct Track {
   /// Its hottest functions, in the order of their keys.
   std::vector<FunctionTime> functions;
   std::vector<Intrusion> intrusions;
+  Trail trail;
   /// Preemption that recurs. It is in the lane's `crowded_s`, not in its excess.
   std::optional<Pulses> noise;
   /// Excess that proved to be a lasting change of the program's work.
