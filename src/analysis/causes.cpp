@@ -84,7 +84,8 @@ void explain_by_faults(Track& track, const std::vector<Look>& looks) {
     }
   }
   const bool fits = fit.fit() >= 0.2 && fit.slope() >= kLeastFaultS && fit.slope() <= kMostFaultS;
-  track.fault_s = fits ? fit.slope() : system_s_per_fault(looks);
+  // Where little of the work has a baseline, its excess shows only a part of the cost.
+  track.fault_s = std::max(fits ? fit.slope() : 0, system_s_per_fault(looks));
   for (Bin& bin : track.lane.bins) {
     const double faults_s =
         extra_faults(bin) * (track.fault_s > 0 ? track.fault_s : kTypicalFaultS);

@@ -20,7 +20,8 @@ namespace {
 using Sighting = SampledFunctions::Sighting;
 using Sightings = std::span<const Sighting>;
 
-constexpr size_t kLeastSightings = 5;
+/// Fewer fall on one rank alone by chance.
+constexpr size_t kLeastSightings = 7;
 
 double sampled_s(Sightings sightings) {
   double sum_s = 0;
@@ -28,15 +29,17 @@ double sampled_s(Sightings sightings) {
   return sum_s;
 }
 
-/// The program's own functions belong to one or two stretches between calls, or to the calls.
+/// The program's own functions belong to one or two stretches between calls, and a library's way of
+/// waiting to its calls.
 bool is_everywhere(Sightings sightings) {
   constexpr size_t kLeastContexts = 3;
   std::set<uint32_t> contexts;
+  size_t in_calls = 0;
   for (const Sighting& sighting : sightings) {
     contexts.insert(sighting.context);
-    if (contexts.size() >= kLeastContexts) return true;
+    in_calls += sighting.context % 2;
   }
-  return false;
+  return (contexts.size() >= kLeastContexts || in_calls >= 2) && in_calls <= 0.7 * sightings.size();
 }
 
 /// Takes all sightings of one function, in time order. Most of them must lie in dense stretches.
@@ -99,7 +102,28 @@ bool is_foreign(const Step& step, const Track& own, const Intrusion& intrusion) 
     peers += 1;
     peers_s += time_in(track, intrusion.function);
   }
-  return peers > 0 && peers_s / peers <= intrusion.time_s / 5;
+  return peers > 0 && peers_s / peers <= intrusion.time_s / 8;
+}
+
+/// Samples gather in the code that makes page faults, whose time is known already.
+bool only_faults(const Lane& lane, const Intrusion& intrusion) {
+  const Activity seen = lane.sum(intrusion.start_s / lane.bin_s, intrusion.end_s / lane.bin_s + 1);
+  return seen.excess_s.of(Cause::page_faults) >= intrusion.time_s;
+}
+
+/// Takes the longest first, and says once what several functions did together.
+void add_remarks(Lane& lane, const std::vector<Intrusion>& intrusions) {
+  for (auto found = intrusions.begin(); found != intrusions.end(); ++found) {
+    const auto overlaps = [&](const Intrusion& other) {
+      return other.start_s < found->end_s && found->start_s < other.end_s;
+    };
+    if (std::any_of(intrusions.begin(), found, overlaps)) continue;
+    const double share = std::min(1.0, ratio(found->time_s, found->end_s - found->start_s));
+    lane.remarks.push_back(
+        {found->start_s, found->end_s, Cause::unexplained,
+         fmt::format("samples show {} of its time in a function that its peers do not run",
+                     percent_text(share))});
+  }
 }
 
 }  // namespace
@@ -145,18 +169,15 @@ void SampledFunctions::describe(const format::Catalog& catalog, Track& track) co
 
 void judge_intrusions(Step& step) {
   for (Track* track : step.tracks) {
-    std::erase_if(track->intrusions,
-                  [&](const Intrusion& found) { return !is_foreign(step, *track, found); });
     Lane& lane = track->lane;
+    std::erase_if(track->intrusions, [&](const Intrusion& found) {
+      return only_faults(lane, found) || !is_foreign(step, *track, found);
+    });
+    add_remarks(lane, track->intrusions);
     for (const Intrusion& found : track->intrusions) {
       lane.spread(found.start_s, found.end_s, [&](size_t index, double share) {
         take_from_unmeasured(lane.bins[index], Cause::unexplained, share * found.time_s);
       });
-      const double share = std::min(1.0, ratio(found.time_s, found.end_s - found.start_s));
-      lane.remarks.push_back(
-          {found.start_s, found.end_s, Cause::unexplained,
-           fmt::format("samples show {} of its time in a function that its peers do not run",
-                       percent_text(share))});
     }
   }
 }
