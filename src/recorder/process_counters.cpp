@@ -69,7 +69,7 @@ void ProcessCounters::add_totals(format::Drain& drain) const {
 }
 
 const char* objection_to_pmu() {
-  if (!enabled("pmu")) return "switched off";
+  if (!enabled("cpu-counters")) return "switched off";
   const auto& asked = settings().counters;
   if (std::any_of(asked.begin(), asked.end(), [](const format::CounterEvent& event) {
         return event.type == settings().pmu_events[0].type &&

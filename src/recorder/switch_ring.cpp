@@ -12,6 +12,7 @@
 
 #include "recorder/clock.h"
 #include "recorder/perf_events.h"
+#include "recorder/proc_files.h"
 
 namespace lagline::recorder {
 namespace {
@@ -66,9 +67,14 @@ int SwitchRing::open(int32_t tid, bool with_switches, int64_t sample_period_ns) 
   void* memory = mmap(nullptr, page_bytes() + data_bytes(), PROT_READ, MAP_SHARED, event, 0);
   format::close_file(event);
   if (memory == MAP_FAILED) return ENOMEM;
+  // A sleep that began earlier has no record of its start.
+  const int64_t opened_ns = kernel_clock_ns();
+  char buffer[1024];
+  const char state = read_task(getpid(), tid, buffer).state();
   if (const Guard guard{lock_}) {
     position_ = 0;
-    out_since_ns_ = 0;
+    out_since_ns_ = with_switches && (state == 'S' || state == 'D') ? opened_ns : 0;
+    out_preempted_ = false;
     page_ = static_cast<uint8_t*>(memory);
   }
   return 0;

@@ -1,11 +1,13 @@
 #include "recorder/witnesses.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
 
+#include "format/hash.h"
 #include "recorder/own_threads.h"
 #include "recorder/sampler.h"
 
@@ -19,11 +21,19 @@ TaskFile task_file(int32_t tid, const char* name) {
   return TaskFile("/proc/self/task/%d/%s", tid, name);
 }
 
-void define_thread(uint32_t number, int32_t tid) {
+/// Changes when a thread is bound or renamed, as runtimes do some time after its start.
+uint64_t description_hash(int32_t tid, std::string_view name) {
+  char mask[512];
+  const long bytes = syscall(SYS_sched_getaffinity, tid, sizeof mask, mask);
+  return format::hash_text({mask, static_cast<size_t>(std::max(bytes, 0L))},
+                           format::hash_text(name));
+}
+
+void define_thread(uint32_t number, int32_t tid, Time start) {
   char buffer[8192];
   const std::string_view status = format::read_start(task_file(tid, "status").c_str(), buffer);
   emit(Stream::catalog,
-       format::Thread{number, tid, ticks(), format::before(format::after(status, "Name:\t"), '\n'),
+       format::Thread{number, tid, start, format::before(format::after(status, "Name:\t"), '\n'),
                       format::before(format::after(status, "Cpus_allowed_list:\t"), '\n')});
 }
 
@@ -82,7 +92,6 @@ void Witnesses::watch(uint32_t number, int32_t tid) {
   watched.schedstat.close();
   watched.pmu.close();
   watched = {.tid = tid};
-  if (is_first) define_thread(number, tid);
   watched.has_ring = is_first && open_ring(number, tid);
   // Each takes four of the helper's descriptors.
   constexpr uint32_t kMostCountedThreads = 64;
@@ -91,6 +100,7 @@ void Witnesses::watch(uint32_t number, int32_t tid) {
     if (number == 0) set_source("pmu", problem == nullptr, problem != nullptr ? problem : "");
   }
   watched.over = !read_totals(number, watched.last);
+  if (is_first) define_thread(number, tid, watched.defined_start = watched.last.time.ticks);
   watched_cpu_ns_ += std::max<int64_t>(watched.last.cpu_ns, 0);
 }
 
@@ -144,6 +154,7 @@ bool Witnesses::read_totals(uint32_t number, Totals& totals) {
   totals.minor_faults = stat.minor_faults();
   totals.major_faults = stat.major_faults();
   totals.cpu = stat.cpu();
+  totals.description = description_hash(watched.tid, stat.name());
   if (stat.valid()) resident_pages_ = stat.resident_pages();
   return totals.cpu_ns >= 0 && stat.valid();
 }
@@ -235,6 +246,9 @@ void Witnesses::look_at(uint32_t number) {
   if (witness.exact || has_schedstat_) split_off_core(before, now, witness);
   ask_host(before, now, witness);
   emit(Stream::timeline, witness);
+  if (now.description != before.description && watched.defined_start != 0) {
+    define_thread(number, watched.tid, watched.defined_start);
+  }
   watched.last = now;
 }
 

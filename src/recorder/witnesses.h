@@ -35,9 +35,12 @@ class Witnesses {
     int32_t cpu;
     Time probe_time;
     uint64_t probes;
+    uint64_t description;
   };
   struct Watched {
     int32_t tid;
+    /// `Thread::start`; 0 for a thread that took its number over.
+    Time defined_start;
     bool has_ring;
     /// It can no longer be read; and its ring and files have been given back.
     bool over;
