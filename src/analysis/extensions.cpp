@@ -1,10 +1,12 @@
 // The list of extensions.
+#include "analysis/counter_extension.h"
 #include "analysis/extension.h"
 #include "analysis/gpu_extension.h"
 #include "analysis/kokkos_extension.h"
 #include "analysis/memory_extension.h"
 #include "analysis/openmp_extension.h"
 #include "analysis/region_extension.h"
+#include "analysis/sample_extension.h"
 
 namespace lagline::analysis {
 
@@ -15,6 +17,8 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   extensions.push_back(make_region_extension());
   extensions.push_back(make_memory_extension());
   extensions.push_back(make_openmp_extension());
+  extensions.push_back(make_sample_extension());
+  extensions.push_back(make_counter_extension());
   return extensions;
 }
 
@@ -22,6 +26,7 @@ void conclude_extensions(Result& result, const Options& options) {
   conclude_gpu(result, options);
   result.regions.conclude();
   conclude_openmp(result);
+  conclude_samples(result);
 }
 
 }  // namespace lagline::analysis

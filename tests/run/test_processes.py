@@ -46,10 +46,6 @@ def test_calls_from_signal_handlers(run):
     assert sum(count for name, count in found.items() if name != "handler") >= 300_000
 
 
-def test_the_process_ends_with_its_last_thread(run):
-    assert record_same(run, HOSTILE, "pthread_exit")["complete"]
-
-
 def test_nothing_lands_in_the_programs_files(run, tmp_path):
     _, document = record(run, HOSTILE, "descriptors", tmp_path / "own")
     assert (tmp_path / "own").read_text() == "mine"

@@ -120,6 +120,7 @@ void leave_main_thread() {
   mark("main");
   std::thread([] {
     usleep(300'000);
+    mark("late", 4);
     std::printf("the last thread ends\n");
   }).detach();
   pthread_exit(nullptr);

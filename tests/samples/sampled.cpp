@@ -1,0 +1,114 @@
+// Work of known size in functions of known name. It is paced by CPU time, so a busy machine changes
+// nothing of what is sampled or counted.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <thread>
+
+#include "run/programs/modes.h"
+
+namespace {
+
+double cpu_s() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+template <int kDistinct>
+[[gnu::always_inline]] inline void burn(double seconds) {
+  volatile unsigned sum = 0;
+  for (const double until = cpu_s() + seconds; cpu_s() < until;) {
+    for (unsigned i = 0; i < 20'000; ++i) sum = sum + i * kDistinct;
+  }
+}
+
+}  // namespace
+
+extern "C" {
+[[gnu::noinline]] void heavy(double seconds) { burn<3>(seconds); }
+[[gnu::noinline]] void light(double seconds) { burn<5>(seconds); }
+}
+
+namespace {
+
+void split() {
+  for (int round = 0; round < 10; ++round) {
+    heavy(0.045);
+    light(0.015);
+  }
+}
+
+void work_in_threads() {
+  std::thread worker([] { heavy(0.8); });
+  worker.detach();
+  light(0.8);
+}
+
+void grow_for_a_while() {
+  for (int step = 0; step < 240; ++step) {
+    const lagline::ScopedRegion region("step");
+    heavy(0.007);
+    light(step >= 100 && step < 160 ? 0.007 : 0.001);
+  }
+}
+
+/// Both libraries come to lie at the same address.
+void swap_libraries() {
+  for (const char* name : {"first", "second"}) {
+    void* library = dlopen((argument + "/" + name + ".so").c_str(), RTLD_NOW);
+    require(library != nullptr, "the library opens");
+    auto* work = reinterpret_cast<void (*)()>(dlsym(library, name));
+    for (const double until = cpu_s() + (name[0] == 'f' ? 0.9 : 0.45); cpu_s() < until;) work();
+    dlclose(library);
+  }
+}
+
+void touch_pages(size_t count) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  for (size_t i = 0; i < count; ++i) {
+    void* memory = mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *static_cast<volatile char*>(memory) = 1;
+    munmap(memory, page);
+  }
+}
+
+/// 5,000 faults in a region, 20,000 in threads that make no call, and 40,000 in a child.
+void take_faults() {
+  for (int step = 0; step < 50; ++step) {
+    mark("quiet");
+    const lagline::ScopedRegion region("faulting");
+    touch_pages(100);
+  }
+  for (int thread = 0; thread < 4; ++thread) std::thread(touch_pages, 5000).join();
+  if (fork() == 0) {
+    touch_pages(40'000);
+    _exit(0);
+  }
+  wait(nullptr);
+}
+
+void take_all_descriptors() {
+  mark("before");
+  const int own = open(argument.c_str(), O_RDONLY);
+  require(own == 3, "descriptors keep their numbers");
+  for (int descriptor = own + 1; descriptor < 8192; ++descriptor) dup2(own, descriptor);
+  mark("after", 10);
+  require(lseek(own, 0, SEEK_CUR) == 0, "nothing was read from the program's file");
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  return run_mode(count, words,
+                  {{"split", split},
+                   {"threads", work_in_threads},
+                   {"grow", grow_for_a_while},
+                   {"swap", swap_libraries},
+                   {"faults", take_faults},
+                   {"descriptors", take_all_descriptors}});
+}
