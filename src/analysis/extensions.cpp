@@ -2,6 +2,7 @@
 #include "analysis/counter_extension.h"
 #include "analysis/extension.h"
 #include "analysis/gpu_extension.h"
+#include "analysis/io_extension.h"
 #include "analysis/kokkos_extension.h"
 #include "analysis/memory_extension.h"
 #include "analysis/openmp_extension.h"
@@ -17,6 +18,7 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   extensions.push_back(make_region_extension());
   extensions.push_back(make_memory_extension());
   extensions.push_back(make_openmp_extension());
+  extensions.push_back(make_io_extension());
   extensions.push_back(make_sample_extension());
   extensions.push_back(make_counter_extension());
   return extensions;
@@ -27,6 +29,7 @@ void conclude_extensions(Result& result, const Options& options) {
   result.regions.conclude();
   conclude_openmp(result);
   conclude_samples(result);
+  conclude_io(result);
 }
 
 }  // namespace lagline::analysis

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <new>
 
+#include "format/manifest.h"
 #include "recorder/helper.h"
+#include "recorder/settings.h"
 
 namespace lagline::recorder {
 
@@ -31,7 +33,13 @@ bool Output::prepare(const format::Path& path) {
 }
 
 bool Output::create() {
-  const int file = format::open_file(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL);
+  constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL;
+  int file = format::open_file(path_.c_str(), kFlags);
+  // On a host's own disk, the run's folder is not there yet.
+  if (file < 0 && errno == ENOENT) {
+    format::make_announced_run(settings().run);
+    file = format::open_file(path_.c_str(), kFlags);
+  }
   error_ = file < 0 ? errno : 0;
   format::close_file(file);
   return file >= 0;

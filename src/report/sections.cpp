@@ -1,6 +1,7 @@
 #include "report/sections.h"
 
 #include "report/gpu_report.h"
+#include "report/io_report.h"
 #include "report/kokkos_report.h"
 #include "report/memory_report.h"
 #include "report/region_report.h"
@@ -11,12 +12,14 @@ namespace lagline::report {
 
 void write_extension_summaries(const analysis::Result& result, TextWriter& out) {
   write_sample_summary(result, out);
+  write_io_summary(result, out);
   write_gpu_summary(result.gpu, out);
   write_kokkos_summary(result, out);
 }
 
 void write_extension_sections(const analysis::Result& result, TextWriter& out) {
   write_sample_sections(result, out);
+  write_io_section(result.io, out);
   write_region_section(result, out);
   write_kokkos_sections(result.kokkos, out);
   write_memory_sections(result, out);
@@ -30,8 +33,7 @@ void write_extension_keys(const analysis::Result& result, JsonWriter& json) {
   write_memory_keys(result.memory, json);
   write_thread_keys(result, json);
   write_sample_keys(result, json);
-
-  json.key("files").array([] {});
+  write_io_keys(result.io, json);
 }
 
 }  // namespace lagline::report

@@ -130,7 +130,7 @@ def test_the_library_exports_only_what_it_intercepts():
         r"|pthread_(cond_(timed|clock)?wait|barrier_wait|(timed|clock)?join(_np)?)"
     )
     table = ROOT / "src" / "probes" / "posix" / "functions.def"
-    listed = re.findall(r"^\w+\((\w+),", table.read_text(), re.M) if table.exists() else []
+    listed = re.findall(r"^\w+\((\w+),", table.read_text(), re.M)
     files = "|".join([*listed, "fclose|vfork|sigaltstack|f?printf|__f?printf_chk"])
     allowed = rf"({intercepted}|{from_libc}|{threads}|{files})(@@?GLIBC_[\d.]+)?|GLIBC_[\d.]+"
     assert "MPI_Send" in exported
