@@ -1,87 +1,15 @@
 #include "analysis/analyse.h"
 
-#include <fmt/format.h>
-#include <sched.h>
-
-#include <atomic>
-#include <thread>
-
 #include "analysis/endings.h"
 #include "analysis/heat_map.h"
 #include "analysis/incidents.h"
 #include "analysis/merge.h"
 #include "analysis/ranks.h"
+#include "analysis/reading.h"
 #include "analysis/waits.h"
 
 namespace lagline::analysis {
 namespace {
-
-// What all processes together may keep.
-constexpr size_t kBinsInAll = 2'800'000;
-constexpr size_t kSidesInAll = 2'000'000;
-
-unsigned usable_cores() {
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
-/// Reads the files on several threads, and returns the processes in the files' order.
-std::vector<Process> read_processes(const format::Run& run, const Options& options, Places& places,
-                                    Result& result) {
-  const size_t files = run.process_files.size();
-  if (files == 0) return {};
-  const Reading reading{run, places, options.clock_corrections_ns,
-                        std::clamp<size_t>(kBinsInAll / files, 32, 8192),
-                        std::clamp<size_t>(kSidesInAll / files, 16, 200'000)};
-  std::vector<std::optional<Process>> read(files);
-  std::vector<std::string> errors(files);
-  std::atomic<size_t> next = 0;
-  std::mutex progress_mutex;
-  size_t done = 0;
-  const auto work = [&] {
-    for (size_t file = next++; file < files; file = next++) {
-      try {
-        read[file] =
-            read_process(reading,
-                         options.open_process ? options.open_process(file)
-                                              : format::open_process(run.process_files[file]),
-                         file);
-      } catch (const std::exception& error) {
-        errors[file] = error.what();
-      }
-      const std::lock_guard lock(progress_mutex);
-      if (options.progress) options.progress(++done, files);
-    }
-  };
-  const size_t threads =
-      std::min<size_t>(options.threads > 0 ? options.threads : usable_cores(), files);
-  std::vector<std::jthread> helpers;
-  try {
-    while (helpers.size() + 1 < threads) helpers.emplace_back(work);
-  } catch (const std::system_error&) {
-    // A limit on threads only makes the reading slower.
-  }
-  work();
-  helpers.clear();
-
-  std::vector<Process> processes;
-  std::vector<std::string> unread;
-  for (size_t file = 0; file < files; ++file) {
-    if (read[file]) {
-      processes.push_back(std::move(*read[file]));
-    } else {
-      const std::string name = run.process_files[file].filename().string();
-      unread.push_back(errors[file].empty() ? name + " has lost its start" : errors[file]);
-    }
-  }
-  if (std::count(errors.begin(), errors.end(), "") == 0) throw std::runtime_error(errors.front());
-  if (!unread.empty()) {
-    result.problems.push_back(fmt::format("{} of {} process files cannot be read: {}",
-                                          unread.size(), files, unread.front()));
-  }
-  return processes;
-}
 
 double wall_seconds(const format::Run& run, const std::vector<Process>& processes) {
   double wall_s = run.exit ? RunClock{-run.manifest.start_unix_ns}.seconds(run.exit->unix_ns) : 0;
@@ -136,6 +64,7 @@ Result analyse(const format::Run& run, const Options& options) {
   result.start_unix_s = run.manifest.start_unix_ns * kSecondsPerNs;
   result.notes = run.notes;
 
+  options.stage_done("opened the run");
   Places places(run.symbols);
   std::vector<Process> ranks = read_processes(run, options, places, result);
   result.wall_s = wall_seconds(run, ranks);
@@ -153,10 +82,13 @@ Result analyse(const format::Run& run, const Options& options) {
   for (Process& process : ranks) process.tracks = std::vector<Track>();
 
   merge_tables(ranks, result);
-  if (options.read_traces && result.traced) result.waits = find_waits(run, steps, places, sites);
+  options.stage_done("compared the ranks");
+  if (options.read_traces && result.traced)
+    result.waits = find_waits(run, options, steps, places, sites);
   publish_ranks(ranks, result);
   conclude_extensions(result, options);
   settle_tables(result);
+  options.stage_done("merged the tables");
   return result;
 }
 

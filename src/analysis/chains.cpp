@@ -1,6 +1,9 @@
 #include "analysis/chains.h"
 
+#include <bit>
+
 #include "analysis/slices.h"
+#include "format/hash.h"
 
 namespace lagline::analysis {
 
@@ -11,9 +14,12 @@ uint64_t Chains::add_stretch(uint32_t rank, const Stretch& stretch) {
 }
 
 uint32_t Chains::origin_at(uint32_t rank, uint64_t place) {
-  const auto [slot, is_new] = origin_indices_.try_emplace({rank, place}, origins_.size());
-  if (is_new) origins_.push_back({rank, place});
-  return slot->second;
+  const auto [index, is_new] = origin_indices_.find_or_add(format::mix(place, rank));
+  if (is_new) {
+    index = origins_.size();
+    origins_.push_back({rank, place});
+  }
+  return index;
 }
 
 void Chains::add_wait(uint32_t rank, uint64_t stretch, int64_t wait_ns, const Delay& delay) {
@@ -39,14 +45,14 @@ void Chains::add_wait(uint32_t rank, uint64_t stretch, int64_t wait_ns, const De
     Origin& origin = origins_[longest_wait.origin];
     origin.indirect_ns += inherited_ns;
     origin.length = std::max(origin.length, result.length);
-    if (rank != origin.rank) origin.victims.insert(rank);
+    if (rank != origin.rank) origin.add_victim(rank);
   }
   if (own_ns > 0) {
     const uint32_t index = origin_at(delay.late_rank, longest_gap.gap_place);
     Origin& origin = origins_[index];
     origin.direct_ns += own_ns;
     origin.length = std::max(origin.length, 1);
-    origin.victims.insert(rank);
+    origin.add_victim(rank);
     if (own_ns > origin.longest_ns) {
       origin.longest_ns = own_ns;
       origin.site = delay.site;
@@ -74,7 +80,10 @@ std::vector<WaitChain> Chains::chains(const std::vector<int>& ranks, const Place
              .indirect_s = origin.indirect_ns * kSecondsPerNs,
              .length = origin.length};
     if (const auto site = sites.find(origin.site); site != sites.end()) chain.site = site->second;
-    for (const uint32_t victim : origin.victims) chain.victims.push_back(ranks[victim]);
+    for (auto [word, bits] : origin.victims) {
+      for (; bits != 0; bits &= bits - 1)
+        chain.victims.push_back(ranks[64 * word + std::countr_zero(bits)]);
+    }
   }
   return chains;
 }

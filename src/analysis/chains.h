@@ -3,9 +3,9 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <vector>
 
+#include "analysis/key_table.h"
 #include "analysis/merge.h"
 
 namespace lagline::analysis {
@@ -61,14 +61,17 @@ class Chains {
     double direct_ns = 0;
     double indirect_ns = 0;
     int length = 0;
-    std::set<uint32_t> victims = {};
+    /// A bit for each rank, in words of 64, by the word's number.
+    std::map<uint32_t, uint64_t> victims = {};
+
+    void add_victim(uint32_t victim) { victims[victim / 64] |= uint64_t{1} << victim % 64; }
   };
 
   uint32_t origin_at(uint32_t rank, uint64_t place);
 
   std::vector<History> histories_;
   std::vector<Origin> origins_;
-  std::map<std::pair<uint32_t, uint64_t>, uint32_t> origin_indices_;
+  KeyTable<uint32_t> origin_indices_;
 };
 
 }  // namespace lagline::analysis

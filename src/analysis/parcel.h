@@ -25,7 +25,7 @@ class Parcel {
  public:
   /// For packing.
   Parcel() = default;
-  /// For unpacking into fresh values. Sets and maps keep what they hold, and gain the rest.
+  /// For unpacking into fresh values.
   explicit Parcel(std::span<const uint8_t> bytes) : unpacking_(true), unread_(bytes) {}
 
   void operator()(auto&... values) { (carry(values), ...); }
@@ -64,6 +64,10 @@ class Parcel {
       if (value != nullptr) throw std::logic_error("a pointer cannot travel");
     } else if constexpr (std::is_trivially_copyable_v<T>) {
       carry_bytes(&value, sizeof value);
+    } else if constexpr (requires { value.native(); }) {
+      typename T::string_type path = value.native();
+      carry(path);
+      if (unpacking_) value = path;
     } else if constexpr (requires { typename T::key_type; }) {
       carry_keyed(value);
     } else if constexpr (requires { value.resize(0); }) {

@@ -85,37 +85,46 @@ void point_at(Where& where, const Frame& frame) {
   where.line = frame.line;
 }
 
+std::string site_name(const format::Name& name, bool ends_region) {
+  return (ends_region ? "end of " : "") + std::string(name.text);
+}
+
 }  // namespace
 
-uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id, bool ends_region) {
-  const format::Site& site = catalog.sites[id];
-  const format::Name& name = catalog.names[site.name];
+uint64_t site_key(const format::Catalog& catalog, uint32_t site, bool ends_region) {
+  const format::Name& name = catalog.name_of_site(site);
   if (name.id == 0) return 0;
-  const std::string text = (ends_region ? "end of " : "") + std::string(name.text);
-  uint64_t key = hash_text(text, static_cast<int>(name.domain) << 8 | int(name.role));
-  for (const format::Frame& frame : site.path) {
+  uint64_t key =
+      hash_text(site_name(name, ends_region), static_cast<int>(name.domain) << 8 | int(name.role));
+  for (const format::Frame& frame : catalog.sites[site].path) {
     key = mix(hash_text(catalog.modules[frame.module].key, key), frame.offset);
-  }
-  const std::lock_guard lock(mutex_);
-  if (!sites_.contains(key)) {
-    sites_[key] = {name.domain, name.role, text, named_path(catalog, site, symbols_)};
-    if (name.domain == Domain::cuda || name.domain == Domain::nvtx) {
-      drop_cuda_frames(sites_[key].path);
-    }
-    if (name.domain == Domain::kokkos || name.domain == Domain::openmp) {
-      drop_kokkos_frames(sites_[key].path);
-    }
-    if (name.domain == Domain::thread) drop_standard_frames(sites_[key].path);
   }
   return key;
 }
 
-uint64_t Places::add_call(uint64_t site_key, std::string_view label) {
-  const uint64_t key = hash_text(label, mix(1, site_key));
+uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id, bool ends_region) {
+  const uint64_t key = site_key(catalog, id, ends_region);
   const std::lock_guard lock(mutex_);
-  if (wheres_.contains(key)) return key;
-  const Site& call = known_site(site_key);
-  Where& where = wheres_[key] = {.label = std::string(label), .call = call.name};
+  if (key == 0 || known_.sites.contains(key)) return key;
+  const format::Name& name = catalog.name_of_site(id);
+  std::vector<Frame> path = named_path(catalog, catalog.sites[id], symbols_);
+  if (name.domain == Domain::cuda || name.domain == Domain::nvtx) drop_cuda_frames(path);
+  if (name.domain == Domain::kokkos || name.domain == Domain::openmp) drop_kokkos_frames(path);
+  if (name.domain == Domain::thread) drop_standard_frames(path);
+  known_.sites[key] = {.domain = name.domain,
+                       .role = name.role,
+                       .name = site_name(name, ends_region),
+                       .path = std::move(path),
+                       .key = key};
+  return key;
+}
+
+uint64_t Places::add_call(uint64_t site, std::string_view label) {
+  const uint64_t key = hash_text(label, mix(1, site));
+  const std::lock_guard lock(mutex_);
+  if (known_.wheres.contains(key)) return key;
+  const Site& call = known_site(site);
+  Where& where = known_.wheres[key] = {.label = std::string(label), .call = call.name};
   if (!call.path.empty()) point_at(where, call.path.front());
   return key;
 }
@@ -123,17 +132,17 @@ uint64_t Places::add_call(uint64_t site_key, std::string_view label) {
 uint64_t Places::add_edge(uint64_t from_site, uint64_t to_site, std::string_view label) {
   const uint64_t key = hash_text(label, mix(mix(2, from_site), to_site));
   const std::lock_guard lock(mutex_);
-  if (wheres_.contains(key)) return key;
+  if (known_.wheres.contains(key)) return key;
   const Site& from = known_site(from_site);
   const Site& to = known_site(to_site);
   Where& where =
-      wheres_[key] = {.label = std::string(label), .after = from.name, .before = to.name};
+      known_.wheres[key] = {.label = std::string(label), .after = from.name, .before = to.name};
   if (!to.path.empty()) {
     const auto [i, j] = common_frames(from.path, to.path);
     const auto position = [](const Frame& frame) { return std::pair(frame.line, frame.offset); };
     point_at(where, to.path[j]);
-    edge_ends_[key] = {to_site, j,
-                       i < from.path.size() && position(to.path[j]) <= position(from.path[i])};
+    known_.edge_ends[key] = {
+        to_site, j, i < from.path.size() && position(to.path[j]) <= position(from.path[i])};
   } else if (!from.path.empty()) {
     point_at(where, from.path.front());
   }
@@ -147,7 +156,7 @@ uint64_t Places::add(const Where& where) {
     key = hash_text(*text, key);
   }
   const std::lock_guard lock(mutex_);
-  wheres_.try_emplace(key, where);
+  known_.wheres.try_emplace(key, where);
   return key;
 }
 
@@ -160,23 +169,23 @@ void Places::settle_edges(const std::map<uint64_t, double>& counts) {
                      caller.line != 0 ? caller.line : caller.offset);
   };
   for (const auto& [key, count] : counts) {
-    const EdgeEnd& end = edge_ends_[key];
+    const EdgeEnd& end = known_.edge_ends[key];
     for (size_t depth = 1; depth <= end.depth; ++depth) {
       entries[call_of(known_site(end.site).path[depth])] += count;
     }
   }
-  for (const auto& [key, end] : edge_ends_) {
+  for (const auto& [key, end] : known_.edge_ends) {
     const std::vector<Frame>& path = known_site(end.site).path;
     if (end.backwards && end.depth + 1 < path.size() && entries[call_of(path[end.depth + 1])] > 2) {
-      point_at(wheres_[key], path[end.depth + 1]);
+      point_at(known_.wheres[key], path[end.depth + 1]);
     }
   }
 }
 
 const Site& Places::known_site(uint64_t key) const {
   static const Site kUnknown;
-  const auto found = sites_.find(key);
-  return found != sites_.end() ? found->second : kUnknown;
+  const auto found = known_.sites.find(key);
+  return found != known_.sites.end() ? found->second : kUnknown;
 }
 
 Site Places::site(uint64_t key) const {
@@ -186,8 +195,31 @@ Site Places::site(uint64_t key) const {
 
 Where Places::where(uint64_t key) const {
   const std::lock_guard lock(mutex_);
-  const auto found = wheres_.find(key);
-  return found != wheres_.end() ? found->second : Where{};
+  const auto found = known_.wheres.find(key);
+  return found != known_.wheres.end() ? found->second : Where{};
+}
+
+Places::Descriptions Places::take_news() {
+  const std::lock_guard lock(mutex_);
+  Descriptions news;
+  if (told_.size() == known_.sites.size() + known_.wheres.size()) return news;
+  for (const auto& site : known_.sites) {
+    if (told_.insert(site.first).second) news.sites.insert(site);
+  }
+  for (const auto& where : known_.wheres) {
+    if (!told_.insert(where.first).second) continue;
+    news.wheres.insert(where);
+    const auto end = known_.edge_ends.find(where.first);
+    if (end != known_.edge_ends.end()) news.edge_ends.insert(*end);
+  }
+  return news;
+}
+
+void Places::learn(Descriptions news) {
+  const std::lock_guard lock(mutex_);
+  known_.sites.merge(news.sites);
+  known_.wheres.merge(news.wheres);
+  known_.edge_ends.merge(news.edge_ends);
 }
 
 ProcessPlaces::ProcessPlaces(Places& places, const format::Catalog& catalog)

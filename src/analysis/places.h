@@ -4,6 +4,7 @@
 
 #include <mutex>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "analysis/profile.h"
 #include "format/catalog.h"
@@ -11,12 +12,29 @@
 
 namespace lagline::analysis {
 
+/// Made of the site's name and its frames' module keys and offsets. 0 if it has no name.
+uint64_t site_key(const format::Catalog& catalog, uint32_t site, bool ends_region);
+
 /// Shared by all threads of the analysis. Key 0 is the unknown place.
 class Places {
  public:
+  /// An edge's place is the frame at `depth` of the site that it leads to.
+  struct EdgeEnd {
+    uint64_t site = 0;
+    size_t depth = 0;
+    bool backwards = false;
+  };
+
+  /// By key.
+  struct Descriptions {
+    std::unordered_map<uint64_t, Site> sites;
+    std::unordered_map<uint64_t, Where> wheres;
+    std::unordered_map<uint64_t, EdgeEnd> edge_ends;
+  };
+
   explicit Places(const format::SymbolTable& symbols) : symbols_(symbols) {}
 
-  /// The key of a site: its name and its frames' module keys and offsets.
+  /// Returns its `site_key`.
   uint64_t add_site(const format::Catalog& catalog, uint32_t site, bool ends_region);
   /// The place of a call at a site, and of the computation between two.
   uint64_t add_call(uint64_t site, std::string_view label);
@@ -32,21 +50,17 @@ class Places {
   Site site(uint64_t key) const;
   Where where(uint64_t key) const;
 
- private:
-  /// An edge's place is the frame at `depth` of the site that it leads to.
-  struct EdgeEnd {
-    uint64_t site = 0;
-    size_t depth = 0;
-    bool backwards = false;
-  };
+  /// What has been added since the last call, for another host to `learn`.
+  Descriptions take_news();
+  void learn(Descriptions news);
 
+ private:
   const Site& known_site(uint64_t key) const;
 
   const format::SymbolTable& symbols_;
   mutable std::mutex mutex_;
-  std::unordered_map<uint64_t, Site> sites_;
-  std::unordered_map<uint64_t, Where> wheres_;
-  std::unordered_map<uint64_t, EdgeEnd> edge_ends_;
+  Descriptions known_;
+  std::unordered_set<uint64_t> told_;
 };
 
 /// The keys of one process's ids.

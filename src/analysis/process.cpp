@@ -4,6 +4,7 @@
 
 #include "analysis/classes.h"
 #include "analysis/endings.h"
+#include "analysis/intruders.h"
 #include "analysis/openmp_extension.h"
 #include "analysis/thread_lane.h"
 #include "analysis/totals.h"
@@ -62,11 +63,9 @@ class ProcessReader : public ProcessContext {
     rank.host = identity.host;
     rank.pid = identity.pid;
     rank.executable = identity.executable;
-    const auto correction = reading_.clock_corrections_ns.find(rank.host);
     // Unsigned, so that a forged offset wraps.
     uint64_t offset = identity.unix_offset_ns;
     offset -= reading_.run.manifest.start_unix_ns;
-    if (correction != reading_.clock_corrections_ns.end()) offset += correction->second;
     clock_.to_run_ns = rank.to_run_ns = static_cast<int64_t>(offset);
 
     start_s_ = process_.first_call_s = seconds(identity.start);
@@ -135,6 +134,7 @@ class ProcessReader : public ProcessContext {
     } else if (const auto transfer = raw.as<format::Transfer>()) {
       keep_side(*transfer);
     } else {
+      samples_.read(raw, clock_);
       for (const auto& extension : process_.extensions) extension->read_timeline(raw, *this);
     }
   }
@@ -217,7 +217,8 @@ class ProcessReader : public ProcessContext {
       const double busy_s = total.work_s + total.total_excess_s();
       if (!track.main && busy_s < 0.02 * (end_s_ - start_s_)) continue;
       track.lane.name = fmt::format("thread {}", thread);
-      track.lane.remarks = std::move(remarks_[thread]);
+      for (Remark& remark : remarks_[thread]) track.lane.remarks.push_back(std::move(remark));
+      samples_.describe(catalog_, track);
       track.affinity = catalog_.threads[thread].affinity;
       process_.tracks.push_back(std::move(track));
     }
@@ -234,6 +235,7 @@ class ProcessReader : public ProcessContext {
   double end_s_ = 0;
   double bin_s_ = kFinestBinS;
   Looks looks_;
+  SampledFunctions samples_;
   bool inexact_ = false;
   uint32_t side_threshold_ = UINT32_MAX;
   /// By thread.

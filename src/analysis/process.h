@@ -85,7 +85,6 @@ struct Process {
 struct Reading {
   const format::Run& run;
   Places& places;
-  const std::map<std::string, int64_t>& clock_corrections_ns;
   /// A process's share of the memory.
   size_t most_bins = 0;
   size_t most_sides = 0;

@@ -162,6 +162,8 @@ struct Site {
   Fragments calls;
   uint64_t bytes = 0;
   RankSpread spread;
+  /// The same in every process; see `site_key`.
+  uint64_t key = 0;
 };
 
 /// The computation between two sites.

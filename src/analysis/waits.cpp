@@ -1,127 +1,49 @@
 #include "analysis/waits.h"
 
-#include <deque>
-#include <queue>
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "analysis/chains.h"
-#include "analysis/openmp_extension.h"
+#include "analysis/key_table.h"
 #include "analysis/slices.h"
-#include "format/hash.h"
+#include "analysis/transfer_feed.h"
+#include "analysis/work_list.h"
 
 namespace lagline::analysis {
 namespace {
 
-using format::Envelope;
-using format::mix;
 using format::TransferKind;
-
-/// What the replay needs of one rank's catalog.
-struct TracedRank {
-  struct CellFacts {
-    uint64_t site = 0;
-    uint64_t edge = 0;
-    bool empty_poll = false;
-  };
-
-  TracedRank(const format::Run& run, const Rank& rank, Places& shared)
-      : file(format::open_process(run.process_files[rank.file])), clock{rank.to_run_ns} {
-    format::Catalog catalog = format::read_catalog(file);
-    name_parallel_regions(catalog, run.symbols);
-    ProcessPlaces places(shared, catalog);
-    for (const format::Cell& cell : catalog.cells) {
-      cells.push_back(
-          {places.site(cell.site), places.edge(cell), cell.kind == format::CellKind::empty_poll});
-    }
-    for (const auto& group : catalog.groups)
-      group_sizes[group.first] = group_size(catalog, group.first);
-  }
-
-  format::ProcessFile file;
-  RunClock clock;
-  std::vector<CellFacts> cells;
-  std::map<uint32_t, int> group_sizes;
-};
-
-/// Steps through one thread's calls that completed a transfer.
-class TransferCursor {
- public:
-  TransferCursor(const TracedRank& traced, uint32_t rank_index, uint32_t thread)
-      : rank(rank_index), traced_(traced), reader_(traced.file, thread) {}
-
-  bool advance() {
-    // A polling loop is one wait, unless there is work between its polls.
-    constexpr int64_t kLongestPollGapNs = 10'000;
-    stretch = {.start_ns = stretch.end_ns};
-    bool polling = false;
-    while ((event = reader_.next()) != nullptr) {
-      if (event->cell >= traced_.cells.size()) continue;
-      const TracedRank::CellFacts& cell = traced_.cells[event->cell];
-      const int64_t begin = traced_.clock.ns(event->begin);
-      const int64_t gap_ns = last_end_ns_ > 0 ? begin - last_end_ns_ : 0;
-      if (gap_ns > stretch.gap_ns) {
-        stretch.gap_ns = gap_ns;
-        stretch.gap_place = cell.edge;
-      }
-      if (!polling || gap_ns > kLongestPollGapNs) begin_ns = begin;
-      polling = cell.empty_poll;
-      last_end_ns_ = std::max(begin_ns, traced_.clock.ns(event->end));
-      if (event->transfers.empty()) continue;
-      site = cell.site;
-      stretch.end_ns = last_end_ns_;
-      return true;
-    }
-    return false;
-  }
-
-  uint32_t rank;
-  const format::Event* event = nullptr;
-  int64_t begin_ns = 0;
-  uint64_t site = 0;
-  Chains::Stretch stretch;
-
- private:
-  const TracedRank& traced_;
-  format::TraceReader reader_;
-  int64_t last_end_ns_ = 0;
-};
 
 /// Takes the calls of all ranks in the order of their ends, and keeps only those still unmatched.
 class Replay {
  public:
   Replay(const std::vector<int>& ranks, WaitAnalysis& analysis)
-      : ranks_(ranks),
-        analysis_(analysis),
-        first_state_(analysis.states.size()),
-        chains_(ranks.size()) {
+      : analysis_(analysis), first_state_(analysis.states.size()), chains_(ranks.size()) {
     for (const int rank : ranks) analysis.states.push_back({rank});
   }
 
-  void add(const TransferCursor& cursor, const TracedRank& traced) {
+  void add(const TracedCall& call, std::span<const TracedSide> sides) {
     constexpr size_t kMostUnmatched = 1 << 20;
     if (calls_.size() - free_.size() > kMostUnmatched) give_up_unmatched();
-    const uint32_t id = open_call(cursor);
-    for (const Envelope& envelope : cursor.event->transfers) {
-      const Arrival arrival{traced.clock.ns(envelope.posted), id};
-      if (envelope.kind == TransferKind::collective) {
-        const auto size = traced.group_sizes.find(envelope.group);
-        add_collective(envelope, arrival, size != traced.group_sizes.end() ? size->second : 0);
-      } else {
-        add_message(envelope, arrival);
-      }
+    const uint32_t id = open_call(call);
+    for (const TracedSide& side : sides) {
+      const Arrival arrival{side.posted_ns, id};
+      side.kind == TransferKind::collective ? add_collective(side, arrival)
+                                            : add_message(side, arrival);
     }
   }
 
   /// Closes the calls whose other sides never came.
   void give_up_unmatched() {
-    for (const auto& [key, arrival] : messages_) release(arrival.call);
-    analysis_.unmatched += messages_.size();
-    for (const auto& [key, arrivals] : collectives_) {
-      for (const Arrival& arrival : arrivals) release(arrival.call);
-      analysis_.unmatched += arrivals.size();
-    }
-    messages_.clear();
-    collectives_.clear();
+    const auto give_up = [this](const Arrival& arrival) {
+      release(arrival.call);
+      ++analysis_.unmatched;
+    };
+    messages_.drain(give_up);
+    collectives_.drain([&](uint32_t index) { std::ranges::for_each(gatherings_[index], give_up); });
+    gatherings_ = {};
+    free_gatherings_ = {};
   }
 
   const Chains& chains() const { return chains_; }
@@ -129,7 +51,7 @@ class Replay {
  private:
   struct OpenTransfers {
     uint32_t rank = 0;
-    size_t unmatched = 0;
+    uint32_t unmatched = 0;
     uint64_t stretch = 0;
     uint64_t site = 0;
     int64_t begin_ns = 0;
@@ -148,34 +70,37 @@ class Replay {
     }
   };
 
-  uint32_t open_call(const TransferCursor& cursor) {
-    if (free_.empty()) {
-      free_.push_back(calls_.size());
-      calls_.emplace_back();
+  /// An unused element of `pool`.
+  static uint32_t take_from(auto& pool, std::vector<uint32_t>& unused) {
+    if (unused.empty()) {
+      pool.emplace_back();
+      return pool.size() - 1;
     }
-    const uint32_t id = free_.back();
-    free_.pop_back();
-    calls_[id] = {cursor.rank,
-                  cursor.event->transfers.size(),
-                  chains_.add_stretch(cursor.rank, cursor.stretch),
-                  cursor.site,
-                  cursor.begin_ns,
-                  cursor.stretch.end_ns};
+    const uint32_t index = unused.back();
+    unused.pop_back();
+    return index;
+  }
+
+  uint32_t open_call(const TracedCall& call) {
+    const uint32_t id = take_from(calls_, free_);
+    const uint64_t stretch =
+        chains_.add_stretch(call.rank, {call.since_ns, call.end_ns, call.gap_ns, call.gap_place});
+    calls_[id] = {call.rank, call.sides, stretch, call.site, call.begin_ns, call.end_ns};
     return id;
   }
 
-  void add_message(const Envelope& envelope, Arrival arrival) {
-    const int rank = ranks_[calls_[arrival.call].rank];
-    const bool sends = envelope.kind == TransferKind::send;
-    const uint64_t link = mix(mix(1, sends ? rank : envelope.peer), sends ? envelope.peer : rank);
-    const uint64_t key = mix(mix(mix(link, envelope.context), envelope.tag), envelope.sequence);
-    const auto [slot, is_new] = messages_.try_emplace(key, arrival);
-    if (is_new) return;
-    const auto [send, receive] =
-        sends ? std::pair(arrival, slot->second) : std::pair(slot->second, arrival);
-    messages_.erase(slot);
+  void add_message(const TracedSide& side, Arrival arrival) {
+    const auto [other, is_first] = messages_.find_or_add(side.key);
+    if (is_first) {
+      other = arrival;
+      return;
+    }
+    const bool sends = side.kind == TransferKind::send;
+    const Arrival send = sends ? arrival : other;
+    const Arrival receive = sends ? other : arrival;
+    messages_.remove(side.key);
     // Several messages of one call are one meeting.
-    auto& [earlier_ns, latest_ns] = meetings_[link];
+    auto& [earlier_ns, latest_ns] = meetings_.find_or_add(side.link).first;
     const int64_t met_ns = calls_[receive.call].end_ns;
     if (met_ns != latest_ns) earlier_ns = std::exchange(latest_ns, met_ns);
     waits_for(receive.call, send, earlier_ns, &WaitState::late_sender_s);
@@ -184,27 +109,31 @@ class Replay {
     release(receive.call);
   }
 
-  void add_collective(const Envelope& envelope, Arrival arrival, size_t members) {
-    const uint64_t context = mix(2, envelope.context);
-    const uint64_t key = mix(context, envelope.sequence);
-    std::vector<Arrival>& arrivals = collectives_[key];
+  void add_collective(const TracedSide& side, Arrival arrival) {
+    const auto [index, is_first] = collectives_.find_or_add(side.key);
+    if (is_first) index = take_from(gatherings_, free_gatherings_);
+    std::vector<Arrival>& arrivals = gatherings_[index];
     arrivals.push_back(arrival);
-    if (arrivals.size() != members) return;
+    if (arrivals.size() != side.members) return;
     std::sort(arrivals.begin(), arrivals.end());
-    int64_t& met_ns = meetings_[context].second;
+    int64_t& met_ns = meetings_.find_or_add(side.link).first.second;
     int64_t last_end_ns = 0;
     for (const Arrival& member : arrivals) {
       // A member of a rooted collective may leave before the last one comes.
       const int64_t end_ns = calls_[member.call].end_ns;
       const auto after =
-          std::upper_bound(arrivals.begin(), arrivals.end(), Arrival{end_ns, UINT32_MAX});
+          arrivals.back().posted_ns <= end_ns
+              ? arrivals.end()
+              : std::upper_bound(arrivals.begin(), arrivals.end(), Arrival{end_ns, UINT32_MAX});
       if (after != arrivals.begin())
         waits_for(member.call, after[-1], met_ns, &WaitState::collective_wait_s);
       last_end_ns = std::max(last_end_ns, end_ns);
     }
     met_ns = last_end_ns;
     for (const Arrival& member : arrivals) release(member.call);
-    collectives_.erase(key);
+    arrivals.clear();
+    free_gatherings_.push_back(index);
+    collectives_.remove(side.key);
   }
 
   void waits_for(uint32_t id, Arrival other, int64_t since_ns, double WaitState::*state) {
@@ -241,60 +170,57 @@ class Replay {
     free_.push_back(id);
   }
 
-  const std::vector<int>& ranks_;
   WaitAnalysis& analysis_;
   size_t first_state_;
   Chains chains_;
   std::vector<OpenTransfers> calls_;
   std::vector<uint32_t> free_;
-  std::unordered_map<uint64_t, Arrival> messages_;
-  std::unordered_map<uint64_t, std::vector<Arrival>> collectives_;
+  KeyTable<Arrival> messages_;
+  /// Indices into `gatherings_`, which holds the members that have come.
+  KeyTable<uint32_t> collectives_;
+  std::vector<std::vector<Arrival>> gatherings_;
+  std::vector<uint32_t> free_gatherings_;
   /// By pair of ranks, or by communicator: the ends of their last two meetings.
-  std::unordered_map<uint64_t, std::pair<int64_t, int64_t>> meetings_;
+  KeyTable<std::pair<int64_t, int64_t>> meetings_;
 };
 
-void replay_step(const format::Run& run, const Step& step, Places& places, const SiteIndex& sites,
-                 WaitAnalysis& analysis) {
-  std::deque<TracedRank> traced;
-  std::deque<TransferCursor> cursors;
+/// Returns the number of events.
+uint64_t replay_step(const format::Run& run, unsigned threads, const Step& step, Places& places,
+                     const SiteIndex& sites, WaitAnalysis& analysis) {
+  std::vector<const Rank*> traced;
   std::vector<int> ranks;
-  using Next = std::pair<int64_t, size_t>;
-  std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
   for (const Process* process : step.processes) {
     if (!process->traced || !process->world_rank) continue;
-    const TracedRank& rank = traced.emplace_back(run, process->rank, places);
-    for (const uint32_t thread : rank.file.traced_threads()) {
-      TransferCursor& cursor = cursors.emplace_back(rank, ranks.size(), thread);
-      if (cursor.advance()) queue.emplace(cursor.stretch.end_ns, cursors.size() - 1);
-    }
+    traced.push_back(&process->rank);
     ranks.push_back(process->rank.rank);
   }
+  TransferFeed feed(run, traced, places, threads);
   Replay replay(ranks, analysis);
-  while (!queue.empty()) {
-    const size_t index = queue.top().second;
-    queue.pop();
-    TransferCursor& cursor = cursors[index];
-    replay.add(cursor, traced[cursor.rank]);
-    if (cursor.advance()) queue.emplace(cursor.stretch.end_ns, index);
+  for (TransferFeed::Item item = feed.next(); item.call != nullptr; item = feed.next()) {
+    replay.add(*item.call, item.sides);
   }
   replay.give_up_unmatched();
   for (WaitChain& chain : replay.chains().chains(ranks, places, sites)) {
     analysis.chains.push_back(std::move(chain));
   }
+  return feed.events();
 }
 
 }  // namespace
 
-WaitAnalysis find_waits(const format::Run& run, const std::vector<Step>& steps, Places& places,
-                        const SiteIndex& sites) {
+WaitAnalysis find_waits(const format::Run& run, const Options& options,
+                        const std::vector<Step>& steps, Places& places, const SiteIndex& sites) {
   constexpr size_t kMostChains = 100;
   WaitAnalysis analysis;
-  for (const Step& step : steps) replay_step(run, step, places, sites, analysis);
+  const unsigned threads = options.threads > 0 ? options.threads : usable_cores();
+  uint64_t events = 0;
+  for (const Step& step : steps) events += replay_step(run, threads, step, places, sites, analysis);
   std::stable_sort(analysis.chains.begin(), analysis.chains.end(),
                    [](const WaitChain& a, const WaitChain& b) {
                      return a.direct_s + a.indirect_s > b.direct_s + b.indirect_s;
                    });
   if (analysis.chains.size() > kMostChains) analysis.chains.resize(kMostChains);
+  options.stage_done(fmt::format("replayed {} events", events));
   return analysis;
 }
 

@@ -7,7 +7,7 @@
 
 namespace lagline::analysis {
 
-WaitAnalysis find_waits(const format::Run& run, const std::vector<Step>& steps, Places& places,
-                        const SiteIndex& sites);
+WaitAnalysis find_waits(const format::Run& run, const Options& options,
+                        const std::vector<Step>& steps, Places& places, const SiteIndex& sites);
 
 }  // namespace lagline::analysis
