@@ -1,9 +1,13 @@
 #include "cli/analyse_run.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
+#include <ctime>
+#include <memory>
+#include <utility>
 
 #include "cli/load_run.h"
 
@@ -24,6 +28,18 @@ analysis::Result analyse_run(const std::string& folder, analysis::Options option
   analysis::Result result = analysis::analyse(load_run(folder), options);
   if (shown) std::fprintf(stderr, "\r%60s\r", "");
   return result;
+}
+
+std::function<void(std::string_view)> stage_printer() {
+  using Clock = std::chrono::steady_clock;
+  const auto last =
+      std::make_shared<std::pair<Clock::time_point, std::clock_t>>(Clock::now(), std::clock());
+  return [last](std::string_view stage) {
+    const auto [began, cpu] = std::exchange(*last, {Clock::now(), std::clock()});
+    fmt::print(stderr, "lagline: {:8.3f} s, {:8.3f} s of CPU: {}\n",
+               std::chrono::duration<double>(last->first - began).count(),
+               static_cast<double>(last->second - cpu) / CLOCKS_PER_SEC, stage);
+  };
 }
 
 }  // namespace lagline::cli

@@ -1,6 +1,15 @@
-// `lagline report`: where the time went and why the run was slow.
+// `lagline report`: where the time went and why the run was slow; for many runs, which machines
+// slow them again and again.
+#include <fmt/format.h>
+
+#include <filesystem>
+
 #include "cli/analyse_run.h"
 #include "cli/command.h"
+#include "cli/load_run.h"
+#include "cli/progress.h"
+#include "cli/shared_work.h"
+#include "report/hosts.h"
 #include "report/output_file.h"
 #include "report/page/page.h"
 #include "report/report.h"
@@ -8,47 +17,112 @@
 namespace lagline::cli {
 namespace {
 
+/// The same for every way to write one path.
+std::string plain_path(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path plain = std::filesystem::canonical(path, error);
+  return error ? path : plain.string();
+}
+
 class ReportCommand : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {
-        {"RUN", &folder_, "The folder that `lagline run` wrote", "", true},
+        {"RUN", &folders_,
+         "The folder that `lagline run` wrote. Several list the hosts and GPUs that slow them", "",
+         true},
         {"--json", &json_, "Print JSON"},
         {"--html", &page_, "Write a page that works offline", "FILE"},
         {"--summary", &summary_, "Print only the summary that `lagline run` printed"},
         {"--all", &all_rows_, "Show every row of each table"},
+        {"--culprits", &culprits_, "List the hosts and GPUs that slow the runs, even for one run"},
+        {"--no-mpi", &no_mpi_, "Under mpirun or srun, do not share the work with the other ranks"},
+        {"--timing", &timing_, "Say on standard error how long each stage of the analysis took"},
     };
   }
 
   int execute() override {
+    culprits_ = culprits_ || folders_.size() > 1;
     if (json_ && summary_) throw UsageError("--json and --summary exclude each other; give one");
-    if (!page_.empty()) return write_page();
-    const analysis::Result result = analyse_run(folder_, {.read_traces = !summary_});
-    if (json_) {
+    if (!page_.empty() && (json_ || summary_)) {
+      throw UsageError("--html excludes --json and --summary; give one");
+    }
+    if (culprits_ && (summary_ || !page_.empty())) {
+      throw UsageError(
+          "--html and --summary show one run; give one, or use --json for the culprits of many");
+    }
+    const auto work = [this](analysis::Options options) {
+      if (timing_) options.stage_done = stage_printer();
+      options.read_traces = !summary_ && !culprits_;
+      culprits_ ? report_many(options) : report_one(options);
+    };
+    no_mpi_ ? work({}) : share_work(request(), work);
+    return 0;
+  }
+
+ private:
+  std::string request() const {
+    std::string text = fmt::format("{} {} {} {} {}", json_, summary_, all_rows_, culprits_, page_);
+    for (const std::string& folder : folders_) text += '\0' + folder;
+    return text;
+  }
+
+  void report_one(const analysis::Options& options) const {
+    analysis::Result result = analyse_run(folders_[0], options);
+    if (!page_.empty()) {
+      report::OutputFile file(page_);
+      report::write_page(std::move(result), file.get());
+      file.finish();
+    } else if (json_) {
       report::write_json(result, stdout);
     } else if (summary_) {
       report::write_summary(result, stdout);
     } else {
       report::write_text(result, stdout, all_rows_);
     }
-    return 0;
   }
 
- private:
-  int write_page() const {
-    if (json_ || summary_) throw UsageError("--html excludes --json and --summary; give one");
-    analysis::Result result = analyse_run(folder_);
-    report::OutputFile file(page_);
-    report::write_page(std::move(result), file.get());
-    file.finish();
-    return 0;
+  analysis::Recurrence tally_runs(const analysis::Options& options) const {
+    analysis::RecurrenceTally tally;
+    Progress progress(fmt::format("reading {} runs", folders_.size()));
+    std::set<std::string> seen;
+    for (size_t i = 0; i < folders_.size(); ++i) {
+      progress.show(static_cast<double>(i) / folders_.size());
+      try {
+        if (!seen.insert(plain_path(folders_[i])).second)
+          throw std::runtime_error("it was given twice");
+        const analysis::Result result = analysis::analyse(load_run(folders_[i]), options);
+        if (result.ranks.empty()) throw std::runtime_error("it holds no rank's records");
+        tally.add(result);
+      } catch (const std::exception& error) {
+        tally.skip({folders_[i], error.what()});
+      }
+    }
+    return tally.conclude();
   }
 
-  std::string folder_;
+  void report_many(const analysis::Options& options) const {
+    const analysis::Recurrence recurrence = tally_runs(options);
+    if (recurrence.runs.empty()) {
+      const analysis::SkippedRun& first = recurrence.skipped.front();
+      throw std::runtime_error(
+          fmt::format("no run can be read; {}: {}", first.folder, first.reason));
+    }
+    if (!json_) return report::write_recurrence_text(recurrence, stdout, all_rows_);
+    report::write_recurrence_json(recurrence, stdout);
+    for (const analysis::SkippedRun& run : recurrence.skipped) {
+      fmt::print(stderr, "lagline: skipped {}: {}\n", run.folder, run.reason);
+    }
+  }
+
+  std::vector<std::string> folders_;
   std::string page_;
   bool json_ = false;
   bool summary_ = false;
   bool all_rows_ = false;
+  bool culprits_ = false;
+  bool no_mpi_ = false;
+  bool timing_ = false;
 };
 
 const RegisterCommand<ReportCommand> report_command(
@@ -56,7 +130,9 @@ const RegisterCommand<ReportCommand> report_command(
     "Examples:\n"
     "  lagline report my-run\n"
     "  lagline report my-run --html report.html\n"
-    "  lagline report my-run --json | jq '.incidents[0]'");
+    "  lagline report my-run --json | jq '.incidents[0]'\n"
+    "  lagline report runs/*                  the hosts and GPUs that slow run after run\n"
+    "  mpirun -n 16 lagline report big-run    the ranks share the work");
 
 }  // namespace
 }  // namespace lagline::cli

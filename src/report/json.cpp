@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "report/hosts.h"
 #include "report/json_fields.h"
 #include "report/report.h"
 #include "report/sections.h"
@@ -140,6 +141,7 @@ void write_document(const Result& result, JsonWriter& json) {
     json.key("time").object([&] { put_time(result.time, json); });
     put_variance(result, json);
     put_ranks(result, json);
+    write_hosts(result, json);
     put_profile(result, json);
     if (result.waits) put_waits(*result.waits, json);
     write_extension_keys(result, json);
