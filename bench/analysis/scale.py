@@ -1,51 +1,125 @@
 """Measures the time and memory of `lagline report` on simulated runs of growing size.
 
-Usage: python3 bench/analysis/scale.py FOLDER [--build BUILD] [--cases NAME...]
-Runs that are already in FOLDER are not simulated again. The largest takes 2 GB of disk.
+Usage: python3 bench/analysis/scale.py FOLDER [--build BUILD] [--cases NAME...] [--launcher WORDS]
+Runs that are already in FOLDER are not simulated again. All of them take 4 GB of disk.
+Exits with 1 if a target is missed.
 """
 
 import argparse
 import json
 import os
+import re
+import shlex
 import subprocess
+import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-# About 60 rows in each slice, as LAMMPS has.
-SHAPE = ["phases=57", "step=0.05", "ranks-per-host=64", "hog=97:20:30:0.5"]
+SLOW_RANK = 97
+# 242 call paths, of which 60 have a row in every slice. `run_shape` holds this against a real run.
+LAMMPS = "phases=57 setup-sites=181 samples=1 spots=1000 step=0.05 ranks-per-host=64"
+SLOWED = f"{LAMMPS} hog={SLOW_RANK}:20:30:0.5"
+TRACED = "trace=1 ranks-per-host=64 seconds=5"
 CASES = {
-    "410x60": ["ranks=410", "seconds=60", *SHAPE],
-    "4096x60": ["ranks=4096", "seconds=60", *SHAPE],
-    "410x600": ["ranks=410", "seconds=600", *SHAPE],
+    "410x60": f"{SLOWED} ranks=410 seconds=60",
+    "4096x60": f"{SLOWED} ranks=4096 seconds=60",
+    "410x600": f"{SLOWED} ranks=410 seconds=600",
+    # 8,000 calls a second, as LAMMPS makes: three calls with four transfers, then five with none.
+    "trace-mixed": f"{TRACED} ranks=256 step=0.001 phases=5",
+    # Nothing but communication, which is the most work for an event.
+    "trace-halo": f"{TRACED} ranks=64 step=0.0001",
+    "trace-pipeline": f"{TRACED} ranks=64 step=0.0001 pattern=pipeline seconds=10",
+    "trace-collective": f"{TRACED} ranks=64 step=0.00005 pattern=collective",
 }
 
+MOST_SECONDS = 60
+MOST_BYTES = 1e9
+MOST_GROWTH = 12
+LEAST_EVENTS_PER_CPU_SECOND = 10e6
 
-def measure(name: str, run: Path, build: Path) -> None:
+
+@dataclass
+class Measurement:
+    wall_s: float
+    cpu_s: float
+    peak_bytes: int
+    events: int
+    culprits: list[list[int]]
+    stages: str
+
+
+def measure(command: list[str], output: Path) -> Measurement:
     began = time.monotonic()
-    with subprocess.Popen(
-        [build / "bin/lagline", "report", run, "--json"], stdout=subprocess.PIPE
-    ) as job:
-        assert job.stdout is not None
-        text = job.stdout.read()
-        usage = os.wait4(job.pid, 0)[2]
-    elapsed_s = time.monotonic() - began
-    found = [(found["cause"], found["ranks"]) for found in json.loads(text)["incidents"]]
-    print(f"{name}: {elapsed_s:.1f} s, {usage.ru_maxrss / 1024:.0f} MiB, found {found}")
+    with output.open("wb") as out:
+        job = subprocess.Popen(command, stdout=out, stderr=subprocess.PIPE, text=True)
+        assert job.stderr is not None
+        stages = job.stderr.read()
+        _, status, usage = os.wait4(job.pid, 0)
+    wall_s = time.monotonic() - began
+    if status != 0:
+        sys.exit(f"{shlex.join(command)} failed:\n{stages}")
+    events = re.search(r"replayed (\d+) events", stages)
+    incidents = json.loads(output.read_bytes())["incidents"]
+    return Measurement(
+        wall_s=wall_s,
+        cpu_s=usage.ru_utime + usage.ru_stime,
+        peak_bytes=usage.ru_maxrss * 1024,
+        events=int(events[1]) if events else 0,
+        culprits=[incident["ranks"] for incident in incidents],
+        stages=stages,
+    )
 
 
-def main() -> None:
+def misses_of(results: dict[str, Measurement]) -> list[str]:
+    misses = []
+    for name, result in results.items():
+        if name.startswith("trace"):
+            if result.events / result.cpu_s < LEAST_EVENTS_PER_CPU_SECOND:
+                misses.append(f"{name}: too few events a second")
+        elif result.culprits != [[SLOW_RANK]]:
+            misses.append(f"{name}: the culprits are {result.culprits}")
+    large = results.get("4096x60")
+    if large and (large.wall_s > MOST_SECONDS or large.peak_bytes > MOST_BYTES):
+        misses.append("4096x60: too slow or too large")
+    for name in ("4096x60", "410x600"):
+        if name in results and "410x60" in results:
+            growth = results[name].wall_s / results["410x60"].wall_s
+            print(f"{name} takes {growth:.1f} times as long as 410x60")
+            if growth > MOST_GROWTH:
+                misses.append(f"{name}: grows too fast")
+    return misses
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
+    parser.add_argument("--launcher", default="", help="such as 'mpirun -n 2' or 'taskset -c 0'")
     options = parser.parse_args()
+    results = {}
     for name in options.cases:
         run = options.folder / name
         if not run.exists():
-            simulate = options.build / "tests/simulate"
-            subprocess.run([simulate, run, *CASES[name]], check=True, stdout=subprocess.DEVNULL)
-        measure(name, run, options.build)
+            partial = run.with_suffix(f".{os.getpid()}")
+            simulate = [options.build / "tests/simulate", partial, *CASES[name].split()]
+            subprocess.run(simulate, check=True, stdout=subprocess.DEVNULL)
+            partial.rename(run)
+        report = [str(options.build / "bin/lagline"), "report", str(run), "--json", "--timing"]
+        result = measure([*shlex.split(options.launcher), *report], run.with_suffix(".json"))
+        rate = f", {result.events / result.cpu_s / 1e6:.1f} million events a CPU second"
+        print(
+            f"{name}: {result.wall_s:.2f} s, {result.cpu_s:.2f} s of CPU, "
+            f"{result.peak_bytes / 1e6:.0f} MB{rate if result.events else ''}\n{result.stages}",
+            flush=True,
+        )
+        results[name] = result
+    misses = misses_of(results)
+    for miss in misses:
+        print(f"missed: {miss}")
+    return 1 if misses else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
