@@ -189,51 +189,29 @@ class SpareBatches {
   std::vector<std::jthread> helpers_;
 };
 
-}  // namespace
-
-/// A tournament: each inner node holds the loser of its match, so a trace that has moved on plays
-/// one match a level.
-class TransferFeed::Merger {
+/// Merges the traces by a tournament: each inner node holds the loser of its match, so a trace that
+/// has moved on plays one match a level.
+class TraceTournament {
  public:
-  Merger(const format::Run& run, const std::vector<const Rank*>& ranks, Places& places,
-         unsigned threads)
-      : ranks_(ranks.size()) {
-    for_each_in_parallel(ranks.size(), threads,
-                         [&](size_t i) { ranks_[i].emplace(run, *ranks[i], places); });
-    for (size_t i = 0; i < ranks_.size(); ++i) {
-      for (const uint32_t thread : ranks_[i]->file.traced_threads())
-        cutters_.emplace_back(*ranks_[i], i, thread);
-    }
-    spare_batches_.emplace(cutters_, threads - 1);
-    cursors_.resize(cutters_.size());
-    losers_.resize(cutters_.size());
-    if (!cursors_.empty()) winner_ = play_below(1);
-  }
+  TraceTournament(std::deque<TraceCutter>& cutters, size_t helpers)
+      : spare_batches_(cutters, helpers), cursors_(cutters.size()), losers_(cutters.size()) {}
 
-  Item next() {
-    if (taken_) {
-      Cursor& cursor = cursors_[winner_.trace];
-      cursor.side += cursor.batch.calls[cursor.call++].sides;
-      Player player = player_of(winner_.trace);
-      for (size_t node = (cursors_.size() + player.trace) / 2; node > 0; node /= 2) {
-        const Player other = losers_[node];
-        const bool loses = other.end_ns < player.end_ns;
-        losers_[node] = loses ? player : other;
-        player = loses ? other : player;
+  void play(const TracedCallVisitor& visit) {
+    if (cursors_.empty()) return;
+    for (Player winner = play_below(1); winner.end_ns != kNever;) {
+      Cursor& cursor = cursors_[winner.trace];
+      const TracedCall& call = cursor.batch.calls[cursor.call++];
+      visit(call, {&cursor.batch.sides[cursor.side], call.sides});
+      cursor.side += call.sides;
+      winner = player_of(winner.trace);
+      for (size_t node = (cursors_.size() + winner.trace) / 2; node > 0; node /= 2) {
+        // Without a branch, since who wins cannot be predicted.
+        const Player players[] = {winner, losers_[node]};
+        const bool loses = players[1].end_ns < players[0].end_ns;
+        winner = players[loses ? 1 : 0];
+        losers_[node] = players[loses ? 0 : 1];
       }
-      winner_ = player;
     }
-    taken_ = winner_.end_ns != kNever;
-    if (!taken_) return {};
-    const Cursor& cursor = cursors_[winner_.trace];
-    const TracedCall& call = cursor.batch.calls[cursor.call];
-    return {&call, {&cursor.batch.sides[cursor.side], call.sides}};
-  }
-
-  uint64_t events() const {
-    uint64_t sum = 0;
-    for (const TraceCutter& cutter : cutters_) sum += cutter.events();
-    return sum;
   }
 
  private:
@@ -253,7 +231,7 @@ class TransferFeed::Merger {
   Player player_of(size_t trace) {
     Cursor& cursor = cursors_[trace];
     if (cursor.call == cursor.batch.calls.size()) {
-      spare_batches_->swap_for_next(trace, cursor.batch);
+      spare_batches_.swap_for_next(trace, cursor.batch);
       cursor.call = cursor.side = 0;
       if (cursor.batch.calls.empty()) return {kNever, trace};
     }
@@ -269,23 +247,27 @@ class TransferFeed::Merger {
     return winner;
   }
 
-  std::vector<std::optional<TracedRank>> ranks_;
-  std::deque<TraceCutter> cutters_;
-  std::optional<SpareBatches> spare_batches_;
+  SpareBatches spare_batches_;
   std::vector<Cursor> cursors_;
   std::vector<Player> losers_;
-  Player winner_;
-  bool taken_ = false;
 };
 
-TransferFeed::TransferFeed(const format::Run& run, const std::vector<const Rank*>& ranks,
-                           Places& places, unsigned threads)
-    : merger_(std::make_unique<Merger>(run, ranks, places, threads)) {}
+}  // namespace
 
-TransferFeed::~TransferFeed() = default;
-
-TransferFeed::Item TransferFeed::next() { return merger_->next(); }
-
-uint64_t TransferFeed::events() const { return merger_->events(); }
+uint64_t feed_transfers(const format::Run& run, const std::vector<const Rank*>& ranks,
+                        Places& places, unsigned threads, const TracedCallVisitor& visit) {
+  std::vector<std::optional<TracedRank>> traced(ranks.size());
+  for_each_in_parallel(ranks.size(), threads,
+                       [&](size_t i) { traced[i].emplace(run, *ranks[i], places); });
+  std::deque<TraceCutter> cutters;
+  for (size_t i = 0; i < traced.size(); ++i) {
+    for (const uint32_t thread : traced[i]->file.traced_threads())
+      cutters.emplace_back(*traced[i], i, thread);
+  }
+  TraceTournament(cutters, threads - 1).play(visit);
+  uint64_t events = 0;
+  for (const TraceCutter& cutter : cutters) events += cutter.events();
+  return events;
+}
 
 }  // namespace lagline::analysis

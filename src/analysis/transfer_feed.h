@@ -2,7 +2,7 @@
 // unpack the traces a little ahead of the reader.
 #pragma once
 
-#include <memory>
+#include <functional>
 #include <span>
 
 #include "analysis/process.h"
@@ -35,27 +35,10 @@ struct TracedCall {
   uint32_t sides = 0;
 };
 
-class TransferFeed {
- public:
-  struct Item {
-    const TracedCall* call = nullptr;
-    std::span<const TracedSide> sides;
-  };
+using TracedCallVisitor = std::function<void(const TracedCall&, std::span<const TracedSide>)>;
 
-  TransferFeed(const format::Run& run, const std::vector<const Rank*>& ranks, Places& places,
-               unsigned threads);
-  TransferFeed(const TransferFeed&) = delete;
-  TransferFeed& operator=(const TransferFeed&) = delete;
-  ~TransferFeed();
-
-  /// Valid until the next call. At the end it has no `call`.
-  Item next();
-  /// All that the traces held, once the end is reached.
-  uint64_t events() const;
-
- private:
-  class Merger;
-  std::unique_ptr<Merger> merger_;
-};
+/// Returns the number of events in the traces. The order does not depend on `threads`.
+uint64_t feed_transfers(const format::Run& run, const std::vector<const Rank*>& ranks,
+                        Places& places, unsigned threads, const TracedCallVisitor& visit);
 
 }  // namespace lagline::analysis

@@ -194,16 +194,15 @@ uint64_t replay_step(const format::Run& run, unsigned threads, const Step& step,
     traced.push_back(&process->rank);
     ranks.push_back(process->rank.rank);
   }
-  TransferFeed feed(run, traced, places, threads);
   Replay replay(ranks, analysis);
-  for (TransferFeed::Item item = feed.next(); item.call != nullptr; item = feed.next()) {
-    replay.add(*item.call, item.sides);
-  }
+  const uint64_t events =
+      feed_transfers(run, traced, places, threads,
+                     [&](const TracedCall& call, auto sides) { replay.add(call, sides); });
   replay.give_up_unmatched();
   for (WaitChain& chain : replay.chains().chains(ranks, places, sites)) {
     analysis.chains.push_back(std::move(chain));
   }
-  return feed.events();
+  return events;
 }
 
 }  // namespace
