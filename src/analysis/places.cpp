@@ -56,6 +56,16 @@ void drop_standard_frames(std::vector<Frame>& path) {
   if (own != path.end()) path.erase(path.begin(), own);
 }
 
+/// C and Fortran do their I/O through their run-time libraries.
+void drop_io_library_frames(std::vector<Frame>& path) {
+  const auto own = std::find_if(path.begin(), path.end(), [](const Frame& frame) {
+    return !frame.module.starts_with("libc.so") && !frame.module.starts_with("libc-") &&
+           !frame.module.starts_with("libgfortran") &&
+           frame.file.find("/bits/") == std::string::npos;
+  });
+  if (own != path.end()) path.erase(path.begin(), own);
+}
+
 /// Whether two frames are the same call in the source or, without lines, in the code.
 bool same_call(const Frame& a, const Frame& b) {
   if (a.module != b.module || a.function != b.function) return false;
@@ -110,7 +120,8 @@ uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id, bool ends
   std::vector<Frame> path = named_path(catalog, catalog.sites[id], symbols_);
   if (name.domain == Domain::cuda || name.domain == Domain::nvtx) drop_cuda_frames(path);
   if (name.domain == Domain::kokkos || name.domain == Domain::openmp) drop_kokkos_frames(path);
-  if (name.domain == Domain::thread) drop_standard_frames(path);
+  if (name.domain == Domain::io) drop_io_library_frames(path);
+  if (name.domain == Domain::thread || name.domain == Domain::io) drop_standard_frames(path);
   known_.sites[key] = {.domain = name.domain,
                        .role = name.role,
                        .name = site_name(name, ends_region),
