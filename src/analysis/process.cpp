@@ -24,7 +24,8 @@ class ProcessReader : public ProcessContext {
         file_(file),
         catalog_(catalog),
         process_(process),
-        places_(reading.places, catalog) {
+        places_(reading.places, catalog),
+        trails_(4 * reading.most_bins) {
     identify(identity);
   }
 
@@ -136,6 +137,7 @@ class ProcessReader : public ProcessContext {
     } else {
       samples_.read(raw, clock_);
       for (const auto& extension : process_.extensions) extension->read_timeline(raw, *this);
+      trails_.read(raw, catalog_, clock_);
     }
   }
 
@@ -215,10 +217,12 @@ class ProcessReader : public ProcessContext {
       track.main = thread == process_.main_thread;
       const Activity total = track.lane.total();
       const double busy_s = total.work_s + total.total_excess_s();
-      if (!track.main && busy_s < 0.02 * (end_s_ - start_s_)) continue;
+      // The first thread may only wait for the others, and is then their victim.
+      if (!track.main && thread != 0 && busy_s < 0.02 * (end_s_ - start_s_)) continue;
       track.lane.name = fmt::format("thread {}", thread);
       for (Remark& remark : remarks_[thread]) track.lane.remarks.push_back(std::move(remark));
       samples_.describe(catalog_, track);
+      track.trail = trails_.take(thread);
       track.affinity = catalog_.threads[thread].affinity;
       process_.tracks.push_back(std::move(track));
     }
@@ -230,6 +234,7 @@ class ProcessReader : public ProcessContext {
   const format::Catalog& catalog_;
   Process& process_;
   ProcessPlaces places_;
+  TrailReader trails_;
   RunClock clock_;
   double start_s_ = 0;
   double end_s_ = 0;

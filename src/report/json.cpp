@@ -7,6 +7,7 @@
 #include "report/json_fields.h"
 #include "report/report.h"
 #include "report/sections.h"
+#include "report/thread_report.h"
 
 namespace lagline::report {
 namespace {
@@ -52,6 +53,8 @@ void put_variance(const Result& result, JsonWriter& json) {
     json.field("excess_s", incident.excess_s).field("step", incident.step);
     json.field("hosts", incident.hosts).field("whole_hosts", incident.whole_hosts);
     json.field("lanes", incident.lanes);
+    write_thread_names("threads", incident.threads, json);
+    write_thread_names("victim_threads", incident.victim_threads, json);
     write_where(incident.where, json);
     json.key("breakdown").object([&] {
       for (size_t cause = 0; cause < analysis::kCauses; ++cause) {
