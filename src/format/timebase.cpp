@@ -7,7 +7,8 @@ Timebase::Timebase(std::vector<ClockReading> readings) {
             [](const ClockReading& a, const ClockReading& b) { return a.ticks < b.ticks; });
   // Readings close together would turn their small errors into a large one in the rate.
   constexpr int64_t kMinSpacingNs = 50'000;
-  constexpr auto kLimit = static_cast<int64_t>(kLimitNs);
+  // Under faketime, the monotonic clock shows the Unix time.
+  constexpr auto kLimit = static_cast<int64_t>(4 * kLimitNs);
   for (const ClockReading& reading : readings) {
     if (reading.ticks <= 0 || reading.monotonic_ns <= 0 || reading.monotonic_ns > kLimit) continue;
     if (readings_.empty() ||
