@@ -13,7 +13,7 @@ def files_in(run):
 
 def test_a_scripts_tools_leave_no_record(run):
     script = (
-        "for i in $(seq 20); do echo $i | sed s/1/2/ | od >/dev/null; done; od /dev/zero | head"
+        "for i in $(seq 20); do echo $i | sed s/1/2/ | od >/dev/null; done; od -v /dev/zero | head"
     )
     _, document = record(run, "bash", "-c", script)
     assert (files_in(run), document["ranks"], mappings_of(run)) == (0, [], [])
