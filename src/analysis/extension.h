@@ -26,11 +26,9 @@ class ProcessContext {
   /// Where one of the catalog's sites stands in the program.
   virtual Where where_of_site(uint32_t site) = 0;
   /// The same for the computation that a cell's steps begin with.
-  virtual Where where_of_gap(const format::Cell& /*cell*/) { return {}; }
+  virtual Where where_of_gap(const format::Cell& cell) = 0;
   /// The source locations of an address, innermost first.
-  virtual std::span<const format::Location> locate(const format::Frame& /*frame*/) const {
-    return {};
-  }
+  virtual std::span<const format::Location> locate(const format::Frame& frame) const = 0;
 };
 
 /// One is made for each process. Processes are read in parallel, and then published one at a time.

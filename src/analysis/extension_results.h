@@ -8,10 +8,12 @@
 #include "analysis/openmp_profile.h"
 #include "analysis/region_tree.h"
 #include "analysis/sample_profile.h"
+#include "format/host_clock.h"
 
 namespace lagline::analysis {
 
 struct ExtensionResults {
+  format::RunClocks clocks;
   GpuProfile gpu;
   KokkosProfile kokkos;
   RegionTree regions;

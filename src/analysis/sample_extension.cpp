@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/places.h"
 #include "analysis/sample_places.h"
 #include "format/sample_records.h"
 
@@ -52,6 +53,7 @@ class SampleExtension : public Extension {
       (hit.in_call ? in_calls_s_ : between_calls_s_) += period_s;
       if (hit.in_call) continue;
       const uint16_t function = count_hit(hit.spot, period_s, process);
+      functions_[function].after_s[key_of(hit.site, process.catalog())] += period_s;
       history_.add(start_s + (i + 0.5) * spacing_s, samples.thread, function);
     }
   }
@@ -84,6 +86,7 @@ class SampleExtension : public Extension {
       HotFunction& sum = profile.functions[entry->second];
       sum.samples += own.samples;
       sum.time_s += own.time_s;
+      for (const auto& [site, time_s] : own.after_s) sum.after_s[site] += time_s;
       ++sum.spread.ranks;
       if (own.time_s > sum.spread.max_s) {
         sum.spread = {sum.spread.ranks, rank.rank, own.time_s};
@@ -103,6 +106,17 @@ class SampleExtension : public Extension {
     uint16_t function = 0;
     uint64_t samples = 0;
   };
+
+  uint64_t key_of(uint32_t site, const format::Catalog& catalog) {
+    const auto [known, is_new] = site_keys_.try_emplace(site);
+    if (is_new) {
+      // Only its end is recorded without a path.
+      const Role role = catalog.name_of_site(site).role;
+      const bool is_region = role == Role::region || role == Role::kernel;
+      known->second = site_key(catalog, site, is_region && catalog.sites[site].path.empty());
+    }
+    return known->second;
+  }
 
   /// Returns the function's index.
   uint16_t count_hit(uint32_t id, double period_s, const ProcessContext& process) {
@@ -136,6 +150,7 @@ class SampleExtension : public Extension {
   double in_calls_s_ = 0;
 
   std::vector<SeenSpot> spots_;
+  std::map<uint32_t, uint64_t> site_keys_;
   std::vector<uint32_t> hottest_spots_;
   std::map<std::pair<std::string, std::string>, uint16_t> by_name_;
 };

@@ -15,6 +15,8 @@ struct HotFunction {
   /// On a core and outside the kernel, summed over ranks and threads.
   double time_s = 0;
   RankSpread spread;
+  /// `time_s` by the `Site::key` of the call before the sample; 0 before a thread's first call.
+  std::map<uint64_t, double> after_s = {};
 };
 
 struct SampleProfile {

@@ -36,8 +36,7 @@ bool Output::create() {
   constexpr int kFlags = O_WRONLY | O_CREAT | O_EXCL;
   int file = format::open_file(path_.c_str(), kFlags);
   // On a host's own disk, the run's folder is not there yet.
-  if (file < 0 && errno == ENOENT) {
-    format::make_announced_run(settings().run);
+  if (file < 0 && errno == ENOENT && format::make_announced_run(settings().run)) {
     file = format::open_file(path_.c_str(), kFlags);
   }
   error_ = file < 0 ? errno : 0;

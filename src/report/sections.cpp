@@ -1,5 +1,6 @@
 #include "report/sections.h"
 
+#include "report/clock_report.h"
 #include "report/gpu_report.h"
 #include "report/io_report.h"
 #include "report/kokkos_report.h"
@@ -15,6 +16,7 @@ void write_extension_summaries(const analysis::Result& result, TextWriter& out) 
   write_io_summary(result, out);
   write_gpu_summary(result.gpu, out);
   write_kokkos_summary(result, out);
+  write_clock_summary(result.clocks, out);
 }
 
 void write_extension_sections(const analysis::Result& result, TextWriter& out) {
@@ -24,10 +26,12 @@ void write_extension_sections(const analysis::Result& result, TextWriter& out) {
   write_kokkos_sections(result.kokkos, out);
   write_memory_sections(result, out);
   write_gpu_sections(result.gpu, out);
+  write_clock_section(result.clocks, out);
 }
 
 void write_extension_keys(const analysis::Result& result, JsonWriter& json) {
   write_gpu_keys(result.gpu, json);
+  write_clock_keys(result.clocks, json);
   write_region_keys(result.regions, json);
   write_kokkos_keys(result.kokkos, json);
   write_memory_keys(result.memory, json);

@@ -66,6 +66,8 @@ inline Recorded record(const std::function<void()>& body, bool traced = false) {
     std::snprintf(own.run, sizeof own.run, "%s", folder.c_str());
     own.traced = traced;
     body();
+    // A forked child must ask for its file.
+    start();
     std::exit(testing::Test::HasFailure() ? 1 : 0);
   }
   int status = -1;
