@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/overview.h"
+#include "report/hosts.h"
 #include "report/report.h"
 #include "report/sections.h"
 #include "report/thread_report.h"
@@ -29,19 +30,25 @@ void write_calls(const Result& result, TextWriter& out) {
     const std::string time = (call.untimed > 0 ? "~" : "") + seconds_text(call.time_s);
     rows.push_back(
         {{call.name, std::string(format::kDomainNames[static_cast<int>(call.domain)]),
-          count_text(call.count), call.has_time() ? time : "-", share_text(result, call.time_s),
-          volume_text(call.bytes), fmt::format("{} on {}", seconds_text(max_s), call.rank)}});
+          count_text(call.count), call.has_time() ? time : "-",
+          call.has_time() ? share_text(result, call.time_s) : "-", volume_text(call.bytes),
+          fmt::format("{} on {}", seconds_text(max_s), call.rank)}});
   }
   if (rows.empty()) return;
-  out.heading("Calls and regions, summed over ranks");
-  out.table({{"name", Column::name},
-             {"domain", Column::word},
-             {"count"},
-             {"time"},
-             {"share"},
-             {"bytes"},
-             {"most on a rank"}},
-            rows);
+  std::vector<Column> columns = {
+      {"name", Column::name}, {"domain", Column::word}, {"count"}, {"time"}, {"share"}, {"bytes"},
+      {"most on a rank"}};
+  const bool one_rank = result.ranks.size() == 1;
+  if (one_rank) {
+    columns.pop_back();
+    for (Row& row : rows) row.cells.pop_back();
+  }
+  out.heading(one_rank ? "Calls and regions" : "Calls and regions, summed over ranks");
+  out.table(columns, rows);
+  if (most_busy_threads(result) > 1) {
+    out.paragraph("100% is one thread of each rank, so a sum over threads can exceed it", 2,
+                  Style::faint);
+  }
 }
 
 void write_edges(const Result& result, TextWriter& out) {
@@ -96,10 +103,11 @@ void write_ranks(const Result& result, TextWriter& out) {
   std::vector<Row> rows;
   rows.reserve(ranks.size());
   for (const analysis::Rank* rank : ranks) {
-    rows.push_back({{std::to_string(rank->rank), rank->host, seconds_text(rank->time.compute_s),
-                     seconds_text(rank->time.communication_s + rank->time.sync_s),
-                     rank->preempted_s ? seconds_text(*rank->preempted_s) : "-",
-                     volume_text(rank->peak_rss_bytes.value_or(0)), rank->ended}});
+    rows.push_back(
+        {{std::to_string(rank->rank), rank->host, seconds_text(rank->time.compute_s),
+          seconds_text(rank->time.communication_s + rank->time.sync_s + rank->time.gpu_calls_s),
+          rank->preempted_s ? seconds_text(*rank->preempted_s) : "-",
+          volume_text(rank->peak_rss_bytes.value_or(0)), rank->ended}});
   }
   out.heading(many ? "Ranks, those that computed longest first" : "Ranks");
   out.table({{"rank"},
@@ -201,6 +209,7 @@ void write_text(const Result& result, std::FILE* file, bool all_rows) {
   write_sites(result, out);
   write_extension_sections(result, out);
   write_waits(result, out);
+  write_hosts(result, out);
   write_ranks(result, out);
   write_thread_sections(result, out);
   write_messages(result, out);

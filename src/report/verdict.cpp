@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/overview.h"
+#include "report/hosts.h"
 #include "report/report.h"
 #include "report/sections.h"
+#include "report/thread_report.h"
 #include "report/words.h"
 
 namespace lagline::report {
@@ -16,22 +19,52 @@ using analysis::Incident;
 using analysis::Rank;
 using analysis::Result;
 
+bool uses_mpi(const Result& result) {
+  return std::any_of(result.calls.begin(), result.calls.end(),
+                     [](const auto& call) { return call.domain == analysis::Domain::mpi; });
+}
+
+/// One process without MPI has threads, and no ranks to speak of.
+bool is_lone(const Result& result) { return result.ranks.size() == 1 && !uses_mpi(result); }
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
+}
+
+std::string size_text(const Result& result) {
+  const size_t threads = std::max<size_t>(most_busy_threads(result), 1);
+  if (is_lone(result)) return counted(threads, "thread");
+  const std::string ranks = counted(result.ranks.size(), "rank");
+  return threads > 1 ? fmt::format("{} of {}", ranks, counted(threads, "thread")) : ranks;
+}
+
+bool is_witnessed(const Result& result) {
+  return std::any_of(result.sources.begin(), result.sources.end(),
+                     [](const auto& source) { return source.name == "switches" && source.active; });
+}
+
+/// Without work that repeats, only what is witnessed directly can show.
+bool is_regular(const Result& result) {
+  constexpr double kLeastCoverage = 0.25;
+  return result.coverage.value_or(0) >= kLeastCoverage;
+}
+
+constexpr double kShortestJudgedS = 0.5;
+
 std::string headline(const Result& result) {
-  const size_t ranks = result.ranks.size();
-  std::string text = fmt::format("lagline: {}{} on {} {}", seconds_text(result.wall_s),
-                                 result.running ? " so far" : "", count_text(ranks),
-                                 ranks == 1 ? "rank" : "ranks");
+  std::string text = fmt::format("lagline: {}{} on {}", seconds_text(result.wall_s),
+                                 result.running ? " so far" : "", size_text(result));
   if (result.steps > 1) text += fmt::format(" in {} launches", result.steps);
   if (result.undisturbed_s < result.wall_s) {
     return text + fmt::format(", about {} undisturbed", seconds_text(result.undisturbed_s));
   }
   if (!result.complete()) return text;
-  constexpr double kShortestS = 0.5;
-  if (result.wall_s < kShortestS) return text + ", too short to judge";
-  // Without work that repeats, only what is witnessed directly can show.
-  constexpr double kLeastCoverage = 0.25;
-  const bool regular = result.coverage.value_or(0) >= kLeastCoverage;
-  return text + (regular ? ", no disturbance found" : "; too little repeats to judge its speed");
+  if (result.wall_s < kShortestJudgedS) return text + ", too short to judge";
+  if (is_regular(result)) return text + ", no disturbance found";
+  const bool told_below = !result.findings.empty() || !result.incidents.empty();
+  if (told_below) return text;
+  if (is_witnessed(result) && !uses_mpi(result)) return text + ", no disturbance witnessed";
+  return text + "; too little repeats to judge its speed";
 }
 
 void write_empty_run(const Result& result, TextWriter& out) {
@@ -43,8 +76,8 @@ void write_empty_run(const Result& result, TextWriter& out) {
   for (const std::string& note : result.notes) out.paragraph(note, 2, Style::plain, 2);
   if (!result.notes.empty() || !result.problems.empty()) return;
   out.paragraph(
-      "No process made a call that Lagline intercepts. A program is not seen if it is static or "
-      "setuid, or if its launcher drops LD_PRELOAD; then put `lagline run` after the launcher. "
+      "Shells and launchers are not recorded. A program is not seen if it is static or setuid, or "
+      "if its launcher drops LD_PRELOAD; then put `lagline run` after the launcher. "
       "`lagline doctor` says what can be measured here.");
 }
 
@@ -89,33 +122,58 @@ void write_standings(const Result& result, TextWriter& out, size_t most) {
                   Style::alarm);
   }
   if (!result.awaited_ranks.empty()) {
-    out.paragraph("the waiting leads back to " + ranks_text(result.awaited_ranks), 2, Style::alarm);
+    const bool apart = result.steps == 1 && analysis::host_totals(result).size() > 1;
+    const std::string ranks = apart ? ranks_by_host_text(result, 0, result.awaited_ranks)
+                                    : ranks_text(result.awaited_ranks);
+    out.paragraph("the waiting leads back to " + ranks, 2, Style::alarm);
   }
+}
+
+/// Such as "thread 2" or "threads 0-3"; empty if the lanes are not of one rank's threads or one
+/// GPU.
+std::string lanes_text(const Incident& incident) {
+  if (incident.lanes.size() == 1) return incident.lanes.front();
+  if (incident.ranks.size() > 1 || incident.threads.size() < 2) return "";
+  std::vector<int> threads;
+  threads.reserve(incident.threads.size());
+  for (const analysis::ThreadName& thread : incident.threads) threads.push_back(thread.thread);
+  return "threads " + ranges_text(threads, 2);
+}
+
+std::string who_in_process_text(const Incident& incident) {
+  const std::string lanes = lanes_text(incident);
+  if (lanes.empty()) return "the program";
+  if (incident.threads.size() != 1) return lanes;
+  return fmt::format("{} (tid {})", lanes, incident.threads.front().tid);
 }
 
 std::string who_text(const Incident& incident) {
   std::string ranks = fmt::format("{} {}", incident.ranks.size() == 1 ? "rank" : "ranks",
                                   ranges_text(incident.ranks, 2));
-  if (incident.lanes.size() == 1) ranks += " " + incident.lanes.front();
-  if (incident.hosts.size() != 1) return fmt::format("{} ({} hosts)", ranks, incident.hosts.size());
+  if (const std::string lanes = lanes_text(incident); !lanes.empty()) ranks += " " + lanes;
+  if (incident.hosts.size() != 1) {
+    constexpr size_t kLongestList = 20;
+    const std::string hosts = hosts_text(incident.hosts);
+    if (hosts.size() > kLongestList) {
+      return fmt::format("{} ({} hosts)", ranks, incident.hosts.size());
+    }
+    return incident.whole_hosts ? "hosts " + hosts : fmt::format("{} ({})", ranks, hosts);
+  }
   const std::string host = incident.hosts.front().substr(0, incident.hosts.front().find('.'));
   return incident.whole_hosts ? "host " + host : fmt::format("{} ({})", ranks, host);
 }
 
-Row incident_row(const Incident& incident, bool brief) {
+Row incident_row(const Result& result, const Incident& incident, bool lone, bool brief) {
   const int digits = incident.end_s < 1000 ? 1 : 0;
   Row row{{seconds_text(incident.lost_s),
            fmt::format("{:.{}f} - {:.{}f} s", incident.start_s, digits, incident.end_s, digits),
-           who_text(incident), std::string(name_of(incident.cause)), brief_text(incident.where)},
+           lone ? who_in_process_text(incident) : who_text(incident),
+           std::string(name_of(incident.cause)), brief_text(incident.where)},
           {fmt::format("{}", fmt::join(incident.evidence, "; "))},
           Style::strong};
   if (brief) return row;
   if (incident.hosts.size() > 1 || incident.whole_hosts) {
-    const size_t shown = std::min<size_t>(incident.hosts.size(), 8);
-    row.details.push_back(
-        fmt::format("{} on {}{}", ranks_text(incident.ranks),
-                    fmt::join(incident.hosts.begin(), incident.hosts.begin() + shown, ", "),
-                    shown < incident.hosts.size() ? ", ..." : ""));
+    row.details.push_back(ranks_by_host_text(result, incident.step, incident.ranks));
   }
   if (const std::string place = full_text(incident.where); !place.empty()) {
     row.details.push_back("in " + place);
@@ -135,7 +193,10 @@ void write_incidents(const Result& result, TextWriter& out, bool brief) {
   if (result.incidents.empty()) return;
   std::vector<Row> rows;
   rows.reserve(result.incidents.size());
-  for (const Incident& incident : result.incidents) rows.push_back(incident_row(incident, brief));
+  const bool lone = is_lone(result);
+  for (const Incident& incident : result.incidents) {
+    rows.push_back(incident_row(result, incident, lone, brief));
+  }
   out.blank_line();
   out.table({{"lost", Column::word},
              {"when", Column::word},
@@ -158,25 +219,27 @@ void write_findings(const Result& result, TextWriter& out, bool brief) {
     if (!brief && !place.empty()) row.details.push_back("in " + place);
     row.details.push_back(finding.advice);
   }
+  std::vector<Column> columns = {{"lost", Column::word},
+                                 {"all along", Column::word},
+                                 {"who", Column::name},
+                                 {"where", Column::name}};
+  if (is_lone(result)) {
+    constexpr size_t kWho = 2;
+    columns.erase(columns.begin() + kWho);
+    for (Row& row : rows) row.cells.erase(row.cells.begin() + kWho);
+  }
   out.blank_line();
-  out.table({{"lost", Column::word},
-             {"all along", Column::word},
-             {"who", Column::name},
-             {"where", Column::name}},
-            rows, brief ? 2 : 12);
+  out.table(columns, rows, brief ? 2 : 12);
 }
 
 void write_time_split(const Result& result, TextWriter& out) {
   const analysis::TimeSplit& time = result.time;
   if (time.total_s() <= 0) return;
-  const bool mpi = std::any_of(result.calls.begin(), result.calls.end(), [](const auto& call) {
-    return call.domain == analysis::Domain::mpi;
-  });
-  const std::pair<const char*, double> shares[] = {{"compute", time.compute_s},
-                                                   {mpi ? "MPI" : "NCCL", time.communication_s},
-                                                   {"sync", time.sync_s},
-                                                   {"I/O", time.io_s},
-                                                   {"set-up", time.setup_s}};
+  const bool mpi = uses_mpi(result);
+  const std::pair<const char*, double> shares[] = {
+      {"compute", time.compute_s}, {mpi ? "MPI" : "NCCL", time.communication_s},
+      {"sync", time.sync_s},       {"GPU calls", time.gpu_calls_s},
+      {"I/O", time.io_s},          {"set-up", time.setup_s}};
   std::vector<std::string> parts;
   for (const auto& [name, time_s] : shares) {
     const double share = time_s / time.total_s();
@@ -185,8 +248,24 @@ void write_time_split(const Result& result, TextWriter& out) {
   if (result.efficiency && result.ranks.size() > 1) {
     parts.push_back(fmt::format("load balance {:.2f}", result.efficiency->load_balance));
   }
-  if (result.coverage) parts.push_back("coverage " + percent_text(*result.coverage));
+  if (const std::optional<double> working = working_share_of_threads(result)) {
+    parts.push_back("threads busy " + percent_text(*working));
+  }
+  if (result.coverage && !result.calls.empty())
+    parts.push_back("coverage " + percent_text(*result.coverage));
   out.paragraph(fmt::format("{}", fmt::join(parts, "   ")));
+}
+
+/// MPI's users know from the coverage what cannot be seen. Others would take silence for health.
+void write_reach(const Result& result, TextWriter& out) {
+  if (is_regular(result) || uses_mpi(result) || result.wall_s < kShortestJudgedS ||
+      !result.gpu.devices.empty()) {
+    return;
+  }
+  out.paragraph(
+      "Too little repeats between calls to judge its speed, so only lost core time shows. "
+      "Mark its steps with <lagline/regions.h> to see more.",
+      2, Style::faint);
 }
 
 }  // namespace
@@ -204,6 +283,7 @@ void write_verdict(const Result& result, TextWriter& out, bool brief) {
   out.blank_line();
   write_time_split(result, out);
   write_extension_summaries(result, out);
+  write_reach(result, out);
 }
 
 void write_summary(const Result& result, std::FILE* file) {
