@@ -80,7 +80,7 @@ double Costs::waited_s(const Running& lane, const Spell& lead) const {
 
 /// The job lost no more than some other lane did. A lane that was slow itself waited that much
 /// less, and one of the culprit's own rank may wait without making a call.
-double Costs::felt_by_others_s(const Episode& episode, double enough_s) const {
+double Costs::felt_by_others_s(const Episode& episode, double enough_s, bool in_own_rank) const {
   const Spell& lead = episode.lead();
   const std::vector<const Track*> tracks = episode.tracks();
   const std::set<const Track*> culprits(tracks.begin(), tracks.end());
@@ -92,7 +92,7 @@ double Costs::felt_by_others_s(const Episode& episode, double enough_s) const {
     const Sums during = lane.between(lead.from_bin, lead.to_bin);
     const bool same_rank = lane.track->rank == lead.track->rank;
     // A rank's helper threads need not wait for its main thread.
-    if (same_rank && lead.track->main) continue;
+    if (same_rank && (lead.track->main || !in_own_rank)) continue;
     const double felt_s = waited_s(lane, lead) + std::min<double>(during.own_s, lead_own_s) +
                           (same_rank ? during.unmeasured_s : 0);
     most_s = std::max(most_s.value_or(0), felt_s);
@@ -132,12 +132,11 @@ double Costs::beyond_busiest_s(const Spell& lead) const {
   return span_s - most_work_s - std::max(0.0, least_wait_s);
 }
 
-double Costs::alone_s(const Episode& episode) const {
+/// Its excess, less the slack that it used up.
+double Costs::lost_by_lead_s(const Episode& episode) const {
   const Spell& lead = episode.lead();
   const double own_s = lead.total_s();
-  if (lead.extent > kAllAlongExtent) {
-    return std::max(std::min(beyond_busiest_s(lead), own_s), shared_out_s(lead, own_s));
-  }
+  if (lead.extent > kAllAlongExtent) return std::clamp(beyond_busiest_s(lead), 0.0, own_s);
 
   const Activity activity = lead.track->lane.sum(lead.from_bin, lead.to_bin);
   const double part = std::min(1.0, ratio(own_s, activity.total_excess_s(), 1));
@@ -147,8 +146,22 @@ double Costs::alone_s(const Episode& episode) const {
       lead.cause == Cause::network) {
     for (size_t i = 1; i < episode.spells.size(); ++i) most_s += episode.spells[i].total_s();
   }
-  const double lost_s = std::clamp(own_s + part * change_of_slack_s(activity), 0.0, most_s);
-  return std::max(std::min(lost_s, felt_by_others_s(episode, lost_s)), shared_out_s(lead, lost_s));
+  return std::clamp(own_s + part * change_of_slack_s(activity), 0.0, most_s);
+}
+
+std::optional<TeamEffect> Costs::team_effect(const Episode& episode) const {
+  return effect_on_team(step_, episode.lead(), lost_by_lead_s(episode));
+}
+
+double Costs::alone_s(const Episode& episode) const {
+  const Spell& lead = episode.lead();
+  const std::optional<TeamEffect> team = team_effect(episode);
+  const double lost_s = team ? team->delay_s : lost_by_lead_s(episode);
+  if (lead.extent > kAllAlongExtent) {
+    return std::max(lost_s, shared_out_s(lead, team ? lost_s : lead.total_s()));
+  }
+  return std::max(std::min(lost_s, felt_by_others_s(episode, lost_s, !team)),
+                  shared_out_s(lead, lost_s));
 }
 
 void Costs::share_overlaps(std::vector<Episode>& episodes) const {

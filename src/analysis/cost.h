@@ -1,7 +1,7 @@
 // What a group of spells cost the job, and who waited for it.
 #pragma once
 
-#include "analysis/spells.h"
+#include "analysis/teams.h"
 
 namespace lagline::analysis {
 
@@ -14,17 +14,14 @@ struct Episode {
   std::vector<const Track*> tracks() const;
 };
 
-struct Victim {
-  const Track* track = nullptr;
-  double waited_s = 0;
-};
-
 class Costs {
  public:
   explicit Costs(const Step& step);
 
   /// The progress that the job would have lost had nothing else been slow.
   double alone_s(const Episode& episode) const;
+  /// Absent unless other threads of the lead's rank do the same job.
+  std::optional<TeamEffect> team_effect(const Episode& episode) const;
   /// A second of the job is lost only once. Where episodes on different lanes overlap, it goes to
   /// the one that held the job up most.
   void share_overlaps(std::vector<Episode>& episodes) const;
@@ -54,7 +51,8 @@ class Costs {
   };
 
   double waited_s(const Running& lane, const Spell& lead) const;
-  double felt_by_others_s(const Episode& episode, double enough_s) const;
+  double lost_by_lead_s(const Episode& episode) const;
+  double felt_by_others_s(const Episode& episode, double enough_s, bool in_own_rank) const;
   double shared_out_s(const Spell& lead, double lost_s) const;
   double beyond_busiest_s(const Spell& lead) const;
 

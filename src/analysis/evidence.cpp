@@ -119,6 +119,13 @@ Account account_of(const Step& step, const Spell& lead) {
           "Check whether this code had more to do, or a neighbour took memory bandwidth."};
 }
 
+/// By the first of them.
+std::string waited_text(const Step& step, const Spell& lead, const std::vector<Victim>& victims) {
+  const Lane& lane = victims.front().track->lane;
+  const Where place = place_of(step, lane, Marked::waiting, lead.from_bin, lead.to_bin);
+  return place.call.empty() ? " waited" : " waited in " + place.call;
+}
+
 }  // namespace
 
 Where place_of(const Step& step, const Lane& lane, Marked kind, size_t from_bin, size_t to_bin) {
@@ -160,10 +167,25 @@ void describe(const Step& step, const Episode& episode, const std::vector<Victim
     incident.evidence.push_back(std::move(remark));
   }
   if (victims.empty()) return;
-  const Lane& waiter = victims.front().track->lane;
-  const Where waited = place_of(step, waiter, Marked::waiting, lead.from_bin, lead.to_bin);
-  incident.evidence.push_back(fmt::format("{} waited{}{}", ranks_text(incident.victims),
-                                          waited.call.empty() ? "" : " in ", waited.call));
+  incident.evidence.push_back(ranks_text(incident.victims) + waited_text(step, lead, victims));
+}
+
+void describe_threads(const Step& step, const Episode& episode,
+                      const std::optional<TeamEffect>& team, const std::vector<Victim>& waiters,
+                      Incident& incident) {
+  if (team && team->took_over) {
+    incident.evidence.emplace_back("other threads took over part of its work");
+  } else if (team && team->assumed) {
+    incident.evidence.push_back(fmt::format(
+        "nothing shows whether other threads waited: if they took over its work, it cost only {}",
+        seconds_text(std::min(team->shared_s, incident.lost_s))));
+  }
+  if (waiters.empty()) return;
+  std::vector<int> threads;
+  threads.reserve(waiters.size());
+  for (const Victim& waiter : waiters) threads.push_back(waiter.track->thread);
+  std::sort(threads.begin(), threads.end());
+  incident.evidence.push_back(threads_text(threads) + waited_text(step, episode.lead(), waiters));
 }
 
 }  // namespace lagline::analysis

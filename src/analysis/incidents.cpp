@@ -7,6 +7,7 @@
 #include "analysis/evidence.h"
 #include "analysis/network.h"
 #include "analysis/peers.h"
+#include "analysis/placement.h"
 #include "analysis/standing.h"
 #include "analysis/verdicts.h"
 #include "analysis/wording.h"
@@ -77,6 +78,42 @@ void name_culprits(const Step& step, const Episode& episode, Incident& incident)
   incident.lanes.assign(lanes.begin(), lanes.end());
 }
 
+/// By rank and thread.
+std::vector<ThreadName> names_of_threads(const Step& step,
+                                         const std::vector<const Track*>& tracks) {
+  std::set<std::pair<const Rank*, uint32_t>> wanted;
+  for (const Track* track : tracks) {
+    if (track->lane.kind == Lane::Kind::thread) wanted.emplace(track->rank, track->thread);
+  }
+  std::vector<ThreadName> names;
+  for (const Process* process : step.processes) {
+    for (const Thread& thread : process->threads) {
+      if (!wanted.contains({&process->rank, thread.thread})) continue;
+      names.push_back({process->rank.rank, thread.thread, thread.tid, thread.name});
+    }
+  }
+  return names;
+}
+
+void name_threads(const Step& step, const Episode& episode, const Costs& costs,
+                  Incident& incident) {
+  const std::vector<const Track*> culprits = episode.tracks();
+  incident.threads = names_of_threads(step, culprits);
+  const std::optional<TeamEffect> team = costs.team_effect(episode);
+  std::vector<Victim> waiters = team ? team->waiters : std::vector<Victim>();
+  for (const Victim& bystander : waiting_bystanders(step, episode.lead(), episode.lost_s)) {
+    waiters.push_back(bystander);
+  }
+  std::erase_if(waiters, [&](const Victim& waiter) {
+    return std::find(culprits.begin(), culprits.end(), waiter.track) != culprits.end();
+  });
+  std::vector<const Track*> tracks;
+  tracks.reserve(waiters.size());
+  for (const Victim& waiter : waiters) tracks.push_back(waiter.track);
+  incident.victim_threads = names_of_threads(step, tracks);
+  describe_threads(step, episode, team, waiters, incident);
+}
+
 Incident incident_of(const Step& step, const Episode& episode, const Costs& costs) {
   const Spell& lead = episode.lead();
   const Rank& rank = *lead.track->rank;
@@ -98,6 +135,7 @@ Incident incident_of(const Step& step, const Episode& episode, const Costs& cost
   for (const Victim& victim : victims) incident.victims.push_back(victim.track->rank->rank);
   std::sort(incident.victims.begin(), incident.victims.end());
   describe(step, episode, victims, incident);
+  name_threads(step, episode, costs, incident);
   return incident;
 }
 
@@ -115,7 +153,7 @@ Finding warm_up_finding(const Incident& incident) {
 }  // namespace
 
 void find_variance(Step& step, Result& result) {
-  if (auto finding = find_crowding(step)) result.findings.push_back(*finding);
+  if (auto finding = find_bad_placement(step)) result.findings.push_back(*finding);
   for (Finding& finding : find_periodic_noise(step)) result.findings.push_back(std::move(finding));
   explain_by_transfers(step);
   compare_with_peers(step);

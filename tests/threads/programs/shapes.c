@@ -107,10 +107,11 @@ static void omp_tasks(void) {
 
 static void omp_one_loop(void) {
   place_team();
+  static atomic_int finished;
 #pragma omp parallel for num_threads(2) schedule(dynamic)
   for (int i = 0; i < 2 * steps; ++i) {
     work(kStepS);
-    if (i % 2 == 1) end_step(i / 2);
+    end_step(finished++ / 2);
   }
 }
 
@@ -163,6 +164,18 @@ static void* step_alone(void* index) {
 
 static void independent(void) { run_pair(step_alone, 0, NULL); }
 
+static void* take_from_counter(void* index) {
+  static atomic_int taken;
+  take_place((long)index);
+  for (int job = taken++; job < 2 * steps; job = taken++) {
+    work(kStepS);
+    if (job % 2 == 1) end_step(job / 2);
+  }
+  return NULL;
+}
+
+static void counter(void) { run_pair(take_from_counter, 1, NULL); }
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_jobs = PTHREAD_COND_INITIALIZER, all_done = PTHREAD_COND_INITIALIZER;
 static int queued, unfinished, closing;
@@ -204,11 +217,19 @@ static void pool(void) { run_pair(serve, 0, hand_out); }
 static const struct {
   const char* name;
   void (*run)(void);
-} kShapes[] = {
-    {"omp-static", omp_static},     {"omp-serial", omp_serial},   {"omp-uneven", omp_uneven},
-    {"omp-barriers", omp_barriers}, {"omp-dynamic", omp_dynamic}, {"omp-tasks", omp_tasks},
-    {"omp-one-loop", omp_one_loop}, {"barriers", barriers},       {"joined", barriers_joined},
-    {"spinning", spinning},         {"independent", independent}, {"pool", pool}};
+} kShapes[] = {{"omp-static", omp_static},
+               {"omp-serial", omp_serial},
+               {"omp-uneven", omp_uneven},
+               {"omp-barriers", omp_barriers},
+               {"omp-dynamic", omp_dynamic},
+               {"omp-tasks", omp_tasks},
+               {"omp-one-loop", omp_one_loop},
+               {"barriers", barriers},
+               {"joined", barriers_joined},
+               {"spinning", spinning},
+               {"independent", independent},
+               {"counter", counter},
+               {"pool", pool}};
 
 /// With ONE_CORE set, both threads get the same core.
 static void choose_cpus(void) {
@@ -241,6 +262,11 @@ static double lost_s(double from_s, double to_s) {
   return step_ends_s[steps - 1] - step_ends_s[0] - (steps - 1) * quiet_s / quiet_steps;
 }
 
+/// Without a hog: the time beyond one thread's work.
+static double beyond_work_s(double start_s, double work_s) {
+  return step_ends_s[steps - 1] - start_s - work_s;
+}
+
 int main(int count, char** words) {
   if (count < 4) return 2;
   steps = atoi(words[2]);
@@ -253,7 +279,9 @@ int main(int count, char** words) {
   for (size_t i = 0; i < sizeof kShapes / sizeof *kShapes && steps <= kMostSteps; ++i) {
     if (strcmp(kShapes[i].name, words[1]) != 0) continue;
     kShapes[i].run();
-    printf("{\"tid\": %d, \"lost_s\": %.4f}\n", second_tid, lost_s(from_s, to_s));
+    const double lost =
+        count > 5 ? lost_s(from_s, to_s) : beyond_work_s(start_s, atoi(words[2]) * kStepS);
+    printf("{\"tid\": %d, \"lost_s\": %.4f}\n", second_tid, lost);
     while (wait(NULL) > 0) {
     }
     return 0;
