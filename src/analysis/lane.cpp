@@ -32,6 +32,7 @@ void Activity::add(const Activity& other, float share) {
   throttled_s += share * other.throttled_s;
   preemptions += share * other.preemptions;
   minor_faults += share * other.minor_faults;
+  growth_faults += share * other.growth_faults;
   major_faults += share * other.major_faults;
   probes += share * other.probes;
   probe_ns += share * other.probe_ns;

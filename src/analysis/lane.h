@@ -18,6 +18,8 @@ struct Witnessed {
   float throttled_s = 0;
   float preemptions = 0;
   float minor_faults = 0;
+  /// Those of them that took the process to a new peak of resident memory.
+  float growth_faults = 0;
   float major_faults = 0;
   float probes = 0;
 };

@@ -60,6 +60,7 @@ class SharedFaults {
   std::vector<float> faults_;
 };
 
+/// The first touch of memory that the program goes on to hold is its own work.
 void judge_rare_faults(Step& step) {
   SharedFaults shared(step);
   for (Track* track : step.tracks) {
@@ -76,7 +77,9 @@ void judge_rare_faults(Step& step) {
       const bool is_rare = bin.measured_s <= bin.work_s / 2 || bin.measured_s < 0.1 * bin.span_s;
       if (!is_rare || bin.minor_faults * track->fault_s < 0.02 * lane.bin_s) continue;
       const double usual = std::max(usual_rate * bin.span_s, shared.at(lane.first_bin + i));
-      take_from_unmeasured(bin, Cause::page_faults, (bin.minor_faults - usual) * track->fault_s);
+      take_from_unmeasured(
+          bin, Cause::page_faults,
+          (bin.minor_faults - std::max<double>(usual, bin.growth_faults)) * track->fault_s);
     }
   }
 }

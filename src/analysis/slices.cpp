@@ -93,6 +93,17 @@ Look look_of(const format::Witness& witness, RunClock clock) {
   return look;
 }
 
+void note_growth(const format::Memory& memory, int64_t& peak_rss_bytes, Looks& looks) {
+  constexpr double kSmallestPageBytes = 4096;
+  if (memory.rss_bytes <= peak_rss_bytes) return;
+  const double pages = (memory.rss_bytes - peak_rss_bytes) / kSmallestPageBytes;
+  peak_rss_bytes = memory.rss_bytes;
+  for (auto& [thread, seen] : looks) {
+    if (!seen.empty())
+      seen.back().growth_faults = std::min<double>(seen.back().minor_faults, pages);
+  }
+}
+
 void read_slices(const format::ProcessFile& file, RunClock clock,
                  const std::function<void(Slice&)>& visit,
                  const std::function<void(const format::RawRecord&)>& other) {

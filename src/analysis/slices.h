@@ -58,6 +58,10 @@ Look look_of(const format::Witness& witness, RunClock clock);
 /// By thread, in time order.
 using Looks = std::map<uint32_t, std::vector<Look>>;
 
+/// Puts what lies above the peak so far down to the faults of each thread's latest look, and raises
+/// the peak.
+void note_growth(const format::Memory& memory, int64_t& peak_rss_bytes, Looks& looks);
+
 /// Records that are no part of a slice go to `other`.
 void read_slices(const format::ProcessFile& file, RunClock clock,
                  const std::function<void(Slice&)>& visit,

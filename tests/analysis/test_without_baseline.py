@@ -76,3 +76,8 @@ def test_a_program_without_calls_gets_what_witnesses_show(job, fault, cause):
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_program_without_calls_may_sleep(job, ranks):
     assert job("pattern=silent", f"ranks={ranks}", "sleep=0:3:6:0.9")["incidents"] == []
+
+
+def test_the_first_touch_of_memory_that_stays_is_the_programs_own_work(job):
+    document = job("pattern=silent", "ranks=1", "page-faults=0:3:6:0.5", "keeps-pages=1")
+    assert document["incidents"] == []

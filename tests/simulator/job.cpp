@@ -29,9 +29,13 @@ constexpr std::pair<std::string_view, double Job::*> kReals[] = {
     {"seconds", &Job::seconds}, {"step", &Job::step_s}, {"jitter", &Job::jitter},
     {"growth", &Job::growth},   {"swing", &Job::swing}, {"skew", &Job::skew_s},
     {"start", &Job::start_s}};
-constexpr std::pair<std::string_view, bool Job::*> kFlags[] = {
-    {"trace", &Job::trace},   {"samples", &Job::samples}, {"pmu", &Job::pmu},
-    {"stalls", &Job::stalls}, {"exact", &Job::exact},     {"witnesses", &Job::witnesses}};
+constexpr std::pair<std::string_view, bool Job::*> kFlags[] = {{"trace", &Job::trace},
+                                                               {"samples", &Job::samples},
+                                                               {"keeps-pages", &Job::keeps_pages},
+                                                               {"pmu", &Job::pmu},
+                                                               {"stalls", &Job::stalls},
+                                                               {"exact", &Job::exact},
+                                                               {"witnesses", &Job::witnesses}};
 constexpr std::pair<std::string_view, std::string Job::*> kTexts[] = {
     {"label", &Job::label}, {"step-name", &Job::step_name}};
 

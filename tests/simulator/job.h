@@ -82,6 +82,8 @@ struct Job {
   bool samples = false;
   bool pmu = false;
   bool stalls = true;
+  /// Whether the pages of its faults stay resident.
+  bool keeps_pages = false;
   /// This rank stops making calls after half the steps, and the job is killed 3 s later.
   int hung_rank = -1;
   /// This rank is not recorded.

@@ -293,6 +293,9 @@ void Rank::write_witness(double start_s, double end_s) {
       .system_ns = nanoseconds(faults_s)};
   if (job_.pmu) add_counts(witness, start_s, end_s);
   writer_.add(Stream::timeline, witness);
+  if (!job_.keeps_pages) return;
+  rss_bytes_ += int64_t{4096} * witness.minor_faults;
+  writer_.add(Stream::timeline, format::Memory{witness.end, rss_bytes_});
 }
 
 double Rank::work_s(double start_s, double end_s, std::optional<Fault::Kind> kind) const {

@@ -103,6 +103,7 @@ class Rank {
   uint32_t last_site_ = 0;
   uint32_t region_ = 0;
   double gap_blocked_s_ = 0;
+  int64_t rss_bytes_ = 0;
   double gap_instructions_ = 0;
   /// Since the last look.
   std::deque<Stretch> stretches_;
