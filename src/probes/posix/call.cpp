@@ -8,7 +8,28 @@
 
 namespace lagline::posix {
 
-void sample_file(Entry file, const Target& target, Time end) {
+bool add_step_within_gap(recorder::Thread* thread, Time end, uint64_t bytes, uint32_t family) {
+  const Time gap = thread->begin - thread->last_end;
+  // A trace keeps the order of events, and counters are read for each step.
+  if (end - thread->begin > state()->quick_call || gap > state()->longest_uncut_gap ||
+      (thread->extras & (recorder::kTraced | recorder::kCounted)) != 0) {
+    return false;
+  }
+  const uint32_t from = thread->live->last_site.get();
+  const uint64_t place = thread->place;
+  const uint32_t gap_extras = thread->extras & recorder::kWasOffCore;
+  thread->extras &= ~gap_extras;
+  thread->last_end = thread->begin;
+  recorder::add_step(thread, format::CellKind::call, thread->path->site, end,
+                     {.bytes = bytes, .object = family});
+  thread->last_end = end - gap;
+  thread->place = place;
+  thread->extras |= gap_extras;
+  thread->live->last_site.set(from);
+  return true;
+}
+
+void sample_file(Entry file, int descriptor, std::string_view path, Time end) {
   constexpr size_t kMostSampledPathBytes = 160;
   constexpr int kMostPeriods = 64;
   State& known = *state();
@@ -23,14 +44,14 @@ void sample_file(Entry file, const Target& target, Time end) {
   format::FileSample sample{.file = static_cast<Entry>(file & ~kOpenedByMpi),
                             .end = end,
                             .weight = std::exchange(local.unsampled, 0),
-                            .path = target.path};
+                            .path = path};
   char buffer[kMostPathBytes];
-  if (target.descriptor >= 0) {
+  if (descriptor >= 0) {
     uint64_t size_bytes = 0;
-    const std::span<char> path = stored_path(target.descriptor, buffer, size_bytes);
+    const std::span<char> full = stored_path(descriptor, buffer, size_bytes);
     // It was closed out of our sight, as by a bare system call, and is something else now.
-    if (path.empty()) return forget(target.descriptor);
-    sample.path = {path.data(), path.size()};
+    if (full.empty()) return forget(descriptor);
+    sample.path = {full.data(), full.size()};
   }
   const bool has_name = sums_of(file).scope == format::FileScope::single;
   const size_t kept = has_name ? 0 : std::min(sample.path.size(), kMostSampledPathBytes);

@@ -16,39 +16,47 @@ struct Target {
   std::string_view path;
 };
 
-void sample_file(Entry file, const Target& target, Time end);
+void sample_file(Entry file, int descriptor, std::string_view path, Time end);
+
+/// A quick call does not cut the computation between two calls of other domains: it gets a step
+/// with no gap, and the gap goes on. Else a log line now and then, or a buffer that happens to be
+/// full, would scatter that computation over classes too rare to trust. Returns false, having done
+/// nothing, for a call that does cut it.
+bool add_step_within_gap(recorder::Thread* thread, Time end, uint64_t bytes, uint32_t family);
 
 class Call {
  public:
   /// What MPI does for MPI-IO goes to the file's sums alone: its own call is the step. Within any
   /// other call, as in a signal handler, the call is counted but is no step.
   [[gnu::always_inline]] Call(const recorder::Name& name, Caller caller, bool by_mpi)
-      : name_(name), thread_(by_mpi ? nullptr : recorder::enter(name, caller)), by_mpi_(by_mpi) {
-    if (thread_ != nullptr) [[likely]] {
-      begin_ = recorder::call_begin(thread_);
-    } else if (by_mpi ? !state()->paused : recorder::inside_call()) {
-      begin_ = recorder::ticks();
+      : name_(name), by_mpi_(by_mpi) {
+    if (!by_mpi) [[likely]] {
+      thread_ = recorder::enter(name, caller);
+    }
+    if (thread_ == nullptr) [[unlikely]] {
+      begin_ = (by_mpi ? !state()->paused : recorder::inside_call()) ? recorder::ticks() : 0;
     }
   }
 
   /// Returns false if the call was not recorded.
-  [[gnu::always_inline]] bool end(Entry file, IoKind kind, uint64_t bytes, const Target& target) {
-    // A signal handler may have forked meanwhile.
-    if (begin_ == 0 || !state()->started.load(std::memory_order_relaxed)) return false;
-    Time end = 0;
-    if (thread_ != nullptr) [[likely]] {
-      const uint32_t family = sums_of(file).family.load(std::memory_order_relaxed);
-      recorder::leave(thread_, {.bytes = bytes, .object = family});
-      end = thread_->last_end;
-    } else {
-      end = recorder::ticks();
+  [[gnu::always_inline]] bool end(Entry file, IoKind kind, uint64_t bytes, Target target) {
+    const Time end = recorder::ticks();
+    if (thread_ == nullptr) [[unlikely]] {
+      if (begin_ == 0 || !state()->started) return false;
+      add_to_file(file, kind, bytes, end - begin_);
       if (!by_mpi_) recorder::add_counted(name_, bytes, end - begin_);
+      sample(file, target, end - begin_, end);
+      return true;
     }
-    add_to_file(file, kind, bytes, end - begin_);
-    local.unsampled += end - begin_;
-    if (local.unsampled >= state()->sample_period) [[unlikely]] {
-      sample_file(file, target, end);
+    // A signal handler forked meanwhile, and this is the child.
+    if (thread_->gate == recorder::kClosed) [[unlikely]] {
+      return false;
     }
+    const Time time = end - thread_->begin;
+    FileSums& sums = sums_of(file);
+    add_step_to_file(thread_, sums, file, kind, bytes, time);
+    end_step(end, bytes, sums.family.load(std::memory_order_relaxed));
+    sample(file, target, time, thread_->last_end);
     return true;
   }
 
@@ -60,9 +68,28 @@ class Call {
   }
 
  private:
+  [[gnu::always_inline]] void end_step(Time end, uint64_t bytes, uint32_t family) {
+    if (thread_->live->last_site.get() == local.last_cutting_site ||
+        !add_step_within_gap(thread_, end, bytes, family)) [[likely]] {
+      local.last_cutting_site = thread_->path->site;
+      recorder::add_step(thread_, format::CellKind::call, local.last_cutting_site, end,
+                         {.bytes = bytes, .object = family});
+    }
+    thread_->live->open_site.set(0);
+    recorder::reopen_gate(thread_);
+  }
+
+  [[gnu::always_inline]] static void sample(Entry file, Target target, Time time, Time end) {
+    local.unsampled += time;
+    if (local.unsampled >= state()->sample_period) [[unlikely]] {
+      sample_file(file, target.descriptor, target.path, end);
+    }
+  }
+
   const recorder::Name& name_;
-  recorder::Thread* thread_;
+  recorder::Thread* thread_ = nullptr;
   bool by_mpi_;
+  /// Only for a call that is no step. 0 if it is not recorded at all.
   Time begin_ = 0;
 };
 

@@ -8,8 +8,7 @@ namespace lagline::posix {
 
 using Shape = Word(Id, const Arguments&, Caller);
 
-// descriptor_calls.cpp. `at`: the descriptor, and for `copying` the one that is written.
-Shape reading, writing, syncing, on_descriptor, closing, copying, queueing_read, queueing_write;
+// descriptor_calls.h defines more. `at`: the descriptor, and for `copying` the one that is written.
 
 // path_calls.cpp. `at`: the path.
 Shape opening, opening_stream, on_path, syncing_all;

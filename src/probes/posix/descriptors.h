@@ -30,9 +30,11 @@ Entry discover(int descriptor, Caller caller);
 
 /// The same for any descriptor. kForeign if the call is to be left alone.
 [[gnu::always_inline]] inline Entry file_of(int descriptor, Caller caller) {
-  if (must_pass(caller)) return kForeign;
+  if (must_pass(caller)) [[unlikely]] {
+    return kForeign;
+  }
   const Entry entry = entry_of(descriptor);
-  return entry != kUnknown ? entry : discover(descriptor, caller);
+  return __builtin_expect(entry != kUnknown, true) ? entry : discover(descriptor, caller);
 }
 
 /// The file that was just opened by `path`, which is relative to the descriptor `folder`.

@@ -1,7 +1,6 @@
 // The exported symbols of functions.def's IO_FUNCTION rows.
 #include "probes/posix/calls.h"
-#include "probes/posix/descriptors.h"
-#include "recorder/calls.h"
+#include "probes/posix/descriptor_calls.h"
 
 namespace lagline::posix {
 namespace {

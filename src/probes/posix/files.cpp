@@ -87,9 +87,12 @@ std::string_view with_digits_masked(std::span<char> path) {
 bool write_file_total(State& known, uint32_t id) {
   format::FileTotal total{id, known.files[id].mpi_io};
   uint64_t calls = 0;
-  for (const auto& amount : known.files[id].amounts) {
-    total.amounts.push_back({amount.count, amount.time, amount.bytes});
-    calls += total.amounts[total.amounts.size() - 1].count;
+  for (size_t kind = 0; kind < format::kIoKinds; ++kind) {
+    const LiveAmount& own = known.files[id].own[kind];
+    const LiveAmount& shared = known.files[id].shared[kind];
+    total.amounts.push_back(
+        {own.count + shared.count, own.time + shared.time, own.bytes + shared.bytes});
+    calls += total.amounts[kind].count;
   }
   if (calls == known.written_file_calls[id]) return false;
   known.written_file_calls[id] = calls;
@@ -143,6 +146,13 @@ Entry file_at(std::span<char> path, uint64_t size_bytes) {
   const Entry id =
       find_file(known, {0, FileScope::pattern, {path.data(), name + 1}}, 0, kRoomForFolders);
   return id != 0 ? id : kOtherFiles;
+}
+
+void add_to_file(Entry entry, IoKind kind, uint64_t bytes, Time time) {
+  LiveAmount& amount = sums_of(entry).shared[static_cast<size_t>(kind)];
+  if (bytes != 0) amount.bytes += bytes;
+  amount.time += time;
+  ++amount.count;
 }
 
 void write_totals() {

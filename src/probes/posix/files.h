@@ -17,11 +17,23 @@ Entry file_at(std::span<char> path, uint64_t size_bytes);
 
 inline FileSums& sums_of(Entry entry) { return state()->files[entry & ~kOpenedByMpi]; }
 
-inline void add_to_file(Entry entry, IoKind kind, uint64_t bytes, Time time) {
-  auto& amount = sums_of(entry).amounts[static_cast<size_t>(kind)];
-  if (bytes != 0) amount.bytes.fetch_add(bytes, std::memory_order_relaxed);
-  amount.time.fetch_add(time, std::memory_order_relaxed);
-  amount.count.fetch_add(1, std::memory_order_release);
+void add_to_file(Entry entry, IoKind kind, uint64_t bytes, Time time);
+
+/// The same within a step, where the closed gate keeps signal handlers away from the thread's sums.
+[[gnu::always_inline]] inline void add_step_to_file(const recorder::Thread* thread, FileSums& sums,
+                                                    Entry entry, IoKind kind, uint64_t bytes,
+                                                    Time time) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  const recorder::Thread* owner = sums.owner.load(kRelaxed);
+  if (owner != thread) [[unlikely]] {
+    if (owner != nullptr || !sums.owner.compare_exchange_strong(owner, thread)) {
+      return add_to_file(entry, kind, bytes, time);
+    }
+  }
+  LiveAmount& amount = sums.own[static_cast<size_t>(kind)];
+  amount.bytes.store(amount.bytes.load(kRelaxed) + bytes, kRelaxed);
+  amount.time.store(amount.time.load(kRelaxed) + time, kRelaxed);
+  amount.count.store(amount.count.load(kRelaxed) + 1, std::memory_order_release);
 }
 
 /// Writes the sums that have changed: all at the end, and before that a bounded number.

@@ -17,6 +17,9 @@ namespace lagline::posix {
 namespace {
 
 constexpr int64_t kSamplePeriodNs = 10'000'000;
+constexpr int64_t kQuickCallNs = 1'000'000;
+/// The timeline shows a call that does not cut its gap too early, by at most this much.
+constexpr int64_t kLongestUncutGapNs = 1'000'000'000;
 
 /// Whether the program's calls come to us. They do not if Kokkos or CUDA loaded the library.
 bool is_interposed(const State& known) {
@@ -42,6 +45,9 @@ void start_probe() {
   if (!problem.empty()) return recorder::set_source("io", false, problem);
   State& known = *state();
   known.sample_period = recorder::ticks_for_ns(kSamplePeriodNs);
+  known.quick_call = recorder::ticks_for_ns(kQuickCallNs);
+  known.longest_uncut_gap = recorder::ticks_for_ns(kLongestUncutGapNs);
+  local.last_cutting_site = 0;
   start_files(known);
   recorder::at_flush(write_totals);
   recorder::at_finish(count_unflushed_streams);

@@ -21,16 +21,21 @@ inline constexpr Entry kOpenedByMpi = 0x8000;
 
 inline constexpr uint32_t kMaxDescriptors = 1 << 20;
 
+struct LiveAmount {
+  std::atomic<uint64_t> count;
+  std::atomic<Time> time;
+  std::atomic<uint64_t> bytes;
+};
+
 struct FileSums {
-  struct {
-    std::atomic<uint64_t> count;
-    std::atomic<Time> time;
-    std::atomic<uint64_t> bytes;
-  } amounts[format::kIoKinds];
+  /// The first thread with a step on the file adds to `own`, with no locked instruction.
+  std::atomic<const recorder::Thread*> owner;
   /// The `object` of its steps.
   std::atomic<uint32_t> family;
   std::atomic<format::FileScope> scope;
   std::atomic<bool> mpi_io;
+  LiveAmount own[format::kIoKinds];
+  LiveAmount shared[format::kIoKinds];
 };
 
 struct StdioSums {
@@ -57,6 +62,8 @@ struct State {
   std::atomic<bool> started;
   std::atomic<bool> paused;
   Time sample_period;
+  Time quick_call;
+  Time longest_uncut_gap;
   /// Grows whenever the working directory may have changed.
   std::atomic<uint32_t> folder_generation;
   std::atomic<uint32_t> highest_descriptor;
@@ -90,6 +97,8 @@ struct Local {
   int32_t vfork_parent;
   uintptr_t signal_stack;
   size_t signal_stack_bytes;
+  /// The last I/O call that ended a gap. 0 before the first, as a thread's last site then is.
+  uint32_t last_cutting_site;
   /// Time in I/O since the last FileSample.
   Time unsampled;
 };
@@ -98,7 +107,9 @@ extern __thread Local local __attribute__((tls_model("initial-exec")));
 
 /// The child of a vfork has the parent's memory, but descriptors of its own.
 bool is_vfork_child();
-inline bool in_vfork_child() { return local.vfork_parent != 0 && is_vfork_child(); }
+inline bool in_vfork_child() {
+  return __builtin_expect(local.vfork_parent != 0, false) && is_vfork_child();
+}
 
 /// Also true on a signal stack, which may be too small to find a call path on, and on the
 /// recorder's threads, whose descriptors are not the program's.

@@ -1,19 +1,22 @@
-// Calls on an open file.
+// Calls on an open file. They are inlined into their entry points: on kernels that guard against
+// speculation, each frame that waits for a system call costs a mispredicted return.
+#pragma once
+
 #include <aio.h>
 
 #include "probes/posix/call.h"
-#include "probes/posix/calls.h"
 #include "probes/posix/descriptors.h"
 
 namespace lagline::posix {
-namespace {
 
 template <IoKind kKind>
 [[gnu::always_inline]] inline Word use_descriptor(Id id, const Arguments& given, Caller caller) {
   const Function& function = function_of(id);
   const int descriptor = given.integer(function.at);
   const Entry file = file_of(descriptor, caller);
-  if (file == kForeign) return forward(id, given);
+  if (file == kForeign) [[unlikely]] {
+    return forward(id, given);
+  }
   Call call(function.name, caller, opened_by_mpi(file));
   const Word result = forward(id, given);
   const bool moves_bytes = kKind == IoKind::read || kKind == IoKind::write;
@@ -22,7 +25,7 @@ template <IoKind kKind>
 }
 
 /// libc's own threads do the work, out of our sight. So the bytes count as they are asked for.
-Word queue_request(Id id, const Arguments& given, Caller caller, IoKind kind) {
+inline Word queue_request(Id id, const Arguments& given, Caller caller, IoKind kind) {
   const int descriptor = given.pointer<aiocb>(0)->aio_fildes;
   const uint64_t bytes = given.pointer<aiocb>(0)->aio_nbytes;
   const Entry file = file_of(descriptor, caller);
@@ -33,27 +36,25 @@ Word queue_request(Id id, const Arguments& given, Caller caller, IoKind kind) {
   return result;
 }
 
-}  // namespace
-
-Word reading(Id id, const Arguments& given, Caller caller) {
+[[gnu::always_inline]] inline Word reading(Id id, const Arguments& given, Caller caller) {
   return use_descriptor<IoKind::read>(id, given, caller);
 }
 
-Word writing(Id id, const Arguments& given, Caller caller) {
+[[gnu::always_inline]] inline Word writing(Id id, const Arguments& given, Caller caller) {
   return use_descriptor<IoKind::write>(id, given, caller);
 }
 
-Word syncing(Id id, const Arguments& given, Caller caller) {
+[[gnu::always_inline]] inline Word syncing(Id id, const Arguments& given, Caller caller) {
   return use_descriptor<IoKind::sync>(id, given, caller);
 }
 
-Word on_descriptor(Id id, const Arguments& given, Caller caller) {
+[[gnu::always_inline]] inline Word on_descriptor(Id id, const Arguments& given, Caller caller) {
   // A forked child that only prepares its descriptors for an exec is not worth a recording.
   if (!state()->started.load(std::memory_order_relaxed)) return forward(id, given);
   return use_descriptor<IoKind::metadata>(id, given, caller);
 }
 
-Word closing(Id id, const Arguments& given, Caller caller) {
+[[gnu::always_inline]] inline Word closing(Id id, const Arguments& given, Caller caller) {
   const Entry file = entry_of(given.integer(0));
   // First, since another thread may be given the number at once.
   forget(given.integer(0));
@@ -65,7 +66,7 @@ Word closing(Id id, const Arguments& given, Caller caller) {
 }
 
 /// The time goes to the file that is written, if there is one.
-Word copying(Id id, const Arguments& given, Caller caller) {
+inline Word copying(Id id, const Arguments& given, Caller caller) {
   const Function& function = function_of(id);
   const int out = given.integer(function.at);
   const int in = given.integer(function.at == 0 ? 1 : 0);
@@ -82,11 +83,11 @@ Word copying(Id id, const Arguments& given, Caller caller) {
   return result;
 }
 
-Word queueing_read(Id id, const Arguments& given, Caller caller) {
+inline Word queueing_read(Id id, const Arguments& given, Caller caller) {
   return queue_request(id, given, caller, IoKind::read);
 }
 
-Word queueing_write(Id id, const Arguments& given, Caller caller) {
+inline Word queueing_write(Id id, const Arguments& given, Caller caller) {
   return queue_request(id, given, caller, IoKind::write);
 }
 
