@@ -231,33 +231,44 @@ class IoExtension : public Extension {
   std::vector<std::string> paths_;
 };
 
-/// Names the files that took a good part of the time, those of one pattern together.
-std::string suspects_text(const std::map<std::string, double>& sampled_s) {
+/// The sampled files of one pattern.
+struct Suspects {
+  double time_s = 0;
+  double worst_s = 0;
+  std::string_view worst;
+  std::vector<std::string_view> paths;
+};
+
+/// Names the files that took a good part of the incident's I/O, those of one pattern together.
+void name_files(Incident& incident, const std::map<std::string, double>& sampled_s) {
   constexpr double kLeastShare = 0.25;
-  std::map<std::string, std::pair<double, std::vector<std::string_view>>> by_pattern;
+  std::map<std::string, Suspects> by_pattern;
   double total_s = 0;
   for (const auto& [path, time_s] : sampled_s) {
-    auto& [family_s, paths] = by_pattern[pattern_of(path)];
-    family_s += time_s;
-    paths.emplace_back(path);
+    Suspects& family = by_pattern[pattern_of(path)];
+    if (time_s > family.worst_s) std::tie(family.worst_s, family.worst) = std::tie(time_s, path);
+    family.time_s += time_s;
+    family.paths.emplace_back(path);
     total_s += time_s;
   }
-  std::multimap<double, std::string, std::greater<>> names;
-  for (const auto& [pattern, family] : by_pattern) {
-    const auto& [time_s, paths] = family;
-    const auto heaviest = std::ranges::max(
-        paths, {}, [&](std::string_view path) { return sampled_s.at(std::string(path)); });
-    const std::string others =
-        fmt::format(" and {} more like it", count_text(static_cast<double>(paths.size() - 1)));
-    names.emplace(time_s, std::string(heaviest) + (paths.size() > 1 ? others : ""));
-  }
+  std::multimap<double, const Suspects*, std::greater<>> by_time;
+  for (const auto& [pattern, family] : by_pattern) by_time.emplace(family.time_s, &family);
+
   std::string text;
-  for (const auto& [time_s, name] : names) {
+  for (const auto& [time_s, family] : by_time) {
     if (!text.empty() && time_s < kLeastShare * total_s) break;
     text += fmt::format("{}{} of it on {}", text.empty() ? "" : ", ",
-                        percent_text(time_s / total_s), name);
+                        percent_text(time_s / total_s), family->worst);
+    if (const size_t more = family->paths.size() - 1) {
+      text += fmt::format(" and {} more like it", count_text(more));
+    }
   }
-  return text;
+  incident.evidence.insert(incident.evidence.begin() + (incident.evidence.empty() ? 0 : 1), text);
+  const auto& [most_s, top] = *by_time.begin();
+  if (incident.where.label.empty() && most_s >= total_s / 2) {
+    const std::string path = common_pattern(top->paths);
+    incident.where.label = path.substr(path.rfind('/') + 1);
+  }
 }
 
 std::vector<FileFamily> families_of(IoProfile& io) {
@@ -288,9 +299,7 @@ void conclude_io(Result& result) {
   for (Incident& incident : result.incidents) {
     if (incident.cause != Cause::io || incident.ranks.empty()) continue;
     const auto found = io.suspects.find(suspects_key(incident));
-    if (found == io.suspects.end()) continue;
-    incident.evidence.insert(incident.evidence.begin() + (incident.evidence.empty() ? 0 : 1),
-                             suspects_text(found->second));
+    if (found != io.suspects.end()) name_files(incident, found->second);
   }
   for (auto& [path, use] : io.by_path) {
     use.path = path;
