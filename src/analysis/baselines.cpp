@@ -65,6 +65,22 @@ void add_slopes(const FragmentClass& of, std::vector<Weighted>& slopes) {
   if (median(std::move(own_changes)) > kMostOwnOctaves) slopes.resize(first);
 }
 
+/// A thread that is preempted uses up its slack and waits less, or does less in each fragment as
+/// others take over its work. Those chunks would pass for the quiet ones.
+void drop_shrunken_chunks(std::vector<Chunk>& chunks) {
+  const auto is_preempted = [](const Chunk& chunk) {
+    return chunk.preempted_count > 0.12 * chunk.count;
+  };
+  std::vector<float> calm, preempted;
+  for (const Chunk& chunk : chunks) {
+    const double mean_ns = (chunk.on_core_ns + chunk.blocked_ns) / chunk.count;
+    (is_preempted(chunk) ? preempted : calm).push_back(mean_ns);
+  }
+  if (preempted.empty() || calm.size() < 4 || median(preempted) > 0.9 * quantile(calm, 0.25))
+    return;
+  std::erase_if(chunks, is_preempted);
+}
+
 }  // namespace
 
 double fit_sensitivity(const std::vector<const FragmentClass*>& classes) {
@@ -89,6 +105,8 @@ void set_levels(FragmentClass& of, CoreSpeed core) {
   if (of.chunks.size() < 8 && of.open_chunk.count > 0) of.chunks.push_back(of.open_chunk);
   // The first chunk holds the warm-up.
   if (of.chunks.size() >= 8) of.chunks.erase(of.chunks.begin());
+
+  if (of.use == Use::compute || of.use == Use::wait) drop_shrunken_chunks(of.chunks);
 
   std::vector<float> on_core, on_quiet_core, blocked, whole, bytes;
   for (const Chunk& chunk : of.chunks) {

@@ -178,6 +178,11 @@ void Classes::learn(const Slice& slice) {
   const double probe_octaves = probed ? std::log2(slice.probe_ns) : 0;
   const int probe_step = std::lrint(probe_octaves * kProbeStepsPerOctave);
   if (probed) probes_ns_[slice.thread].push_back(slice.probe_ns);
+  double preempted_ns = 0;
+  for (const format::SliceRow& row : slice.rows) {
+    preempted_ns += row.sums.gap_preempted_ns + row.sums.call_preempted_ns;
+  }
+  const double preempted_share = ratio(preempted_ns * kSecondsPerNs, slice.end_s - slice.start_s);
   for (const Part& part : parts_of(slice)) {
     if (part.class_index <= kOtherCalls) continue;
     FragmentClass& of = classes_[part.class_index];
@@ -201,6 +206,7 @@ void Classes::learn(const Slice& slice) {
     chunk.count += part.count;
     chunk.on_core_ns += part.on_core_ns();
     chunk.blocked_ns += part.blocked_ns;
+    chunk.preempted_count += preempted_share * part.count;
     chunk.bytes += part.bytes;
     chunk.probed_ns += probed ? part.on_core_ns() : 0;
     chunk.probe_octave_ns += probe_octaves * part.on_core_ns();

@@ -26,6 +26,8 @@ struct Chunk {
   double count = 0;
   double on_core_ns = 0;
   double blocked_ns = 0;
+  /// Its fragments, weighted by the share of their slice for which the thread was preempted.
+  double preempted_count = 0;
   double bytes = 0;
   /// The part of `on_core_ns` for which the speed probe's time is known, and the sum of that part
   /// times the logarithm of the probe's time.

@@ -5,9 +5,6 @@
 
 namespace lagline::analysis {
 
-/// Finds more busy threads than cores. What they take from each other is no longer excess.
-std::optional<Finding> find_crowding(Step& step);
-
 /// One finding for each period.
 std::vector<Finding> find_periodic_noise(const Step& step);
 
