@@ -25,6 +25,7 @@ class ByteReader {
   uint8_t byte() { return next_ < end_ ? *next_++ : 0; }
 
   uint64_t varint() {
+    if (next_ < end_ && *next_ < 0x80) return *next_++;
     uint64_t value = 0;
     for (int shift = 0; shift < 64; shift += 7) {
       const uint8_t part = byte();

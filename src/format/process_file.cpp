@@ -7,7 +7,6 @@
 
 #include "format/live.h"
 #include "format/mapped_file.h"
-#include "format/trace_codec.h"
 
 namespace lagline::format {
 namespace {
@@ -172,46 +171,6 @@ uint64_t ProcessFile::size_bytes() const { return size_bytes_; }
 uint64_t ProcessFile::stream_end(uint16_t stream) const {
   const auto found = stream_ends_.find(stream);
   return found != stream_ends_.end() ? found->second : 0;
-}
-
-TraceReader::TraceReader(const ProcessFile& file, uint32_t thread)
-    : file_(&file), stream_(kFirstTraceStream + thread) {}
-
-bool TraceReader::load_block() {
-  std::vector<uint8_t> raw;
-  while (next_block_ < file_->blocks_.size()) {
-    const ProcessFile::Block& block = file_->blocks_[next_block_++];
-    if (block.header.stream != stream_ || !file_->unpack(block, raw)) continue;
-    // Transfers before a hole belong to an event that was lost.
-    if (block.header.position != position_) transfers_.clear();
-    position_ = block.header.position + block.header.length;
-    decode_trace(raw, block.header.length, entries_);
-    next_entry_ = 0;
-    if (!entries_.empty()) return true;
-  }
-  return false;
-}
-
-const Event* TraceReader::next() {
-  constexpr size_t kMaxTransfersPerEvent = 1 << 20;
-  const Timebase& timebase = file_->timebase_;
-  transfers_.clear();
-  while (next_entry_ < entries_.size() || load_block()) {
-    const TraceEntry& entry = entries_[next_entry_++];
-    if (entry.cell != 0) {
-      event_ = {entry.cell,
-                timebase.instant_ns(entry.step.begin),
-                timebase.instant_ns(entry.step.end),
-                entry.step.bytes,
-                entry.count,
-                transfers_};
-      return &event_;
-    }
-    if (transfers_.size() == kMaxTransfersPerEvent) continue;
-    transfers_.push_back(entry.envelope);
-    transfers_.back().posted = timebase.instant_ns(entry.envelope.posted);
-  }
-  return nullptr;
 }
 
 }  // namespace lagline::format

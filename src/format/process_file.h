@@ -9,7 +9,7 @@
 
 #include "format/block.h"
 #include "format/decoder.h"
-#include "format/trace.h"
+#include "format/trace_decoder.h"
 
 namespace lagline::format {
 
@@ -78,7 +78,8 @@ class ProcessFile {
   Timebase timebase_;
 };
 
-/// Pulls one thread's events. The file must outlive it.
+/// Pulls the events, and holds only one unpacked block. The file must outlive it. Readers of
+/// different traces of a file may work at once.
 class TraceReader {
  public:
   TraceReader(const ProcessFile& file, uint32_t thread);
@@ -88,13 +89,16 @@ class TraceReader {
 
  private:
   bool load_block();
+  void to_nanoseconds(Time& instant);
 
   const ProcessFile* file_;
   uint16_t stream_;
   size_t next_block_ = 0;
   uint64_t position_ = 0;
-  std::vector<TraceEntry> entries_;
-  size_t next_entry_ = 0;
+  std::vector<uint8_t> block_;
+  std::unique_ptr<TraceDecoder> decoder_ = std::make_unique<TraceDecoder>();
+  /// The one that held the last instant.
+  Timebase::Segment segment_;
   std::vector<Envelope> transfers_;
   Event event_;
 };

@@ -29,15 +29,19 @@ double Timebase::rate(const ClockReading& from, const ClockReading& to) {
   return static_cast<double>(to.monotonic_ns - from.monotonic_ns) / (to.ticks - from.ticks);
 }
 
-int64_t Timebase::instant_ns(int64_t ticks) const {
-  if (readings_.empty()) return duration_ns(ticks);
-  ticks = std::max<int64_t>(ticks, 0);
+Timebase::Segment Timebase::segment_at(int64_t ticks) const {
+  if (readings_.empty()) return {INT64_MIN, INT64_MAX, {}, ns_per_tick_};
+  const ClockReading& first = readings_.front();
+  const Segment earliest{0, first.ticks, first, ns_per_tick_};
+  // Forged times before tick 0 all count as that.
+  if (ticks < 0) return {INT64_MIN, 0, {.monotonic_ns = earliest.instant_ns(0)}, 0};
   const auto next =
       std::upper_bound(readings_.begin(), readings_.end(), ticks,
                        [](int64_t value, const ClockReading& r) { return value < r.ticks; });
-  const bool inside = next != readings_.begin() && next != readings_.end();
-  const ClockReading& base = next == readings_.begin() ? *next : *(next - 1);
-  return base.monotonic_ns + scale(ticks - base.ticks, inside ? rate(base, *next) : ns_per_tick_);
+  if (next == readings_.begin()) return earliest;
+  const ClockReading& base = *(next - 1);
+  if (next == readings_.end()) return {base.ticks, INT64_MAX, base, ns_per_tick_};
+  return {base.ticks, next->ticks, base, rate(base, *next)};
 }
 
 }  // namespace lagline::format

@@ -13,6 +13,19 @@ namespace lagline::format {
 /// readings, a tick is a nanosecond.
 class Timebase {
  public:
+  /// Between two neighbouring readings, or beyond the first or the last.
+  struct Segment {
+    int64_t from_ticks = 0;
+    int64_t to_ticks = 0;
+    ClockReading base = {};
+    double ns_per_tick = 1;
+
+    bool holds(int64_t ticks) const { return from_ticks <= ticks && ticks < to_ticks; }
+    int64_t instant_ns(int64_t ticks) const {
+      return base.monotonic_ns + scale(ticks - base.ticks, ns_per_tick);
+    }
+  };
+
   Timebase() = default;
   explicit Timebase(std::vector<ClockReading> readings);
 
@@ -20,7 +33,8 @@ class Timebase {
   void correct(const std::function<int64_t(int64_t)>& corrected_ns);
 
   int64_t duration_ns(int64_t ticks) const { return scale(ticks, ns_per_tick_); }
-  int64_t instant_ns(int64_t ticks) const;
+  int64_t instant_ns(int64_t ticks) const { return segment_at(ticks).instant_ns(ticks); }
+  Segment segment_at(int64_t ticks) const;
   int64_t last_reading_ns() const { return readings_.empty() ? 0 : readings_.back().monotonic_ns; }
 
  private:

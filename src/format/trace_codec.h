@@ -1,8 +1,7 @@
-// Trace entries to and from the columns of a block.
+// Trace entries to the columns of a block.
 #pragma once
 
 #include <span>
-#include <vector>
 
 #include "format/trace_model.h"
 
@@ -33,8 +32,5 @@ class TraceEncoder {
   std::span<const uint8_t> parts_[kColumns + 1];
   uint8_t columns_[kColumns][kMaxTraceBlockEntries * kMaxEntryBytes];
 };
-
-/// The first `count` entries of a block's content, with times in ticks.
-void decode_trace(std::span<const uint8_t> content, uint32_t count, std::vector<TraceEntry>& out);
 
 }  // namespace lagline::format
