@@ -7,12 +7,6 @@
 
 namespace lagline::analysis {
 
-uint64_t Chains::add_stretch(uint32_t rank, const Stretch& stretch) {
-  History& history = histories_[rank];
-  history.stretches[history.count % kRemembered] = stretch;
-  return history.count++;
-}
-
 uint32_t Chains::origin_at(uint32_t rank, uint64_t place) {
   const auto [index, is_new] = origin_indices_.find_or_add(format::mix(place, rank));
   if (is_new) {

@@ -38,7 +38,11 @@ class Chains {
   explicit Chains(size_t ranks) : histories_(ranks) {}
 
   /// Returns the stretch's number.
-  uint64_t add_stretch(uint32_t rank, const Stretch& stretch);
+  uint64_t add_stretch(uint32_t rank, const Stretch& stretch) {
+    History& history = histories_[rank];
+    history.stretches[history.count % kRemembered] = stretch;
+    return history.count++;
+  }
   void add_wait(uint32_t rank, uint64_t stretch, int64_t wait_ns, const Delay& delay);
 
   /// `ranks` gives the world rank of each index.
@@ -49,8 +53,8 @@ class Chains {
   static constexpr size_t kRemembered = 64;
 
   struct History {
-    std::array<Stretch, kRemembered> stretches;
     uint64_t count = 0;
+    std::array<Stretch, kRemembered> stretches;
   };
 
   struct Origin {

@@ -32,9 +32,10 @@ struct TracedRank {
     }
   }
 
-  TracedSide side_of(const format::Envelope& envelope) const {
+  void describe(const format::Envelope& envelope, TracedSide& side) const {
     using format::mix;
-    TracedSide side{.posted_ns = clock.ns(envelope.posted), .kind = envelope.kind};
+    side.posted_ns = clock.ns(envelope.posted);
+    side.kind = envelope.kind;
     if (envelope.kind == format::TransferKind::collective) {
       const auto size = group_sizes.find(envelope.group);
       side.members = size != group_sizes.end() ? size->second : 0;
@@ -46,7 +47,6 @@ struct TracedRank {
                       sends ? envelope.peer : world_rank);
       side.key = mix(mix(mix(side.link, envelope.context), envelope.tag), envelope.sequence);
     }
-    return side;
   }
 
   format::ProcessFile file;
@@ -81,7 +81,9 @@ class TraceCutter {
   bool add_call(CallBatch& batch) {
     // A polling loop is one wait, unless there is work between its polls.
     constexpr int64_t kLongestPollGapNs = 10'000;
-    TracedCall call{.since_ns = last_end_ns_, .rank = rank_};
+    TracedCall& call = batch.calls.emplace_back();
+    call.since_ns = last_end_ns_;
+    call.rank = rank_;
     bool polling = false;
     while (const format::Event* event = reader_.next()) {
       ++events_;
@@ -100,12 +102,12 @@ class TraceCutter {
       call.end_ns = last_end_ns_;
       call.site = cell.site;
       call.sides = event->transfers.size();
-      batch.calls.push_back(call);
       for (const format::Envelope& envelope : event->transfers) {
-        batch.sides.push_back(traced_.side_of(envelope));
+        traced_.describe(envelope, batch.sides.emplace_back());
       }
       return true;
     }
+    batch.calls.pop_back();
     return false;
   }
 
@@ -122,7 +124,7 @@ class SpareBatches {
   SpareBatches(std::deque<TraceCutter>& cutters, size_t helpers)
       : cutters_(cutters),
         sides_(
-            std::clamp<size_t>(kSidesInAllBatches / std::max<size_t>(cutters.size(), 1), 32, 4096)),
+            std::clamp<size_t>(kSidesInAllBatches / std::max<size_t>(cutters.size(), 1), 64, 4096)),
         spares_(cutters.size()) {
     for (size_t trace = 0; trace < cutters.size(); ++trace) wanted_.push_back(trace);
     helpers_ = start_threads(std::min(helpers, cutters.size()), [this] {
@@ -148,11 +150,15 @@ class SpareBatches {
     if (used.calls.empty()) return;
     spare.ready = false;
     wanted_.push_back(trace);
-    more_wanted_.notify_one();
+    // Waking a thread costs more than filling a small batch.
+    if (wanted_.size() * sides_ >= kSidesInAllBatches / 4 || wanted_.size() == cutters_.size()) {
+      more_wanted_.notify_one();
+    }
   }
 
  private:
-  static constexpr size_t kSidesInAllBatches = 1 << 19;
+  /// So few that they stay in the cache.
+  static constexpr size_t kSidesInAllBatches = 1 << 13;
 
   struct Spare {
     CallBatch batch;
@@ -205,11 +211,15 @@ class TraceTournament {
       cursor.side += call.sides;
       winner = player_of(winner.trace);
       for (size_t node = (cursors_.size() + winner.trace) / 2; node > 0; node /= 2) {
-        // Without a branch, since who wins cannot be predicted.
-        const Player players[] = {winner, losers_[node]};
-        const bool loses = players[1].end_ns < players[0].end_ns;
-        winner = players[loses ? 1 : 0];
-        losers_[node] = players[loses ? 0 : 1];
+        // Swaps without a branch, since who wins cannot be predicted.
+        Player& other = losers_[node];
+        const int64_t swaps = -static_cast<int64_t>(other.end_ns < winner.end_ns);
+        const int64_t ends = (other.end_ns ^ winner.end_ns) & swaps;
+        const size_t traces = (other.trace ^ winner.trace) & swaps;
+        other.end_ns ^= ends;
+        other.trace ^= traces;
+        winner.end_ns ^= ends;
+        winner.trace ^= traces;
       }
     }
   }
@@ -235,6 +245,9 @@ class TraceTournament {
       cursor.call = cursor.side = 0;
       if (cursor.batch.calls.empty()) return {kNever, trace};
     }
+    // The hardware follows only a few dozen streams.
+    __builtin_prefetch(cursor.batch.calls.data() + cursor.call + 1);
+    __builtin_prefetch(cursor.batch.sides.data() + cursor.side);
     return {cursor.batch.calls[cursor.call].end_ns, trace};
   }
 
