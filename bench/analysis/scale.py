@@ -60,7 +60,9 @@ def measure(command: list[str], output: Path) -> Measurement:
     if status != 0:
         sys.exit(f"{shlex.join(command)} failed:\n{stages}")
     events = re.search(r"replayed (\d+) events", stages)
-    incidents = json.loads(output.read_bytes())["incidents"]
+    # Parsing all of it would swell this process, and a child's peak memory starts from that.
+    with output.open() as text:
+        incidents, _ = json.JSONDecoder().raw_decode(text.read(1 << 22).split('"incidents": ')[1])
     return Measurement(
         wall_s=wall_s,
         cpu_s=usage.ru_utime + usage.ru_stime,
