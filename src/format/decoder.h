@@ -25,9 +25,10 @@ class ByteReader {
   uint8_t byte() { return next_ < end_ ? *next_++ : 0; }
 
   uint64_t varint() {
-    if (next_ < end_ && *next_ < 0x80) return *next_++;
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
+    uint64_t value = byte();
+    if (value < 0x80) return value;
+    value &= 0x7F;
+    for (int shift = 7; shift < 64; shift += 7) {
       const uint8_t part = byte();
       value |= static_cast<uint64_t>(part & 0x7F) << shift;
       if (part < 0x80) break;
@@ -60,9 +61,15 @@ class RawRecord {
   std::optional<Record> as() const {
     if (type_ != Record::kType) return std::nullopt;
     std::optional<Record> record(std::in_place);
-    ByteReader in(body_);
-    get(in, *record);
+    read_into(*record);
     return record;
+  }
+
+  /// For a fresh record of this type. All is inlined, so that the reader stays in registers.
+  template <class Record>
+  [[gnu::flatten]] void read_into(Record& record) const {
+    ByteReader in(body_);
+    get(in, record);
   }
 
  private:

@@ -29,19 +29,27 @@ double Timebase::rate(const ClockReading& from, const ClockReading& to) {
   return static_cast<double>(to.monotonic_ns - from.monotonic_ns) / (to.ticks - from.ticks);
 }
 
-Timebase::Segment Timebase::segment_at(int64_t ticks) const {
-  if (readings_.empty()) return {INT64_MIN, INT64_MAX, {}, ns_per_tick_};
-  const ClockReading& first = readings_.front();
-  const Segment earliest{0, first.ticks, first, ns_per_tick_};
-  // Forged times before tick 0 all count as that.
-  if (ticks < 0) return {INT64_MIN, 0, {.monotonic_ns = earliest.instant_ns(0)}, 0};
+int64_t Timebase::instant_ns(int64_t ticks) const {
+  if (readings_.empty()) return duration_ns(ticks);
+  ticks = std::max<int64_t>(ticks, 0);
   const auto next =
       std::upper_bound(readings_.begin(), readings_.end(), ticks,
                        [](int64_t value, const ClockReading& r) { return value < r.ticks; });
-  if (next == readings_.begin()) return earliest;
+  const bool inside = next != readings_.begin() && next != readings_.end();
+  const ClockReading& base = next == readings_.begin() ? *next : *(next - 1);
+  return base.monotonic_ns + scale(ticks - base.ticks, inside ? rate(base, *next) : ns_per_tick_);
+}
+
+Timebase::Segment Timebase::segment_at(int64_t ticks) const {
+  const auto next = std::ranges::upper_bound(readings_, ticks, {}, &ClockReading::ticks);
+  if (next == readings_.begin()) return {};
   const ClockReading& base = *(next - 1);
-  if (next == readings_.end()) return {base.ticks, INT64_MAX, base, ns_per_tick_};
-  return {base.ticks, next->ticks, base, rate(base, *next)};
+  // Beyond the last reading, and between forged ones, times may need the limit.
+  if (next == readings_.end() || next->monotonic_ns < base.monotonic_ns ||
+      next->monotonic_ns - base.monotonic_ns > static_cast<int64_t>(kLimitNs)) {
+    return {};
+  }
+  return {base, static_cast<uint64_t>(next->ticks - base.ticks), rate(base, *next)};
 }
 
 }  // namespace lagline::format

@@ -13,16 +13,17 @@ namespace lagline::format {
 /// readings, a tick is a nanosecond.
 class Timebase {
  public:
-  /// Between two neighbouring readings, or beyond the first or the last.
+  /// The ticks from one reading on, for those who convert many in a row.
   struct Segment {
-    int64_t from_ticks = 0;
-    int64_t to_ticks = 0;
     ClockReading base = {};
+    uint64_t ticks = 0;
     double ns_per_tick = 1;
 
-    bool holds(int64_t ticks) const { return from_ticks <= ticks && ticks < to_ticks; }
-    int64_t instant_ns(int64_t ticks) const {
-      return base.monotonic_ns + scale(ticks - base.ticks, ns_per_tick);
+    bool holds(int64_t tick) const { return static_cast<uint64_t>(tick) - base.ticks < ticks; }
+    /// As `Timebase::instant_ns`, for a tick that it holds.
+    int64_t instant_ns(int64_t tick) const {
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative.
+      return base.monotonic_ns + static_cast<int64_t>((tick - base.ticks) * ns_per_tick + 0.5);
     }
   };
 
@@ -33,7 +34,8 @@ class Timebase {
   void correct(const std::function<int64_t(int64_t)>& corrected_ns);
 
   int64_t duration_ns(int64_t ticks) const { return scale(ticks, ns_per_tick_); }
-  int64_t instant_ns(int64_t ticks) const { return segment_at(ticks).instant_ns(ticks); }
+  int64_t instant_ns(int64_t ticks) const;
+  /// Holds nothing before the first reading.
   Segment segment_at(int64_t ticks) const;
   int64_t last_reading_ns() const { return readings_.empty() ? 0 : readings_.back().monotonic_ns; }
 

@@ -13,6 +13,7 @@ void TraceDecoder::start(Bytes content, uint32_t count) {
     columns_[column] = ByteReader(in.take(sizes[column]));
   }
   model_.reset();
+  sequence_indices_.fill(&model_.sequence_of({}) - model_.sequences);
 }
 
 inline uint64_t TraceDecoder::get_duration(TraceColumn low) {
@@ -29,38 +30,41 @@ inline void TraceDecoder::get_event(uint32_t cell, Event& event) {
   event.cell = cell;
   event.begin = static_cast<Time>(begin * unit_);
   event.end = static_cast<Time>(end * unit_);
-  event.bytes = (own & 1) != 0 ? get_signed(kSizes) + known.bytes : model_.transfer_bytes;
+  event.bytes = (own & 1) != 0 ? get_signed(columns_[kSizes]) + known.bytes : model_.transfer_bytes;
   event.count = (own & 2) != 0 ? columns_[kSizes].varint() : 1;
   model_.learn_event(cell, begin, end, event.bytes);
 }
 
 inline bool TraceDecoder::get_transfer(Envelope& envelope) {
-  ByteReader& in = columns_[kEnvelopes];
+  // A copy stays in registers.
+  ByteReader in = columns_[kEnvelopes];
   const uint64_t flags = in.varint();
   const uint32_t back = flags >> 1;
-  const uint64_t posted = back == TraceModel::kPostedAtTime
-                              ? get_signed(kEnvelopes) + model_.last_end
-                              : model_.begin_of_recent(back);
+  const uint64_t posted = back == TraceModel::kPostedAtTime ? get_signed(in) + model_.last_end
+                                                            : model_.begin_of_recent(back);
 
   TraceModel::OfTransfer& known = model_.of_next_transfer();
+  uint16_t& sequence_at = sequence_indices_[&known - model_.transfers];
   if ((flags & 1) != 0) {
     known.kind = static_cast<TransferKind>(in.varint());
-    known.peer = get_signed(kEnvelopes);
+    known.peer = get_signed(in);
     known.group = in.varint();
     known.context = in.varint();
-    known.tag = get_signed(kEnvelopes) + known.tag;
+    known.tag = get_signed(in) + known.tag;
+    sequence_at = &model_.sequence_of(known) - model_.sequences;
   }
-  known.bytes += get_signed(kEnvelopes);
-  uint32_t& sequence = model_.sequence_of(known);
-  sequence += get_signed(kEnvelopes) + 1;
+  known.bytes += get_signed(in);
+  uint32_t& sequence = model_.sequences[sequence_at];
+  sequence += get_signed(in) + 1;
 
   envelope = {known.kind, known.peer, known.group, known.context,
               known.tag,  sequence,   known.bytes, static_cast<Time>(posted * unit_)};
+  columns_[kEnvelopes] = in;
   model_.learn_transfer(known.bytes);
   return back == 0;
 }
 
-bool TraceDecoder::next(Event& event, std::vector<Envelope>& transfers) {
+[[gnu::flatten]] bool TraceDecoder::next(Event& event, std::vector<Envelope>& transfers) {
   posted_by_event_.clear();
   while (left_ > 0) {
     --left_;

@@ -1,6 +1,7 @@
 // Reads the columns of a trace block, an event at a time.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "format/decoder.h"
@@ -19,7 +20,7 @@ class TraceDecoder {
   bool next(Event& event, std::vector<Envelope>& transfers);
 
  private:
-  uint64_t get_signed(TraceColumn column) { return unzigzag(columns_[column].varint()); }
+  static uint64_t get_signed(ByteReader& in) { return unzigzag(in.varint()); }
   uint64_t get_duration(TraceColumn low);
   void get_event(uint32_t cell, Event& event);
   /// True if it was posted by the event that completes it.
@@ -30,6 +31,8 @@ class TraceDecoder {
   ByteReader columns_[kColumns];
   std::vector<size_t> posted_by_event_;
   TraceModel model_;
+  /// For each of the model's transfers: where its channel's sequence number is.
+  std::array<uint16_t, std::extent_v<decltype(TraceModel::transfers)>> sequence_indices_;
 };
 
 }  // namespace lagline::format

@@ -21,10 +21,12 @@ bool TraceReader::load_block() {
 }
 
 inline void TraceReader::to_nanoseconds(Time& instant) {
-  if (!segment_.holds(instant)) [[unlikely]] {
+  if (segment_.holds(instant)) [[likely]] {
+    instant = segment_.instant_ns(instant);
+  } else {
     segment_ = file_->timebase_.segment_at(instant);
+    instant = file_->timebase_.instant_ns(instant);
   }
-  instant = segment_.instant_ns(instant);
 }
 
 const Event* TraceReader::next() {
