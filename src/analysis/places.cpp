@@ -30,6 +30,8 @@ std::vector<Frame> named_path(const format::Catalog& catalog, const format::Site
   }
   // We stand between a parallel region and its function.
   std::erase_if(path, [](const Frame& frame) { return frame.module == "liblagline.so"; });
+  // The functions of lagline/regions.h are inlined into their callers.
+  std::erase_if(path, [](const Frame& frame) { return frame.file.ends_with("lagline/regions.h"); });
   // The C library's frames around main say nothing.
   const auto start_up = std::find_if(path.begin(), path.end(), [](const Frame& frame) {
     return frame.function.starts_with("__libc_start_");

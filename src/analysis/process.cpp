@@ -136,6 +136,7 @@ class ProcessReader : public ProcessContext {
       keep_side(*transfer);
     } else {
       samples_.read(raw, clock_);
+      if (const auto memory = raw.as<format::Memory>()) note_growth(*memory, peak_bytes_, looks_);
       for (const auto& extension : process_.extensions) extension->read_timeline(raw, *this);
       trails_.read(raw, catalog_, clock_);
     }
@@ -240,6 +241,7 @@ class ProcessReader : public ProcessContext {
   double end_s_ = 0;
   double bin_s_ = kFinestBinS;
   Looks looks_;
+  int64_t peak_bytes_ = 0;
   SampledFunctions samples_;
   bool inexact_ = false;
   uint32_t side_threshold_ = UINT32_MAX;

@@ -100,6 +100,7 @@ double& part_for(TimeSplit& split, const format::Name& name) {
 void add_threads(const format::Catalog& catalog, const Looks& looks, Process& process) {
   std::map<uint32_t, Thread> threads;
   std::map<uint32_t, uint64_t> mpi_calls;
+  std::map<uint32_t, double> stepped_s, stepped_awake_s;
   for (const format::Cell& cell : catalog.cells) {
     if (cell.id == 0) continue;
     const format::Name& name = catalog.name_of_site(cell.site);
@@ -107,6 +108,9 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     if (!format::is_step(cell.kind)) continue;
     const format::Sums total = plausible(catalog.totals[cell.id]);
     Thread& thread = threads[cell.thread];
+    stepped_awake_s[cell.thread] +=
+        (total.gap + total.call - total.gap_blocked_ns - total.call_blocked_ns) * kSecondsPerNs;
+    stepped_s[cell.thread] += (total.gap + total.call) * kSecondsPerNs;
     const bool polling = cell.kind == CellKind::empty_poll && cell.from == cell.site;
     const int64_t napping_ns = polling ? total.gap_blocked_ns : 0;
     thread.time.compute_s += (total.gap - napping_ns) * kSecondsPerNs;
@@ -135,6 +139,12 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     }
     threads[number].preempted_s = preempted_s;
     threads[number].blocked_s = blocked_s;
+    // Before its first call and after its last, a thread that is awake computes.
+    if (catalog.states[number].open_site == 0) {
+      const double awake_s = span_s - blocked_s - stepped_awake_s[number];
+      threads[number].time.compute_s +=
+          std::max(0.0, std::min(awake_s, span_s - stepped_s[number]));
+    }
     busy_s[number] = std::max(0.0, span_s - blocked_s);
     process.on_core_s += std::max(0.0, span_s - blocked_s - preempted_s);
   }
