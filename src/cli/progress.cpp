@@ -8,10 +8,11 @@ namespace lagline::cli {
 
 using std::chrono::steady_clock;
 
-Progress::Progress(std::string activity)
+Progress::Progress(std::string activity, bool wanted)
     : activity_(std::move(activity)),
-      next_line_(isatty(STDERR_FILENO) != 0 ? steady_clock::now() + std::chrono::seconds(1)
-                                            : steady_clock::time_point::max()) {}
+      next_line_(wanted && isatty(STDERR_FILENO) != 0
+                     ? steady_clock::now() + std::chrono::seconds(1)
+                     : steady_clock::time_point::max()) {}
 
 Progress::~Progress() {
   if (width_ > 0) std::fprintf(stderr, "\r%*s\r", width_, "");

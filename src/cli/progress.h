@@ -9,7 +9,7 @@ namespace lagline::cli {
 /// Silent for the first second, and unless standard error is a terminal. Wipes its line at the end.
 class Progress {
  public:
-  explicit Progress(std::string activity);
+  explicit Progress(std::string activity, bool wanted = true);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();

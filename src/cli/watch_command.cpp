@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <thread>
 
-#include "analysis/analyse.h"
+#include "cli/analyse_run.h"
 #include "cli/command.h"
-#include "cli/load_run.h"
+#include "cli/watch_run.h"
 #include "report/report.h"
 #include "report/watch_view.h"
 
@@ -18,13 +18,17 @@ namespace {
 using WatchClock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
+constexpr double kDefaultIntervalS = 0.5;
+/// Ranks write once a second, and a slice of a tenth of a second may still be open then.
+constexpr double kWritingLagS = 1.1;
+
 bool can_redraw() {
   const char* terminal = std::getenv("TERM");
   return isatty(STDOUT_FILENO) != 0 && terminal != nullptr && std::string_view(terminal) != "dumb";
 }
 
 /// Changes no mode of the terminal, so there is nothing to restore after a signal.
-void redraw(analysis::Result result, bool first) {
+void redraw(report::WatchState state, bool first) {
   report::Terminal terminal;
   winsize size{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1) terminal.rows = size.ws_row;
@@ -32,20 +36,10 @@ void redraw(analysis::Result result, bool first) {
   terminal.colour = no_colour == nullptr || *no_colour == '\0';
   // Scrolling first keeps what was on the screen.
   std::string text = std::string(first ? terminal.rows : 0, '\n') + "\033[H";
-  for (const std::string& line : report::watch_screen(std::move(result), terminal)) {
+  for (const std::string& line : report::watch_screen(std::move(state), terminal)) {
     text += "\033[2K" + line + '\n';
   }
   std::fputs((text + "\033[J").c_str(), stdout);
-}
-
-/// Without the command's exit, a short pause may only be that between two launches.
-bool has_ended(const format::Run& run, const analysis::Result& result) {
-  // Ranks on other hosts show their life only by writing, and a shared file system may lag.
-  const double pause_s = report::unended_ranks(result) > 0 ? 90 : 3;
-  if (result.running) return false;
-  const double now_s = Seconds(std::chrono::system_clock::now().time_since_epoch()).count();
-  return run.exit ||
-         (!result.ranks.empty() && now_s > result.start_unix_s + result.wall_s + pause_s);
 }
 
 class WatchCommand : public Command {
@@ -54,35 +48,51 @@ class WatchCommand : public Command {
     return {
         {"RUN", &folder_, "The folder that `lagline run` is writing", "", true},
         {"--interval", &interval_s_, "The time between looks (default: 0.5)", "SECONDS"},
+        {"--window", &window_s_, "How far back each look reads (default: a minute or more)",
+         "SECONDS"},
     };
   }
 
   int execute() override {
-    const Seconds interval(interval_s_.value_or(0.5));
-    if (!(interval.count() >= 0.05 && interval.count() <= 86400)) {
+    const double interval_s = interval_s_.value_or(kDefaultIntervalS);
+    if (!(interval_s >= 0.05 && interval_s <= 86400)) {
       throw UsageError("--interval is out of range; give seconds from 0.05 to 86400");
     }
-    await_run();
-    const bool screen = can_redraw();
-    report::WatchLog log(stdout);
-    for (bool first = true;; first = false) {
-      const WatchClock::time_point start = WatchClock::now();
-      const format::Run run = open_with_names();
-      analysis::Result result = analysis::analyse(run, {.read_traces = false});
-      if (has_ended(run, result)) {
-        if (screen && !first) std::fputs("\033[H\033[J", stdout);
-        report::write_summary(result, stdout);
-        return 0;
-      }
-      screen ? redraw(std::move(result), first) : log.add(std::move(result));
-      if (std::fflush(stdout) != 0) return 1;
-      // It may share a host with the job, so it rests at least as long as it works.
-      const Seconds worked = WatchClock::now() - start;
-      std::this_thread::sleep_for(std::max(interval - worked, worked));
+    if (window_s_ && !(*window_s_ >= 2)) {
+      throw UsageError("--window is too short; give 2 seconds or more");
     }
+    await_run();
+    // Only a folder can grow.
+    if (std::filesystem::is_directory(folder_) && !follow(interval_s)) return 1;
+    report::write_summary(analyse_run(folder_, {.read_traces = false}), stdout);
+    return 0;
   }
 
  private:
+  /// Returns when the job has ended, or false if the output has been closed.
+  bool follow(double interval_s) const {
+    const bool screen = can_redraw();
+    WatchedRun run(folder_, window_s_);
+    report::WatchLog log(stdout);
+    for (bool first = true;; first = false) {
+      const WatchClock::time_point start = WatchClock::now();
+      report::WatchState state = run.look();
+      if (run.has_ended(state.result)) {
+        if (screen && !first) std::fputs("\033[H\033[J", stdout);
+        return true;
+      }
+      const double look_s = state.look_s = Seconds(WatchClock::now() - start).count();
+      // It may share a host with the job, so it rests at least as long as it works.
+      const double rest_s = std::max(interval_s - look_s, look_s);
+      // A longer interval is the user's own choice, and needs no warning.
+      const double needed_rest_s = std::max(kDefaultIntervalS - look_s, look_s);
+      state.lag_s = kWritingLagS + 2 * look_s + needed_rest_s;
+      screen ? redraw(std::move(state), first) : log.add(std::move(state));
+      if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) return false;
+      std::this_thread::sleep_for(Seconds(rest_s));
+    }
+  }
+
   /// The job may have been started in the same moment.
   void await_run() const {
     const WatchClock::time_point end = WatchClock::now() + std::chrono::seconds(2);
@@ -97,18 +107,9 @@ class WatchCommand : public Command {
     }
   }
 
-  /// Names are slow to resolve, so they are kept from look to look.
-  format::Run open_with_names() {
-    format::Run run = format::open_run(folder_);
-    run.symbols.merge(format::SymbolTable(names_));
-    run.symbols.merge(resolve_missing_names(run, run.process_files));
-    names_ = run.symbols;
-    return run;
-  }
-
   std::string folder_;
   std::optional<double> interval_s_;
-  format::SymbolTable names_;
+  std::optional<double> window_s_;
 };
 
 const RegisterCommand<WatchCommand> watch_command(

@@ -15,8 +15,8 @@ namespace {
 
 constexpr size_t kMapColumns = 66;
 constexpr double kMapSpanS = 60;
-/// A rank that has not moved for this long is shown where it stands.
 constexpr double kStalledS = 3;
+constexpr double kPromisedLagS = 2;
 
 struct Shade {
   float least_speed;
@@ -52,13 +52,15 @@ float mean_speed(const analysis::HeatMap& map, size_t row, size_t first_bin, siz
 }
 
 /// The last minute. Ranks that share a line show the slowest of them.
-std::vector<std::string> map_lines(const analysis::Result& result, size_t most_lines, bool colour) {
+std::vector<std::string> map_lines(const WatchState& state, size_t most_lines, bool colour) {
+  const analysis::Result& result = state.result;
+  const double mapped_s = result.wall_s - state.map_start_s;
   const analysis::HeatMap& map = result.heat_map;
   if (map.bins == 0) return {};
-  const double span_s = std::min(result.wall_s, kMapSpanS);
+  const double span_s = std::min(mapped_s, kMapSpanS);
   const auto merged =
       static_cast<size_t>(std::max(1.0, std::ceil(span_s / kMapColumns / map.bin_s)));
-  const auto end = static_cast<size_t>(std::ceil(result.wall_s / map.bin_s / merged));
+  const auto end = static_cast<size_t>(std::ceil(mapped_s / map.bin_s / merged));
   const size_t first = end - std::min(end, kMapColumns);
   const size_t ranks = result.ranks.size();
   const size_t per_line = (ranks + most_lines - 1) / most_lines;
@@ -79,7 +81,8 @@ std::vector<std::string> map_lines(const analysis::Result& result, size_t most_l
     lines.push_back(line);
   }
   lines.push_back(
-      fmt::format("{:14}{:<10}{:>{}}", "", fmt::format("{:.0f} s", map.bin_s * first * merged),
+      fmt::format("{:14}{:<10}{:>{}}", "",
+                  fmt::format("{:.0f} s", state.map_start_s + map.bin_s * first * merged),
                   fmt::format("{:.0f} s", result.wall_s), std::max<size_t>(end - first, 11) - 10));
   std::string& key = lines.emplace_back(14, ' ');
   for (const Shade& shade : kShades) {
@@ -103,13 +106,15 @@ std::vector<std::string> lines_of(auto&& write) {
   return lines;
 }
 
+double last_moved_s(const analysis::Rank& rank) {
+  return rank.stopped_in ? rank.stopped_in->since_s : rank.last_call_s;
+}
+
 /// Forgets where ranks stand, unless one has stalled. Returns when those that did last moved.
 std::vector<double> keep_stalled(analysis::Result& result) {
   std::vector<double> stopped_s;
   for (const analysis::Rank& rank : result.ranks) {
-    if (rank.ended_normally || (!rank.stopped_in && rank.last_call.empty())) continue;
-    const double since_s = rank.stopped_in ? rank.stopped_in->since_s : rank.last_call_s;
-    if (result.wall_s - since_s > kStalledS) stopped_s.push_back(std::round(since_s));
+    if (has_stalled(rank, result)) stopped_s.push_back(std::round(last_moved_s(rank)));
   }
   if (!stopped_s.empty()) return stopped_s;
   for (analysis::Rank& rank : result.ranks) {
@@ -123,6 +128,12 @@ std::vector<double> keep_stalled(analysis::Result& result) {
 std::vector<std::string> state_lines(analysis::Result& result) {
   result.incidents.clear();
   result.findings.clear();
+  // Ranks on other hosts count as running for as long as they write.
+  result.running = true;
+  result.problems.emplace_back("still running");
+  std::erase_if(result.problems, [](const std::string& problem) {
+    return problem.find("no end recorded") != std::string::npos;
+  });
   std::vector<std::string> lines =
       lines_of([&](TextWriter& out) { write_verdict(result, out, true); });
   std::erase_if(lines, [](const std::string& line) {
@@ -154,11 +165,13 @@ void write_latest(std::vector<analysis::Incident> incidents, TextWriter& out) {
             rows);
 }
 
-std::string slowest_text(const analysis::Result& result) {
+std::string slowest_text(const WatchState& state) {
   constexpr double kRecentS = 2;
+  const analysis::Result& result = state.result;
   const analysis::HeatMap& map = result.heat_map;
   if (map.bins == 0) return "";
-  const auto first = static_cast<size_t>(std::max(0.0, result.wall_s - kRecentS) / map.bin_s);
+  const auto first =
+      static_cast<size_t>(std::max(0.0, result.wall_s - state.map_start_s - kRecentS) / map.bin_s);
   std::pair<float, int> slowest(INFINITY, 0);
   for (size_t row = 0; row < result.ranks.size(); ++row) {
     const float speed = mean_speed(map, row, first, map.bins);
@@ -169,49 +182,75 @@ std::string slowest_text(const analysis::Result& result) {
                      percent_text(slowest.first));
 }
 
-}  // namespace
-
-size_t unended_ranks(const analysis::Result& result) {
-  return std::count_if(result.ranks.begin(), result.ranks.end(), [](const analysis::Rank& rank) {
-    return rank.running || rank.ended == "unknown";
-  });
+/// Empty while the view is as fresh as it should be.
+std::string lag_text(const WatchState& state) {
+  if (state.silent_s > kStalledS + state.look_s) {
+    return fmt::format("rank {} last wrote {} ago", state.silent_rank,
+                       seconds_text(state.silent_s));
+  }
+  if (state.lag_s <= kPromisedLagS) return "";
+  return fmt::format("up to {} behind (a look takes {})", seconds_text(state.lag_s),
+                     seconds_text(state.look_s));
 }
 
-std::vector<std::string> watch_screen(analysis::Result result, const Terminal& terminal) {
+}  // namespace
+
+bool is_unended(const analysis::Rank& rank) { return rank.running || rank.ended == "unknown"; }
+
+size_t unended_ranks(const analysis::Result& result) {
+  return std::count_if(result.ranks.begin(), result.ranks.end(), is_unended);
+}
+
+bool has_stalled(const analysis::Rank& rank, const analysis::Result& result) {
+  return !rank.ended_normally && (rank.stopped_in || !rank.last_call.empty()) &&
+         result.wall_s - last_moved_s(rank) > kStalledS;
+}
+
+bool is_same_incident(const analysis::Incident& a, const analysis::Incident& b) {
+  return a.cause == b.cause && a.ranks == b.ranks && a.start_s <= b.end_s && b.start_s <= a.end_s;
+}
+
+std::vector<std::string> watch_screen(WatchState state, const Terminal& terminal) {
   constexpr size_t kMapFrameLines = 3;
+  analysis::Result& result = state.result;
   if (result.ranks.empty()) return {"lagline: waiting for the job's first call"};
   const auto latest = lines_of([&](TextWriter& out) { write_latest(result.incidents, out); });
   keep_stalled(result);
   std::vector<std::string> lines = state_lines(result);
+  if (const std::string lag = lag_text(state); !lag.empty()) {
+    lines.insert(lines.begin() + 1, "  " + lag);
+  }
   // The last row stays free, or the screen would scroll.
   const size_t used = lines.size() + latest.size() + kMapFrameLines + 1;
-  const auto map = map_lines(result, std::max(terminal.rows, used + 2) - used, terminal.colour);
+  const auto map = map_lines(state, std::max(terminal.rows, used + 2) - used, terminal.colour);
   lines.insert(lines.end(), map.begin(), map.end());
   lines.insert(lines.end(), latest.begin(), latest.end());
   lines.resize(std::min(lines.size(), terminal.rows - 1));
   return lines;
 }
 
-void WatchLog::add(analysis::Result result) {
+void WatchLog::add(WatchState state) {
+  analysis::Result& result = state.result;
   if (result.ranks.empty()) return;
   TextWriter out(out_);
   const auto say = [&](const std::string& text) {
     out.paragraph(fmt::format("{:.1f} s: {}", result.wall_s, text), 0, Style::plain, 2);
   };
-  say(fmt::format("{} of {} ranks running{}", unended_ranks(result), result.ranks.size(),
-                  slowest_text(result)));
+  const std::string lag = lag_text(state);
+  say(fmt::format("{} of {} ranks running{}{}", unended_ranks(result), result.ranks.size(),
+                  slowest_text(state), lag.empty() ? "" : "; " + lag));
   for (const analysis::Incident& incident : result.incidents) {
     const auto same = std::find_if(told_.begin(), told_.end(), [&](const analysis::Incident& old) {
-      return old.cause == incident.cause && old.ranks == incident.ranks &&
-             old.start_s <= incident.end_s && incident.start_s <= old.end_s;
+      return is_same_incident(old, incident);
     });
     if (same != told_.end()) {
       *same = incident;
       continue;
     }
     told_.push_back(incident);
-    say(fmt::format("{} {} since {:.1f} s, in {}: {}", ranks_text(incident.ranks),
-                    name_of(incident.cause), incident.start_s, brief_text(incident.where),
+    const std::string place = brief_text(incident.where);
+    say(fmt::format("{} {} since {:.1f} s{}: {}", ranks_text(incident.ranks),
+                    name_of(incident.cause), incident.start_s, place.empty() ? "" : ", in " + place,
                     fmt::join(incident.evidence, "; ")));
   }
   std::vector<double> stopped_s = keep_stalled(result);

@@ -2,9 +2,12 @@
 
 import os
 import pty
+import re
+import select
 import subprocess
 
-from support import LAGLINE, ROOT, environment, execute, mpirun, record
+import pytest
+from support import LAGLINE, ROOT, TIMEOUT_S, environment, execute, mpirun, record, source_of
 
 # Markup, a formula, SQL, a terminal escape, separators and a byte that is not UTF-8.
 HOSTILE = "=1+1</script><img src=x onerror=alert(1)>'); DROP TABLE calls;--,\"\x1b[31m\udcff"
@@ -21,14 +24,35 @@ def build_ring(program, *flags):
     return program
 
 
-def on_terminal(*arguments, env=None):
+def record_mixed(run, packing=3000):
+    """A program with threads, a file and hot functions; skips where they cannot be sampled."""
+    program = run.parent / "mixed"
+    execute("cc", "-O1", "-g", "-fopenmp", "-o", program, ROOT / "tests" / "views" / "mixed.c")
+    command = [program, run.parent / "<b>out", packing]
+    document = record(run, *command, env={"OMP_WAIT_POLICY": "passive"})[1]
+    if not source_of(document, "sampling")["active"]:
+        pytest.skip("this kernel allows no sampling")
+    return document
+
+
+def on_terminal(*arguments, env=None, launcher=(), stdout=None):
     """Starts Lagline on a terminal; returns the process and the terminal's other end."""
     ours, its = pty.openpty()
     process = subprocess.Popen(
-        [LAGLINE, *arguments],
-        stdout=its,
+        [*launcher, LAGLINE, *arguments],
+        stdout=stdout or its,
         stderr=its,
         env=environment({"TERM": "xterm", "NO_COLOR": "", **(env or {})}),
     )
     os.close(its)
     return process, ours
+
+
+def read_until(descriptor, pattern):
+    text = b""
+    while not re.search(pattern, text.decode(errors="replace"), re.S):
+        assert select.select([descriptor], [], [], TIMEOUT_S)[0] and len(text) < 1e6, text
+        more = os.read(descriptor, 65536)
+        assert more, text
+        text += more
+    return text.decode(errors="replace")

@@ -1,24 +1,14 @@
-"""`lagline watch`, on a real job that hangs until the test lets it go."""
+"""`lagline watch`, on a real job that hangs and on simulated ones that are written again."""
 
 import os
 import re
-import select
 import subprocess
 
 import pytest
 from simulator import simulate
 from support import LAGLINE, TIMEOUT_S, environment, lagline, mpirun
-from views import build_ring, on_terminal
-
-
-def read_until(descriptor, pattern):
-    text = b""
-    while not re.search(pattern, text.decode(errors="replace"), re.S):
-        assert select.select([descriptor], [], [], TIMEOUT_S)[0] and len(text) < 1e6, text
-        more = os.read(descriptor, 65536)
-        assert more, text
-        text += more
-    return text.decode(errors="replace")
+from views import build_ring, on_terminal, read_until
+from views.replay import Replay
 
 
 @pytest.fixture(name="hung")
@@ -53,6 +43,67 @@ def test_a_hang_is_shown_in_a_log_and_on_a_terminal(hung):
     assert log.returncode == 0
 
 
+def test_a_hang_that_began_before_the_window_keeps_its_start(hung):
+    run, release = hung
+    whole = subprocess.Popen([LAGLINE, "watch", run], stdout=subprocess.PIPE)
+    row = r"\n +0 +in MPI_Bcast +([\d.]+ m?s) +1 +(\S+)"
+    expected = re.search(row, read_until(whole.stdout.fileno(), row + r"\s")).groups()
+    read_until(whole.stdout.fileno(), rf"(^|\n){int(float(expected[0].split()[0])) + 7}\.\d s: ")
+    recent = subprocess.Popen([LAGLINE, "watch", run, "--window", "2"], stdout=subprocess.PIPE)
+    lines = read_until(recent.stdout.fileno(), "leads back to rank 1")
+    assert re.search(row, lines).groups() == expected and expected[1].startswith("main:")
+    assert "incomplete" not in lines
+    release.touch()
+    assert whole.communicate()[0].endswith(b"\n") and recent.communicate()[0]
+
+
+def test_incidents_are_told_once_and_outlast_the_window(tmp_path):
+    faults = ["hog=1:20:26:0.5", "slow-core=2:100:112:0.4"]
+    simulate(tmp_path / "whole", "seconds=130", "step=0.02", "skew=0.5", *faults)
+    replay = Replay(tmp_path / "whole", tmp_path / "run")
+    replay.grow_to(15)
+    words = ["watch", replay.run, "--interval", "0.05", "--window", "40"]
+    log = subprocess.Popen([*replay.clock_at(0), LAGLINE, *words], stdout=subprocess.PIPE)
+    watcher, terminal = on_terminal(*words, env={"NO_COLOR": "1"}, launcher=replay.clock_at(0))
+    lines = ""
+    for second in [15, 23, 30, 45, 60, 75, 90, 107, 120]:
+        replay.grow_to(second)
+        now = f"({second - 1}|{second})"
+        lines += read_until(log.stdout.fileno(), rf"(^|\n){now}\.\d s: 4 of 4 ranks running.*\n")
+        screen = read_until(terminal, rf"lagline: {now}[.\d]* s so far.*\x1b\[J")
+        screen = [each for each in screen.split("\x1b[H") if "\x1b[J" in each][-1]
+        assert ("no incident so far" in screen) == (second == 15)
+
+    assert re.search(r"(19\.9|20\.0) - 26\.[01] s +3\.0 s +rank 1 +preempted +advance", screen)
+    assert re.search(r"(99\.9|100\.0) - 112\.[01] s .* rank 2 +slow-core", screen)
+    assert re.search(r"rank 2 +\.{25,}O{16,18}\.{10,}", screen)
+    assert re.search(r"rank 1 +\.{58}", screen) and "incomplete" not in screen
+    # It ends once nobody reads.
+    os.close(terminal)
+    log.stdout.close()
+    assert watcher.wait(TIMEOUT_S) != 0 and log.wait(TIMEOUT_S) != 0
+    told = re.findall(r"^(\d+)\.\d s: rank (\d) (\S+) since ([\d.]+) s, in advance", lines, re.M)
+    assert [(rank, cause, round(float(since))) for _, rank, cause, since in told] == [
+        ("1", "preempted", 20),
+        ("2", "slow-core", 100),
+    ]
+    assert int(told[0][0]) <= 23 and int(told[1][0]) <= 107
+
+
+def test_a_rank_that_has_stopped_writing_is_named(tmp_path):
+    simulate(tmp_path / "whole", "seconds=30", "step=0.02")
+    replay = Replay(tmp_path / "whole", tmp_path / "run")
+    replay.grow_to(10)
+    for file in sorted(replay.files, key=lambda file: file.target)[:3]:
+        file.grow_to(25)
+    log = subprocess.Popen(
+        [*replay.clock_at(25), LAGLINE, "watch", replay.run], stdout=subprocess.PIPE
+    )
+    read_until(log.stdout.fileno(), r"rank\s+3\s+last\s+wrote\s+\d\d[.\d]*\s+s\s+ago")
+    log.stdout.close()
+    log.wait(TIMEOUT_S)
+
+
 def test_a_finished_run_gets_its_summary(tmp_path):
     simulate(tmp_path / "run", "hog=1:2:4:0.5")
     summary = lagline("report", tmp_path / "run", "--summary").stdout
@@ -62,3 +113,4 @@ def test_a_finished_run_gets_its_summary(tmp_path):
 def test_bad_input_gets_a_remedy(tmp_path):
     assert "does not exist" in lagline("watch", tmp_path / "none", status=1).stderr
     assert "0.05" in lagline("watch", tmp_path, "--interval", "0", status=2).stderr
+    assert "2 seconds" in lagline("watch", tmp_path, "--window", "1", status=2).stderr
