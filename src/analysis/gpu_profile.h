@@ -42,6 +42,8 @@ struct GpuHostActivity {
   double time_s = 0;
   uint64_t samples = 0;
 };
+/// Fewer samples say where the host was, but not for how long.
+inline constexpr uint64_t kLeastHostSamples = 5;
 
 /// The quiet duration of a steady class of kernels, for comparison with other ranks.
 struct GpuPace {

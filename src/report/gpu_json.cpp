@@ -41,7 +41,9 @@ void write_gpu_use(const analysis::GpuUse& use, JsonWriter& json) {
               json.text_or_null("call", host.where.call).text_or_null("after", host.where.after);
               json.text_or_null("label", host.where.label);
               write_gpu_place(host.where, json);
-              json.field("time_s", host.time_s).field("samples", host.samples);
+              const bool known = host.samples >= analysis::kLeastHostSamples;
+              json.field("time_s", known ? std::optional(host.time_s) : std::nullopt);
+              json.field("samples", host.samples);
             });
 }
 

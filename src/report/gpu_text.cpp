@@ -13,10 +13,10 @@ using analysis::GpuKernel;
 using analysis::GpuProfile;
 using analysis::GpuSums;
 using analysis::GpuUse;
+using analysis::kLeastHostSamples;
 
 /// Less idle time than this is not worth explaining.
 constexpr double kNotableStarvedShare = 0.05;
-constexpr uint64_t kLeastHostSamples = 5;
 
 std::string gpu_time_text(const GpuSums& sums) {
   if (!sums.known_time_s()) return "-";
