@@ -11,6 +11,8 @@ struct Stack {
   bool is_call = false;
   /// Summed over ranks and threads. No stack holds another's time.
   double time_s = 0;
+  /// The last frame is known from samples, which do not show the frames between it and the rest.
+  bool is_sampled = false;
 };
 
 /// Sorted by frames.

@@ -4,12 +4,22 @@ import csv
 import io
 import re
 import sqlite3
+import subprocess
+import time
 from collections import Counter
 
 import pytest
 from simulator import simulate
-from support import execute, lagline, mpirun, record, report
-from views import HOSTILE, build_ring, perfetto, record_lammps
+from support import LAGLINE, ROOT, execute, lagline, mpirun, record, report
+from views import (
+    HOSTILE,
+    build_ring,
+    on_terminal,
+    perfetto,
+    read_until,
+    record_lammps,
+    record_mixed,
+)
 
 
 @pytest.fixture(scope="module", params=["lammps", "ring"], name="traced")
@@ -99,6 +109,28 @@ def test_perfetto_has_incidents_and_obeys_filters(hogged, tmp_path):
     assert max(counters["rank 1/speed"]) < 70 < min(counters["rank 3/speed"])
 
 
+def test_perfetto_has_a_track_for_each_counter(tmp_path):
+    """tests/cuda's `workload counts`, recorded on an NVIDIA H200."""
+    export(ROOT / "tests/views/runs/gpu-traced", "perfetto", tmp_path / "trace")
+    slices, counters = perfetto.read(tmp_path / "trace")
+    assert {"rank 0/GPU 0 stream 7", "rank 0/thread 0"} <= {each.track for each in slices}
+    assert 0 < max(counters["rank 0/GPU 0 busy"]) <= 100
+    assert max(counters["rank 0/thread 0 page faults"]) > 0
+    assert "rank 0/thread 0 instructions" not in counters
+
+
+def test_long_work_shows_progress_only_on_a_terminal(hogged):
+    """The export waits for its reader, which takes its time."""
+    words = ["export", hogged, "--format", "perfetto", "-o", "-"]
+    shown, terminal = on_terminal(*words, stdout=subprocess.PIPE)
+    silent = subprocess.Popen([LAGLINE, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    starts = [process.stdout.raw.read(1) for process in (shown, silent)]
+    time.sleep(1.1)
+    output, errors = silent.communicate()
+    assert (starts[0] + shown.communicate()[0], errors) == (starts[1] + output, b"")
+    assert "\n" not in read_until(terminal, r"\rlagline: writing perfetto, +\d+%.*\r +\r$")
+
+
 def test_a_part_of_a_run_is_valid_otf2(hogged, tmp_path):
     events = otf2_events(hogged, tmp_path / "otf2", "--ranks", "1-2", "--from", "1", "--to", "2")
     assert set(re.findall(r"^ENTER +(\d+)", events, re.M)) == {"1", "2"}
@@ -144,6 +176,25 @@ def test_folded_stacks_add_up_to_the_time(hogged):
     assert sum(int(time_us) for _, time_us in lines) == pytest.approx(1e6 * total_s, rel=0.001)
     assert "main;advance;MPI_Waitall" in dict(lines)
     assert max(stack.count(";") for stack, _ in lines) == 2
+
+
+def test_samples_threads_and_files_reach_the_exports(tmp_path):
+    run = tmp_path / "run"
+    document = record_mixed(run)
+    stacks = dict(line.rsplit(" ", 1) for line in export(run, "folded", "-").stdout.splitlines())
+    for function in document["functions"][:2]:
+        name = function["function"]
+        time_us = sum(int(us) for stack, us in stacks.items() if stack.endswith(f";{name}"))
+        assert name in ("pack", "relax") and 0.5 < time_us / function["time_s"] / 1e6 < 1.001
+    assert any(stack.endswith("main;pack") for stack in stacks)
+
+    export(run, "sqlite", tmp_path / "db")
+    query = sqlite3.connect(tmp_path / "db").execute
+    for name in ["functions", "files", "threads", "parallel_regions"]:
+        rows = list(csv.DictReader(io.StringIO(export(run, "csv", "-", "--table", name).stdout)))
+        assert query(f"SELECT count(*) FROM {name}").fetchone() == (len(rows),)
+        assert len(rows) == len(document[name]) > 0
+    assert query("SELECT write_bytes FROM files WHERE path LIKE '%out'").fetchall() == [(100_000,)]
 
 
 @pytest.mark.parametrize(

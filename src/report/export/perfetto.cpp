@@ -5,6 +5,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "format/hash.h"
+#include "report/export/series.h"
 #include "report/export/timeline.h"
 #include "report/words.h"
 
@@ -164,14 +165,11 @@ class PerfettoRank {
   }
 
   void add_counters() {
-    add_heat("speed", &analysis::HeatCell::speed);
-    add_heat("waiting", &analysis::HeatCell::wait);
-    add_heat("off CPU", &analysis::HeatCell::off_core);
-    add_heat("GPU speed", &analysis::HeatCell::gpu_speed);
-    uint64_t on = 0;
-    timeline_.walk_memory([&](int64_t ns, int64_t rss_bytes) {
-      if (on == 0) on = file_.add_named_track(process_, "resident memory", "MB");
-      file_.add_value(on, ns, 1e-6 * static_cast<double>(rss_bytes));
+    std::map<std::string, uint64_t> tracks;
+    walk_series(job_, row_, timeline_.file(), [&](const SeriesValue& point) {
+      uint64_t& on = tracks[point.name];
+      if (on == 0) on = file_.add_named_track(process_, point.name, point.unit);
+      file_.add_value(on, point.ns, point.value);
     });
   }
 
@@ -204,18 +202,6 @@ class PerfettoRank {
     for (const Operation& operation : operations) {
       if (operation.envelope.kind != kind || !job_.selection.has(operation.envelope.peer)) continue;
       fields.add_fixed64(field, flow_id(timeline_.rank(), operation.envelope));
-    }
-  }
-
-  void add_heat(const char* name, float analysis::HeatCell::*field) {
-    const analysis::HeatMap& map = job_.result.heat_map;
-    uint64_t on = 0;
-    for (size_t bin = 0; bin < map.bins; ++bin) {
-      const int64_t ns = std::llround(1e9 * map.bin_s * bin);
-      const float share = map.at(row_, bin).*field;
-      if (std::isnan(share) || !job_.selection.overlaps(ns, ns)) continue;
-      if (on == 0) on = file_.add_named_track(process_, name, "%");
-      file_.add_value(on, ns, std::round(100 * share));
     }
   }
 

@@ -190,19 +190,10 @@ void RankTimeline::walk_streams(uint32_t first_lane, const Visitor& visit) const
     });
     if (lane == lanes.end()) {
       const std::string name = fmt::format("GPU {} stream {}", of.device, event.stream);
-      lane = lanes.insert(lane, {{next_lane++, name, true}});
+      lane = lanes.insert(lane, StreamLane{{next_lane++, name, true}});
     }
     lane->free_ns = moment.end_ns;
     visit(lane->lane, moment);
-  });
-}
-
-void RankTimeline::walk_memory(const std::function<void(int64_t, int64_t)>& visit) const {
-  file_.read(format::Stream::timeline, [&](const format::RawRecord& record) {
-    if (record.type() != format::Memory::kType) return;
-    const auto memory = *record.as<format::Memory>();
-    const int64_t ns = memory.time + rank_.to_run_ns;
-    if (job_.selection.overlaps(ns, ns)) visit(ns, memory.rss_bytes);
   });
 }
 

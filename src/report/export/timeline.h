@@ -52,6 +52,7 @@ class RankTimeline {
   RankTimeline(const Export& job, size_t row);
 
   const analysis::Rank& rank() const { return rank_; }
+  const format::ProcessFile& file() const { return file_; }
   const format::Catalog& catalog() const { return catalog_; }
   /// Demangled and printable.
   const std::string& name(uint32_t id);
@@ -60,7 +61,6 @@ class RankTimeline {
 
   /// Visits the threads one after another, and then all streams together.
   void walk(const Visitor& visit);
-  void walk_memory(const std::function<void(int64_t ns, int64_t rss_bytes)>& visit) const;
 
  private:
   void walk_thread(uint32_t thread, const std::function<void(const Moment&)>& visit);
