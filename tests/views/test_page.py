@@ -1,10 +1,13 @@
 """`report --html`, in a real browser."""
 
+import re
+import shutil
+
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from simulator import simulate
-from support import lagline, report
-from views import HOSTILE, browser, record_lammps
+from support import ROOT, lagline, report
+from views import HOSTILE, browser, record_lammps, record_mixed
 
 
 @pytest.fixture(scope="module", name="chromium")
@@ -28,6 +31,15 @@ class Page:
     def texts(self, selector):
         script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
         return self.driver.execute_script(script, selector)
+
+    def column(self, title, heading):
+        """Of the first rows of the table with that title."""
+        script = """const [title, heading] = arguments;
+            const table = [...document.querySelectorAll(".table")].find(
+                (each) => each.querySelector("h3").textContent.startsWith(title));
+            const at = [...table.querySelectorAll("th")].findIndex((e) => e.textContent == heading);
+            return [...table.querySelector("tbody").rows].map((row) => row.cells[at].textContent)"""
+        return self.driver.execute_script(script, title, heading)
 
     def click(self, within, label):
         buttons = self.one(within).find_elements("xpath", f".//button[. = '{label}']")
@@ -127,6 +139,70 @@ def test_one_slow_rank_shows_among_thousands(show, tmp_path):
     assert "17 of 4,096 ranks" in page.texts("#view")[0]
 
 
+def percents(texts):
+    return [float(re.search(r"([\d.]+)%", text)[1]) for text in texts]
+
+
+def test_percentages_agree_between_tables_and_with_the_text(show, tmp_path):
+    simulate(tmp_path / "run", "write-every=2", "heavy-every=10", "heavy-rank=1", "phases=2")
+    page, text = show(tmp_path / "run"), lagline("report", tmp_path / "run", "--all").stdout
+
+    def in_text(title):
+        table = text.split(f"\n{title}")[1].split("\n\n")[0]
+        return percents(line for line in table.splitlines() if "%" in line)
+
+    titles = ["Calls", "Call sites", "Computation between calls"]
+    calls, sites, edges = [percents(page.column(title, "share")) for title in titles]
+    assert [calls, [share for share in sites if share > 0], edges] == [
+        in_text("Calls and regions"),
+        [share for share in in_text("Call sites") if share > 0],
+        in_text("Computation between calls"),
+    ]
+    parts = page.texts("#time .names span")
+    split = dict(zip([part.rsplit(" ", 1)[0] for part in parts], percents(parts)))
+    assert min(split["compute"], split["communication"]) > 5
+    assert sum(split.values()) == pytest.approx(100, abs=0.3)
+    assert sum(edges) == pytest.approx(split["compute"], abs=0.4)
+    assert sum(calls) == pytest.approx(100 - split["compute"], abs=0.4)
+    assert sum(sites) == pytest.approx(sum(calls), abs=0.4)
+    summary = percents(re.search(r"(compute \d+%) +(MPI \d+%)", text).groups())
+    assert summary == pytest.approx([split["compute"], split["communication"]], abs=0.55)
+
+    page.one(".flame button.call").send_keys("")
+    name, figures = page.texts("#tip div")
+    assert percents([figures]) == [calls[page.column("Calls", "name").index(name)]]
+
+
+def test_a_gpu_run_without_mpi_has_its_own_words_and_tables(show, tmp_path):
+    run = shutil.copytree(ROOT / "tests/cuda/runs/starved", tmp_path / "run")
+    page, (device,) = show(run), report(run)["devices"]
+    assert "Waiting" in page.texts("#variance .choice button")
+    assert any(part.startswith("GPU calls") for part in page.texts("#time .names span"))
+    assert page.column("Streams", "stream") == [str(row["stream"]) for row in device["streams"]]
+    hosts = device["host_while_starved"]
+    assert all((row["time_s"] is None) == (row["samples"] < 5) for row in hosts)
+    sure = [f"{row['samples']:,}" for row in hosts if row["time_s"] is not None]
+    assert page.column("What the host did", "samples") == sure and 0 < len(sure) < len(hosts)
+
+
+def test_functions_threads_and_files_have_their_tables(show, tmp_path):
+    document = record_mixed(tmp_path / "run")
+    page = show(tmp_path / "run")
+    assert page.column("Sampled", "function")[0] == document["functions"][0]["function"]
+    assert percents(page.column("Sampled", "share"))[0] == pytest.approx(
+        100 * document["functions"][0]["share"], abs=0.06
+    )
+    assert {"pack", "relax"} <= set(page.texts(".flame .sampled"))
+    shares = [page.column(title, "share") for title in ["Call sites", "Computation between"]]
+    assert sum(percents(sum(shares, []))) == pytest.approx(100, abs=2)
+    assert page.column("Parallel regions", "count") == ["100"]
+    assert (
+        page.column("Each thread", "thread") == page.column("All threads", "thread") == ["0", "1"]
+    )
+    paths, written = [page.column("Summed over ranks", key) for key in ["path", "write"]]
+    assert [size for path, size in zip(paths, written) if path.endswith("/<b>out")] == ["100 kB"]
+
+
 def test_a_label_stays_text(show, tmp_path):
     simulate(tmp_path / "run", f"label={HOSTILE}", "hog=1:2:4:0.5")
     page = show(tmp_path / "run")
@@ -142,7 +218,7 @@ def test_a_hung_job_leads_with_the_rank_to_look_at(show, tmp_path):
 
 
 def test_a_run_with_no_calls_says_so(show, tmp_path):
-    lagline("run", "-o", tmp_path / "run", "--", "true")
+    lagline("run", "-o", tmp_path / "run", "--", "sh", "-c", ":")
     assert show(tmp_path / "run").texts("h1")[0].startswith("Nothing was recorded")
 
 

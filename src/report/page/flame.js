@@ -1,6 +1,6 @@
 // A flame graph, callers at the top. Each frame is a button that zooms to it.
 
-/** @typedef {{name: string, time_s: number, call: boolean, children: Map<string, FlameNode>}} FlameNode */
+/** @typedef {{name: string, time_s: number, kind: string, children: Map<string, FlameNode>}} FlameNode */
 
 const FLAME_ROW_PX = 22;
 const LEAST_FLAME_SHARE = 0.002;
@@ -8,9 +8,9 @@ const LEAST_FLAME_SHARE = 0.002;
 /** @param {Stack[]} stacks */
 function flameTree(stacks) {
   /** @type {(name: string) => FlameNode} */
-  const fresh = (name) => ({ name, time_s: 0, call: false, children: new Map() });
+  const fresh = (name) => ({ name, time_s: 0, kind: "", children: new Map() });
   const root = fresh("all");
-  for (const { frames, time_s, call } of stacks) {
+  for (const { frames, time_s, kind } of stacks) {
     let node = root;
     root.time_s += time_s;
     for (const name of frames) {
@@ -19,7 +19,7 @@ function flameTree(stacks) {
       node = child;
       node.time_s += time_s;
     }
-    node.call ||= call;
+    node.kind ||= kind;
   }
   return root;
 }
@@ -41,7 +41,7 @@ function drawFlame(into, path) {
     };
     const top = (route.length - 1) * FLAME_ROW_PX;
     const style = `left: ${100 * left}%; width: ${100 * width}%; top: ${top}px`;
-    const frame = button(node.name, zoom, { style, class: node.call ? "call" : "" });
+    const frame = button(node.name, zoom, { style, class: node.kind });
     const share = percentText(node.time_s / path[0].time_s, 1);
     into.append(withTip(frame, [node.name, `${secondsText(node.time_s)}, ${share} of all`]));
     deepest = Math.max(deepest, route.length);
@@ -89,7 +89,10 @@ function addFlameGraph(data) {
         ),
       ),
     flame,
-    hint("Width is time, summed over ranks. Intercepted calls are blue. Click a frame to zoom."),
+    hint(
+      "Width is time, summed over ranks and threads. Intercepted calls are blue. Sampled functions " +
+        "are in italics, and frames above them may be missing. Click a frame to zoom.",
+    ),
   );
 }
 
@@ -104,6 +107,6 @@ function regionStacks(report) {
   return regions.map((row) => ({
     frames: row.path,
     time_s: row.exclusive_s ?? 0,
-    call: row.kind === "call",
+    kind: row.kind === "call" ? "call" : "",
   }));
 }

@@ -21,7 +21,7 @@ const LAYERS = {
     level: (percent) => (100 - percent) / 50,
   },
   wait: {
-    title: "MPI wait",
+    title: "Waiting",
     ramp: "wait",
     ends: ["0%", "100% of the time"],
     meaning: "of the time waiting",
@@ -53,12 +53,18 @@ function bytesOf(base64) {
 
 class HeatData {
   /** @param {PageData} data */
-  constructor({ heat, report }) {
+  constructor({ heat, report, call_totals }) {
+    this.hasMpi = call_totals.some((call) => call.domain === "mpi");
     this.bin_s = heat.bin_s;
     this.bins = heat.bins;
     this.ranks = report.ranks;
     this.layers = new Map(Object.entries(heat.layers).map(([name, text]) => [name, bytesOf(text)]));
     this.rows = new Map(report.ranks.map((rank, row) => [`${rank.step} ${rank.rank}`, row]));
+  }
+
+  /** @param {string} layer */
+  titleOf(layer) {
+    return layer === "wait" && this.hasMpi ? "MPI wait" : LAYERS[layer].title;
   }
 
   /**

@@ -21,7 +21,7 @@ class HeatMap {
     const names = [...this.data.layers.keys()];
     this.layer = names[0];
     const layers = choice(
-      names.map((name) => LAYERS[name].title),
+      names.map((name) => this.data.titleOf(name)),
       (i) => {
         this.layer = names[i];
         this.paint();
@@ -178,7 +178,7 @@ class HeatMap {
     const { row } = frame.column(this.layer, bin)[cell];
     const lines = [...this.data.layers.keys()].map((layer) => {
       const percent = this.data.mean(layer, row, bin, bin + frame.binsPerCell);
-      const { title, meaning } = LAYERS[layer];
+      const [title, meaning] = [this.data.titleOf(layer), LAYERS[layer].meaning];
       return Number.isNaN(percent) ? `${title}: not measured` : `${percent.toFixed(0)}% ${meaning}`;
     });
     const { rank, host } = this.data.ranks[row];

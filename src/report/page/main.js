@@ -40,8 +40,9 @@ async function start() {
   startTheme();
   const data = await readData();
   for (const add of [
-    ...[addVerdict, addVariance, addTimeSplit, addCalls, addGpu, addFlameGraph, addMessages],
-    ...[addGraph, addRanks, addMemory, addOtherTables, addCaveats],
+    ...[addVerdict, addVariance, addTimeSplit, addFunctions, addCalls, addGpu, addThreads],
+    ...[addFiles, addFlameGraph, addMessages, addGraph, addRanks, addMemory, addOtherTables],
+    addCaveats,
   ]) {
     add(data);
   }

@@ -37,14 +37,13 @@ function memoryCurve(use, wall_s) {
 }
 
 /**
- * For each space, the rank with the highest peak.
+ * For each space, the rank with the highest peak: only that has its curve here.
  * @param {RunReport} report
  */
 function memorySpaces(report) {
   /** @type {Row[]} */
-  const uses = [...(report.memory ?? [])].sort((a, b) => a.peak_bytes - b.peak_bytes);
-  const highest = [...new Map(uses.map((use) => [use.space, use])).values()];
-  return highest
+  const uses = report.memory ?? [];
+  return uses
     .filter((use) => use.bytes?.length > 0)
     .map((use) => {
       const title = `${use.space}: at most ${bytesText(use.peak_bytes)}, on rank ${use.rank}`;

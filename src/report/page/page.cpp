@@ -2,6 +2,7 @@
 // types.js describes it for the scripts.
 #include "report/page/page.h"
 
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -22,6 +23,7 @@ namespace {
 constexpr size_t kMostHeatCells = 1 << 20;
 constexpr size_t kMostHeatBins = 4096;
 constexpr size_t kMostRowsByRank = 20'000;
+constexpr size_t kMostRankedRows = 2000;
 constexpr size_t kMostMatrixSide = 256;
 constexpr size_t kMostPageVertices = 20;
 /// Larger data is compressed. Smaller data stays text that can be searched.
@@ -91,12 +93,11 @@ void put_heat_map(const analysis::Result& result, JsonWriter& json) {
 }
 
 void put_call_totals(const analysis::Result& result, JsonWriter& json) {
-  const double total_s = result.time.total_s();
   json.rows("call_totals", analysis::call_totals(result), [&](const analysis::CallTotal& total) {
     const analysis::Call& call = total.sum;
     const double time_s = call.has_time() ? call.time_s : NAN;
     write_domain(call.domain, json.field("name", call.name));
-    json.field("count", call.count).field("time_s", time_s).field("share", time_s / total_s);
+    json.field("count", call.count).field("time_s", time_s);
     json.field("mean_s", time_s / call.count).field("bytes", call.bytes);
     json.field("max_s", call.has_time() ? total.max_s : NAN).field("max_rank", call.rank);
     if (call.untimed > 0) json.field("estimated", true);
@@ -140,8 +141,44 @@ void put_page_graph(const analysis::Result& result, JsonWriter& json) {
 void put_stacks(const analysis::Result& result, JsonWriter& json) {
   json.rows("stacks", analysis::stacks_of(result), [&](const analysis::Stack& stack) {
     json.field("frames", stack.frames).field("time_s", stack.time_s);
-    json.field("call", stack.is_call);
+    json.field("kind", stack.is_call ? "call" : stack.is_sampled ? "sampled" : "");
   });
+}
+
+/// Cuts the tables that grow with the job. Returns what is then missing, in words.
+std::vector<std::string> shorten_tables(analysis::Result& result) {
+  std::vector<std::string> left_out;
+  const auto drop_if_long = [&](const char* name, auto& rows) {
+    if (rows.size() <= kMostRowsByRank) return;
+    left_out.push_back(fmt::format("the {} of each rank", name));
+    rows.clear();
+  };
+  drop_if_long("calls", result.calls);
+  drop_if_long("messages", result.messages);
+  drop_if_long("threads", result.threads);
+  drop_if_long("counters", result.counters);
+
+  const auto keep_first = [&](const char* name, auto& rows) {
+    if (rows.size() <= kMostRankedRows) return;
+    left_out.push_back(
+        fmt::format("the {} {} with least time", count_text(rows.size() - kMostRankedRows), name));
+    rows.resize(kMostRankedRows);
+  };
+  std::ranges::stable_sort(result.class_counts, std::greater(), &analysis::ClassCounts::time_s);
+  keep_first("files", result.io.files);
+  keep_first("parallel regions of ranks", result.parallel_regions);
+  keep_first("counted places", result.class_counts);
+
+  // Only the fullest rank of each space is drawn.
+  const auto fullest = analysis::fullest_spaces(result.memory);
+  for (analysis::SpaceUse& use : result.memory) {
+    if (std::ranges::count(fullest, &use) > 0) continue;
+    use.times_s.clear();
+    use.bytes.clear();
+    use.at_peak.clear();
+    use.never_freed.reset();
+  }
+  return left_out;
 }
 
 std::string page_data(analysis::Result& result) {
@@ -154,16 +191,7 @@ std::string page_data(analysis::Result& result) {
     put_call_totals(result, json);
     put_stacks(result, json);
 
-    std::vector<std::string> left_out;
-    const auto drop_if_long = [&](const char* name, auto& rows) {
-      if (rows.size() <= kMostRowsByRank) return;
-      left_out.emplace_back(name);
-      rows.clear();
-    };
-    drop_if_long("calls", result.calls);
-    drop_if_long("messages", result.messages);
-    drop_if_long("threads", result.threads);
-    json.field("left_out", left_out);
+    json.field("left_out", shorten_tables(result));
     write_document(result, json.key("report"));
   });
   return json.take();

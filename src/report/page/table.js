@@ -8,6 +8,7 @@ const IDENTIFIER = /(^|_)(rank|pid|tid|from|to|device|thread|stream|step|line)$/
 /** @param {string} key */
 function columnTitle(key) {
   return key
+    .replace(/^bytes_per_s$/, "rate")
     .replace(/_s$/, "")
     .replace(/_bytes$/, "")
     .replace(/[_.]/g, " ");
@@ -26,6 +27,7 @@ function cellText(key, value) {
   if (key.endsWith("bytes_per_s")) return `${bytesText(value)}/s`;
   if (key.endsWith("_s") && !key.endsWith("per_s")) return secondsText(value);
   if (/bytes(_|$)/.test(key)) return value > 0 ? bytesText(value) : "–";
+  if (key === "balance") return value.toFixed(2);
   if (/(share|occupancy)$/.test(key)) return percentText(value, 1);
   return Number.isInteger(value) || value > 1000 ? countText(value) : value.toPrecision(4);
 }

@@ -37,14 +37,14 @@
  *   problems: string[], notes: string[], wall_s: number, undisturbed_s: number}} RunReport
  */
 
-/** @typedef {{frames: string[], time_s: number, call: boolean}} Stack */
+/** @typedef {{frames: string[], time_s: number, kind: "" | "call" | "sampled"}} Stack */
 /** @typedef {{from: number, to: number, count: number, bytes: number}} Pair */
 
 /**
  * @typedef {object} PageData
  * @property {string} folder
  * @property {RunReport} report
- * @property {string[]} left_out Arrays of the report that were too long, and are empty here.
+ * @property {string[]} left_out What of the report was too long for the page, in words.
  * @property {{bin_s: number, bins: number, layers: Record<string, string>}} heat
  *   A layer is base64: a byte of percent for each row of `report.ranks` and bin.
  * @property {{ranks: number, block: number, cells: Pair[]}} matrix
