@@ -102,6 +102,22 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
   return taken;
 }
 
+/// By rank: the longest that one of its busy threads was preempted.
+std::map<int, double> taken_from_teams(const Result& result) {
+  std::map<int, double> busiest_s;
+  for (const Thread& thread : result.threads) {
+    busiest_s[thread.rank] = std::max(busiest_s[thread.rank], thread.time.compute_s);
+  }
+  std::map<int, double> taken_s;
+  for (const Thread& thread : result.threads) {
+    if (thread.time.compute_s < busiest_s[thread.rank] / 2) continue;
+    const double computing = ratio(thread.time.compute_s, thread.time.total_s());
+    taken_s[thread.rank] =
+        std::max(taken_s[thread.rank], computing * thread.preempted_s.value_or(0));
+  }
+  return taken_s;
+}
+
 Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
              Sensitivity& sensitivity) {
   // A rank's times are those of its main thread.
@@ -109,12 +125,16 @@ Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
   for (const Thread& thread : of.result.threads) {
     threads.try_emplace({thread.rank, thread.time.total_s()}, thread.thread);
   }
+  std::map<int, double> team_taken_s = taken_from_teams(of.result);
   std::map<int, Pace> steps;
   for (const Rank& rank : of.result.ranks) {
     const Taken taken =
         taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity);
     const double work_s = rank.time.compute_s + rank.time.gpu_calls_s + rank.time.sync_s;
-    const double on_core_s = work_s - taken.from_work_s;
+    // The main thread waits out what is taken from the others.
+    const double waited_out_s =
+        std::clamp(team_taken_s[rank.rank] - taken.from_work_s, 0.0, rank.time.sync_s);
+    const double on_core_s = work_s - taken.from_work_s - waited_out_s;
     const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s - taken.asleep_s);
     const double speed =
         reference_probe_ns && rank.mean_probe_ns ? *reference_probe_ns / *rank.mean_probe_ns : 1;
@@ -200,9 +220,13 @@ class Comparison {
   void split_work() {
     diff_.preempted_s = change(&Pace::work_s) - change(&Pace::on_core_s);
     Remainder work{change(&Pace::on_core_s)};
-    const double probe_s =
-        sensitivity_.value() * (change(&Pace::on_core_s) - change(&Pace::normal_s));
-    diff_.slow_core_s = work.take(probe_s);
+    const double full_probe_s = change(&Pace::on_core_s) - change(&Pace::normal_s);
+    const double probe_s = sensitivity_.value() * full_probe_s;
+    // Whatever the fit over whole runs says, an incident has seen the code follow the probe.
+    const double seen_s = Remainder{full_probe_s}.take(incident_change({Cause::slow_core}));
+    const double doubted_s =
+        std::max(std::abs(probe_s), std::abs(Remainder(work).take(full_probe_s)));
+    diff_.slow_core_s = work.take(std::abs(seen_s) > std::abs(probe_s) ? seen_s : probe_s);
     diff_.incidents_s =
         work.take(incident_change({Cause::memory, Cause::gpu_shared, Cause::gpu_throttled}));
     // A slowdown that came and went within a run is not known to be the code's.
@@ -225,7 +249,7 @@ class Comparison {
     constexpr double kPreemptionDoubt = 0.1;
     diff_.uncertainty_s =
         std::hypot(std::hypot(2 * std::sqrt(variance_s2), kRunToRunShare * first_.on_core_s),
-                   kProbeDoubt * probe_s, kPreemptionDoubt * diff_.preempted_s);
+                   kProbeDoubt * doubted_s, kPreemptionDoubt * diff_.preempted_s);
   }
 
   /// The most that other counts or sizes of some calls can change the time spent in them.
@@ -321,6 +345,21 @@ std::string_view Diff::verdict() const {
   const bool machine = matters(machine_s(), least_s);
   if (program || machine) return program && machine ? "both" : program ? "program" : "machine";
   return std::abs(change_s()) > std::max(least_s, uncertainty_s) ? "unexplained" : "none";
+}
+
+const Change* Diff::function_to_blame() const {
+  if (verdict() != "program" && verdict() != "both") return nullptr;
+  const Change* most = nullptr;
+  double all_s = 0;
+  const double sign = program_s() > 0 ? 1 : -1;
+  for (const Change& change : changes) {
+    if (change.kind != Change::function) continue;
+    all_s += sign * change.change_s();
+    if (most == nullptr || sign * change.change_s() > sign * most->change_s()) most = &change;
+  }
+  if (most == nullptr) return nullptr;
+  const double least_s = std::max({most->uncertainty_s(), all_s / 2, sign * program_s() / 2});
+  return sign * most->change_s() > least_s ? most : nullptr;
 }
 
 Diff compare(const AnalysedRun& before, const AnalysedRun& after) {

@@ -9,8 +9,9 @@ namespace lagline::analysis {
 
 /// One piece of code in both runs. Counts and times are means over the ranks.
 struct Change {
-  enum Kind { call, edge, kernel };
+  enum Kind { call, edge, kernel, function };
   struct Side {
+    /// For a function, its samples.
     double count = 0;
     double time_s = 0;
     double preempted_s = 0;
@@ -59,6 +60,8 @@ struct Diff {
   double unexplained_s() const { return start_and_end_s + no_witness_s; }
   /// "program", "machine", "both", "unexplained" or "none".
   std::string_view verdict() const;
+  /// The sampled function that holds most of the program's share, if that is to blame. Else null.
+  const Change* function_to_blame() const;
 };
 
 struct AnalysedRun {
@@ -69,7 +72,7 @@ struct AnalysedRun {
 /// Both runs must have ranks.
 Diff compare(const AnalysedRun& before, const AnalysedRun& after);
 
-/// Matches calls, edges and kernels by name, so that a rebuilt program can be compared.
+/// Matches calls, edges, kernels and functions by name, so that a rebuild does no harm.
 std::vector<Change> match_code(const Result& before, const Result& after);
 
 /// One pair of runs cannot show how much identical runs differ for causes that no witness sees.

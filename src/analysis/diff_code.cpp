@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/diff.h"
+#include "analysis/statistics.h"
 #include "format/hash.h"
 
 namespace lagline::analysis {
@@ -32,9 +33,33 @@ void add_side(Change::Side& sum, const Change::Side& part) {
   sum.variance_s2 += part.variance_s2;
 }
 
+double ranks_per_launch(const Result& result) {
+  return static_cast<double>(result.ranks.size()) / std::max(1, result.steps);
+}
+
+void add_functions(const Result& result, Change::Side Change::*side,
+                   std::map<CodeKey, Change>& code) {
+  const double ranks = ranks_per_launch(result);
+  for (const HotFunction& function : result.samples.functions) {
+    const Frame& frame = function.frame;
+    const Where where{.function = frame.function, .file = frame.file, .line = frame.line};
+    const bool is_named = frame.function.find("+0x") == std::string::npos;
+    Change& change = code[code_key(Change::function, where, is_named ? 0 : frame.offset)];
+    change.kind = Change::function;
+    change.where = where;
+    // A count varies by its square root. The few more stand for what a small count may have missed.
+    constexpr double kUnseenSamples = 3;
+    const double sample_s = ratio(function.time_s / ranks, function.samples);
+    add_side(change.*side,
+             {.count = function.samples / ranks,
+              .time_s = function.time_s / ranks,
+              .variance_s2 = sample_s * sample_s * (function.samples + kUnseenSamples)});
+  }
+}
+
 void add_code(const Result& result, Change::Side Change::*side,
               const std::set<std::string>& untimed, std::map<CodeKey, Change>& code) {
-  const auto ranks = static_cast<double>(result.ranks.size()) / std::max(1, result.steps);
+  const double ranks = ranks_per_launch(result);
   const auto add = [&](Change::Kind kind, const Where& where, uint64_t addresses,
                        const Fragments& fragments) {
     Change& change = code[code_key(kind, where, addresses)];
@@ -82,6 +107,10 @@ std::vector<Change> match_code(const Result& before, const Result& after) {
   }
   add_code(before, &Change::before, untimed, code);
   add_code(after, &Change::after, untimed, code);
+  if (!before.samples.functions.empty() && !after.samples.functions.empty()) {
+    add_functions(before, &Change::before, code);
+    add_functions(after, &Change::after, code);
+  }
 
   // Code at the same addresses in both runs stays apart. The rest is pooled by its names.
   std::vector<Change> changes;

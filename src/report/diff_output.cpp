@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "report/json_fields.h"
@@ -65,6 +66,10 @@ Row change_row(const Change& change) {
   Row row{{signed_seconds(change.change_s()), seconds_text(change.uncertainty_s()),
            seconds_text(change.before.time_s), seconds_text(change.after.time_s),
            change.kind == Change::call ? change.where.call : brief_text(change.where)}};
+  if (change.kind == Change::function) {
+    row.cells.back() = frame_text({change.where.function, change.where.file, change.where.line});
+    return row;
+  }
   if (change.kind != Change::kernel) row.details.push_back(full_text(change.where));
   std::vector<std::string> signs;
   if (std::abs(change.after.count - change.before.count) > 0.01 * change.before.count) {
@@ -79,16 +84,17 @@ Row change_row(const Change& change) {
   return row;
 }
 
-void write_changes(const Diff& diff, bool kernels, TextWriter& out) {
+void write_changes(const Diff& diff, std::initializer_list<Change::Kind> kinds, const char* title,
+                   TextWriter& out) {
   std::vector<Row> rows;
   for (const Change& change : diff.changes) {
     const double least_s = std::max(change.uncertainty_s(), kLeastChangeShown * diff.before_s);
-    if ((change.kind == Change::kernel) == kernels && std::abs(change.change_s()) > least_s) {
+    if (std::ranges::count(kinds, change.kind) > 0 && std::abs(change.change_s()) > least_s) {
       rows.push_back(change_row(change));
     }
   }
   if (rows.empty()) return;
-  out.heading(kernels ? "Kernels, per rank" : "Calls and the computation between them, per rank");
+  out.heading(title);
   out.table({{"change"}, {"+/-"}, {"before"}, {"after"}, {"what", Column::name}}, rows, 6);
 }
 
@@ -97,14 +103,22 @@ void write_changes(const Diff& diff, bool kernels, TextWriter& out) {
 void write_diff_text(const Diff& diff, std::FILE* file, bool all_rows) {
   TextWriter out(file, all_rows);
   out.paragraph(diff_headline(diff), 0, Style::strong);
+  if (const Change* function = diff.function_to_blame()) {
+    out.paragraph(fmt::format("mostly in {}, which {} by {}",
+                              shorten(printable(function->where.function), 44),
+                              function->change_s() > 0 ? "grew" : "shrank",
+                              seconds_text(std::abs(function->change_s()))));
+  }
   for (const std::string& note : diff.notes) out.paragraph(note, 2, Style::alarm, 2);
   write_shares(diff, out);
-  write_changes(diff, false, out);
-  write_changes(diff, true, out);
+  write_changes(diff, {Change::function}, "Sampled functions, per rank", out);
+  write_changes(diff, {Change::call, Change::edge},
+                "Calls and the computation between them, per rank", out);
+  write_changes(diff, {Change::kernel}, "Kernels, per rank", out);
 }
 
 void write_diff_json(const Diff& diff, std::FILE* out) {
-  constexpr const char* kKinds[] = {"call", "edge", "kernel"};
+  constexpr const char* kKinds[] = {"call", "edge", "kernel", "function"};
   JsonWriter json(out);
   const auto share = [&](const char* name, double change_s, auto&& write_parts) {
     json.key(name).object([&] {
@@ -119,6 +133,8 @@ void write_diff_json(const Diff& diff, std::FILE* out) {
     share("program", diff.program_s(), [&] {
       json.field("uncertainty_s", diff.uncertainty_s).field("more_work_s", diff.more_work_s);
       json.field("slower_code_s", diff.slower_code_s).field("traffic_s", diff.traffic_s);
+      const Change* function = diff.function_to_blame();
+      json.text_or_null("function", function != nullptr ? function->where.function : "");
     });
     share("machine", diff.machine_s(), [&] {
       json.field("preempted_s", diff.preempted_s).field("slow_core_s", diff.slow_core_s);

@@ -5,7 +5,7 @@ import json
 import pytest
 from simulator import simulate
 from support import lagline, mpirun, record
-from views import HOSTILE, build_ring
+from views import HOSTILE, build_ring, record_mixed
 
 ALL_ALONG = "0-3:0:1000"
 
@@ -71,6 +71,23 @@ def test_code_is_matched_across_a_rebuild(tmp_path):
     assert loop["where"]["before"] == "MPI_Irecv"
     assert loop["before_count"] == loop["after_count"] == 299
     assert loop["change_s"] - loop["preempted_change_s"] > 0.3
+
+
+def test_the_function_that_grew_comes_first(tmp_path):
+    record_mixed(tmp_path / "before", 1000)
+    record_mixed(tmp_path / "after", 8000)
+    changes = diff(tmp_path / "before", tmp_path / "after")["changes"]
+    first = next(row for row in changes if row["kind"] == "function")
+    assert first["where"]["function"] == "pack" and first["change_s"] > first["uncertainty_s"] > 0
+
+
+@pytest.mark.parametrize("change, named", [("work", True), ("slow-core", False)])
+def test_a_function_is_blamed_only_for_the_programs_share(tmp_path, change, named):
+    pair = simulated_pair(tmp_path, ["samples=1"], [f"{change}={ALL_ALONG}:0.3"])
+    found = diff(*pair)
+    grown = next(row["where"]["function"] for row in found["changes"] if row["kind"] == "function")
+    assert found["program"]["function"] == (grown if named else None)
+    assert (f"mostly in {grown}, which grew by 3" in lagline("diff", *pair).stdout) == named
 
 
 def test_the_text_fits_and_keeps_labels_harmless(tmp_path):
