@@ -17,6 +17,8 @@ constexpr size_t kTableIndent = 2;
 constexpr size_t kColumnGap = 2;
 
 bool wants_colour(std::FILE* out) {
+  // Open MPI gives its ranks a terminal, wherever its own output goes.
+  if (std::getenv("OMPI_COMM_WORLD_RANK") != nullptr) return false;
   const char* no_colour = std::getenv("NO_COLOR");
   const char* terminal = std::getenv("TERM");
   return isatty(fileno(out)) != 0 && (no_colour == nullptr || *no_colour == '\0') &&
