@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "analysis/crew.h"
 #include "analysis/work_list.h"
 #include "format/system_files.h"
@@ -10,13 +12,46 @@ namespace lagline::analysis {
 namespace {
 
 // What all processes together may keep.
-constexpr size_t kBinsInAll = 2'800'000;
+constexpr size_t kBinsInAll = (256 << 20) / sizeof(Bin);
 constexpr size_t kSidesInAll = 2'000'000;
 
 Reading reading_of(const format::Run& run, Places& places) {
   const size_t files = run.process_files.size();
   return {run, places, std::clamp<size_t>(kBinsInAll / files, 32, 8192),
           std::clamp<size_t>(kSidesInAll / files, 16, 200'000)};
+}
+
+/// Stands in for all of a process's extensions, which stay packed until they publish. Their maps
+/// and strings would take several times the memory.
+class PackedExtensions : public Extension {
+ public:
+  PackedExtensions() = default;
+  explicit PackedExtensions(std::vector<std::unique_ptr<Extension>> extensions)
+      : packed_(pack(extensions)) {}
+
+  void carry(Parcel& parcel) override { parcel(packed_); }
+
+  void publish(const Rank& rank, Result& result) override {
+    std::vector<std::unique_ptr<Extension>> extensions = make_extensions();
+    unpack(std::exchange(packed_, {}), extensions);
+    for (const auto& extension : extensions) extension->publish(rank, result);
+  }
+
+ private:
+  Packed packed_;
+};
+
+Packed pack_process(Process& process) {
+  auto packed = std::make_unique<PackedExtensions>(std::exchange(process.extensions, {}));
+  process.extensions.push_back(std::move(packed));
+  return pack(process);
+}
+
+Process unpack_process(const Packed& packed) {
+  Process process;
+  process.extensions.push_back(std::make_unique<PackedExtensions>());
+  unpack(packed, process);
+  return process;
 }
 
 /// What a hired reader says of one file. No bytes leave the file to the hirer.
@@ -81,7 +116,7 @@ class Collection {
         const format::ProcessFile source =
             options_.open_process ? options_.open_process(*file) : reading_.run.open(*file);
         std::optional<Process> process = read_process(reading_, source, *file);
-        keep(*file, process ? pack(*process) : Packed());
+        keep(*file, process ? pack_process(*process) : Packed());
       } catch (const std::exception& error) {
         keep(*file, {}, error.what());
       }
@@ -105,10 +140,7 @@ class Collection {
   /// False if another has been quicker.
   bool keep(size_t file, const Packed& packed, const std::string& error = "") {
     std::optional<Process> process;
-    if (!packed.empty()) {
-      process.emplace().extensions = make_extensions();
-      unpack(packed, *process);
-    }
+    if (!packed.empty()) process = unpack_process(packed);
     if (!files_.finish(file)) return false;
     read_[file] = std::move(process);
     errors_[file] = error;
@@ -152,7 +184,7 @@ Packed HiredReader::read(const std::vector<size_t>& files) {
       if (!process) return {};
       // Only its own host can see whether a process still runs, and salvage what it left in memory.
       const bool ours = remote && process->rank.host == hirers_host_;
-      return ours && !process->rank.ended_normally ? Packed() : pack(*process);
+      return ours && !process->rank.ended_normally ? Packed() : pack_process(*process);
     } catch (const std::exception&) {
       // The hirer may see what this host cannot, and otherwise meets the same error.
       return {};

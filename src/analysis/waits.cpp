@@ -115,16 +115,20 @@ class Replay {
     std::vector<Arrival>& arrivals = gatherings_[index];
     arrivals.push_back(arrival);
     if (arrivals.size() != side.members) return;
-    std::sort(arrivals.begin(), arrivals.end());
+    // A member of a rooted collective may leave before the last one comes. Only then does the order
+    // of the others matter.
+    std::iter_swap(std::max_element(arrivals.begin(), arrivals.end()), arrivals.end() - 1);
+    const auto left_early = [&](const Arrival& member) {
+      return calls_[member.call].end_ns < arrivals.back().posted_ns;
+    };
+    if (std::ranges::any_of(arrivals, left_early)) std::sort(arrivals.begin(), arrivals.end());
     int64_t& met_ns = meetings_.find_or_add(side.link).first.second;
     int64_t last_end_ns = 0;
     for (const Arrival& member : arrivals) {
-      // A member of a rooted collective may leave before the last one comes.
       const int64_t end_ns = calls_[member.call].end_ns;
-      const auto after =
-          arrivals.back().posted_ns <= end_ns
-              ? arrivals.end()
-              : std::upper_bound(arrivals.begin(), arrivals.end(), Arrival{end_ns, UINT32_MAX});
+      const auto after = !left_early(member) ? arrivals.end()
+                                             : std::upper_bound(arrivals.begin(), arrivals.end(),
+                                                                Arrival{end_ns, UINT32_MAX});
       if (after != arrivals.begin())
         waits_for(member.call, after[-1], met_ns, &WaitState::collective_wait_s);
       last_end_ns = std::max(last_end_ns, end_ns);
