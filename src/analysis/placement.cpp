@@ -162,8 +162,8 @@ std::string sharers_text(const Sharers& crowd) {
   }
   const std::string& host = crowd.tracks.front()->rank->host;
   if (crowd.cpus.empty()) {
-    return fmt::format("a cgroup's CPU quota leaves {} about {:.1f} cores on {}", who, crowd.cores,
-                       host);
+    return fmt::format("a cgroup's CPU quota allows about {:.1f} cores for {} on {}", crowd.cores,
+                       who, host);
   }
   return fmt::format("{} share {} {} (CPU {}) on {}", who, crowd.cores,
                      crowd.cores == 1 ? "core" : "cores", crowd.cpus, host);

@@ -17,21 +17,29 @@ namespace {
 
 using analysis::Result;
 
-std::string share_text(const Result& result, double time_s) {
-  const double total_s = result.time.total_s();
-  return total_s > 0 ? fmt::format("{:.1f}%", 100 * time_s / total_s) : "-";
+/// Of all threads, as the rows are. A program with few calls spends most of it outside its steps.
+double whole_time_s(const Result& result) {
+  double stepped_s = 0;
+  for (const analysis::Site& site : result.sites) stepped_s += site.calls.time_s;
+  for (const analysis::Edge& edge : result.edges) stepped_s += edge.gaps.time_s;
+  return stepped_s < result.time.total_s() / 2 ? result.time.total_s() : stepped_s;
+}
+
+std::string share_text(double whole_s, double time_s) {
+  return whole_s > 0 ? fmt::format("{:.1f}%", 100 * time_s / whole_s) : "-";
 }
 
 std::string volume_text(uint64_t bytes) { return bytes > 0 ? bytes_text(bytes) : "-"; }
 
 void write_calls(const Result& result, TextWriter& out) {
+  const double whole_s = whole_time_s(result);
   std::vector<Row> rows;
   for (const auto& [call, max_s] : analysis::call_totals(result)) {
     const std::string time = (call.untimed > 0 ? "~" : "") + seconds_text(call.time_s);
     rows.push_back(
         {{call.name, std::string(format::kDomainNames[static_cast<int>(call.domain)]),
           count_text(call.count), call.has_time() ? time : "-",
-          call.has_time() ? share_text(result, call.time_s) : "-", volume_text(call.bytes),
+          call.has_time() ? share_text(whole_s, call.time_s) : "-", volume_text(call.bytes),
           fmt::format("{} on {}", seconds_text(max_s), call.rank)}});
   }
   if (rows.empty()) return;
@@ -46,12 +54,12 @@ void write_calls(const Result& result, TextWriter& out) {
   out.heading(one_rank ? "Calls and regions" : "Calls and regions, summed over ranks");
   out.table(columns, rows);
   if (most_busy_threads(result) > 1) {
-    out.paragraph("100% is one thread of each rank, so a sum over threads can exceed it", 2,
-                  Style::faint);
+    out.paragraph("shares are of all threads' time together", 2, Style::faint);
   }
 }
 
 void write_edges(const Result& result, TextWriter& out) {
+  const double whole_s = whole_time_s(result);
   std::vector<Row> rows;
   for (const analysis::Edge& edge : result.edges) {
     std::string place = brief_text(edge.where);
@@ -59,7 +67,7 @@ void write_edges(const Result& result, TextWriter& out) {
       place += fmt::format(":{}", edge.where.line);
     rows.push_back(
         {{place, edge.where.before, count_text(edge.gaps.count), seconds_text(edge.gaps.time_s),
-          share_text(result, edge.gaps.time_s), spread_text(edge.gaps)}});
+          share_text(whole_s, edge.gaps.time_s), spread_text(edge.gaps)}});
   }
   if (rows.empty()) return;
   out.heading("Computation between calls");
@@ -69,6 +77,7 @@ void write_edges(const Result& result, TextWriter& out) {
 }
 
 void write_sites(const Result& result, TextWriter& out) {
+  const double whole_s = whole_time_s(result);
   constexpr size_t kFramesShown = 3;
   std::vector<Row> rows;
   for (const analysis::Site& site : result.sites) {
@@ -79,7 +88,7 @@ void write_sites(const Result& result, TextWriter& out) {
     }
     rows.push_back(
         {{seconds_text(site.calls.time_s), site.name, count_text(site.calls.count),
-          share_text(result, site.calls.time_s), volume_text(site.bytes), spread_text(site.calls)},
+          share_text(whole_s, site.calls.time_s), volume_text(site.bytes), spread_text(site.calls)},
          {fmt::format("{}", fmt::join(frames, " < "))}});
   }
   if (rows.empty()) return;

@@ -17,7 +17,10 @@ using analysis::Result;
 using analysis::TeamMember;
 
 bool is_busy(const Result& result, const analysis::Thread& thread) {
-  return thread.time.compute_s >= 0.02 * result.wall_s;
+  // Computation is all time between calls, in which a runtime's thread may only sleep.
+  const double waiting_s = thread.time.total_s() - thread.time.compute_s;
+  const double dozing_s = std::max(0.0, thread.blocked_s.value_or(0) - waiting_s);
+  return thread.time.compute_s - dozing_s >= 0.02 * result.wall_s;
 }
 
 /// Each thread's share of the work, or for a large team the least and the most.
@@ -126,7 +129,7 @@ std::optional<double> working_share_of_threads(const Result& result) {
     all_s += thread.time.total_s() - thread.time.setup_s;
   }
   // Threads that make no calls may wait unseen.
-  if (waiting_s <= 0 || all_s <= 0) return std::nullopt;
+  if (waiting_s <= 0.005 * all_s) return std::nullopt;
   return 1 - waiting_s / all_s;
 }
 

@@ -46,7 +46,13 @@ bool is_witnessed(const Result& result) {
 /// Without work that repeats, only what is witnessed directly can show.
 bool is_regular(const Result& result) {
   constexpr double kLeastCoverage = 0.25;
-  return result.coverage.value_or(0) >= kLeastCoverage;
+  // Coverage runs from the first call to the last, which may be a small part of a plain program.
+  double stepped_s = 0;
+  for (const analysis::Edge& edge : result.edges) stepped_s += edge.gaps.time_s;
+  for (const analysis::Site& site : result.sites) stepped_s += site.calls.time_s;
+  const double total_s = result.time.total_s();
+  const double stepped = stepped_s < total_s ? stepped_s / total_s : 1;
+  return stepped * result.coverage.value_or(0) >= kLeastCoverage;
 }
 
 constexpr double kShortestJudgedS = 0.5;
@@ -60,9 +66,11 @@ std::string headline(const Result& result) {
   }
   if (!result.complete()) return text;
   if (result.wall_s < kShortestJudgedS) return text + ", too short to judge";
+  if (!result.findings.empty() && result.findings.front().lost_s > 0.1 * result.wall_s) {
+    const analysis::Finding& worst = result.findings.front();
+    return text + fmt::format(", of which {} went to {}", seconds_text(worst.lost_s), worst.kind);
+  }
   if (is_regular(result)) return text + ", no disturbance found";
-  const bool told_below = !result.findings.empty() || !result.incidents.empty();
-  if (told_below) return text;
   if (is_witnessed(result) && !uses_mpi(result)) return text + ", no disturbance witnessed";
   return text + "; too little repeats to judge its speed";
 }
@@ -76,9 +84,9 @@ void write_empty_run(const Result& result, TextWriter& out) {
   for (const std::string& note : result.notes) out.paragraph(note, 2, Style::plain, 2);
   if (!result.notes.empty() || !result.problems.empty()) return;
   out.paragraph(
-      "Shells and launchers are not recorded. A program is not seen if it is static or setuid, or "
-      "if its launcher drops LD_PRELOAD; then put `lagline run` after the launcher. "
-      "`lagline doctor` says what can be measured here.");
+      "Only shells and small tools ran, which are left alone (--only NAME records one). A program "
+      "is not seen if it is static or setuid, or if its launcher drops LD_PRELOAD; then put "
+      "`lagline run` after the launcher. `lagline doctor` says what can be measured here.");
 }
 
 /// Ranks that stand at the same place share a row.
@@ -251,7 +259,7 @@ void write_time_split(const Result& result, TextWriter& out) {
   if (const std::optional<double> working = working_share_of_threads(result)) {
     parts.push_back("threads busy " + percent_text(*working));
   }
-  if (result.coverage && !result.calls.empty())
+  if (result.coverage && (result.coverage >= 0.005 || !is_lone(result)))
     parts.push_back("coverage " + percent_text(*result.coverage));
   out.paragraph(fmt::format("{}", fmt::join(parts, "   ")));
 }
