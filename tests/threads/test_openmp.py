@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import execute, lagline, record, source_of
+from support import calls_of, execute, lagline, mpirun, record, source_of
 from threads import PASSIVE, PROGRAMS, built, counts_of, unharmed
 
 JOIN = "omp implicit barrier"
@@ -145,3 +145,19 @@ import ctypes
 body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(print)
 ctypes.CDLL(None).GOMP_parallel(body, ctypes.c_void_p(7), 4, 0)"""
     assert lagline("run", "-o", run, "--", sys.executable, "-c", script).stdout == "7\n"
+
+
+def test_mpi_within_regions_and_tasks(run):
+    document = unharmed(run, *mpirun(2), built("mpicc.openmpi", "hybrid.c"))
+    for rank in (0, 1):
+        mpi = calls_of(document, rank)
+        assert mpi["MPI_Allreduce"]["count"] == mpi["MPI_Barrier"]["count"] == 20
+        assert mpi["MPI_Barrier"]["time_s"] > 0
+        assert calls_of(document, rank, "openmp")[JOIN]["count"] == 20
+        assert calls_of(document, rank, "thread") == {}
+
+
+def test_a_trace_shows_the_regions_by_name(run, tmp_path):
+    record(run, built("gcc", "teams.c"), "counts", flags=["--trace"], env=PASSIVE)
+    lagline("export", run, "--format", "perfetto", "-o", tmp_path / "trace")
+    assert b"parallel three_barriers" in (tmp_path / "trace").read_bytes()

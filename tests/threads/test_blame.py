@@ -1,0 +1,93 @@
+"""Which thread is named, what it cost, and bad placement.
+
+On a busy machine a live run can only show that the hog's victim is among the culprits. The costs are
+checked on stored runs of programs/shapes.c, which bench/threads/blame.py recorded on idle cores.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from support import lagline, record, report
+from threads import PASSIVE, built
+
+RUNS = Path(__file__).parent / "runs"
+
+
+def stored(name):
+    truth = json.loads((RUNS / f"{name}.json").read_text())
+    return report(RUNS / name), truth
+
+
+def summary_of(run):
+    return " ".join(lagline("report", run, "--summary").stdout.split())
+
+
+@pytest.mark.parametrize(
+    "name, victims, evidence",
+    [
+        ("gcc-omp-static", 1, "thread 0 waited in omp implicit barrier"),
+        ("clang-omp-barriers", 1, "thread 0 waited in omp barrier"),
+        ("gcc-omp-dynamic", 0, "other threads took over part of its work"),
+        ("gcc-joined", 2, "waited in pthread_barrier_wait"),
+        ("gcc-pool", 1, "other threads took over part of its work"),
+        ("gcc-spinning", 1, "thread 0 waited"),
+        ("gcc-counter", 0, "other threads took over part of its work"),
+    ],
+)
+def test_thread_cause_and_cost(name, victims, evidence):
+    document, truth = stored(name)
+    incident = document["incidents"][0]
+    assert incident["cause"] == "preempted"
+    assert [thread["tid"] for thread in incident["threads"]] == [truth["tid"]]
+    assert incident["lost_s"] == pytest.approx(truth["lost_s"], rel=0.15)
+    assert len(incident["victim_threads"]) == victims
+    assert evidence in incident["evidence"]
+    assert document["findings"] == []
+
+
+def test_the_first_screen_speaks_of_threads():
+    _, truth = stored("gcc-omp-static")
+    text = summary_of(RUNS / "gcc-omp-static")
+    assert "on 2 threads" in text and f"thread 1 (tid {truth['tid']}) preempted" in text
+    assert "rank" not in text and "MPI" not in text
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two cores")
+@pytest.mark.parametrize("shape", ["omp-static", "barriers"])
+def test_a_hogs_victim_is_named(run, shape):
+    program = built("gcc", "shapes.c")
+    result, document = record(run, program, shape, 120, 6, 0.2, 0.9, env=PASSIVE)
+    preempted = [found for found in document["incidents"] if found["cause"] == "preempted"]
+    culprits = {thread["tid"] for found in preempted for thread in found["threads"]}
+    assert json.loads(result.stdout)["tid"] in culprits
+
+
+@pytest.mark.parametrize("shape", ["omp-static", "spinning"])
+def test_two_threads_on_one_core_are_a_finding(run, shape):
+    _, document = record(run, built("gcc", "shapes.c"), shape, 100, 0, env={"ONE_CORE": 1})
+    (finding,) = (found for found in document["findings"] if found["kind"] == "placement")
+    assert "2 busy threads share 1 core" in finding["evidence"]
+    assert finding["lost_s"] > 0.3
+
+
+@pytest.mark.parametrize(
+    "name, evidence",
+    [("gcc-omp-static-one-core", "2 busy threads share 1 core"), ("gcc-barriers-quota", "quota")],
+)
+def test_bad_placement_has_a_cost_and_makes_no_incidents(name, evidence):
+    document, truth = stored(name)
+    (finding,) = document["findings"]
+    assert finding["kind"] == "placement" and evidence in finding["evidence"]
+    assert finding["lost_s"] == pytest.approx(truth["lost_s"], rel=0.15)
+    assert document["incidents"] == []
+
+
+def test_slack_lowers_the_cost_and_uneven_work_is_a_finding():
+    document, truth = stored("clang-omp-uneven")
+    (incident,) = document["incidents"]
+    assert incident["lost_s"] == pytest.approx(truth["lost_s"], rel=0.15)
+    assert incident["lost_s"] < 0.6 * incident["excess_s"]
+    (finding,) = document["findings"]
+    assert finding["kind"] == "thread-imbalance" and "relax" in finding["where"]["label"]
