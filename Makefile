@@ -8,7 +8,7 @@ configure = cmake -S . -B $(BUILD) -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS) \
 	$(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
 compile = cmake --build $(BUILD) -j $(JOBS)
 
-.PHONY: all demo test lint sanitize clean
+.PHONY: all demo test-programs test lint sanitize clean
 
 all:
 	@scripts/setup build
@@ -20,19 +20,20 @@ demo:
 	@$(MAKE) --no-print-directory all
 	@examples/heat/demo.sh $(BUILD)
 
-test:
+test-programs:
 	@scripts/setup build demo test
 	$(configure) -DBUILD_TESTING=ON
 	$(compile)
+
+test: test-programs
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 lint:
 	@scripts/setup build demo test lint
 	scripts/lint
 
-sanitize:
-	@scripts/setup build demo test
-	scripts/sanitize
+sanitize: test-programs
+	scripts/sanitize $(BUILD)
 
 clean:
-	rm -rf $(BUILD) build-lint build-asan build-tsan
+	rm -rf $(BUILD) build-lint build-asan build-tsan build-ubsan

@@ -7,8 +7,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("LAGLINE_BUILD", ROOT / "build"))
-LAGLINE = BUILD / "bin" / "lagline"
-GUEST = BUILD / "lib" / "lagline" / "liblagline.so"
+# The product may come from elsewhere than the tests' programs, such as a sanitized build.
+PREFIX = Path(os.environ.get("LAGLINE_PREFIX", BUILD))
+LAGLINE = PREFIX / "bin" / "lagline"
+GUEST = PREFIX / "lib" / "lagline" / "liblagline.so"
 
 # Generous, so that a busy machine passes and only a hang fails.
 TIMEOUT_S = 240

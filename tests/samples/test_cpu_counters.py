@@ -60,11 +60,11 @@ def test_without_privilege_a_kernel_event_is_never_a_silent_zero():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o777)
-        for file in (LAGLINE, GUEST, SAMPLED):
-            (folder / file.relative_to(BUILD)).parent.mkdir(parents=True)
-            shutil.copy(file, folder / file.relative_to(BUILD))
+        for file, place in ((LAGLINE, "bin"), (GUEST, "lib/lagline"), (SAMPLED, ".")):
+            (folder / place).mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, folder / place)
         words = ["run", "-o", "run", "--counters", "context-switches"]
-        command = [folder / "bin" / "lagline", *words, SAMPLED.relative_to(BUILD), "faults"]
+        command = [folder / "bin" / "lagline", *words, "./sampled", "faults"]
         execute(*command, user=65534, cwd=folder)
         document = report(folder / "run")
     source = source_of(document, "counter context-switches")
