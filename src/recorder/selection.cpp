@@ -13,16 +13,15 @@ namespace {
 /// Programs that only start others. Several of them must not gain a thread: they enter namespaces
 /// or drop privileges for their own thread alone.
 constexpr std::string_view kStarters =
-    "lagline,sh,ash,bash,csh,dash,fish,ksh,ksh93,mksh,tcsh,zsh,"
-    "mpirun,mpirun.*,mpiexec,mpiexec.*,orterun,orted,prterun,prte,prted,hydra_*,"
-    "srun,salloc,sbatch,slurm*,aprun,jsrun,flux,ssh,sshd,rsh,"
-    "apptainer,singularity,starter,starter-suid,podman,docker,runc,crun,bwrap,ch-run,enroot*,"
+    "lagline,sh,bash,csh,tcsh,zsh,mpirun,mpirun.*,mpiexec,mpiexec.*,orterun,orted,prterun,prted,"
+    "hydra_*_proxy,srun,salloc,sbatch,slurmstepd,aprun,jsrun,ssh,sshd,rsh,"
+    "apptainer,singularity,starter-suid,podman,docker,runc,crun,bwrap,ch-run,enroot,enroot-*,"
     "gdb,lldb,strace,ltrace,numactl,taskset,hwloc-bind,setpriv,runuser,capsh,nsenter,unshare";
 
 /// The same, but a user's own program may well have such a name.
 constexpr std::string_view kSystemStarters =
     "env,nice,ionice,chrt,nohup,setsid,setarch,stdbuf,time,timeout,prlimit,flock,xargs,chroot,su,"
-    "sudo,ip,perf";
+    "sudo,ip,perf,ash,dash,fish,ksh,ksh93,mksh,flux,starter";
 
 /// What scripts call over and over.
 constexpr std::string_view kSmallTools =
