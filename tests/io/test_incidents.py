@@ -37,9 +37,9 @@ def test_a_slow_spell_is_found_with_its_file(subject, count, naming, slow, name)
     assert incident["where"]["function"] in ("write_checkpoint", "main")
     assert f"{subject.folder}/{name}" in incident["evidence"]
     assert "progress.log" not in incident["evidence"]
-    assert (
-        re.search(rf" io +{name}", lagline("report", subject.run).stdout) or naming == "temporary"
-    )
+    # Files with random names share no pattern that could stand for them.
+    if naming != "temporary":
+        assert re.search(r" io +state(-#)?\.chk", lagline("report", subject.run).stdout)
 
 
 def test_a_steady_disk_gives_no_incident(subject):

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "probes/posix/files.h"
+#include "recorder/admission.h"
 #include "recorder/calls.h"
 
 namespace lagline::posix {
@@ -26,15 +27,16 @@ bool add_step_within_gap(recorder::Thread* thread, Time end, uint64_t bytes, uin
 
 class Call {
  public:
-  /// What MPI does for MPI-IO goes to the file's sums alone: its own call is the step. Within any
-  /// other call, as in a signal handler, the call is counted but is no step.
+  /// What MPI does for MPI-IO goes to the file's sums alone, since its own call is the step. So
+  /// does a call on a thread whose stack is too small to find a call path on. Within any other
+  /// call, as in a signal handler, the call is counted but is no step.
   [[gnu::always_inline]] Call(const recorder::Name& name, Caller caller, bool by_mpi)
-      : name_(name), by_mpi_(by_mpi) {
-    if (!by_mpi) [[likely]] {
+      : name_(name), sums_only_(by_mpi || !recorder::admit(/*free_places=*/UINT32_MAX)) {
+    if (!sums_only_) [[likely]] {
       thread_ = recorder::enter(name, caller);
     }
     if (thread_ == nullptr) [[unlikely]] {
-      begin_ = (by_mpi ? !state()->paused : recorder::inside_call()) ? recorder::ticks() : 0;
+      begin_ = (sums_only_ ? !state()->paused : recorder::inside_call()) ? recorder::ticks() : 0;
     }
   }
 
@@ -44,7 +46,7 @@ class Call {
     if (thread_ == nullptr) [[unlikely]] {
       if (begin_ == 0 || !state()->started) return false;
       add_to_file(file, kind, bytes, end - begin_);
-      if (!by_mpi_) recorder::add_counted(name_, bytes, end - begin_);
+      if (!sums_only_) recorder::add_counted(name_, bytes, end - begin_);
       sample(file, target, end - begin_, end);
       return true;
     }
@@ -88,7 +90,7 @@ class Call {
 
   const recorder::Name& name_;
   recorder::Thread* thread_ = nullptr;
-  bool by_mpi_;
+  bool sums_only_;
   /// Only for a call that is no step. 0 if it is not recorded at all.
   Time begin_ = 0;
 };

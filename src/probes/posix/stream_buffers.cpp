@@ -1,14 +1,12 @@
 // The system calls that stdio makes; see streams.h.
 #include <dlfcn.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "probes/posix/call.h"
 #include "probes/posix/descriptors.h"
 #include "probes/posix/streams.h"
-#include "recorder/modules.h"
+#include "recorder/linkage.h"
 
 namespace lagline::posix {
 namespace {
@@ -64,33 +62,13 @@ int close_buffer(FILE* stream) {
 /// The entries of glibc's `struct _IO_jump_t`. Old programs embed it, so its layout cannot change.
 constexpr size_t kJumpEntries = 21;
 
-/// The loader makes a module's relocated data read-only, in whole pages.
-bool is_write_protected(uintptr_t page, uintptr_t page_bytes, const recorder::LoadedModule& libc) {
-  return std::ranges::any_of(libc.segments, [&](const auto& segment) {
-    const uintptr_t begin = libc.bias + segment.p_vaddr;
-    return segment.p_type == PT_GNU_RELRO && page >= begin / page_bytes * page_bytes &&
-           page + page_bytes <= begin + segment.p_memsz;
-  });
-}
-
-bool store_in_libc(void** slot, void* value) {
-  const auto address = reinterpret_cast<uintptr_t>(slot);
-  const uintptr_t page_bytes = getpagesize();
-  const uintptr_t page = address / page_bytes * page_bytes;
-  const bool protect = is_write_protected(page, page_bytes, recorder::find_module(address));
-  if (mprotect(reinterpret_cast<void*>(page), page_bytes, PROT_READ | PROT_WRITE) != 0)
-    return false;
-  __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-  if (protect) mprotect(reinterpret_cast<void*>(page), page_bytes, PROT_READ);
-  return true;
-}
-
 /// Finds the entry by what it holds, so a table that is not as expected stays as it is.
 bool replace_entry(void** table, Id id, void* ours) {
   void** end = table + kJumpEntries;
   if (std::find(table, end, ours) != end) return true;
   void** slot = std::find(table, end, next<void>(id));
-  return slot != end && store_in_libc(slot, ours);
+  const recorder::LoadedModule libc = recorder::find_module(reinterpret_cast<uintptr_t>(table));
+  return slot != end && libc && recorder::Linkage(libc).rebind(slot, ours);
 }
 
 /// Close comes first: without it, descriptors would be learnt and never forgotten.

@@ -60,7 +60,9 @@ static void small_signal_stack(void) {
 }
 
 static void* print_once(void* unused) {
-  FILE* stream = fopen("log", "w");
+  volatile char in_use[4096];
+  in_use[0] = 'w', in_use[1] = '\0';
+  FILE* stream = fopen("log", (const char*)in_use);
   fputs("small", stream);
   fclose(stream);
   return unused;
