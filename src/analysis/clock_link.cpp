@@ -175,6 +175,31 @@ LinkPiece middle_line(const LinkSpan& span, const Limits& ceilings, const Limits
   return {{ceilings.room_s({0, drift}) - margin_s(drift), drift}, margin_s(drift), span.end_s};
 }
 
+/// If one host is always late, its messages are waited for, and those to it lie ready long before
+/// it looks. Only the first kind then tells the offset.
+std::optional<OffsetLine> line_of_awaited(const LinkSpan& span, const Limits& ceilings,
+                                          const Limits& floors, const LinkPiece& middle) {
+  constexpr double kUsualFlightS = 50e-6;
+  const auto awaited = [&](Offsets points) {
+    const auto waited = [&](const OffsetPoint& point) {
+      return point.duration_s > middle.margin_s;
+    };
+    return 10 * std::count_if(points.begin(), points.end(), waited) >= std::ssize(points);
+  };
+  const int side =
+      static_cast<int>(awaited(span.ceilings)) - static_cast<int>(awaited(span.floors));
+  if (side == 0 || middle.margin_s <= kUsualFlightS) return std::nullopt;
+  const Limits& near = side > 0 ? ceilings : floors;
+  const Limits& far = side > 0 ? floors : ceilings;
+  if (near.room_s({}) > 0 && near.room_s({}) < 2 * kUsualFlightS && far.room_s({}) > 0)
+    return OffsetLine{};
+  for (const double drift : {near.drift(), middle.line.drift}) {
+    const OffsetLine line{side * (near.room_s({0, drift}) - kUsualFlightS), drift};
+    if (far.room_s(line) >= kUsualFlightS) return line;
+  }
+  return std::nullopt;
+}
+
 LinkPiece fit_both_ways(const LinkSpan& span) {
   const Limits ceilings(span.ceilings, 1);
   const Limits floors(span.floors, -1);
@@ -187,7 +212,8 @@ LinkPiece fit_both_ways(const LinkSpan& span) {
   for (const OffsetPoint& exit : span.exits) durations.push_back(exit.quickest_s);
   const double usual_s = median_of(std::move(durations));
   if (span.exits.empty() || piece.margin_s < usual_s) {
-    if (room_s({}) >= piece.margin_s / 2) piece.line = {};
+    const OffsetLine plain = room_s({}) >= piece.margin_s / 2 ? OffsetLine{} : piece.line;
+    piece.line = line_of_awaited(span, ceilings, floors, piece).value_or(plain);
     return piece;
   }
   // The gap is wide because one host always waits for the other, and its middle means nothing.

@@ -5,7 +5,7 @@
 #include <span>
 #include <utility>
 
-#include "analysis/parallel_for.h"
+#include "analysis/work_list.h"
 #include "format/catalog.h"
 #include "format/hash.h"
 #include "format/timeline_records.h"
@@ -110,7 +110,8 @@ void read_meetings(const format::Run& run, size_t index, size_t most, ClockSourc
 class ClockSampler {
  public:
   explicit ClockSampler(const format::Run& run) : run_(run), sources_(run.process_files.size()) {
-    parallel_for(sources_.size(), [&](size_t file) { read_identity(run, file, sources_[file]); });
+    for_each_in_parallel(sources_.size(), usable_cores(),
+                         [&](size_t file) { read_identity(run, file, sources_[file]); });
     number_hosts();
   }
 
@@ -194,8 +195,9 @@ class ClockSampler {
       return !sources_[file].readable || std::exchange(sources_[file].is_read, true);
     });
     const size_t most = std::max<size_t>(kMeetingsInAll / (files.size() + 1), 64);
-    parallel_for(files.size(),
-                 [&](size_t i) { read_meetings(run_, files[i], most, sources_[files[i]]); });
+    for_each_in_parallel(files.size(), usable_cores(), [&](size_t i) {
+      read_meetings(run_, files[i], most, sources_[files[i]]);
+    });
   }
 
   void match() {

@@ -190,11 +190,9 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
     if (rank.running) {
       problems["still running"].insert(rank.rank);
     } else if (rank.ended == "unknown") {
-      problems
-          [run.exit
-               ? "killed, and its last second is missing (`lagline salvage` on its host adds it)"
-               : "no end recorded (running on another host, or killed)"]
-              .insert(rank.rank);
+      const char* why = run.exit ? "if it was killed, `lagline salvage` on its host adds it"
+                                 : "running on another host, or killed";
+      problems[fmt::format("no end recorded ({})", why)].insert(rank.rank);
     } else if (!rank.ended_normally) {
       problems[rank.ended].insert(rank.rank);
     }
@@ -211,6 +209,7 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
     result.problems.push_back(
         fmt::format("{}: {}", ranks_text({numbers.begin(), numbers.end()}), problem));
   }
+  result.clocks = run.clocks;
   if (run.damaged) {
     result.problems.emplace_back(run.pack && run.pack->damaged ? "the pack is damaged or cut short"
                                                                : "the run's own files are damaged");

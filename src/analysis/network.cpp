@@ -1,182 +1,14 @@
 #include "analysis/network.h"
 
-#include <span>
-#include <tuple>
+#include <set>
 
 #include "analysis/statistics.h"
-#include "format/hash.h"
+#include "analysis/timed_calls.h"
 
 namespace lagline::analysis {
 namespace {
 
-using format::TransferKind;
-
 constexpr double kSlowFactor = 1.5;
-
-struct SideRef {
-  uint64_t key;
-  uint32_t process;
-  uint32_t side;
-
-  bool operator<(const SideRef& other) const {
-    return std::tie(key, process, side) < std::tie(other.key, other.process, other.side);
-  }
-};
-
-/// For each side of each process: when all other sides were ready, by its own host's clock. NaN if
-/// they were not all sampled.
-class Readiness {
- public:
-  explicit Readiness(const Step& step) : step_(step) {
-    std::map<std::string, uint32_t> numbers;
-    std::vector<SideRef> refs;
-    for (uint32_t p = 0; p < step.processes.size(); ++p) {
-      const Process& process = *step.processes[p];
-      hosts_.push_back(numbers.try_emplace(process.rank.host, numbers.size()).first->second);
-      ready_s_.emplace_back(process.sides.size(), NAN);
-      for (uint32_t i = 0; i < process.sides.size(); ++i) {
-        refs.push_back({match_key(process.sides[i], process.rank.rank), p, i});
-      }
-    }
-    std::sort(refs.begin(), refs.end());
-    for_each_match(refs, &Readiness::learn_clocks);
-    for_each_match(refs, &Readiness::set_ready);
-  }
-
-  double of(size_t process, size_t side) const { return ready_s_[process][side]; }
-
- private:
-  using Match = std::span<const SideRef>;
-
-  static uint64_t match_key(const Side& side, int rank) {
-    const uint64_t key = format::mix(format::mix(0, side.context), side.sequence);
-    if (side.kind == TransferKind::collective) return key;
-    const auto [from, to] =
-        side.kind == TransferKind::send ? std::pair(rank, side.peer) : std::pair(side.peer, rank);
-    return format::mix(format::mix(format::mix(key, side.tag), from), to);
-  }
-
-  const Side& side_at(SideRef ref) const { return step_.processes[ref.process]->sides[ref.side]; }
-
-  void for_each_match(Match refs, void (Readiness::*visit)(Match)) {
-    for (size_t first = 0, end = 0; first < refs.size(); first = end) {
-      while (end < refs.size() && refs[end].key == refs[first].key) ++end;
-      const Side& side = side_at(refs[first]);
-      const int64_t sides = side.kind == TransferKind::collective ? side.peer : 2;
-      if (static_cast<int64_t>(end - first) == sides) (this->*visit)(refs.subspan(first, sides));
-    }
-  }
-
-  void learn_clocks(Match match) {
-    if (side_at(match[0]).kind == TransferKind::collective) return;
-    const bool sender_first = side_at(match[0]).kind == TransferKind::send;
-    const SideRef send = match[sender_first ? 0 : 1];
-    const SideRef receive = match[sender_first ? 1 : 0];
-    if (hosts_[send.process] == hosts_[receive.process]) return;
-    const double flight_s = side_at(receive).done_s() - side_at(send).posted_s;
-    double& least_s =
-        least_flights_s_.try_emplace({hosts_[send.process], hosts_[receive.process]}, flight_s)
-            .first->second;
-    least_s = std::min(least_s, flight_s);
-  }
-
-  /// What to add to a time on the first process's host to get one on the second's. The quickest
-  /// message takes about as long in each direction.
-  double skew_s(SideRef from, SideRef to) const {
-    const auto there = least_flights_s_.find({hosts_[from.process], hosts_[to.process]});
-    const auto back = least_flights_s_.find({hosts_[to.process], hosts_[from.process]});
-    if (there == least_flights_s_.end()) return 0;
-    if (back == least_flights_s_.end()) return std::min(0.0, there->second);
-    return (there->second - back->second) / 2;
-  }
-
-  void set_ready(Match match) {
-    const bool collective = side_at(match[0]).kind == TransferKind::collective;
-    const SideRef last = *std::max_element(match.begin(), match.end(), [&](SideRef a, SideRef b) {
-      return side_at(a).called_s() < side_at(b).called_s();
-    });
-    for (size_t i = 0; i < match.size(); ++i) {
-      const SideRef other = collective ? last : match[1 - i];
-      const double skew = skew_s(other, match[i]);
-      const double done_s = side_at(match[i]).done_s();
-      // A large transfer may make no progress until the other side waits for it too.
-      const double called_s = side_at(other).called_s() + skew;
-      const double posted_s = side_at(other).posted_s + skew;
-      ready_s_[match[i].process][match[i].side] =
-          called_s <= done_s ? called_s : std::min(posted_s, done_s);
-    }
-  }
-
-  const Step& step_;
-  std::vector<uint32_t> hosts_;
-  std::vector<std::vector<double>> ready_s_;
-  std::map<std::pair<uint32_t, uint32_t>, double> least_flights_s_;
-};
-
-/// A sampled call, with all the transfers that it completed.
-struct TimedCall {
-  uint32_t site = 0;
-  uint32_t sides = 0;
-  uint32_t size = 0;
-  /// Negative if it had several.
-  int peer = 0;
-  double done_s = 0;
-  double duration_s = 0;
-  /// From when everybody was ready.
-  double transfer_s = 0;
-  double usual_s = 0;
-
-  auto kind() const { return std::tuple(site, size, peer); }
-};
-
-std::vector<TimedCall> timed_calls(const Process& process, size_t index, const Readiness& ready) {
-  std::vector<TimedCall> calls;
-  std::map<uint32_t, uint32_t> most_sides;
-  const std::vector<Side>& sides = process.sides;
-  for (size_t first = 0, end = 0; first < sides.size(); first = end) {
-    const Side& head = sides[first];
-    TimedCall call{.site = head.site, .peer = head.peer, .done_s = head.done_s()};
-    call.transfer_s = call.duration_s = head.duration_s;
-    bool matched = true;
-    for (;
-         end < sides.size() && sides[end].site == head.site &&
-         sides[end].duration_s == head.duration_s && sides[end].called_s() < head.done_s() + 1e-9 &&
-         sides[end].done_s() > head.called_s() - 1e-9;
-         ++end) {
-      const double ready_s = ready.of(index, end);
-      matched = matched && !std::isnan(ready_s);
-      if (matched) call.transfer_s = std::clamp(call.done_s - ready_s, 0.0, call.transfer_s);
-      if (sides[end].peer != call.peer || sides[end].kind == TransferKind::collective)
-        call.peer = -1;
-      call.size = std::max<uint32_t>(call.size, sides[end].size_bucket);
-      ++call.sides;
-    }
-    end = std::max(end, first + 1);
-    most_sides[call.site] = std::max(most_sides[call.site], call.sides);
-    if (matched) calls.push_back(call);
-  }
-  // A call may have waited for a transfer that was not sampled.
-  std::erase_if(calls, [&](const TimedCall& call) { return call.sides < most_sides[call.site]; });
-  return calls;
-}
-
-/// Drops calls of a kind that is too rare to have a usual time.
-void set_usual_times(std::vector<TimedCall>& calls) {
-  constexpr size_t kLeastCalls = 8;
-  std::map<decltype(TimedCall().kind()), std::array<std::vector<float>, 2>> kinds;
-  for (const TimedCall& call : calls) {
-    kinds[call.kind()][0].push_back(call.transfer_s);
-    // A message that had arrived before the call shows less than its whole flight.
-    if (call.transfer_s < call.duration_s) kinds[call.kind()][1].push_back(call.transfer_s);
-  }
-  std::map<decltype(TimedCall().kind()), double> usual_s;
-  for (const auto& [kind, times] : kinds) {
-    if (times[0].size() < kLeastCalls) continue;
-    usual_s[kind] = std::max(quiet_level(times[0], 0.5), quantile(times[1], 0.1));
-  }
-  std::erase_if(calls, [&](const TimedCall& call) { return !usual_s.contains(call.kind()); });
-  for (TimedCall& call : calls) call.usual_s = usual_s[call.kind()];
-}
 
 /// What the sampled calls of one bin show.
 struct Slowness {
@@ -232,10 +64,139 @@ void note_slow_transfers(const Track& track, const std::vector<TimedCall>& calls
   }
 }
 
+/// By bin: for how long any rank may have been off its core at a time.
+std::vector<float> absences(const Step& step) {
+  // A rank that yields to a busy process loses whole turns, which its many short absences hide.
+  constexpr double kTurnS = 0.004;
+  std::vector<float> longest_s(step.bins);
+  for (const Track* track : step.tracks) {
+    for (size_t index = track->lane.first_bin; track->main && index < track->lane.end_bin();
+         ++index) {
+      const Bin& bin = track->lane.at(index);
+      const double mean_s = bin.excess_s.of(Cause::preempted) / std::max(1.0F, bin.preemptions);
+      const double least_s = bin.stalled_wait_s > 0.75 * bin.wait_s ? kTurnS : 0;
+      longest_s[index] = std::max<double>(
+          longest_s[index], std::max(mean_s, least_s) + bin.throttled_s + bin.steal_s);
+    }
+  }
+  return longest_s;
+}
+
+/// By bin: the largest share of a rank's sampled call time that went on transfers between hosts
+/// which outlasted so many turns on a core that no scheduler can have caused it.
+std::vector<float> shares_held_by_links(const Step& step, const TimedCalls& timed) {
+  constexpr double kTurnsForHandshake = 6;
+  constexpr double kBytesPerTurn = 64 << 10;
+  const std::vector<float> absence_s = absences(step);
+  std::vector<float> shares(step.bins);
+  for (size_t index = 0; index < step.processes.size(); ++index) {
+    const std::vector<Track>& tracks = step.processes[index]->tracks;
+    const auto main =
+        std::find_if(tracks.begin(), tracks.end(), [](const Track& t) { return t.main; });
+    if (main == tracks.end()) continue;
+    const Lane& lane = main->lane;
+    std::vector<double> held_s(lane.bins.size()), all_s(lane.bins.size());
+    for (const TimedCall& call : timed.by_process[index]) {
+      const double turns = kTurnsForHandshake + std::exp2(call.size / 2.0) / kBytesPerTurn;
+      const double slow_s =
+          call.far && call.transfer_s > 4 * call.usual_s ? call.transfer_s - call.usual_s : 0;
+      lane.spread(call.done_s - call.duration_s, call.done_s, [&](size_t bin, double share) {
+        all_s[bin] += share * call.duration_s;
+        if (slow_s > turns * absence_s[lane.first_bin + bin]) held_s[bin] += share * slow_s;
+      });
+    }
+    for (size_t bin = 0; bin < held_s.size(); ++bin) {
+      float& share = shares[lane.first_bin + bin];
+      share = std::max<double>(share, ratio(held_s[bin], all_s[bin]));
+    }
+  }
+  return shares;
+}
+
+/// Ranks that share cores push each other off them while they spin. That costs nothing while they
+/// would have waited for a link anyway.
+void excuse_preempted_waiting(Step& step, const TimedCalls& timed) {
+  const std::vector<float> shares = shares_held_by_links(step, timed);
+  for (Track* track : step.tracks) {
+    for (size_t i = 0; track->main && i < track->lane.bins.size(); ++i) {
+      const float share = shares[track->lane.first_bin + i];
+      if (share < 0.5) continue;
+      Bin& bin = track->lane.bins[i];
+      float& preempted_s = bin.excess_s.of(Cause::preempted);
+      const float excused_s = std::max(0.0F, std::min(preempted_s, bin.stalled_wait_s));
+      preempted_s -= excused_s;
+      bin.stalled_wait_s -= excused_s;
+    }
+  }
+}
+
+/// A call that waits for several messages does not tell which was slow. Senders that reached
+/// somebody quickly meanwhile are cleared, and of the rest the one that most receivers suspect is
+/// it.
+class Suspects {
+ public:
+  explicit Suspects(const std::vector<Receipt>& receipts) {
+    for (const Receipt& receipt : receipts) {
+      by_sender_[receipt.from].push_back(&receipt);
+      by_receiver_[receipt.to].push_back(&receipt);
+    }
+  }
+
+  void name_senders(std::vector<SlowTransfers>& slow_transfers) {
+    std::vector<std::set<int>> suspects;
+    std::map<int, std::vector<const SlowTransfers*>> accusers;
+    for (const SlowTransfers& slow : slow_transfers) {
+      suspects.push_back(slow.peer ? std::set{*slow.peer} : suspects_of(slow));
+      for (const int rank : suspects.back()) accusers[rank].push_back(&slow);
+    }
+    for (size_t i = 0; i < suspects.size(); ++i) {
+      SlowTransfers& slow = slow_transfers[i];
+      ptrdiff_t most = 0;
+      for (const int rank : suspects[i]) {
+        const ptrdiff_t count = std::count_if(
+            accusers[rank].begin(), accusers[rank].end(), [&](const SlowTransfers* other) {
+              return other->start_s <= slow.end_s && slow.start_s <= other->end_s;
+            });
+        if (count >= most) slow.peer = count > most ? std::optional(rank) : std::nullopt;
+        most = std::max(most, count);
+      }
+    }
+  }
+
+ private:
+  std::set<int> suspects_of(const SlowTransfers& slow) {
+    // The link may have been well at the edges.
+    const double edge_s = (slow.end_s - slow.start_s) / 5;
+    const auto within = [&](const Receipt* receipt) {
+      return receipt->done_s >= slow.start_s + edge_s && receipt->done_s <= slow.end_s - edge_s;
+    };
+    std::set<int> senders;
+    std::vector<float> flights_s;
+    for (const Receipt* receipt : by_receiver_[slow.track->rank->rank]) {
+      if (!within(receipt)) continue;
+      senders.insert(receipt->from);
+      flights_s.push_back(receipt->flight_s);
+    }
+    const double quick_s = median(std::move(flights_s)) / 4;
+    std::erase_if(senders, [&](int sender) {
+      std::vector<float> own_s;
+      for (const Receipt* receipt : by_sender_[sender]) {
+        if (within(receipt)) own_s.push_back(receipt->flight_s);
+      }
+      return quantile(std::move(own_s), 0.2) < quick_s;
+    });
+    return senders;
+  }
+
+  std::map<int, std::vector<const Receipt*>> by_sender_;
+  std::map<int, std::vector<const Receipt*>> by_receiver_;
+};
+
 }  // namespace
 
 void explain_by_transfers(Step& step) {
-  const Readiness readiness(step);
+  const TimedCalls timed = time_calls(step);
+  excuse_preempted_waiting(step, timed);
   // Waiting is put down to the network only beyond what any rank's own excess could have caused.
   std::vector<float> most_excess_s(step.bins);
   for (const Track* track : step.tracks) {
@@ -247,9 +208,7 @@ void explain_by_transfers(Step& step) {
   }
   for (size_t index = 0; index < step.processes.size(); ++index) {
     Process& process = *step.processes[index];
-    std::vector<TimedCall> calls = timed_calls(process, index, readiness);
-    process.sides = std::vector<Side>();
-    set_usual_times(calls);
+    const std::vector<TimedCall>& calls = timed.by_process[index];
     for (Track& track : process.tracks) {
       if (!track.main) continue;
       const std::vector<Slowness> slowness = slowness_by_bin(track.lane, calls);
@@ -266,6 +225,7 @@ void explain_by_transfers(Step& step) {
       note_slow_transfers(track, calls, step);
     }
   }
+  if (!step.slow_transfers.empty()) Suspects(timed.receipts).name_senders(step.slow_transfers);
 }
 
 }  // namespace lagline::analysis

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/clocks.h"
-#include "analysis/parallel_for.h"
+#include "analysis/work_list.h"
 #include "format/layout.h"
 
 namespace lagline::cli {
@@ -31,7 +31,8 @@ bool Survey::add(size_t file) try {
 
 std::vector<size_t> Survey::read(const std::vector<size_t>& files) {
   std::vector<char> ended(files.size());
-  analysis::parallel_for(files.size(), [&](size_t i) { ended[i] = add(files[i]) ? 1 : 0; });
+  analysis::for_each_in_parallel(files.size(), analysis::usable_cores(),
+                                 [&](size_t i) { ended[i] = add(files[i]) ? 1 : 0; });
   std::vector<size_t> open;
   for (size_t i = 0; i < files.size(); ++i) {
     if (ended[i] == 0) open.push_back(files[i]);

@@ -67,6 +67,12 @@ void list_pack(Run& run) {
         "{} is a file, not a run or its pack; give what `lagline run` or `lagline pack` wrote",
         run.folder.string()));
   }
+  const auto is_process = [](const std::string& name) { return name.ends_with(kProcessSuffix); };
+  if (pack.damaged && std::none_of(run.file_names.begin(), run.file_names.end(), is_process)) {
+    throw std::runtime_error(
+        fmt::format("{} is damaged or cut short, and no process is left in it; copy it again",
+                    run.folder.string()));
+  }
   run.damaged = pack.damaged;
 }
 

@@ -1,0 +1,46 @@
+// The sampled calls of a step's ranks, each timed from when all sides were ready.
+#pragma once
+
+#include <tuple>
+
+#include "analysis/step.h"
+
+namespace lagline::analysis {
+
+/// A sampled call, with all the transfers that it completed.
+struct TimedCall {
+  uint32_t site = 0;
+  uint32_t sides = 0;
+  uint32_t size = 0;
+  /// Negative if it had several.
+  int peer = 0;
+  /// One of the other sides is on another host.
+  bool far = false;
+  double done_s = 0;
+  double duration_s = 0;
+  /// From when everybody was ready.
+  double transfer_s = 0;
+  double usual_s = 0;
+
+  auto kind() const { return std::tuple(site, size, peer); }
+};
+
+/// A message from another host.
+struct Receipt {
+  int from = 0;
+  int to = 0;
+  float done_s = 0;
+  /// The most that it can have taken: its call may have waited for others too.
+  float flight_s = 0;
+};
+
+struct TimedCalls {
+  /// In the order of the step's processes.
+  std::vector<std::vector<TimedCall>> by_process;
+  std::vector<Receipt> receipts;
+};
+
+/// Frees the processes' samples.
+TimedCalls time_calls(Step& step);
+
+}  // namespace lagline::analysis
