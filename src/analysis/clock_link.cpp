@@ -72,6 +72,15 @@ class Limits {
     return 0;
   }
 
+  /// How much longer than the quickest a usual message seems to take.
+  double scatter_s() const {
+    const OffsetLine line{0, drift()};
+    std::vector<double> delays;
+    for (const OffsetPoint& point : points_)
+      delays.push_back(side_ * (point.offset_s - line(point.at_s)));
+    return median_of(std::move(delays)) - room_s(line);
+  }
+
  private:
   static double turn(const OffsetPoint& a, const OffsetPoint& b, const OffsetPoint& c) {
     return (b.at_s - a.at_s) * (c.offset_s - a.offset_s) -
@@ -186,8 +195,13 @@ std::optional<OffsetLine> line_of_awaited(const LinkSpan& span, const Limits& ce
     };
     return 10 * std::count_if(points.begin(), points.end(), waited) >= std::ssize(points);
   };
-  const int side =
-      static_cast<int>(awaited(span.ceilings)) - static_cast<int>(awaited(span.floors));
+  int side = static_cast<int>(awaited(span.ceilings)) - static_cast<int>(awaited(span.floors));
+  // A call may have waited for somebody else. Flights then vary as the receiver's work does.
+  if (side == 0 && span.well_covered()) {
+    const double above_s = ceilings.scatter_s();
+    const double below_s = floors.scatter_s();
+    side = static_cast<int>(4 * above_s < below_s) - static_cast<int>(4 * below_s < above_s);
+  }
   if (side == 0 || middle.margin_s <= kUsualFlightS) return std::nullopt;
   const Limits& near = side > 0 ? ceilings : floors;
   const Limits& far = side > 0 ? floors : ceilings;
@@ -261,13 +275,10 @@ double fit_one_way(const LinkSpan& span, std::vector<LinkPiece>& pieces) {
   double flight_s = kPlausibleFlightS;
   for (const OffsetPoint& point : points) flight_s = std::min<double>(flight_s, point.quickest_s);
   line.at_zero_s = side * (limits.room_s(line) - flight_s);
-  std::vector<double> delays;
-  for (const OffsetPoint& point : points)
-    delays.push_back(side * (point.offset_s - line(point.at_s)));
   if (limits.room_s({}) >= 0 && (!telling || span.furthest_s(line) < kPlausibleFlightS)) line = {};
   pieces.push_back({line, 0, span.end_s});
   // Any link with limits on both sides comes first.
-  return (telling ? 1e3 : 1e6) + median_of(std::move(delays));
+  return (telling ? 1e3 : 1e6) + limits.scatter_s();
 }
 
 format::ClockMap joined(const std::vector<LinkPiece>& pieces, double start_s) {
