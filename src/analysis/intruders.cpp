@@ -57,7 +57,7 @@ std::vector<Intrusion> intrusions_of(uint64_t function, Sightings all, double li
     if (dense.size() < kLeastSightings || !is_everywhere(dense)) continue;
     // It began and ended about half a pause outside its first and last samples.
     const double margin_s = (dense.back().time_s - dense.front().time_s) / (dense.size() - 1) / 2;
-    const Intrusion intrusion{function, dense.front().time_s - margin_s,
+    const Intrusion intrusion{function, std::max(0.0, dense.front().time_s - margin_s),
                               dense.back().time_s + margin_s, sampled_s(dense)};
     if (intrusion.time_s < kLeastShare * (intrusion.end_s - intrusion.start_s)) continue;
     found.push_back(intrusion);
