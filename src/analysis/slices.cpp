@@ -39,15 +39,7 @@ class RecentProbes {
   std::vector<Recent> threads_;
 };
 
-}  // namespace
-
-int64_t RunClock::ns(format::Time instant) const {
-  int64_t sum = 0;
-  if (__builtin_add_overflow(instant, to_run_ns, &sum)) return 0;
-  return std::clamp<int64_t>(sum, 0, kLongestNs);
-}
-
-format::Sums plausible(format::Sums sums) {
+void make_plausible(format::Sums& sums) {
   const auto within = [](int64_t& value, int64_t most) {
     value = std::clamp<int64_t>(value, 0, most);
   };
@@ -57,6 +49,18 @@ format::Sums plausible(format::Sums sums) {
   within(sums.call_preempted_ns, sums.call);
   within(sums.gap_blocked_ns, sums.gap - sums.gap_preempted_ns);
   within(sums.call_blocked_ns, sums.call - sums.call_preempted_ns);
+}
+
+}  // namespace
+
+int64_t RunClock::ns(format::Time instant) const {
+  int64_t sum = 0;
+  if (__builtin_add_overflow(instant, to_run_ns, &sum)) return 0;
+  return std::clamp<int64_t>(sum, 0, kLongestNs);
+}
+
+format::Sums plausible(format::Sums sums) {
+  make_plausible(sums);
   return sums;
 }
 
@@ -116,10 +120,10 @@ void read_slices(const format::ProcessFile& file, RunClock clock,
     open = false;
   };
   file.read(format::Stream::timeline, [&](const format::RawRecord& raw) {
-    if (const auto row = raw.as<format::SliceRow>()) {
+    if (raw.type() == format::SliceRow::kType) {
       if (!open || slice.rows.size() >= format::kMaxCells) return;
-      slice.rows.push_back(*row);
-      slice.rows.back().sums = plausible(row->sums);
+      raw.read_into(slice.rows.emplace_back());
+      make_plausible(slice.rows.back().sums);
     } else if (const auto head = raw.as<format::Slice>()) {
       close();
       open = head->thread < format::kMaxThreads;

@@ -214,7 +214,9 @@ double simulate(const Job& job, const std::filesystem::path& folder) {
   if (!folder.empty()) {
     format::create_run(folder,
                        {.job = "simulated", .program = "solver", .start_unix_ns = kStartUnixNs});
-    program_symbols(job).save(format::new_symbol_file(folder));
+    format::SymbolTable symbols = program_symbols(job);
+    symbols.set_covered_files(job.ranks);
+    symbols.save(format::new_symbol_file(folder));
   }
   return Simulation(job, folder).run();
 }
