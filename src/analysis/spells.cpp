@@ -101,7 +101,11 @@ class Series {
 
   static float stake_of(const Bin& bin, Cause cause, double bin_s) {
     const float excess_s = std::max(0.0F, bin.excess_s.of(cause));
-    if (cause == Cause::io) return bin.usual_io_s + excess_s;
+    if (cause == Cause::io) {
+      // A trifle, such as the open before a checkpoint, does not show that the disk has recovered.
+      const float io_s = bin.usual_io_s + excess_s;
+      return io_s >= 0.01 * bin_s ? io_s : 0;
+    }
     if (bin.span_s <= 0) return 0;
     // A lane that mostly waits or sleeps is not slowed by a trifle.
     const float least_s = 0.4 * bin_s;
