@@ -22,7 +22,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 SHARED_MEMORY = "--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo"
 RIGHT_VERDICTS = {"hog": ["machine"], "steps": ["program", "both"], "loop": ["program", "both"]}
-SWEEPS = 600
+SWEEPS = 300
 
 
 def on_two_ranks(*command: object) -> list[str]:

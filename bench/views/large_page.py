@@ -12,7 +12,8 @@ import tempfile
 from pathlib import Path
 
 BROWSER = Path(__file__).parent.parent.parent / "tests" / "views" / "browser.py"
-JOB = "ranks=4096 ranks-per-host=32 seconds=30 step=0.1 hog=2777:5:10:0.5 slow-core=64-95:20:25:0.3"
+JOB = """ranks=4096 ranks-per-host=32 seconds=30 step=0.1 samples=1 spots=64
+hog=2777:5:10:0.5 slow-core=64-95:20:25:0.3"""
 
 
 def main() -> int:

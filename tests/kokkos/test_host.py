@@ -171,7 +171,9 @@ def test_mpi_calls_reach_tools_as_regions(tmp_path, kokkos):
         tmp_path / "run", *mpirun(2), WITH_MPI, kokkos, flags=flags, env=variables
     )
     counts = counts_of("brief", result.stdout)
-    assert counts["init versioned"] == counts["finalize called"] == counts["argument deep"] == 2
+    assert counts["init versioned"] == counts["finalize called"] == 2
+    # Kokkos 4 and 5 pass the arguments twice.
+    assert counts["argument deep"] in ([2] if kokkos == "unused" else [2, 4])
     for name, count in {"MPI_Send": 20, "MPI_Wait": 20, "MPI_Iprobe": 5000}.items():
         assert counts[f"push {name}"] == 2 * count
         assert calls_of(document, 1)[name]["count"] == count

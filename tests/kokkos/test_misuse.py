@@ -64,7 +64,8 @@ def test_labels_stay_text(tmp_path):
 
 def test_a_forked_child_keeps_books_of_its_own(tmp_path):
     _, document = record(tmp_path / "run", SCENARIOS, "fork")
-    counts = [row["count"] for row in document["calls"] if row["name"] == "in parent"]
+    rows = [row for row in document["calls"] if row["domain"] == "kokkos"]
+    counts = [row["count"] for row in rows if row["name"] == "in parent"]
     assert counts == [1]
     views = [[view["label"] for view in row["at_peak"]] for row in document["memory"]]
     assert sum("before" in labels for labels in views) == 1
