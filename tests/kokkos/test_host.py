@@ -172,8 +172,8 @@ def test_mpi_calls_reach_tools_as_regions(tmp_path, kokkos):
     )
     counts = counts_of("brief", result.stdout)
     assert counts["init versioned"] == counts["finalize called"] == 2
-    # Kokkos 4 and 5 pass the arguments twice.
-    assert counts["argument deep"] in ([2] if kokkos == "unused" else [2, 4])
+    # Kokkos 4 and 5 read the variable too, and pass it on twice.
+    assert counts["argument deep"] in ([2] if kokkos == "unused" else [2, 6])
     for name, count in {"MPI_Send": 20, "MPI_Wait": 20, "MPI_Iprobe": 5000}.items():
         assert counts[f"push {name}"] == 2 * count
         assert calls_of(document, 1)[name]["count"] == count

@@ -199,7 +199,8 @@ def test_a_hog_is_placed_in_the_kernel_that_it_slowed(tmp_path):
     assert (incident["cause"], incident["where"]["label"]) == ("preempted", "solve")
     assert not incident["where"]["function"].startswith("Kokkos::")
     edges = [edge for edge in document["edges"] if edge["where"]["label"] == "solve"]
-    assert sum(edge["count"] for edge in edges) == 1200
+    # OpenMP's fork and barrier cut a kernel in three.
+    assert sum(edge["count"] for edge in edges) in (1200, 3600)
 
 
 def test_labels_that_begin_alike_stay_apart(tmp_path):
