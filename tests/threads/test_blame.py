@@ -1,6 +1,6 @@
 """Which thread is named, what it cost, and bad placement.
 
-On a busy machine a live run can only show that the hog's victim is among the culprits. The costs are
+On a busy machine a live run can only show that the hog's victim is among the culprits. Costs are
 checked on stored runs of programs/shapes.c, which bench/threads/blame.py recorded on idle cores.
 """
 
