@@ -1,0 +1,2 @@
+lagline_unit_tests(cluster lagline_analysis lagline_format)
+lagline_python_tests(cluster)

@@ -1,0 +1,69 @@
+"""PyTorch's own launcher, where it is installed."""
+
+import shutil
+
+import pytest
+from cluster.staging import on_hosts, placement, summaries
+from support import report
+
+pytestmark = pytest.mark.skipif(not shutil.which("torchrun"), reason="torchrun is not installed")
+
+# A rank has a helper, and fails on the first attempt if it is given a file to note that in.
+WORKER = """
+import os, sys, time
+def work(seconds):
+    while time.process_time() < seconds:
+        pass
+if os.fork() == 0:
+    work(0.3)
+    os._exit(0)
+work(0.2)
+os.wait()
+mark = f"{sys.argv[1]}-{os.environ['RANK']}"
+if sys.argv[1] != "once" and not os.path.exists(mark):
+    open(mark, "w").close()
+    while not all(os.path.exists(f"{sys.argv[1]}-{rank}") for rank in (0, 1)):
+        time.sleep(0.01)
+    sys.exit(1)
+"""
+RECORDED = "--no_python $LAGLINE run -o run -- /usr/bin/python3"
+
+
+@pytest.fixture(autouse=True)
+def worker(tmp_path):
+    (tmp_path / "worker.py").write_text(WORKER)
+
+
+def on_both_hosts(words):
+    """Each host's torchrun is started by itself, with its number for NODE."""
+    second = words.replace("NODE", "1")
+    return f'ssh node2 "cd $PWD; {second}" & {words.replace("NODE", "0")}; wait $!'
+
+
+def torchrun(hosts):
+    meeting = (
+        "--nnodes 2 --node_rank NODE --master_addr node1" if hosts == 2 else "--nproc_per_node 2"
+    )
+    # Under Python 3.11, PyTorch 1.13 fails on the defaults of the last two options.
+    return f"torchrun {meeting} --max_restarts 1 --monitor_interval 1 --redirects 1 --tee 1"
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_before_torchrun_a_restart_is_a_step(tmp_path, hosts):
+    words = f"$LAGLINE run -o run -- {torchrun(hosts)} worker.py failed"
+    result = on_hosts(tmp_path, words if hosts == 1 else on_both_hosts(words))
+    document = report(tmp_path / "run")
+    assert placement(document) == 2 * [(0, "node1"), (1, f"node{hosts}")]
+    assert [rank["step"] for rank in document["ranks"]] == [0, 0, 1, 1]
+    assert summaries(result.stderr) == 1
+
+
+@pytest.mark.parametrize("hosts", [1, 2])
+def test_after_torchrun_a_restart_gets_a_folder(tmp_path, hosts):
+    words = f"{torchrun(hosts)} {RECORDED} worker.py failed"
+    on_hosts(tmp_path, words if hosts == 1 else on_both_hosts(words))
+    for run in ["run", "run-restart-1"]:
+        document = report(tmp_path / run)
+        assert placement(document) == [(0, "node1"), (1, f"node{hosts}")]
+    assert [rank["ended"] for rank in document["ranks"]] == 2 * ["exit 0"]
+    assert all("no sampled MPI" in clock["reason"] for clock in document["clocks"][1:])
