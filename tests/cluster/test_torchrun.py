@@ -15,9 +15,9 @@ def work(seconds):
     while time.process_time() < seconds:
         pass
 if os.fork() == 0:
-    work(0.3)
+    work(0.8)
     os._exit(0)
-work(0.2)
+work(0.6)
 os.wait()
 mark = f"{sys.argv[1]}-{os.environ['RANK']}"
 if sys.argv[1] != "once" and not os.path.exists(mark):

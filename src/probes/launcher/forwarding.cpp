@@ -40,10 +40,14 @@ class Forwarding {
       setenv("OMPI_MCA_mca_base_env_list_internal", list_with_ours("", ';'), 0);
       return;
     }
-    // The user's own settings come later, and so prevail.
     for (size_t at = words_.size(); at-- > 0;) {
       if (at > 0 && std::strcmp(words_[at], ":") != 0) continue;
-      for_each_name([&](const char* name) { words_.insert(at + 1, {"-x", name}); });
+      for_each_name([&](const char* name) {
+        // From version 5 on, the first program's -x hold for all, and the first for a name
+        // prevails.
+        const bool given = has_x_option(name, at) || (!has_one_way && has_x_option(name, 0));
+        if (!given) words_.insert(at + 1, {"-x", name});
+      });
     }
   }
 
@@ -123,6 +127,16 @@ class Forwarding {
     const char* word = words_[at];
     if (!std::string_view(word).starts_with(kPreloadSetting)) return;
     words_.replace(at, printed(word, "LD_PRELOAD=%s", with_guest(word + kPreloadSetting.size())));
+  }
+
+  bool has_x_option(std::string_view name, size_t after) const {
+    for (size_t at = after + 1; at < words_.size(); ++at) {
+      if (std::strcmp(words_[at], ":") == 0) break;
+      const bool names_it =
+          std::strcmp(words_[at], "-x") == 0 && format::before(words_[at + 1], '=') == name;
+      if (names_it && words_.is_option(at)) return true;
+    }
+    return false;
   }
 
   bool is_set_for_hydra(std::string_view name) const {
