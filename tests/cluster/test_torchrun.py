@@ -66,4 +66,5 @@ def test_after_torchrun_a_restart_gets_a_folder(tmp_path, hosts):
         document = report(tmp_path / run)
         assert placement(document) == [(0, "node1"), (1, f"node{hosts}")]
     assert [rank["ended"] for rank in document["ranks"]] == 2 * ["exit 0"]
-    assert all("no sampled MPI" in clock["reason"] for clock in document["clocks"][1:])
+    others = [clock for clock in document["clocks"] if not clock["reference"]]
+    assert ["no sampled MPI" in clock["reason"] for clock in others] == (hosts - 1) * [True]
