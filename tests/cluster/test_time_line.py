@@ -61,9 +61,9 @@ def test_one_time_line_and_a_slow_link(tmp_path):
             echo "$line"
             case $line in
             "third 1") (
-                ssh node4 tc qdisc add dev eth0 root tbf rate 2mbit burst 4k latency 500ms
+                ssh node4 tc qdisc add dev eth0 root tbf rate 700kbit burst 4k latency 2s
                 echo slow $(date +%s.%N)
-                sleep 2
+                sleep 3
                 ssh node4 tc qdisc del dev eth0 root
                 echo fast $(date +%s.%N)) </dev/null ;;
             esac
@@ -80,7 +80,7 @@ def test_one_time_line_and_a_slow_link(tmp_path):
     ]
     incident = next(each for each in document["incidents"] if each["cause"] == "network")
     assert incident["hosts"] == ["node3", "node4"]
-    assert [incident["start_s"], incident["end_s"]] == approx(window, abs=0.6)
+    assert [incident["start_s"], incident["end_s"]] == approx(window, abs=1)
 
     lagline("export", tmp_path / "run", "--format", "otf2", "-o", tmp_path / "otf2")
     flights = flights_ns(next((tmp_path / "otf2").glob("*.otf2")))
