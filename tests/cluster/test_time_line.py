@@ -84,7 +84,10 @@ def test_one_time_line_and_a_slow_link(tmp_path):
 
     lagline("export", tmp_path / "run", "--format", "otf2", "-o", tmp_path / "otf2")
     flights = flights_ns(next((tmp_path / "otf2").glob("*.otf2")))
-    assert len(flights) == 6 * steps and min(flights) >= 0
+    # No sampled message is reversed. A still quicker one can be, within the error.
+    error_ns = 1e9 * max(clock["error_s"] for clock in document["clocks"])
+    assert len(flights) == 6 * steps and min(flights) >= -error_ns
+    assert sum(flight < 0 for flight in flights) <= len(flights) // 200
     # The third rank waited for the link, and the first two for a rank that was late because of it.
     late_s = [
         state["late_sender_s"] + state["late_receiver_s"] for state in document["wait_states"]
