@@ -197,6 +197,14 @@ class ProcessReader : public ProcessContext {
     }
   }
 
+  /// On a core or waiting for one. 0 in a run that has no CPU times.
+  double awake_s(uint32_t thread) {
+    double sum_s = 0;
+    for (const Look& look : looks_[thread])
+      sum_s += look.cpu_s > 0 ? look.cpu_s + look.preempted_s : 0;
+    return sum_s;
+  }
+
   void add_thread_tracks(Classes& classes) {
     std::map<uint32_t, ThreadLane> lanes;
     for (const auto& [thread, life] : lives_) {
@@ -218,8 +226,12 @@ class ProcessReader : public ProcessContext {
       track.main = thread == process_.main_thread;
       const Activity total = track.lane.total();
       const double busy_s = total.work_s + total.total_excess_s();
+      const double least_s = 0.02 * (end_s_ - start_s_);
+      // A watchdog's sleep between its calls is no work, and holds nobody up.
+      const bool only_sleeps = awake_s(thread) < 0.01 * awake_s(0) &&
+                               total.usual_io_s + total.excess_s.of(Cause::io) < least_s;
       // The first thread may only wait for the others, and is then their victim.
-      if (!track.main && thread != 0 && busy_s < 0.02 * (end_s_ - start_s_)) continue;
+      if (!track.main && thread != 0 && (busy_s < least_s || only_sleeps)) continue;
       track.lane.name = fmt::format("thread {}", thread);
       for (Remark& remark : remarks_[thread]) track.lane.remarks.push_back(std::move(remark));
       samples_.describe(catalog_, track);
