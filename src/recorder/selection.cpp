@@ -36,6 +36,14 @@ bool is_system_program(std::string_view path) {
                              [&](std::string_view folder) { return path.starts_with(folder); });
 }
 
+/// A launcher's child is a rank, and must not go missing however little it does.
+bool starts_ranks(std::string_view name) {
+  constexpr std::string_view kLaunchers[] = {"mpirun", "mpiexec",    "orte",     "prte",
+                                             "hydra_", "slurmstepd", "torchrun", "pt_elastic"};
+  return std::ranges::any_of(kLaunchers,
+                             [&](std::string_view start) { return name.starts_with(start); });
+}
+
 /// By the name that the program was called by, or that of its file.
 bool program_matches(const Program& program, std::string_view patterns) {
   const char* slash = std::strrchr(program.path, '/');
@@ -62,7 +70,8 @@ Selection select_program(const Program& program) {
   if (!is_system_program(program.path)) return Selection::kept;
   if (program_matches(program, kSystemStarters)) return Selection::skipped;
   if (program.is_command()) return Selection::kept;
-  return program_matches(program, kSmallTools) ? Selection::skipped : Selection::on_trial;
+  if (program_matches(program, kSmallTools)) return Selection::skipped;
+  return starts_ranks(program.parent_name) ? Selection::kept : Selection::on_trial;
 }
 
 }  // namespace lagline::recorder

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from run.subjects import HOSTILE, counts, mappings_of
-from support import execute, record
+from support import execute, mpirun, record
 
 
 def files_in(run):
@@ -35,6 +35,11 @@ def test_a_system_program_is_recorded_once_it_works_hard(run):
     _, document = record(run, "sh", "-c", f"{python} -Sc pass; {python} -Sc '{work}'; true")
     assert files_in(run) == 1 and document["complete"]
     assert document["ranks"][0]["wall_s"] > 0.45
+
+
+def test_a_rank_is_recorded_however_little_it_does(run):
+    _, document = record(run, *mpirun(2), "/usr/bin/python3", "-Sc", "pass")
+    assert [rank["rank"] for rank in document["ranks"]] == [0, 1] and document["complete"]
 
 
 def test_only_overrides_the_choice(run):
