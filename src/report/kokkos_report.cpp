@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "report/words.h"
 
 namespace lagline::report {
@@ -61,7 +63,11 @@ void write_kokkos_summary(const analysis::Result& result, TextWriter& out) {
   if (kernels.by_time.empty()) return;
   std::string line = fmt::format("Kokkos: {} kernel{}", count_text(kernels.launches),
                                  kernels.launches == 1 ? "" : "s");
-  if (kernels.time_s > 0) {
+  // A share of the few kernels that were timed would mislead.
+  const bool lacks_times = std::ranges::any_of(kernels.by_time, [](const auto& kernel) {
+    return kernel.second->partly_timed && kernel.second->time_s == 0;
+  });
+  if (kernels.time_s > 0 && !lacks_times) {
     const auto& [label, use] = kernels.by_time.front();
     line += fmt::format(", {} of their time in {}", percent_text(use->time_s / kernels.time_s),
                         shorten(printable(label), 40));
