@@ -159,6 +159,7 @@ OffsetLine line_of_exits(Offsets exits, double usual_s) {
   OffsetLine line;
   if (count == kMostGroups) line.drift = std::clamp(median_of(drifts), -kMostDrift, kMostDrift);
   std::vector<double> rests;
+  rests.reserve(quick.size());
   for (const OffsetPoint& exit : quick) rests.push_back(exit.offset_s - line(exit.at_s));
   line.at_zero_s = median_of(std::move(rests));
   return line;

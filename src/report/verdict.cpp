@@ -149,7 +149,7 @@ std::string lanes_text(const Incident& incident) {
 }
 
 std::string who_in_process_text(const Incident& incident) {
-  const std::string lanes = lanes_text(incident);
+  std::string lanes = lanes_text(incident);
   if (lanes.empty()) return "the program";
   if (incident.threads.size() != 1) return lanes;
   return fmt::format("{} (tid {})", lanes, incident.threads.front().tid);

@@ -42,7 +42,7 @@ def test_help_and_version():
         (["run", "--only", "bin/solver", "true"], "is a path"),
         (["run", "--counters", "no_such_thing", "true"], "no_such_thing"),
         (["report"], "RUN"),
-        (["report", "a", "b"], "'b'"),
+        (["graph", "a", "b"], "'b'"),
     ],
 )
 def test_wrong_usage(tmp_path, arguments, named):

@@ -82,7 +82,7 @@ def test_a_real_run_with_every_cpu_domain(tmp_path):
 @needs_kokkos
 @needs_mpi
 def test_a_real_kokkos_run(tmp_path):
-    _, document = record(tmp_path / "run", *mpirun(2), WITH_MPI)
+    _, document = record(tmp_path / "run", *mpirun(2), WITH_MPI, "before")
     assert document["regions"]
     expect_shared_and_equal(mpirun(2, "mpich"), tmp_path / "run", "--json")
 
