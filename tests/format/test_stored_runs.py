@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from support import lagline, report
 
-RUNS = sorted(path for path in (Path(__file__).parent / "stored").glob("*/*") if path.is_dir())
+STORED = Path(__file__).parent / "stored"
+RUNS = sorted(path for path in STORED.glob("*/*") if path.is_dir())
 
 
 def measured(document):
@@ -25,6 +26,9 @@ def measured(document):
         "ranks": columns("ranks", "rank host pid stopped_in ended peak_rss_bytes"),
         "calls": columns("calls", "rank domain name count bytes time_s"),
         "messages": columns("messages", "from to count bytes"),
+        "files": columns("files", "path calls read_bytes write_bytes"),
+        "counters": columns("counters", "rank name value"),
+        "functions": columns("functions", "function samples"),
     }
 
 
@@ -36,12 +40,17 @@ def test_a_stored_run_gives_its_report(run):
     for row, expected_row in zip(found["calls"], expected["measured"]["calls"]):
         assert row[-1] == pytest.approx(expected_row[-1], rel=1e-6, abs=1e-9)
         row[-1] = expected_row[-1]
-    assert found == expected["measured"]
+    assert found == {"files": [], "counters": [], "functions": [], **expected["measured"]}
     functions = {frame["function"] for site in document["sites"] for frame in site["path"]}
     assert expected["function"] in functions
     if "incident" in expected:
         top = document["incidents"][0]
         assert {key: top[key] for key in expected["incident"]} == expected["incident"]
+
+
+@pytest.mark.parametrize("pack", sorted(STORED.glob("*/*.lagline")), ids=lambda pack: pack.name)
+def test_a_stored_pack_gives_its_folders_figures(pack):
+    assert measured(report(pack)) == measured(report(pack.with_suffix("")))
 
 
 def test_the_current_format_has_stored_runs(tmp_path):
@@ -85,6 +94,7 @@ def test_a_damaged_run_is_incomplete_or_unchanged(tmp_path):
         document = json.loads(result.stdout)
         incomplete += not document["complete"]
         if document["complete"]:
-            for key in ("start_unix_s", "wall_s", "calls", "messages", "coverage", "efficiency"):
+            for key in ("start_unix_s", "wall_s", "coverage", "efficiency"):
                 assert document[key] == whole[run][key], (seed, key)
+            assert measured(document) == measured(whole[run]), seed
     assert incomplete > cases / 2
