@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
+#include "recorder/signals_blocked.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -29,14 +29,10 @@ void* run_own_thread(void* body) {
 
 bool start_own_thread(void (*body)()) {
   // The new thread inherits the mask, so that no signal meant for the program goes to it.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const SignalsBlocked blocked;
   pthread_t thread{};
   const bool started =
       pthread_create(&thread, nullptr, run_own_thread, reinterpret_cast<void*>(body)) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (started) pthread_detach(thread);
   return started;
 }

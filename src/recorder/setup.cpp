@@ -15,6 +15,7 @@
 #include "recorder/modules.h"
 #include "recorder/process_counters.h"
 #include "recorder/settings.h"
+#include "recorder/signals_blocked.h"
 #include "recorder/speed_probe.h"
 #include "recorder/step_counters.h"
 #include "recorder/warning.h"
@@ -63,6 +64,8 @@ Live* map_shared(uint64_t token, size_t bytes) {
 }
 
 Live* create_live(uint64_t token, Output& output, bool on_trial) {
+  // A process on trial has no file to name its mapping, so the mapping must get to say whose it is.
+  const SignalsBlocked blocked;
   const size_t bytes = Live::bytes(settings().traced);
   Live* live = map_shared(token, bytes);
   const char* why_not = "no room in /dev/shm, or switched off; a kill loses the last second";

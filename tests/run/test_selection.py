@@ -68,3 +68,17 @@ def test_calls_after_the_main_thread_has_exited_are_recorded(run):
     result, document = record(run, HOSTILE, "pthread_exit")
     assert result.stdout == "the last thread ends\n"
     assert document["complete"] and counts(document) == {"main": 1, "late": 4}
+
+
+def test_children_that_are_ended_as_they_start_leave_no_mapping(run):
+    source = """if True:
+        import os, signal, time
+        for i in range(40):
+            if (child := os.fork()) == 0:
+                open("/etc/passwd").read()
+                time.sleep(60)
+            time.sleep(i * 1e-4)
+            os.kill(child, signal.SIGTERM)
+            os.wait()"""
+    record(run, sys.executable, "-c", source)
+    assert mappings_of(run) == []
