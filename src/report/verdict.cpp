@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "analysis/overview.h"
 #include "report/hosts.h"
@@ -261,7 +262,15 @@ void write_time_split(const Result& result, TextWriter& out) {
   }
   if (result.coverage && (result.coverage >= 0.005 || !is_lone(result)))
     parts.push_back("coverage " + percent_text(*result.coverage));
-  out.paragraph(fmt::format("{}", fmt::join(parts, "   ")));
+  // A line is broken between parts, never within one.
+  std::string line;
+  for (const std::string& part : parts) {
+    if (!line.empty() && line.size() + part.size() + sizeof "  " + 2 > TextWriter::kColumns) {
+      out.paragraph(std::exchange(line, ""));
+    }
+    line += (line.empty() ? "" : "   ") + part;
+  }
+  out.paragraph(line);
 }
 
 /// MPI's users know from the coverage what cannot be seen. Others would take silence for health.
