@@ -43,8 +43,8 @@ def test_descriptors_mask_and_ignored_signals_are_inherited_unchanged(run):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2})
 
-    # Signal 33, in the first half of SigCgt, is glibc's own in any process with two threads.
-    signals = ["sed", "-nE", "/^Sig(Blk|Ign)/p; s/^SigCgt:\t.{8}//p", "/proc/self/status"]
+    # Signal 33, in the first half of each mask, is glibc's own in any process with two threads.
+    signals = ["sed", "-nE", "/^SigBlk/p; s/^Sig(Ign|Cgt):\t.{8}//p", "/proc/self/status"]
     for number, command in enumerate([signals, ["ls", "/proc/self/fd"]]):
         bare = execute(*command, preexec_fn=unusual).stdout
         assert lagline("run", "-o", run / str(number), *command, preexec_fn=unusual).stdout == bare
