@@ -222,7 +222,7 @@ void Helper::run(Recording& recording) {
       look(false);
       if (looks_ % kLooksPerWrite == 1 && !recording.on_trial) write(false);
     }
-    if (is_filling()) drain_queues();
+    if (recording.write_wanted.exchange(false) || is_filling()) drain_queues();
     limit_trace();
     wait_while(
         recording.helper_calls, calls_seen,

@@ -4,6 +4,7 @@
 
 #include "format/hash.h"
 #include "recorder/helper.h"
+#include "recorder/keep_errno.h"
 #include "recorder/recording.h"
 
 namespace lagline::recorder {
@@ -61,6 +62,15 @@ bool emit_encoded(Stream stream, std::span<const uint8_t> records) {
   }
   count_dropped(1);
   return false;
+}
+
+void write_now() {
+  Recording* recording = active_recording();
+  if (recording == nullptr) return;
+  const KeepErrno keep;
+  const uint32_t drains_seen = recording->drains;
+  recording->write_wanted = true;
+  wait_for_drain(*recording, drains_seen);
 }
 
 void count_dropped(uint64_t count) {

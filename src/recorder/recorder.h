@@ -71,6 +71,10 @@ bool emit(Stream stream, const Record& record) {
   return encoder.add(record) && emit_encoded(stream, {encoder.data(), encoder.size()});
 }
 
+/// Has the queued records written, and waits a bounded time for that. It is for the rare record
+/// without which a file means little.
+void write_now();
+
 /// The id by which records refer to a name; 0 if the process is not being recorded. Takes a lock.
 uint32_t name_id(const Name& name);
 /// Counts records or events that a probe had to drop. The run is then incomplete.

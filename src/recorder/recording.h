@@ -77,6 +77,7 @@ struct Recording {
 
   /// Grows to wake the helper thread.
   std::atomic<uint32_t> helper_calls;
+  std::atomic<bool> write_wanted;
   std::atomic<bool> finishing;
   std::atomic<uint32_t> helper_done;
   /// Grows whenever the helper has made room in the queues and trace rings.

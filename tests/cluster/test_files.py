@@ -140,6 +140,6 @@ def test_ranks_only_append_take_no_lock_and_leave_the_folder_to_the_first(tmp_pa
         assert not {"flock", "pwrite64", "lseek", "ftruncate", "fsync"} & counts.keys()
         assert not any("F_SETLK" in line or "F_OFD" in line for line in lines)
         appends = [line for line in lines if re.search(r"write\(\d+<[^>]*\.process>", line)]
-        assert 2 <= len(appends) <= 4 + 1.2 * document["wall_s"]
+        assert 2 <= len(appends) <= 5 + 1.2 * document["wall_s"]
         opened = set(re.findall(r"[\w-]+\.process", "\n".join(lines)))
         assert len(opened) == (3 if rank == 0 else 1)
