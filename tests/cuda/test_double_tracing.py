@@ -51,7 +51,8 @@ def test_idle_time_goes_to_what_the_host_was_doing(tmp_path):
     assert device["starved_s"] >= 0.6 and device["queued_s"] < 0.01
     most = device["host_while_starved"][0]
     assert (most["label"], most["call"]) == ("load", None)
-    assert most["time_s"] > 0.5 * device["starved_s"]
+    # A host that wakes late from a `sync` starves the GPU too, so this is of the 0.6 s of sleep.
+    assert 0.3 < most["time_s"] <= 1.001 * device["starved_s"]
 
 
 def steps_with(world):

@@ -174,7 +174,7 @@ def test_the_report_is_the_same_whenever_kokkos_is_finalised(tmp_path):
         memory = [
             (row["rank"], row["peak_bytes"], row["never_freed"]) for row in document["memory"]
         ]
-        shapes.append((counts, memory, document["notes"]))
+        shapes.append((counts, memory, [note for note in document["notes"] if "Kokkos" in note]))
     assert shapes[0] == shapes[1] == shapes[2]
 
 
@@ -185,18 +185,22 @@ def test_a_hog_is_placed_in_the_kernel_that_it_slowed(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=variables, text=True) as job:
         assert job.stdout.readline() == "solving\n"
         start = time.time()
-        hogs = [subprocess.Popen([*pinned, sys.executable, "-c", "while 1: 0"]) for _ in range(4)]
-        time.sleep(1.5)
-        for hog in hogs:
-            hog.kill()
+        # Each takes its CPU time from the core, however long it has to wait for that.
+        spin = "import time\nwhile time.process_time() < 0.3: pass"
+        for hog in [subprocess.Popen([*pinned, sys.executable, "-c", spin]) for _ in range(4)]:
             hog.wait()
+        end = time.time()
         assert job.wait(TIMEOUT_S) == 0
 
     document = report(tmp_path / "run")
-    middle_s = start + 0.75 - document["start_unix_s"]
-    # On a busy machine, smaller incidents may overlap it.
-    incident = next(i for i in document["incidents"] if i["start_s"] < middle_s < i["end_s"])
-    assert (incident["cause"], incident["where"]["label"]) == ("preempted", "solve")
+    start_s, end_s = (instant - document["start_unix_s"] for instant in (start, end))
+    # On a busy machine there are others too, and this one may come in parts.
+    incident = max(
+        (found for found in document["incidents"] if found["cause"] == "preempted"),
+        key=lambda found: min(found["end_s"], end_s) - max(found["start_s"], start_s),
+    )
+    assert incident["start_s"] < end_s and incident["end_s"] > start_s
+    assert incident["where"]["label"] == "solve"
     assert not incident["where"]["function"].startswith("Kokkos::")
     edges = [edge for edge in document["edges"] if edge["where"]["label"] == "solve"]
     # OpenMP's fork and barrier cut a kernel in three.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import lagline, record, report
-from threads import PASSIVE, built
+from threads import PASSIVE, WAITS, built
 
 RUNS = Path(__file__).parent / "runs"
 
@@ -58,10 +58,19 @@ def test_the_first_screen_speaks_of_threads():
 @pytest.mark.parametrize("shape", ["omp-static", "barriers"])
 def test_a_hogs_victim_is_named(run, shape):
     program = built("gcc", "shapes.c")
-    result, document = record(run, program, shape, 120, 6, 0.2, 0.9, env=PASSIVE)
+    result, document = record(run, program, shape, 120, 8, env=PASSIVE)
     preempted = [found for found in document["incidents"] if found["cause"] == "preempted"]
     culprits = {thread["tid"] for found in preempted for thread in found["threads"]}
     assert json.loads(result.stdout)["tid"] in culprits
+
+
+def test_a_watchdogs_longer_sleep_is_no_incident(run):
+    _, document = record(run, WAITS, "watchdog")
+    (watchdog,) = (thread for thread in document["threads"] if thread["name"] == "watchdog")
+    assert watchdog["calls"] == 40
+    culprits = {thread["tid"] for found in document["incidents"] for thread in found["threads"]}
+    assert watchdog["tid"] not in culprits
+    assert " on 1 thread" in summary_of(run)
 
 
 @pytest.mark.parametrize("shape", ["omp-static", "spinning"])

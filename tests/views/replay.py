@@ -43,6 +43,6 @@ class Replay:
             file.grow_to(seconds)
 
     def clock_at(self, seconds: float) -> list[str]:
-        """A launcher under which it is now that second of the run."""
-        shift_s = start_unix_s(self.run) + seconds - time.time()
-        return ["faketime", "-m", "--exclude-monotonic", "-f", f"{shift_s:+.3f}"]
+        """A launcher under which the clock stands still at that second of the run."""
+        date = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(start_unix_s(self.run) + seconds))
+        return ["env", "TZ=UTC", "faketime", "-m", "--exclude-monotonic", "-f", date]

@@ -63,8 +63,10 @@ def test_equal_runs_are_within_the_noise(tmp_path):
 
 
 def test_code_is_matched_across_a_rebuild(tmp_path):
+    # The ring's steps follow the CPU clock, so a core that happens to be slow explains nothing.
+    env = {"LAGLINE_DISABLE": "speed-probe"}
     for name, flags in [("before", []), ("after", ["-DWORK_US=4000", "-fno-omit-frame-pointer"])]:
-        record(tmp_path / name, *mpirun(1), build_ring(tmp_path / "ring", *flags), 300)
+        record(tmp_path / name, *mpirun(1), build_ring(tmp_path / "ring", *flags), 300, env=env)
     found = diff(tmp_path / "before", tmp_path / "after")
     assert found["program"]["change_s"] > 0.3
     loop = max(found["changes"], key=lambda row: row["after_s"] * (row["kind"] == "edge"))

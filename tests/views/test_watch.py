@@ -2,7 +2,9 @@
 
 import os
 import re
+import select
 import subprocess
+import time
 
 import pytest
 from simulator import simulate
@@ -16,9 +18,26 @@ def start_hung_job(tmp_path):
     run, release = tmp_path / "run", tmp_path / "release"
     command = [*mpirun(2), build_ring(tmp_path / "ring"), "300", release]
     job = subprocess.Popen([LAGLINE, "run", "-o", run, "--", *command], env=environment())
+    while not (run / "lagline-run.txt").exists() and job.poll() is None:
+        time.sleep(0.02)
     yield run, release
     release.touch()
     assert job.wait(TIMEOUT_S) == 0
+
+
+def read_past(log, second):
+    """A busy machine may skip any one line."""
+    line = r"([\d.]+) s: "
+    while float(re.findall(line, read_until(log.stdout.fileno(), line))[-1]) < second:
+        pass
+
+
+def fresh_screen(terminal):
+    """One whose look began after this call: the look under way may find the files half grown."""
+    while select.select([terminal], [], [], 0)[0]:
+        os.read(terminal, 65536)
+    frames = read_until(terminal, r"\x1b\[H.*\x1b\[H.*\x1b\[J").split("\x1b[H")
+    return [frame for frame in frames if "\x1b[J" in frame][-1]
 
 
 def test_a_hang_is_shown_in_a_log_and_on_a_terminal(hung):
@@ -48,7 +67,7 @@ def test_a_hang_that_began_before_the_window_keeps_its_start(hung):
     whole = subprocess.Popen([LAGLINE, "watch", run], stdout=subprocess.PIPE)
     row = r"\n +0 +in MPI_Bcast +([\d.]+ m?s) +1 +(\S+)"
     expected = re.search(row, read_until(whole.stdout.fileno(), row + r"\s")).groups()
-    read_until(whole.stdout.fileno(), rf"(^|\n){int(float(expected[0].split()[0])) + 7}\.\d s: ")
+    read_past(whole, float(expected[0].split()[0]) + 7)
     recent = subprocess.Popen([LAGLINE, "watch", run, "--window", "2"], stdout=subprocess.PIPE)
     lines = read_until(recent.stdout.fileno(), "leads back to rank 1")
     assert re.search(row, lines).groups() == expected and expected[1].startswith("main:")
@@ -70,8 +89,8 @@ def test_incidents_are_told_once_and_outlast_the_window(tmp_path):
         replay.grow_to(second)
         now = f"({second - 1}|{second})"
         lines += read_until(log.stdout.fileno(), rf"(^|\n){now}\.\d s: 4 of 4 ranks running.*\n")
-        screen = read_until(terminal, rf"lagline: {now}[.\d]* s so far.*\x1b\[J")
-        screen = [each for each in screen.split("\x1b[H") if "\x1b[J" in each][-1]
+        screen = fresh_screen(terminal)
+        assert re.search(rf"lagline: {now}[.\d]* s so far", screen)
         assert ("no incident so far" in screen) == (second == 15)
 
     assert re.search(r"(19\.9|20\.0) - 26\.[01] s +3\.0 s +rank 1 +preempted +advance", screen)

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "double.h"
@@ -63,6 +64,15 @@ thread_local uint32_t current_device;
 
 int64_t now_ns() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
+/// The probe's clock and ours at one instant, even if the thread is preempted between the two.
+std::pair<int64_t, uint64_t> read_both_clocks() {
+  while (true) {
+    const int64_t before_ns = now_ns();
+    const uint64_t ticks = state.clock();
+    if (now_ns() - before_ns < 20'000) return {before_ns, ticks};
+  }
+}
+
 void enqueue(ActivityKind kind, Record record, int64_t duration_ns) {
   static const long kDropEvery = double_setting("drop-every");
   const std::lock_guard lock(state.mutex);
@@ -86,9 +96,9 @@ void enqueue(ActivityKind kind, Record record, int64_t duration_ns) {
 
 void deliver(Buffer& buffer) {
   static const long kUntimedEvery = double_setting("zero-times-every");
-  const int64_t now = now_ns();
+  const auto [now, now_ticks] = read_both_clocks();
   const double ticks_per_ns =
-      static_cast<double>(state.clock() - state.first_ticks) / (now - state.first_ns);
+      static_cast<double>(now_ticks - state.first_ticks) / (now - state.first_ns);
   size_t used = 0;
   for (Queued& queued : buffer.queued) {
     const bool is_kernel = queued.record.kernel.kind == kKernelActivity;
@@ -239,8 +249,7 @@ DOUBLE_EXPORT Status cuptiGetCallbackName(CallbackDomain domain, uint32_t id, co
 
 DOUBLE_EXPORT Status cuptiActivityRegisterTimestampCallback(uint64_t (*clock)()) {
   state.clock = clock;
-  state.first_ns = now_ns();
-  state.first_ticks = clock();
+  std::tie(state.first_ns, state.first_ticks) = read_both_clocks();
   return 0;
 }
 

@@ -3,6 +3,7 @@
 //
 //   shapes SHAPE STEPS HOGS [FROM_S TO_S]
 //
+// Without times, the hogs run during the third fifth of the steps, however long those take.
 // Work is paced by the thread's CPU clock, so a step takes the same time on a core of any speed.
 #define _GNU_SOURCE
 #include <omp.h>
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -23,6 +25,8 @@ static int steps;
 static int cpus[2];
 static int second_tid;
 static double step_ends_s[kMostSteps];
+/// Shared with the hogs.
+static atomic_int* steps_done;
 
 static double seconds(clockid_t clock) {
   struct timespec time;
@@ -38,7 +42,10 @@ __attribute__((noinline)) static void work(double cpu_s) {
   }
 }
 
-static void end_step(int step) { step_ends_s[step] = seconds(CLOCK_MONOTONIC); }
+static void end_step(int step) {
+  step_ends_s[step] = seconds(CLOCK_MONOTONIC);
+  *steps_done = step + 1;
+}
 
 static void take_place(int index) {
   cpu_set_t set;
@@ -244,8 +251,12 @@ static void choose_cpus(void) {
 static void start_hog(double from_s, double to_s) {
   if (fork() != 0) return;
   take_place(1);
-  usleep((from_s - seconds(CLOCK_MONOTONIC)) * 1e6);
-  while (seconds(CLOCK_MONOTONIC) < to_s) {
+  if (to_s > from_s) {
+    usleep((from_s - seconds(CLOCK_MONOTONIC)) * 1e6);
+    while (seconds(CLOCK_MONOTONIC) < to_s) continue;
+  } else {
+    while (*steps_done < steps * 2 / 5) usleep(5000);
+    while (*steps_done < steps * 3 / 5) continue;
   }
   _exit(0);
 }
@@ -273,12 +284,15 @@ int main(int count, char** words) {
   const double start_s = seconds(CLOCK_MONOTONIC);
   const double from_s = start_s + (count > 5 ? atof(words[4]) : 0);
   const double to_s = start_s + (count > 5 ? atof(words[5]) : 0);
+  steps_done =
+      mmap(NULL, sizeof *steps_done, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   choose_cpus();
   pthread_barrier_init(&barrier, NULL, 2);
   for (int hog = 0; hog < atoi(words[3]); ++hog) start_hog(from_s, to_s);
   for (size_t i = 0; i < sizeof kShapes / sizeof *kShapes && steps <= kMostSteps; ++i) {
     if (strcmp(kShapes[i].name, words[1]) != 0) continue;
     kShapes[i].run();
+    *steps_done = kMostSteps;
     const double lost =
         count > 5 ? lost_s(from_s, to_s) : beyond_work_s(start_s, atoi(words[2]) * kStepS);
     printf("{\"tid\": %d, \"lost_s\": %.4f}\n", second_tid, lost);

@@ -51,8 +51,9 @@ void work(std::chrono::nanoseconds cpu) {
   std::condition_variable changed;
   int turn = 0, waits = 0;
   const auto play = [&](int side) {
+    // Only a wait lets go of the mutex, so every turn but the first waits, whoever gets a core.
+    std::unique_lock lock(mutex);
     for (int i = 0; i < 30; ++i) {
-      std::unique_lock lock(mutex);
       for (; turn % 2 != side; ++waits) changed.wait(lock);
       work(1ms);
       ++turn;
@@ -132,6 +133,25 @@ int beside_sleepers() {
   return barriers();
 }
 
+/// Like NCCL's watchdog, it sleeps between its calls, and for a while for longer.
+int beside_a_watchdog() {
+  std::atomic<bool> done = false;
+  std::thread watchdog([&] {
+    pthread_setname_np(pthread_self(), "watchdog");
+    const timespec past{1, 0};
+    sem_t never;
+    sem_init(&never, 0, 0);
+    for (int i = 0; i < 40; ++i) {
+      sem_timedwait(&never, &past);
+      usleep(i >= 20 && i < 24 ? 150'000 : 20'000);
+    }
+    done = true;
+  });
+  while (!done) work(1ms);
+  watchdog.join();
+  return 0;
+}
+
 int forked() {
   const int serial = barriers();
   if (fork() == 0) _exit(barriers() - serial);
@@ -148,6 +168,7 @@ int run(std::string_view scenario) {
   if (scenario == "short") return short_threads(1 << 20, 2000);
   if (scenario == "small-stacks") return short_threads(PTHREAD_STACK_MIN, 10);
   if (scenario == "sleepers") return beside_sleepers();
+  if (scenario == "watchdog") return beside_a_watchdog();
   if (scenario == "forked") return forked();
   return scenario == "unversioned" ? wait_without_version() : -1;
 }
