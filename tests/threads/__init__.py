@@ -6,10 +6,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import BUILD, execute, record
+from support import execute, record
 
 PROGRAMS = Path(__file__).parent / "programs"
-WAITS = BUILD / "tests" / "threads" / "waits"
 # Threads that spin would take the cores from whatever else runs.
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 

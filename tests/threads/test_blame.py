@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import lagline, record, report
-from threads import PASSIVE, WAITS, built
+from threads import PASSIVE, built
 
 RUNS = Path(__file__).parent / "runs"
 
@@ -64,13 +64,13 @@ def test_a_hogs_victim_is_named(run, shape):
     assert json.loads(result.stdout)["tid"] in culprits
 
 
-def test_a_watchdogs_longer_sleep_is_no_incident(run):
-    _, document = record(run, WAITS, "watchdog")
+def test_a_watchdogs_longer_sleep_is_no_incident():
+    """`waits watchdog`, recorded on idle cores."""
+    document = report(RUNS / "watchdog")
     (watchdog,) = (thread for thread in document["threads"] if thread["name"] == "watchdog")
     assert watchdog["calls"] == 40
-    culprits = {thread["tid"] for found in document["incidents"] for thread in found["threads"]}
-    assert watchdog["tid"] not in culprits
-    assert " on 1 thread" in summary_of(run)
+    assert document["incidents"] == document["findings"] == []
+    assert " on 1 thread" in summary_of(RUNS / "watchdog")
 
 
 @pytest.mark.parametrize("shape", ["omp-static", "spinning"])

@@ -2,8 +2,10 @@
 
 import sys
 
-from support import execute, record, source_of
-from threads import WAITS, counts_of, unharmed
+from support import BUILD, execute, record, source_of
+from threads import counts_of, unharmed
+
+WAITS = BUILD / "tests" / "threads" / "waits"
 
 
 def test_barriers_and_joins_are_counted_exactly(run):
