@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Does a rank stay flat, and its record small, over a long run at the full call rate?
 
-Usage: long_run.py [LAGLINE [SECONDS]]
+Usage: python3 -m mpi.long_run [LAGLINE [SECONDS]], from bench/.
 The job is ended by SIGTERM, as a scheduler would. Exits with 1 if a bound is broken.
 """
 
@@ -11,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from call_cost import build
-from harness import ENVIRONMENT, mpi_calls, mpirun, report_of
+from harness import ENVIRONMENT, LAGLINE, mpi_calls, mpirun, report_of, size_of
+from table.build import build
 
 SETTLE_S = 10
 MOST_GROWTH_KB = 1024
@@ -26,11 +25,11 @@ def usage_of(pid: int) -> tuple[int, int]:
 
 
 def main() -> int:
-    lagline = Path(sys.argv[1] if len(sys.argv) > 1 else "build/bin/lagline").resolve()
+    lagline = Path(sys.argv[1] if len(sys.argv) > 1 else LAGLINE).resolve()
     seconds = float(sys.argv[2]) if len(sys.argv) > 2 else 1200
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
-        program = build(Path(folder), "openmpi", "C")
+        program = build("openmpi", Path(folder))
         words = [lagline, "run", "-q", "-o", run, *mpirun("openmpi", 1), program, "soak", 10**15]
         with subprocess.Popen([str(word) for word in words], env=ENVIRONMENT) as job:
             time.sleep(SETTLE_S)
@@ -40,7 +39,7 @@ def main() -> int:
             last_kb, last_descriptors = usage_of(pid)
             job.terminate()
         report = report_of(lagline, run)
-        size_kb = sum(file.stat().st_size for file in run.iterdir()) / 1000
+        size_kb = size_of(run) / 1000
 
     calls = sum(row["count"] for row in mpi_calls(report))
     print(f"{calls:,} calls in {report['wall_s']:.0f} s")

@@ -1,6 +1,6 @@
-#!/usr/bin/env python3
 """Runs Debian's MPI programs with and without Lagline, and compares their results.
 
+Usage: python3 -m mpi.real_programs [PART...], from bench/.
 For lmp and pw.x, the call counts are also compared with EZTrace's. Needs the packages lammps, hpcc,
 quantum-espresso, quantum-espresso-data, scalapack-mpi-test, python3-mpi4py, eztrace and otf2-tools.
 """

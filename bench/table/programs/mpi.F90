@@ -1,4 +1,4 @@
-! call_cost.cpp's measurement, through the module mpi. It prints the same lines.
+! mpi.cpp's measurement through the module mpi, with the same arguments and output, but no floor.
 #define WORLD MPI_COMM_WORLD
 #define REAL8 MPI_DOUBLE_PRECISION
 #define AT_FOUR_SITES(statements) do turn = 1, turns; statements; statements; statements; statements; end do
@@ -10,20 +10,22 @@
 #define IPROBE(P) call P/**/Iprobe(0, 99, WORLD, flag, MPI_STATUS_IGNORE, e)
 #define TEST(P) call P/**/Test(never, flag, MPI_STATUS_IGNORE, e)
 
-program call_cost
+program mpi_calls
   use mpi
   implicit none
-  integer, parameter :: rounds = 201, turns = 2500, depth = 10
+  integer, parameter :: turns = 250, depth = 10
   double precision :: in(4), out(4) = 0
-  integer :: never, e
+  integer :: never, e, rounds, word
+  character(32) :: text
 
   call MPI_Init(e)
   call MPI_Irecv(in, 0, REAL8, 0, 99, WORLD, never, e)
-  call measure("Comm_rank", 1)
-  call measure("Allreduce", 1)
-  call measure("Irecv,Send,Wait", 3)
-  call measure("Iprobe", 1)
-  call measure("Test", 1)
+  call get_command_argument(2, text)
+  read (text, *) rounds
+  do word = 3, command_argument_count()
+    call get_command_argument(word, text)
+    call measure(trim(text))
+  end do
   call MPI_Cancel(never, e)
   call MPI_Wait(never, MPI_STATUS_IGNORE, e)
   call MPI_Finalize(e)
@@ -41,11 +43,11 @@ contains
       return
     end if
     select case (name)
-    case ("Comm_rank"); BOTH_WAYS(RANK)
-    case ("Allreduce"); BOTH_WAYS(ALLREDUCE)
-    case ("Irecv,Send,Wait"); BOTH_WAYS(NONBLOCKING)
-    case ("Iprobe"); BOTH_WAYS(IPROBE)
-    case ("Test"); BOTH_WAYS(TEST)
+    case ("rank"); BOTH_WAYS(RANK)
+    case ("allreduce"); BOTH_WAYS(ALLREDUCE)
+    case ("nonblocking"); BOTH_WAYS(NONBLOCKING)
+    case ("iprobe"); BOTH_WAYS(IPROBE)
+    case ("test"); BOTH_WAYS(TEST)
     end select
   end subroutine
 
@@ -67,16 +69,15 @@ contains
     median = minval(values, [(2 * count(values <= values(i)) > rounds, i = 1, rounds)])
   end function
 
-  subroutine measure(name, calls)
+  subroutine measure(name)
     character(*), intent(in) :: name
-    integer, intent(in) :: calls
     double precision :: bare(rounds), added(rounds)
     integer :: round
     do round = 1, rounds
-      bare(round) = time_ns(name, .false.) / calls
-      added(round) = time_ns(name, .true.) / calls - bare(round)
+      bare(round) = time_ns(name, .false.)
+      added(round) = time_ns(name, .true.) - bare(round)
     end do
-    print '(a, 2f10.2)', name, median(bare), median(added)
+    print '(2a, i10, 3f10.2)', '@ ', name, 4 * turns * rounds, median(bare), 0d0, median(added)
   end subroutine
 
 end program

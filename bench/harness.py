@@ -1,4 +1,4 @@
-"""What the MPI benchmarks share."""
+"""What the benchmarks share. Those that use it run from bench/, as `python3 -m FOLDER.SCRIPT`."""
 
 import argparse
 import json
@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parent.parent
+LAGLINE = ROOT / "build/bin/lagline"
 MPIS = ("openmpi", "mpich")
 
 # MPI stays on shared memory and loopback.
@@ -18,6 +19,7 @@ ENVIRONMENT = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMP_NUM_THREADS": "1",
     "HYDRA_IFACE": "lo",
@@ -31,7 +33,7 @@ def parse_arguments(description: str, parts: list[str]) -> tuple[Path, list[str]
     """Returns the `lagline` to use and the parts to run."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(parts)}")
-    parser.add_argument("--lagline", type=Path, default=HERE.parent.parent / "build/bin/lagline")
+    parser.add_argument("--lagline", type=Path, default=LAGLINE)
     arguments = parser.parse_args()
     for part in set(arguments.parts) - set(parts):
         parser.error(f"no part '{part}'; choose from {', '.join(parts)}")
@@ -52,6 +54,10 @@ def mpirun(mpi: str, ranks: int) -> list[Word]:
 
 def report_of(lagline: Path, run: Path) -> Any:
     return json.loads(output_of(run, lagline, "report", run, "--json"))
+
+
+def size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
 def mpi_calls(report: Any) -> list[Any]:

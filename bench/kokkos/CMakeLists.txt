@@ -1,6 +1,0 @@
-include(${PROJECT_SOURCE_DIR}/tests/kokkos/find_kokkos.cmake)
-if(TARGET lagline_kokkos)
-  add_executable(kokkos_empty_kernels EXCLUDE_FROM_ALL empty_kernels.cpp)
-  target_link_libraries(kokkos_empty_kernels PRIVATE lagline_kokkos)
-  target_compile_options(kokkos_empty_kernels PRIVATE -O2)
-endif()
