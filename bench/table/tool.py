@@ -12,6 +12,9 @@ from table.rows import Kind, Workload
 
 MODES = ("profile", "cheapest", "trace")
 TIMEOUT_S = 300
+# Each peer runs as the table says. `make bench MPIP=...` would give mpiP a path for its options.
+SETTINGS = ("MPIP", "CALI_", "EZTRACE_", "KOKKOS_")
+CLEAN = {name: value for name, value in ENVIRONMENT.items() if not name.startswith(SETTINGS)}
 
 
 class Failed(Exception):
@@ -24,7 +27,7 @@ def execute(folder: Path, *command: Word) -> subprocess.CompletedProcess[str]:
         result = subprocess.run(
             words,
             cwd=folder,
-            env=ENVIRONMENT,
+            env=CLEAN,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
