@@ -3,36 +3,16 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 #include <stdexcept>
 
 #include "cli/cuda_extension.h"
+#include "cli/spelling.h"
 
 namespace lagline::cli {
 namespace {
 
 using nvidia::Message;
 using nvidia::Parameters;
-
-size_t metric_edit_distance(std::string_view from, std::string_view to) {
-  std::vector<size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
-std::string nearest_metric(std::string_view wanted, const std::vector<std::string>& names) {
-  const auto nearest = std::ranges::min_element(
-      names, {}, [&](const std::string& name) { return metric_edit_distance(wanted, name); });
-  return nearest != names.end() ? *nearest : "";
-}
 
 }  // namespace
 
@@ -101,14 +81,14 @@ std::string ChipMetrics::suggestion(const GpuCounter& unknown) const {
   if (wanted.find("__") == std::string_view::npos) {
     for (const GpuShortName& known : gpu_short_names()) names.emplace_back(known.name);
   }
-  std::string base = nearest_metric(wanted, names);
+  std::string base = nearest_name(wanted, names);
   const auto metric = std::ranges::find(metrics, base, &GpuMetricInfo::name);
   if (metric == metrics.end()) return base;
 
   Parameters<nvidia::HostSubMetrics> list({lookup_.host, metric->type, base.c_str()});
   if (profiler_.sub_metrics(&list) != 0) return base;
   return base +
-         nearest_metric(unknown.metric.substr(dot), {list->suffixes, list->suffixes + list->count});
+         nearest_name(unknown.metric.substr(dot), {list->suffixes, list->suffixes + list->count});
 }
 
 std::string ChipMetrics::sets_that_fit(const std::vector<GpuCounter>& counters) const {

@@ -2,27 +2,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "cli/extensions.h"
+#include "report/text_writer.h"
 
 namespace lagline::cli {
 namespace {
-
-/// Prints words from column `indent` on, breaking lines before column 80.
-void print_wrapped(const std::string& head, const std::string& text) {
-  constexpr size_t kColumns = 80;
-  std::string line = head;
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
-    if (line.size() > head.size() && line.size() + 1 + word.size() > kColumns) {
-      fmt::print("{}\n", line);
-      line.assign(head.size(), ' ');
-    }
-    line += " " + word;
-  }
-  fmt::print("{}\n", line);
-}
 
 class DoctorCommand : public Command {
  public:
@@ -51,13 +36,12 @@ class DoctorCommand : public Command {
                           [](const Diagnosis& diagnosis) { return diagnosis.available; });
     size_t width = 0;
     for (const Diagnosis& diagnosis : diagnoses) width = std::max(width, diagnosis.name.size());
+    report::TextWriter out(stdout);
     for (const Diagnosis& diagnosis : diagnoses) {
       const std::string head =
-          fmt::format("{:<3}  {:<{}} ", diagnosis.available ? "yes" : "no", diagnosis.name, width);
-      print_wrapped(head, diagnosis.detail);
-      if (!diagnosis.remedy.empty()) {
-        print_wrapped(std::string(head.size(), ' '), "-> " + diagnosis.remedy);
-      }
+          fmt::format("{:<3}  {:<{}}  ", diagnosis.available ? "yes" : "no", diagnosis.name, width);
+      out.paragraph(head + diagnosis.detail, 0, report::Style::plain, head.size());
+      if (!diagnosis.remedy.empty()) out.paragraph("-> " + diagnosis.remedy, head.size());
     }
     return 0;
   }

@@ -4,10 +4,12 @@
 #include <deque>
 #include <sstream>
 
+#include "cli/cpu_event_names.h"
 #include "cli/guest_environment.h"
 #include "cli/program_file.h"
 #include "cli/run_epilogue.h"
 #include "cli/run_folder.h"
+#include "cli/spelling.h"
 #include "cli/supervisor.h"
 #include "format/file_writer.h"
 #include "format/layout.h"
@@ -32,6 +34,17 @@ uint64_t parse_size(const std::string& text) {
     factor *= 1024;
   }
   throw UsageError(fmt::format("--max-size: '{}' is not a size; write it like 500M or 2G", text));
+}
+
+/// `lagline run` is no shell, but is typed at one.
+const char* missing_command_text(const std::string& word) {
+  if (word.find('=') < word.find_first_of("/ ")) {
+    return "no such command; set the variable before `lagline run`, or write `env` before it";
+  }
+  if (word.find(' ') != std::string::npos) {
+    return "no such command; drop the quotes around it, or write `sh -c` before them";
+  }
+  return "no such command; check its spelling and PATH";
 }
 
 class RunCommand : public Command {
@@ -110,7 +123,7 @@ class RunCommand : public Command {
     const bool exists = std::filesystem::exists(word, ignored);
     const bool is_path = word.find('/') != std::string::npos;
     std::fprintf(stderr, "lagline: cannot run %s: %s\n", word.c_str(),
-                 !exists   ? "no such command; check its spelling and PATH"
+                 !exists   ? missing_command_text(word)
                  : is_path ? "it is not an executable file; check its permissions"
                            : "it is not on PATH; write ./ before a program in this folder");
     return exists && is_path ? 126 : 127;
@@ -133,8 +146,11 @@ class RunCommand : public Command {
       probe.off ? probe.extension->check_off() : probe.extension->prepare(launch_);
     }
     if (!launch_.counters.empty()) {
-      throw UsageError(fmt::format("no probe here can count '{}'; see `lagline doctor`",
-                                   launch_.counters.front()));
+      const std::string& name = launch_.counters.front();
+      throw UsageError(
+          fmt::format("no probe here can count '{}'; {}`lagline doctor --cpu-counters` or "
+                      "--gpu-counters lists the names",
+                      name, did_you_mean(name, common_cpu_event_names())));
     }
 
     if (trace_) launch_.environment[format::kTraceVariable] = "1";

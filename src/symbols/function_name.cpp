@@ -1,9 +1,6 @@
 #include "symbols/function_name.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <memory>
+#include "fatbin/names.h"
 
 namespace lagline::symbols {
 namespace {
@@ -36,10 +33,8 @@ std::string without_signature(std::string name) {
 
 std::string function_name(const std::string& symbol) {
   std::string plain = symbol.substr(0, symbol.find_first_of(".@", 1));
-  if (plain.starts_with("_Z")) {
-    const std::unique_ptr<char, decltype(&std::free)> demangled(
-        abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);
-    if (demangled) return without_signature(demangled.get());
+  if (std::string demangled = fatbin::demangle(plain); demangled != plain) {
+    return without_signature(std::move(demangled));
   }
   // gfortran's __module_MOD_procedure.
   const size_t infix = plain.find("_MOD_");
