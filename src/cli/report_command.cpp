@@ -28,13 +28,12 @@ class ReportCommand : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {
-        {"RUN", &folders_,
-         "The folder that `lagline run` wrote. Several list the hosts and GPUs that slow them", "",
-         true},
+        {"RUN", &folders_, "A run's folder or pack; several list the hosts and GPUs that slow them",
+         "", true},
         {"--json", &json_, "Print JSON"},
         {"--html", &page_, "Write a page that works offline", "FILE"},
         {"--summary", &summary_, "Print only the summary that `lagline run` printed"},
-        {"--all", &all_rows_, "Show every row of each table"},
+        {"--all", &all_rows_, "Show every row of each table, and every note"},
         {"--culprits", &culprits_, "List the hosts and GPUs that slow the runs, even for one run"},
         {"--no-mpi", &no_mpi_, "Under mpirun or srun, do not share the work with the other ranks"},
         {"--timing", &timing_, "Say on standard error how long each stage of the analysis took"},

@@ -52,7 +52,8 @@ void write_io_section(const analysis::IoProfile& io, TextWriter& out) {
       rows.push_back(file_row(family_text(family), family.use));
     }
   }
-  out.heading("Files, summed over ranks");
+  const auto is_shared = [](const FileUse& file) { return file.ranks > 1; };
+  out.heading(std::ranges::any_of(io.files, is_shared) ? "Files, summed over ranks" : "Files");
   out.table({{"file", Column::name}, {"time"}, {"calls"}, {"read"}, {"written"}, {"bandwidth"}},
             std::move(rows), kMostRows);
 }

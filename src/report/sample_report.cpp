@@ -20,6 +20,27 @@ double share_of(const HotFunction& function, const analysis::SampleProfile& samp
   return function.time_s / samples.between_calls_s;
 }
 
+bool is_nameless(const HotFunction& function) {
+  return function.frame.function.starts_with(function.frame.module + "+0x");
+}
+
+/// An address tells the reader nothing, so a stripped file's functions stand as one, by its name.
+std::vector<HotFunction> with_nameless_joined(const std::vector<HotFunction>& functions) {
+  std::vector<HotFunction> joined;
+  std::map<std::string, HotFunction> modules;
+  for (const HotFunction& function : functions) {
+    HotFunction& sum =
+        is_nameless(function) ? modules[function.frame.module] : joined.emplace_back();
+    sum.frame.function =
+        is_nameless(function) ? "code in " + function.frame.module : function.frame.function;
+    sum.samples += function.samples;
+    sum.time_s += function.time_s;
+  }
+  for (const auto& [module, sum] : modules) joined.push_back(sum);
+  std::ranges::stable_sort(joined, std::greater(), &HotFunction::time_s);
+  return joined;
+}
+
 void write_hot_functions(const analysis::Result& result, TextWriter& out) {
   const bool by_rank = result.ranks.size() > 1;
   std::vector<Row> rows;
@@ -32,10 +53,16 @@ void write_hot_functions(const analysis::Result& result, TextWriter& out) {
   if (rows.empty()) return;
   std::vector<Column> columns = {
       {"time"}, {"share"}, {"function", Column::name}, {"in", Column::name}, {"samples"}};
-  if (by_rank) columns.push_back({"most on"});
+  if (by_rank) columns.push_back({"top rank"});
   out.heading(fmt::format("Hot functions between calls, sampled{}",
                           by_rank ? " and summed over ranks" : ""));
-  out.table(columns, rows, 8);
+  constexpr size_t kMostRows = 8;
+  out.table(columns, rows, kMostRows);
+  const auto first = result.samples.functions.begin();
+  if (std::any_of(first, first + std::min(rows.size(), kMostRows), is_nameless)) {
+    out.paragraph("FILE+0x... has no name: the file is stripped, or lacks its debug package", 2,
+                  Style::faint);
+  }
 }
 
 void write_class_counts(const analysis::Result& result, TextWriter& out) {
@@ -69,13 +96,13 @@ void write_class_counts(const analysis::Result& result, TextWriter& out) {
 void write_sample_summary(const analysis::Result& result, TextWriter& out) {
   constexpr size_t kMostNamed = 3;
   constexpr size_t kWidestName = 44;
-  constexpr size_t kRoom = TextWriter::kColumns - sizeof "  hot: ";
+  constexpr size_t kRoom = TextWriter::kColumns - sizeof "  hot:  of compute";
   std::string line;
-  const auto& functions = result.samples.functions;
+  const std::vector<HotFunction> functions = with_nameless_joined(result.samples.functions);
   for (size_t i = 0; i < std::min(functions.size(), kMostNamed); ++i) {
     const double share = share_of(functions[i], result.samples);
     const std::string part = fmt::format(
-        "{}{} {}", i > 0 ? "   " : "", shorten(printable(functions[i].frame.function), kWidestName),
+        "{}{} {}", i > 0 ? ", " : "", shorten(printable(functions[i].frame.function), kWidestName),
         percent_text(share));
     if (functions[i].samples < kFewestSamplesShown || share < 0.05 ||
         columns_of(line + part) > kRoom) {
@@ -83,7 +110,7 @@ void write_sample_summary(const analysis::Result& result, TextWriter& out) {
     }
     line += part;
   }
-  if (!line.empty()) out.unbroken("  hot: " + line);
+  if (!line.empty()) out.unbroken("  hot: " + line + " of compute");
 
   // The user asked for these, and should not have to look for why they are missing.
   std::map<std::string, std::vector<std::string>> missing;

@@ -109,25 +109,28 @@ void write_ranks(const Result& result, TextWriter& out) {
       return a->time.compute_s > b->time.compute_s;
     });
   }
+  const bool mixed = is_mixed(result);
   std::vector<Row> rows;
   rows.reserve(ranks.size());
   for (const analysis::Rank* rank : ranks) {
+    const std::string program = rank->executable.substr(rank->executable.rfind('/') + 1);
     rows.push_back(
-        {{std::to_string(rank->rank), rank->host, seconds_text(rank->time.compute_s),
+        {{std::to_string(rank->rank), mixed ? program : rank->host,
+          seconds_text(rank->time.compute_s),
           seconds_text(rank->time.communication_s + rank->time.sync_s + rank->time.gpu_calls_s),
           rank->preempted_s ? seconds_text(*rank->preempted_s) : "-",
           volume_text(rank->peak_rss_bytes.value_or(0)), rank->ended}});
   }
   out.heading(many ? "Ranks, those that computed longest first" : "Ranks");
   out.table({{"rank"},
-             {"host", Column::name},
+             {mixed ? "program" : "host", Column::name},
              {"compute"},
              {"comm+sync"},
              {"preempted"},
              {"peak memory"},
              {"ended", Column::name}},
             rows, kRanksShown);
-  if (const auto& pop = result.efficiency; pop && ranks.size() > 1) {
+  if (const auto& pop = result.efficiency; pop && ranks.size() > 1 && !mixed) {
     out.paragraph(
         fmt::format("parallel efficiency {:.2f} = load balance {:.2f} x communication {:.2f}",
                     pop->parallel, pop->load_balance, pop->communication));
@@ -195,6 +198,8 @@ void write_caveats(const Result& result, TextWriter& out) {
   std::vector<std::string> lines;
   for (const analysis::Source& source : result.sources) {
     if (source.reason.empty() || source.reason == analysis::kNoCallSeen) continue;
+    // Most machines lack it, and nothing in the report depends on it.
+    if (source.name == "pmu" && !source.active && !out.all_rows()) continue;
     lines.push_back(
         fmt::format("{}{}: {}", source.name, source.active ? "" : " is off", source.reason));
   }

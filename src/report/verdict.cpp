@@ -35,6 +35,7 @@ std::string counted(size_t count, std::string_view noun) {
 std::string size_text(const Result& result) {
   const size_t threads = std::max<size_t>(most_busy_threads(result), 1);
   if (is_lone(result)) return counted(threads, "thread");
+  if (is_mixed(result)) return count_text(result.ranks.size()) + " processes";
   const std::string ranks = counted(result.ranks.size(), "rank");
   return threads > 1 ? fmt::format("{} of {}", ranks, counted(threads, "thread")) : ranks;
 }
@@ -62,18 +63,7 @@ std::string headline(const Result& result) {
   std::string text = fmt::format("lagline: {}{} on {}", seconds_text(result.wall_s),
                                  result.running ? " so far" : "", size_text(result));
   if (result.steps > 1) text += fmt::format(" in {} launches", result.steps);
-  if (result.undisturbed_s < result.wall_s) {
-    return text + fmt::format(", about {} undisturbed", seconds_text(result.undisturbed_s));
-  }
-  if (!result.complete()) return text;
-  if (result.wall_s < kShortestJudgedS) return text + ", too short to judge";
-  if (!result.findings.empty() && result.findings.front().lost_s > 0.1 * result.wall_s) {
-    const analysis::Finding& worst = result.findings.front();
-    return text + fmt::format(", of which {} went to {}", seconds_text(worst.lost_s), worst.kind);
-  }
-  if (is_regular(result)) return text + ", no disturbance found";
-  if (is_witnessed(result) && !uses_mpi(result)) return text + ", no disturbance witnessed";
-  return text + "; too little repeats to judge its speed";
+  return text + judgement_text(result);
 }
 
 void write_empty_run(const Result& result, TextWriter& out) {
@@ -85,9 +75,10 @@ void write_empty_run(const Result& result, TextWriter& out) {
   for (const std::string& note : result.notes) out.paragraph(note, 2, Style::plain, 2);
   if (!result.notes.empty() || !result.problems.empty()) return;
   out.paragraph(
-      "Only shells and small tools ran, which are left alone (--only NAME records one). A program "
-      "is not seen if it is static or setuid, or if its launcher drops LD_PRELOAD; then put "
-      "`lagline run` after the launcher. `lagline doctor` says what can be measured here.");
+      "Only launchers, shells and small tools were seen, which are left alone (--only NAME records "
+      "one). If your program did start, it may be static or setuid, or its launcher dropped "
+      "LD_PRELOAD; then put `lagline run` after the launcher. `lagline doctor` says what can be "
+      "measured here.");
 }
 
 /// Ranks that stand at the same place share a row.
@@ -241,20 +232,30 @@ void write_findings(const Result& result, TextWriter& out, bool brief) {
   out.table(columns, rows, brief ? 2 : 12);
 }
 
+/// Sleep before a thread's first call and after its last is in no part of the time split.
+double unsplit_sleep_s(const Result& result) {
+  if (!is_lone(result) || result.threads.size() != 1) return 0;
+  const double unsplit_s = result.ranks.front().wall_s - result.time.total_s();
+  const double asleep_s = std::min(unsplit_s, result.threads.front().blocked_s.value_or(0));
+  return asleep_s > 0.1 * result.time.total_s() ? asleep_s : 0;
+}
+
 void write_time_split(const Result& result, TextWriter& out) {
   const analysis::TimeSplit& time = result.time;
   if (time.total_s() <= 0) return;
   const bool mpi = uses_mpi(result);
+  const double asleep_s = unsplit_sleep_s(result);
   const std::pair<const char*, double> shares[] = {
       {"compute", time.compute_s}, {mpi ? "MPI" : "NCCL", time.communication_s},
       {"sync", time.sync_s},       {"GPU calls", time.gpu_calls_s},
-      {"I/O", time.io_s},          {"set-up", time.setup_s}};
+      {"I/O", time.io_s},          {"set-up", time.setup_s},
+      {"asleep", asleep_s}};
   std::vector<std::string> parts;
   for (const auto& [name, time_s] : shares) {
-    const double share = time_s / time.total_s();
+    const double share = time_s / (time.total_s() + asleep_s);
     if (share >= 0.005) parts.push_back(fmt::format("{} {}", name, percent_text(share)));
   }
-  if (result.efficiency && result.ranks.size() > 1) {
+  if (result.efficiency && result.ranks.size() > 1 && !is_mixed(result)) {
     parts.push_back(fmt::format("load balance {:.2f}", result.efficiency->load_balance));
   }
   if (const std::optional<double> working = working_share_of_threads(result)) {
@@ -286,6 +287,28 @@ void write_reach(const Result& result, TextWriter& out) {
 }
 
 }  // namespace
+
+std::string judgement_text(const Result& result) {
+  if (result.undisturbed_s < result.wall_s) {
+    return fmt::format(", about {} undisturbed", seconds_text(result.undisturbed_s));
+  }
+  if (!result.complete()) return "";
+  if (result.wall_s < kShortestJudgedS) return ", too short to judge";
+  if (!result.findings.empty() && result.findings.front().lost_s > 0.1 * result.wall_s) {
+    const analysis::Finding& worst = result.findings.front();
+    return fmt::format(", of which {} went to {}", seconds_text(worst.lost_s), worst.kind);
+  }
+  if (is_regular(result)) return ", no disturbance found";
+  if (is_witnessed(result) && !uses_mpi(result)) return ", no disturbance witnessed";
+  return "; too little repeats to judge its speed";
+}
+
+bool is_mixed(const Result& result) {
+  const auto differs = [&](const Rank& rank) {
+    return rank.executable != result.ranks.front().executable;
+  };
+  return !uses_mpi(result) && std::any_of(result.ranks.begin(), result.ranks.end(), differs);
+}
 
 void write_verdict(const Result& result, TextWriter& out, bool brief) {
   if (result.ranks.empty()) return write_empty_run(result, out);

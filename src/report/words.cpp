@@ -59,6 +59,12 @@ std::string_view start_within(std::string_view text, size_t columns) {
 std::string shorten(std::string_view text, size_t columns) {
   const size_t width = columns_of(text);
   if (width <= columns) return std::string(text);
+  // A class and its method say more than the namespace around them.
+  const size_t scope = text.find_first_of(":<( /");
+  if (scope != std::string_view::npos && text.substr(scope).starts_with("::") &&
+      text.find("::", scope + 2) < text.find_first_of("<( ")) {
+    return shorten(text.substr(scope + 2), columns);
+  }
   if (columns < 6) return std::string(start_within(text, columns));
   const size_t head = (columns - 2) / 3;
   const size_t tail = columns - 2 - head;
@@ -68,7 +74,7 @@ std::string shorten(std::string_view text, size_t columns) {
 }
 
 std::string bytes_text(double bytes) {
-  constexpr const char* kUnits[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB"};
+  constexpr const char* kUnits[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
   size_t unit = 0;
   for (; bytes >= 999.5 && unit + 1 < std::size(kUnits); ++unit) bytes /= 1000;
   return fmt::format("{:.{}f} {}", bytes, unit > 0 && bytes < 9.95 ? 1 : 0, kUnits[unit]);

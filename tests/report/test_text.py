@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import unicodedata
@@ -10,7 +11,7 @@ import unicodedata
 import pytest
 from pytest import approx
 from simulator import simulate
-from support import LAGLINE, environment, execute, lagline, report
+from support import LAGLINE, environment, execute, lagline, record, report, source_of
 
 HOSTILE = os.fsdecode(b'a\x1b[2Jb"\\N&lt;</script>\xff\xc2\x9b\n{}' + "漢".encode() * 60)
 
@@ -113,12 +114,42 @@ def test_a_run_with_no_process_says_what_to_try(tmp_path):
     assert (document["ranks"], document["coverage"], document["incidents"]) == ([], None, [])
 
 
+def test_a_program_that_sleeps_is_not_said_to_compute(tmp_path):
+    result, document = record(tmp_path / "run", "sleep", "0.5")
+    asleep = int(re.search(r"asleep (\d+)%", result.stderr)[1]) / 100
+    assert asleep > 0.4 / (0.4 + sum(document["time"].values())) - 0.01
+
+
+def test_a_pipeline_has_programs_and_a_stripped_one_stands_by_its_name(tmp_path):
+    source = """#include <time.h>
+        int main() { while (clock() < 300000) for (volatile int i = 0; i < 999999; ++i); }"""
+    for name in ["first", "second"]:
+        execute("cc", "-s", "-xc", "-", "-o", tmp_path / name, input=source)
+    pipeline, flags = ["sh", "-c", "./first | ./second"], ["--sample-rate", "1000"]
+    _, document = record(tmp_path / "run", *pipeline, flags=flags, cwd=tmp_path)
+    text = lagline("report", tmp_path / "run").stdout
+    assert " on 2 processes" in text and "load balance" not in text
+    assert re.search(r"rank +program .*\n +0 +(first|second) ", text)
+    if source_of(document, "sampling")["active"]:
+        assert re.search(r"hot: code in (first|second) \d+%, code in ", text)
+        assert "the file is stripped" in text
+
+
+def test_absent_cpu_counters_are_noted_only_on_request(tmp_path):
+    record(tmp_path / "run", "true", flags=["--no-cpu-counters"])
+    assert "pmu" not in lagline("report", tmp_path / "run").stdout
+    assert "pmu is off: switched off" in lagline("report", tmp_path / "run", "--all").stdout
+
+
 @pytest.mark.parametrize(
     "words, status, remedy",
     [
         (["report"], 2, "RUN"),
         (["report", "nowhere"], 1, "does not exist"),
         (["report", ".", "--json", "--summary"], 2, "give one"),
+        (["run", "--counters", "cycels", "true"], 2, "did you mean cycles?"),
+        (["run", "OMP_NUM_THREADS=2", "true"], 127, "write `env` before it"),
+        (["run", "mpirun -n 2 lmp"], 127, "drop the quotes"),
         (["graph", "."], 1, "not a run"),
         (["graph", ".", "--by", "line"], 2, "function, site or path"),
         (["graph", ".", "--top", "1"], 2, "2 or more"),

@@ -15,6 +15,7 @@
 #include "page_template.h"
 #include "report/json_fields.h"
 #include "report/report.h"
+#include "report/verdict.h"
 #include "report/words.h"
 
 namespace lagline::report {
@@ -184,7 +185,7 @@ std::vector<std::string> shorten_tables(analysis::Result& result) {
 std::string page_data(analysis::Result& result) {
   JsonWriter json(nullptr);
   json.object([&] {
-    json.field("folder", result.folder);
+    json.field("folder", result.folder).field("judgement", judgement_text(result));
     json.key("heat").object([&] { put_heat_map(result, json); });
     json.key("matrix").object([&] { put_matrix(result, json); });
     json.key("graph").object([&] { put_page_graph(result, json); });

@@ -43,6 +43,7 @@
 /**
  * @typedef {object} PageData
  * @property {string} folder
+ * @property {string} judgement What follows the run's length in the text report's first line.
  * @property {RunReport} report
  * @property {string[]} left_out What of the report was too long for the page, in words.
  * @property {{bin_s: number, bins: number, layers: Record<string, string>}} heat

@@ -1,9 +1,5 @@
 // The top of the page: how long the run took, and the one thing that mattered most.
 
-/** Below these, the absence of incidents says nothing. */
-const LEAST_COVERAGE = 0.25;
-const SHORTEST_RUN_S = 0.5;
-
 /**
  * What befell the culprits.
  * @type {Record<string, string | undefined>}
@@ -37,19 +33,11 @@ function whenText(span) {
   return `${span.start_s.toFixed(digits)} to ${span.end_s.toFixed(digits)} s`;
 }
 
-/** @param {RunReport} report */
-function headline(report) {
+/** @param {RunReport} report @param {string} judgement */
+function headline(report, judgement) {
   const wall = secondsText(report.wall_s);
   if (report.ranks.length === 0) return `Nothing was recorded in ${wall}`;
-  const ran = report.running ? `${wall} so far` : wall;
-  if (report.undisturbed_s < report.wall_s) {
-    return `${ran}, about ${secondsText(report.undisturbed_s)} undisturbed`;
-  }
-  if (!report.complete) return report.running ? ran : `${ran}, incomplete`;
-  if (report.wall_s < SHORTEST_RUN_S) return `${ran}, too short to judge`;
-  if ((report.coverage ?? 0) < LEAST_COVERAGE)
-    return `${ran}; too little repeats to judge its speed`;
-  return `${ran}, no disturbance found`;
+  return report.running ? `${wall} so far${judgement}` : wall + (judgement || ", incomplete");
 }
 
 /** @param {RunReport} report @returns {Child[]} */
@@ -122,7 +110,7 @@ function standings(report) {
 }
 
 /** @param {PageData} data */
-function addVerdict({ report, folder }) {
+function addVerdict({ report, folder, judgement }) {
   const hosts = new Set(report.ranks.map((rank) => rank.host)).size;
   const ranks = report.ranks.length;
   const facts = [
@@ -137,12 +125,12 @@ function addVerdict({ report, folder }) {
     "section",
     { id: "verdict" },
     hint(facts.filter(Boolean).join("  ·  ")),
-    html("h1", {}, headline(report)),
+    html("h1", {}, headline(report, judgement)),
     lead.length > 0 && html("p", { class: "lead" }, ...lead),
     ...report.problems.slice(0, 8).map((text) => html("p", { class: "problem" }, capital(text))),
     standings(report),
     lossBar(report),
   );
   part("main").append(section);
-  document.title = `${report.program}: ${headline(report)}`;
+  document.title = `${report.program}: ${headline(report, judgement)}`;
 }
