@@ -31,5 +31,6 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_hwloc_base_use_hwthreads_as_cpus=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
 export OMPI_MCA_btl_vader_single_copy_mechanism=none
-lagline run -- "mpirun$mpi" -n 1 taskset -c "$first" "$solver" : -n 1 taskset -c "$last" "$solver"
+lagline run -- "mpirun$mpi" -n 1 taskset -c "$first" "$solver" 6s \
+  : -n 1 taskset -c "$last" "$solver" 6s
 wait

@@ -1,7 +1,7 @@
 // Heat flowing through a square plate, by explicit finite differences. Each rank owns a band of
 // rows and swaps its edge rows with its neighbours at every step.
 //
-// Usage: heat [SECONDS]
+// Usage: heat [LENGTH], in steps such as 10000, or in seconds such as 6s
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,7 +43,8 @@ __attribute__((noinline)) static double advance(Band bands[2], int above, int be
 
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
-  const double seconds = argc > 1 ? strtod(argv[1], NULL) : 6;
+  char* unit = NULL;
+  const double length = strtod(argc > 1 ? argv[1] : "1000", &unit);
   int rank = 0;
   int size = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -64,7 +65,7 @@ int main(int argc, char** argv) {
   long steps = 0;
   for (int go_on = 1; go_on; steps += kStepsPerCheck) {
     heat = advance(bands, above, below);
-    go_on = MPI_Wtime() - start < seconds;
+    go_on = (*unit == 's' ? MPI_Wtime() - start : (double)steps + kStepsPerCheck) < length;
     MPI_Bcast(&go_on, 1, MPI_INT, 0, MPI_COMM_WORLD);
   }
   if (rank == 0) {
