@@ -17,6 +17,66 @@ size_t columns_of_code(char32_t code) {
   return wide ? 2 : 1;
 }
 
+bool is_cpp_name(std::string_view text) {
+  constexpr size_t kLongestBytes = 16 << 10;
+  return text.size() <= kLongestBytes &&
+         (text.find("::") != std::string_view::npos || text.starts_with("void ")) &&
+         text.find('/') == std::string_view::npos;
+}
+
+/// Without a return type, parameters, unnamed namespaces, and the scopes of template arguments.
+std::string bare_name(std::string_view text) {
+  constexpr std::string_view kUnnamed = "(anonymous namespace)::";
+  if (text.starts_with("void ")) text.remove_prefix(sizeof "void");
+  std::string name;
+  size_t parameters = 0;
+  for (int depth = 0; !text.empty();) {
+    if (text.starts_with(kUnnamed)) {
+      text.remove_prefix(kUnnamed.size());
+    } else if (depth > 0 && text.starts_with("::") && std::isalnum(name.back() & 0xFF) != 0) {
+      name.erase(name.find_last_of("<(, *&:") + 1);
+      text.remove_prefix(2);
+    } else {
+      if (depth == 0 && text[0] == '(') parameters = name.size();
+      depth += (text[0] == '<' || text[0] == '(') - (text[0] == '>' || text[0] == ')');
+      name += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  const bool has_parameters = parameters > 0 && name.ends_with(')') &&
+                              name[parameters - 1] != ' ' && !name.ends_with("operator()");
+  return has_parameters ? name.substr(0, parameters) : name;
+}
+
+/// Writes `<..>` for template arguments below the first `levels`.
+std::string with_template_levels(std::string_view text, int levels) {
+  std::string name;
+  int depth = 0;
+  for (const char letter : text) {
+    depth -= letter == '>' && depth > 0 ? 1 : 0;
+    if (depth <= levels) name += letter;
+    if (letter == '<' && depth++ == levels) name += "..";
+  }
+  return name;
+}
+
+/// Drops what says least, until the name fits or only the last two of its scopes are left.
+std::string simplify_to_fit(std::string_view text, size_t columns) {
+  std::string name = bare_name(text);
+  while (name.size() > columns) {
+    const size_t plain = name.find_first_of("<( ");
+    const size_t scope = name.find("::");
+    // A function's template arguments say more than its scope; a method needs its class.
+    const size_t kept = name.ends_with('>') || scope >= plain ? scope : name.find("::", scope + 2);
+    if (kept >= plain) break;
+    name.erase(0, scope + 2);
+  }
+  for (int levels = 2; levels >= (name.ends_with('>') ? 1 : 0); --levels) {
+    if (columns_of(name) > columns) name = with_template_levels(name, levels);
+  }
+  return name;
+}
+
 }  // namespace
 
 Character first_character(std::string_view text) {
@@ -56,14 +116,15 @@ std::string_view start_within(std::string_view text, size_t columns) {
   return text.substr(0, end);
 }
 
-std::string shorten(std::string_view text, size_t columns) {
+std::string shorten(std::string_view whole, size_t columns) {
+  if (columns_of(whole) <= columns) return std::string(whole);
+  const std::string simpler = is_cpp_name(whole) ? simplify_to_fit(whole, columns) : "";
+  const std::string_view text = simpler.empty() ? whole : simpler;
   const size_t width = columns_of(text);
   if (width <= columns) return std::string(text);
-  // A class and its method say more than the namespace around them.
-  const size_t scope = text.find_first_of(":<( /");
-  if (scope != std::string_view::npos && text.substr(scope).starts_with("::") &&
-      text.find("::", scope + 2) < text.find_first_of("<( ")) {
-    return shorten(text.substr(scope + 2), columns);
+  // A template's first arguments tell its instances apart more often than its last.
+  if (!simpler.empty() && text.ends_with('>') && columns >= 6) {
+    return fmt::format("{}..", start_within(text, columns - 2));
   }
   if (columns < 6) return std::string(start_within(text, columns));
   const size_t head = (columns - 2) / 3;

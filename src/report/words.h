@@ -32,7 +32,7 @@ Character first_character(std::string_view text);
 size_t columns_of(std::string_view text);
 /// The longest start of printable text that fits.
 std::string_view start_within(std::string_view text, size_t columns);
-/// Cuts printable text to fit, keeping both ends.
+/// Cuts printable text to fit, keeping both ends. A C++ name first loses its least telling parts.
 std::string shorten(std::string_view text, size_t columns);
 
 /// "1.5 MB".

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import shutil
 import subprocess
@@ -11,7 +10,8 @@ import unicodedata
 import pytest
 from pytest import approx
 from simulator import simulate
-from support import LAGLINE, environment, execute, lagline, record, report, source_of
+from support import LAGLINE, ROOT, execute, lagline, record, report, source_of
+from views import on_terminal, read_until
 
 HOSTILE = os.fsdecode(b'a\x1b[2Jb"\\N&lt;</script>\xff\xc2\x9b\n{}' + "漢".encode() * 60)
 
@@ -33,14 +33,6 @@ def hostile_run(tmp_path_factory):
 
 def columns(line):
     return sum(2 if unicodedata.east_asian_width(letter) == "W" else 1 for letter in line)
-
-
-def on_a_terminal(*arguments, env):
-    ours, theirs = pty.openpty()
-    command = [LAGLINE, *arguments]
-    with subprocess.Popen(command, stdout=theirs, env={**environment(), "TERM": "xterm", **env}):
-        os.close(theirs)
-        return os.read(ours, 4096)
 
 
 def test_the_summary_gives_the_verdict_and_the_next_command(run):
@@ -74,6 +66,12 @@ def test_text_fits_80_columns_and_steers_no_terminal(request, which):
     assert {letter for letter in text if unicodedata.category(letter) == "Cc"} == {"\n"}
 
 
+def test_a_long_kernel_keeps_the_telling_part_of_its_name():
+    text = lagline("report", ROOT / "tests/cuda/runs/pytorch").stdout.split("GPU kernels")[1]
+    for name in ["sgemm_largek_lds64<", "multi_tensor_apply_kernel<", "Kernel2<cutlass_80_simt"]:
+        assert f"us  {name}" in text
+
+
 def test_json_keeps_a_label_as_written(hostile_run):
     output = subprocess.run([LAGLINE, "report", hostile_run, "--json"], capture_output=True).stdout
     assert b"</script>" not in output and b"\x1b" not in output
@@ -82,8 +80,10 @@ def test_json_keeps_a_label_as_written(hostile_run):
 
 
 def test_colour_only_on_a_terminal_without_no_color(run):
-    assert b"\x1b[1m" in on_a_terminal("report", run, "--summary", env={"NO_COLOR": ""})
-    assert b"\x1b" not in on_a_terminal("report", run, "--summary", env={"NO_COLOR": "1"})
+    for value, coloured in [("", True), ("1", False)]:
+        process, terminal = on_terminal("report", run, "--summary", env={"NO_COLOR": value})
+        assert ("\x1b[" in read_until(terminal, "next: ")) == coloured
+        assert process.wait() == 0
 
 
 def test_a_hang_shows_who_waits_for_whom(tmp_path):
