@@ -128,7 +128,14 @@ std::vector<Change> match_code(const Result& before, const Result& after) {
     longest_s[key.first] = change.after.time_s;
     pool.where = change.where;
   }
-  for (const auto& [names, pool] : pools) changes.push_back(pool);
+  for (auto& [names, pool] : pools) {
+    // The sum of a stripped file's functions must not stand under the address of one of them.
+    const size_t offset = pool.where.function.rfind("+0x");
+    if (pool.kind == Change::function && offset != std::string::npos) {
+      pool.where.function = "code in " + pool.where.function.substr(0, offset);
+    }
+    changes.push_back(pool);
+  }
   std::stable_sort(changes.begin(), changes.end(), [](const Change& a, const Change& b) {
     return std::abs(a.change_s()) > std::abs(b.change_s());
   });
