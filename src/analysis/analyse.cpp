@@ -69,7 +69,6 @@ Result analyse(const format::Run& run, const Options& options) {
   std::vector<Process> ranks = read_processes(run, options, places, result);
   result.wall_s = wall_seconds(run, ranks);
   keep_ranks(ranks, result);
-  add_problems(ranks, run, result);
   const SiteIndex sites = merge_graph(ranks, places, result);
 
   std::vector<Step> steps = steps_of(ranks, places, result.wall_s);
@@ -85,6 +84,7 @@ Result analyse(const format::Run& run, const Options& options) {
   options.stage_done("compared the ranks");
   if (options.read_traces && result.traced)
     result.waits = find_waits(run, options, steps, places, sites);
+  add_problems(ranks, run, result);
   publish_ranks(ranks, result);
   conclude_extensions(result, options);
   settle_tables(result);

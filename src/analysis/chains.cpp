@@ -1,22 +1,31 @@
 #include "analysis/chains.h"
 
 #include <bit>
+#include <utility>
 
 #include "analysis/slices.h"
 #include "format/hash.h"
 
 namespace lagline::analysis {
 
+[[gnu::noinline]] void Chains::Origin::move_to_word(uint32_t next) {
+  victims[std::exchange(word, next)] |= std::exchange(bits, 0);
+}
+
 uint32_t Chains::origin_at(uint32_t rank, uint64_t place) {
+  History& history = histories_[rank];
+  if (history.last_origin != kNoOrigin && history.last_place == place) return history.last_origin;
   const auto [index, is_new] = origin_indices_.find_or_add(format::mix(place, rank));
   if (is_new) {
     index = origins_.size();
     origins_.push_back({rank, place});
   }
-  return index;
+  history.last_place = place;
+  return history.last_origin = index;
 }
 
-void Chains::add_wait(uint32_t rank, uint64_t stretch, int64_t wait_ns, const Delay& delay) {
+[[gnu::flatten]] void Chains::add_wait(uint32_t rank, uint64_t stretch, int64_t wait_ns,
+                                       const Delay& delay) {
   const History& late = histories_[delay.late_rank];
   const int64_t since_ns = std::min(delay.since_ns, delay.arrived_ns - wait_ns);
   Stretch longest_gap, longest_wait;
@@ -66,7 +75,8 @@ void Chains::add_wait(uint32_t rank, uint64_t stretch, int64_t wait_ns, const De
 std::vector<WaitChain> Chains::chains(const std::vector<int>& ranks, const Places& places,
                                       const SiteIndex& sites) const {
   std::vector<WaitChain> chains;
-  for (const Origin& origin : origins_) {
+  for (Origin origin : origins_) {
+    origin.move_to_word(0);
     WaitChain& chain = chains.emplace_back();
     chain = {.rank = ranks[origin.rank],
              .where = places.where(origin.place),

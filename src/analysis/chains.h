@@ -41,6 +41,8 @@ class Chains {
   uint64_t add_stretch(uint32_t rank, const Stretch& stretch) {
     History& history = histories_[rank];
     history.stretches[history.count % kRemembered] = stretch;
+    // The rank's next one comes after those of all others, which push it out of the cache.
+    __builtin_prefetch(&history.stretches[(history.count + 1) % kRemembered].length);
     return history.count++;
   }
   void add_wait(uint32_t rank, uint64_t stretch, int64_t wait_ns, const Delay& delay);
@@ -51,10 +53,15 @@ class Chains {
 
  private:
   static constexpr size_t kRemembered = 64;
+  static constexpr uint32_t kNoOrigin = UINT32_MAX;
 
   struct History {
     uint64_t count = 0;
-    std::array<Stretch, kRemembered> stretches;
+    /// The place of the rank's last origin, and its index.
+    uint64_t last_place = 0;
+    uint32_t last_origin = kNoOrigin;
+    /// Apart, so that the rest of all ranks' histories fits the nearest cache.
+    std::vector<Stretch> stretches = std::vector<Stretch>(kRemembered);
   };
 
   struct Origin {
@@ -65,10 +72,17 @@ class Chains {
     double direct_ns = 0;
     double indirect_ns = 0;
     int length = 0;
-    /// A bit for each rank, in words of 64, by the word's number.
+    /// A bit for each rank, in words of 64, by the word's number. The last word used is kept apart.
+    uint32_t word = 0;
+    uint64_t bits = 0;
     std::map<uint32_t, uint64_t> victims = {};
 
-    void add_victim(uint32_t victim) { victims[victim / 64] |= uint64_t{1} << victim % 64; }
+    void add_victim(uint32_t victim) {
+      if (victim / 64 != word) [[unlikely]]
+        move_to_word(victim / 64);
+      bits |= uint64_t{1} << victim % 64;
+    }
+    void move_to_word(uint32_t next);
   };
 
   uint32_t origin_at(uint32_t rank, uint64_t place);

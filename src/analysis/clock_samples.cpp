@@ -30,6 +30,7 @@ struct Meeting {
 
 struct ClockSource {
   bool readable = false;
+  bool traced = false;
   bool is_read = false;
   std::string host_name;
   uint32_t host = 0;
@@ -68,6 +69,7 @@ void read_identity(const format::Run& run, size_t index, ClockSource& source) tr
     const std::optional<format::Process> process = raw.as<format::Process>();
     if (!process) return;
     source = {.readable = true,
+              .traced = process->traced,
               .host_name = std::string(process->host),
               .step = format::hash_text(process->step),
               .launcher_rank = process->launcher_rank,
@@ -148,6 +150,7 @@ class ClockSampler {
     for (size_t file = 0; file < sources_.size(); ++file) {
       ClockSource& source = sources_[file];
       if (!source.readable) continue;
+      samples_.traced = samples_.traced || source.traced;
       SampledHost& host = samples_.hosts[source.host = numbers[source.host_name]];
       if (source.launcher_rank >= 0)
         host.first_rank = std::min(host.first_rank, source.launcher_rank);

@@ -23,6 +23,8 @@ struct ClockSamples {
   std::vector<SampledHost> hosts;
   /// By two indices into `hosts`, the lower one first.
   std::map<std::pair<uint32_t, uint32_t>, ClockLink> links;
+  /// Whether any process has a trace.
+  bool traced = false;
 };
 
 ClockSamples sample_clocks(const format::Run& run);

@@ -1,7 +1,9 @@
 #include "analysis/clocks.h"
 
+#include <array>
 #include <queue>
 
+#include "analysis/traced_flights.h"
 #include "format/layout.h"
 
 namespace lagline::analysis {
@@ -61,7 +63,7 @@ class Alignment {
   Alignment(const ClockSamples& samples, uint32_t reference)
       : samples_(samples), reference_(reference), maps_(count()), roots_(count(), kNone) {
     follow_best_links();
-    mend_orders();
+    mend_sampled_orders();
   }
 
   /// Hosts that are linked keep their distance. Each such group is moved only if its clocks would
@@ -84,14 +86,44 @@ class Alignment {
     }
   }
 
-  format::RunClocks result() const {
-    format::RunClocks clocks{.reference = samples_.hosts[reference_].name};
-    double worst_reversal_s = 0;
-    for_each_order([&](uint32_t, uint32_t, double, double flight_s) {
-      ++clocks.checked;
-      if (flight_s < -kRoundingS) ++clocks.reversed;
-      worst_reversal_s = std::max(worst_reversal_s, -flight_s);
+  /// A message that was not sampled may be quicker than all that were, and so come out reversed.
+  format::RunClocks result_with(const FlightMeter& add_flights) {
+    constexpr int kMostMendings = 3;
+    // Times are rounded to nanoseconds, so a flight needs some room.
+    constexpr std::array kRoomsS = {1e-6, 2e-7, 2e-8};
+    for (int mendings = 0;; ++mendings) {
+      Flights flights = sampled_flights();
+      add_flights(result(flights), flights);
+      if (flights.reversed() == 0 || mendings == kMostMendings) return result(flights);
+      join_groups(flights);
+      const Mended mended = mend_orders(flights, kRoomsS, roots_, maps_);
+      if (mended == Mended::not_at_all) return result(flights);
+      if (mended == Mended::by_pieces) continue;
+      format::RunClocks clocks = result(sampled_flights());
+      clocks.checked = flights.count();
+      return clocks;
+    }
+  }
+
+  Flights sampled_flights() const {
+    double start_s = INFINITY;
+    double end_s = -INFINITY;
+    for (uint32_t host = 0; host < count(); ++host) {
+      start_s = std::min(start_s, maps_[host](samples_.hosts[host].start_s));
+      end_s = std::max(end_s, maps_[host](samples_.hosts[host].end_s));
+    }
+    Flights flights(start_s, end_s);
+    for_each_order([&](uint32_t from, uint32_t to, double at_s, double flight_s) {
+      flights.add({from, to}, at_s, flight_s);
     });
+    return flights;
+  }
+
+  /// `flights` are by the clocks as they now stand.
+  format::RunClocks result(const Flights& flights) const {
+    format::RunClocks clocks{.reference = samples_.hosts[reference_].name,
+                             .checked = flights.count(),
+                             .reversed = flights.reversed()};
     const std::vector<double> errors_s = errors();
     for (uint32_t host = 0; host < count(); ++host) {
       const ClockMap own = maps_[host].inverse();
@@ -101,7 +133,7 @@ class Alignment {
       clock = {samples_.hosts[host].name, maps_[host], own(0),
                (last.to_s - first.to_s) / (last.from_s - first.from_s) - 1};
       if (std::isfinite(errors_s[host])) {
-        clock.error_s = host == reference_ ? 0 : errors_s[host] + worst_reversal_s;
+        clock.error_s = host == reference_ ? 0 : errors_s[host] + flights.worst_reversal_s();
       } else {
         clock.reason = roots_[host] == reference_
                            ? "the sampled MPI messages went only one way"
@@ -135,6 +167,16 @@ class Alignment {
         const ClockMap& link = fits.at(std::minmax(host, from)).map;
         maps_[host] = composed(maps_[from], host < from ? link : link.inverse());
       });
+    }
+  }
+
+  /// Traced messages may link hosts that no sampled one does.
+  void join_groups(const Flights& flights) {
+    for (const auto [from, to] : flights.routes()) {
+      uint32_t kept = roots_[from];
+      uint32_t joined = roots_[to];
+      if (joined == reference_) std::swap(kept, joined);
+      if (kept != joined) std::replace(roots_.begin(), roots_.end(), joined, kept);
     }
   }
 
@@ -172,47 +214,18 @@ class Alignment {
     return flights;
   }
 
-  /// How much later each host must be for every flight to take `least_s`, if that can be had.
-  std::optional<std::vector<double>> delays_for(const Hops& flights, double least_s) const {
-    constexpr uint32_t kMostRounds = 1000;
-    std::vector<double> delays_s(count());
-    for (uint32_t round = 0; round <= std::min(count(), kMostRounds); ++round) {
-      bool moved = false;
-      for (uint32_t from = 0; from < count(); ++from) {
-        for (const Hop& hop : flights[from]) {
-          const double needed_s = delays_s[from] + least_s - hop.length_s;
-          if (needed_s <= delays_s[hop.to] + kRoundingS / 2) continue;
-          delays_s[hop.to] = needed_s;
-          moved = true;
-        }
-      }
-      if (!moved) return delays_s;
-    }
-    return std::nullopt;
-  }
-
   /// Errors add up along a chain, so a link that was not followed may come out reversed. Messages
   /// that were not sampled may be quicker still, so all get some room if they can.
-  void mend_orders() {
-    const Hops flights = std::move(quickest_flights(1)[0]);
-    std::vector<double> lengths_s;
-    for (const std::vector<Hop>& hops : flights) {
-      for (const Hop& hop : hops) lengths_s.push_back(hop.length_s);
-    }
+  void mend_sampled_orders() {
+    const Flights flights = sampled_flights();
+    std::vector<double> lengths_s = flights.quickest_s(0, flights.parts());
     std::sort(lengths_s.begin(), lengths_s.end());
     if (lengths_s.empty()) return;
     constexpr double kMostRoomS = 5e-6;
     const double room_s = lengths_s[0] > kRoundingS
                               ? std::min(kMostRoomS, lengths_s[lengths_s.size() / 2] / 2)
                               : kMostRoomS;
-    for (const double least_s : {room_s, room_s / 4, room_s / 16, 0.0}) {
-      const std::optional<std::vector<double>> delays_s = delays_for(flights, least_s);
-      if (!delays_s) continue;
-      for (uint32_t host = 0; host < count(); ++host) {
-        shift(maps_[host], (*delays_s)[host] - (*delays_s)[roots_[host]]);
-      }
-      return;
-    }
+    mend_orders(flights, std::array{room_s, room_s / 4, room_s / 16, 0.0}, roots_, maps_);
   }
 
   /// A host cannot be further ahead than the quickest chain of messages to it took, nor further
@@ -270,7 +283,7 @@ bool stayed_on_one_host(const format::Run& run) {
 }  // namespace
 
 format::RunClocks estimate_clocks(const ClockSamples& samples, const std::string& starting_host,
-                                  std::optional<double> end_s) {
+                                  std::optional<double> end_s, const FlightMeter& add_flights) {
   if (samples.hosts.empty() || (samples.hosts.size() == 1 && starting_host.empty())) return {};
   // The starting host may have no rank, as a login node has none.
   const auto claim = [&](const SampledHost& host) {
@@ -281,10 +294,11 @@ format::RunClocks estimate_clocks(const ClockSamples& samples, const std::string
                        [&](const auto& a, const auto& b) { return claim(a) < claim(b); });
   Alignment alignment(samples, reference - samples.hosts.begin());
   alignment.fit_into_run(end_s, reference->name == starting_host);
-  return alignment.result();
+  return add_flights ? alignment.result_with(add_flights)
+                     : alignment.result(alignment.sampled_flights());
 }
 
-void align_clocks(format::Run& run) {
+void align_clocks(format::Run& run, bool read_traces) {
   run.clocks = {};
   if (stayed_on_one_host(run)) return;
   std::optional<double> end_s;
@@ -292,7 +306,14 @@ void align_clocks(format::Run& run) {
     end_s =
         static_cast<int64_t>(uint64_t{0} + run.exit->unix_ns - run.manifest.start_unix_ns) * 1e-9;
   }
-  run.clocks = estimate_clocks(sample_clocks(run), run.manifest.host, end_s);
+  const ClockSamples samples = sample_clocks(run);
+  const FlightMeter add_traced = [&](format::RunClocks clocks, Flights& flights) {
+    run.clocks = std::move(clocks);
+    add_traced_flights(run, flights);
+  };
+  const bool traces_help = read_traces && samples.traced && samples.hosts.size() > 1;
+  run.clocks =
+      estimate_clocks(samples, run.manifest.host, end_s, traces_help ? add_traced : nullptr);
 }
 
 }  // namespace lagline::analysis

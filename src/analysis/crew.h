@@ -33,6 +33,7 @@ class HiredReader {
  private:
   format::Run run_;
   std::string hirers_host_;
+  bool before_replay_ = false;
   Places places_{run_.symbols};
   unsigned threads_;
 };

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -16,7 +17,7 @@ class KeyTable {
  public:
   /// The key's value, and whether it has just been added.
   std::pair<Value&, bool> find_or_add(uint64_t key) {
-    if (2 * size_ >= slots_.size()) grow();
+    if (size_ >= most_) grow();
     Slot& slot = slots_[position_of(key)];
     if (slot.key != kEmpty) return {slot.value, false};
     slot = {key | 1, {}};
@@ -24,19 +25,23 @@ class KeyTable {
     return {slot.value, true};
   }
 
-  /// The key must be there.
-  void remove(uint64_t key) {
-    size_t hole = position_of(key);
-    // Later entries that had to pass the hole move into it.
-    for (size_t at = after(hole); slots_[at].key != kEmpty; at = after(at)) {
-      const size_t mask = slots_.size() - 1;
-      if (((at - home_of(slots_[at].key)) & mask) < ((at - hole) & mask)) continue;
-      slots_[hole] = slots_[at];
-      hole = at;
+  /// Removes and returns the key's value if there is one, and else adds this one.
+  std::optional<Value> take_or_add(uint64_t key, const Value& value) {
+    const size_t at = position_of(key);
+    if (slots_[at].key == kEmpty) {
+      slots_[at] = {key | 1, value};
+      if (++size_ >= most_) grow();
+      return std::nullopt;
     }
-    slots_[hole].key = kEmpty;
-    --size_;
+    const Value found = slots_[at].value;
+    remove_at(at);
+    return found;
   }
+
+  /// The key must be there.
+  void remove(uint64_t key) { remove_at(position_of(key)); }
+
+  size_t size() const { return size_; }
 
   /// Visits each value, and leaves the table empty.
   void drain(auto&& visit) {
@@ -56,7 +61,7 @@ class KeyTable {
   };
 
   size_t home_of(uint64_t key) const { return key >> shift_; }
-  size_t after(size_t at) const { return (at + 1) & (slots_.size() - 1); }
+  size_t after(size_t at) const { return (at + 1) & mask_; }
 
   size_t position_of(uint64_t key) const {
     size_t at = home_of(key);
@@ -64,9 +69,23 @@ class KeyTable {
     return at;
   }
 
-  void grow() {
+  void remove_at(size_t hole) {
+    // Later entries that had to pass the hole move into it.
+    for (size_t at = after(hole); slots_[at].key != kEmpty; at = after(at)) {
+      if (((at - home_of(slots_[at].key)) & mask_) < ((at - hole) & mask_)) continue;
+      slots_[hole] = slots_[at];
+      hole = at;
+    }
+    slots_[hole].key = kEmpty;
+    --size_;
+  }
+
+  [[gnu::noinline]] void grow() {
     const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
     --shift_;
+    mask_ = slots_.size() - 1;
+    // Each collision is a mispredicted branch, so a table that fits the cache is kept emptier.
+    most_ = slots_.size() / (slots_.size() <= (1 << 12) ? 8 : 2);
     for (const Slot& slot : old) {
       if (slot.key != kEmpty) slots_[position_of(slot.key)] = slot;
     }
@@ -74,6 +93,8 @@ class KeyTable {
 
   int shift_ = 64 - 8;
   std::vector<Slot> slots_ = std::vector<Slot>(1 << 8);
+  size_t mask_ = slots_.size() - 1;
+  size_t most_ = slots_.size() / 8;
   size_t size_ = 0;
 };
 

@@ -197,12 +197,17 @@ class ProcessReader : public ProcessContext {
     }
   }
 
-  /// On a core or waiting for one. 0 in a run that has no CPU times.
-  double awake_s(uint32_t thread) {
-    double sum_s = 0;
-    for (const Look& look : looks_[thread])
-      sum_s += look.cpu_s > 0 ? look.cpu_s + look.preempted_s : 0;
-    return sum_s;
+  /// Whether it hardly ran, beside the first thread. On a busy machine it still waits for a core
+  /// each time it wakes, though not as a starved thread does. False in a run without CPU times.
+  bool hardly_ran(uint32_t thread) {
+    const auto sum_s = [this](uint32_t of, double share_of_preempted) {
+      double found_s = 0;
+      for (const Look& look : looks_[of]) {
+        found_s += look.cpu_s > 0 ? look.cpu_s + share_of_preempted * look.preempted_s : 0;
+      }
+      return found_s;
+    };
+    return sum_s(thread, 0) < 0.01 * sum_s(0, 1) && sum_s(thread, 1) < 0.5 * sum_s(0, 1);
   }
 
   void add_thread_tracks(Classes& classes) {
@@ -228,8 +233,8 @@ class ProcessReader : public ProcessContext {
       const double busy_s = total.work_s + total.total_excess_s();
       const double least_s = 0.02 * (end_s_ - start_s_);
       // A watchdog's sleep between its calls is no work, and holds nobody up.
-      const bool only_sleeps = awake_s(thread) < 0.01 * awake_s(0) &&
-                               total.usual_io_s + total.excess_s.of(Cause::io) < least_s;
+      const bool only_sleeps =
+          hardly_ran(thread) && total.usual_io_s + total.excess_s.of(Cause::io) < least_s;
       // The first thread may only wait for the others, and is then their victim.
       if (!track.main && thread != 0 && (busy_s < least_s || only_sleeps)) continue;
       track.lane.name = fmt::format("thread {}", thread);
@@ -283,10 +288,9 @@ std::optional<Process> read_process(const Reading& reading, const format::Proces
   if (!catalog.process) return std::nullopt;
   name_parallel_regions(catalog, reading.run.symbols);
   ProcessReader(reading, file, catalog, *catalog.process, process).read();
-  file.verify();
-  // A running process may be in the middle of a write.
-  process.damaged =
-      file.damaged_blocks() > (process.rank.running ? 1U : 0U) || catalog.invalid_records > 0;
+  if (!reading.before_replay || !process.can_be_replayed()) file.verify();
+  process.damaged = catalog.invalid_records > 0;
+  process.note_damage(file.damaged_blocks());
   return process;
 }
 

@@ -79,6 +79,9 @@ struct Process {
   std::vector<std::unique_ptr<Extension>> extensions;
 
   bool uses(Domain domain) const { return (domains >> static_cast<int>(domain) & 1) != 0; }
+  bool can_be_replayed() const { return traced && world_rank; }
+  /// A running process may be in the middle of a write.
+  void note_damage(uint64_t blocks) { damaged = damaged || blocks > (rank.running ? 1U : 0U); }
 };
 
 /// What reading any process needs.
@@ -88,6 +91,8 @@ struct Reading {
   /// A process's share of the memory.
   size_t most_bins = 0;
   size_t most_sides = 0;
+  /// Whether a replay follows, which finds the damage in the traces that it unpacks.
+  bool before_replay = false;
 };
 
 /// Absent if the file, which is `index` among the run's, has lost its first block.

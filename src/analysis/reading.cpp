@@ -15,10 +15,10 @@ namespace {
 constexpr size_t kBinsInAll = (256 << 20) / sizeof(Bin);
 constexpr size_t kSidesInAll = 2'000'000;
 
-Reading reading_of(const format::Run& run, Places& places) {
+Reading reading_of(const format::Run& run, Places& places, bool before_replay) {
   const size_t files = run.process_files.size();
   return {run, places, std::clamp<size_t>(kBinsInAll / files, 32, 8192),
-          std::clamp<size_t>(kSidesInAll / files, 16, 200'000)};
+          std::clamp<size_t>(kSidesInAll / files, 16, 200'000), before_replay};
 }
 
 /// Stands in for all of a process's extensions, which stay packed until they publish. Their maps
@@ -66,7 +66,7 @@ class Collection {
  public:
   Collection(const format::Run& run, const Options& options, Places& places)
       : options_(options),
-        reading_(reading_of(run, places)),
+        reading_(reading_of(run, places, options.read_traces)),
         files_(run.process_files.size()),
         read_(files_.size()),
         errors_(files_.size()) {}
@@ -80,8 +80,9 @@ class Collection {
       return work();
     }
     std::string host(format::host_name().view());
+    bool before_replay = reading_.before_replay;
     // Packing changes nothing.
-    options_.crew->begin(pack(const_cast<format::Run&>(reading_.run), host), files_);
+    options_.crew->begin(pack(const_cast<format::Run&>(reading_.run), host, before_replay), files_);
     const std::vector<std::jthread> helpers = start_threads(threads, work);
     if (helpers.empty()) work();
     options_.crew->collect(files_, [this](const Packed& answer) { accept(answer); });
@@ -172,11 +173,11 @@ std::vector<Process> read_processes(const format::Run& run, const Options& optio
 }
 
 HiredReader::HiredReader(const Packed& terms, unsigned threads) : threads_(threads) {
-  unpack(terms, run_, hirers_host_);
+  unpack(terms, run_, hirers_host_, before_replay_);
 }
 
 Packed HiredReader::read(const std::vector<size_t>& files) {
-  const Reading reading = reading_of(run_, places_);
+  const Reading reading = reading_of(run_, places_, before_replay_);
   const bool remote = format::host_name().view() != hirers_host_;
   const auto read_one = [&](size_t file) -> Packed {
     try {

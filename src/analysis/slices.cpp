@@ -53,12 +53,6 @@ void make_plausible(format::Sums& sums) {
 
 }  // namespace
 
-int64_t RunClock::ns(format::Time instant) const {
-  int64_t sum = 0;
-  if (__builtin_add_overflow(instant, to_run_ns, &sum)) return 0;
-  return std::clamp<int64_t>(sum, 0, kLongestNs);
-}
-
 format::Sums plausible(format::Sums sums) {
   make_plausible(sums);
   return sums;

@@ -20,7 +20,13 @@ struct RunClock {
   int64_t to_run_ns = 0;
 
   /// Between 0 and kLongestNs.
-  int64_t ns(format::Time instant) const;
+  int64_t ns(format::Time instant) const {
+    // Unsigned, so that a forged time wraps.
+    const uint64_t sum = uint64_t{0} + instant + to_run_ns;
+    if (sum <= kLongestNs) [[likely]]
+      return static_cast<int64_t>(sum);
+    return static_cast<int64_t>(sum) < 0 ? 0 : kLongestNs;
+  }
   double seconds(format::Time instant) const { return ns(instant) * kSecondsPerNs; }
 };
 

@@ -1,6 +1,8 @@
 #include "analysis/timed_calls.h"
 
+#include <numeric>
 #include <span>
+#include <utility>
 
 #include "analysis/statistics.h"
 #include "format/hash.h"
@@ -20,6 +22,21 @@ struct SideRef {
   }
 };
 
+/// The keys are hashes, so their first bits share them out evenly, and little is left to compare.
+std::vector<SideRef> sorted(const std::vector<SideRef>& refs) {
+  constexpr int kBits = 16;
+  const auto bucket_of = [](const SideRef& ref) { return ref.key >> (64 - kBits); };
+  std::vector<uint32_t> next((1 << kBits) + 1);
+  for (const SideRef& ref : refs) ++next[bucket_of(ref) + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::vector<SideRef> all(refs.size());
+  for (const SideRef& ref : refs) all[next[bucket_of(ref)]++] = ref;
+  uint32_t first = 0;
+  for (const uint32_t end : next)
+    std::sort(all.begin() + std::exchange(first, end), all.begin() + end);
+  return all;
+}
+
 /// For each side of each process: when all other sides were ready, by its own host's clock. NaN if
 /// they were not all sampled.
 class Readiness {
@@ -27,6 +44,9 @@ class Readiness {
   explicit Readiness(const Step& step) : step_(step) {
     std::map<std::string, uint32_t> numbers;
     std::vector<SideRef> refs;
+    size_t count = 0;
+    for (const Process* process : step.processes) count += process->sides.size();
+    refs.reserve(count);
     for (uint32_t p = 0; p < step.processes.size(); ++p) {
       const Process& process = *step.processes[p];
       hosts_.push_back(numbers.try_emplace(process.rank.host, numbers.size()).first->second);
@@ -36,7 +56,7 @@ class Readiness {
         refs.push_back({match_key(process.sides[i], process.rank.rank), p, i});
       }
     }
-    std::sort(refs.begin(), refs.end());
+    refs = sorted(refs);
     for_each_match(refs, &Readiness::learn_clocks);
     for_each_match(refs, &Readiness::set_ready);
   }
@@ -58,9 +78,19 @@ class Readiness {
 
   const Side& side_at(SideRef ref) const { return step_.processes[ref.process]->sides[ref.side]; }
 
+  /// In the order of their keys, the sides lie all over the memory.
+  [[gnu::always_inline]] void prefetch(SideRef ref) const {
+    __builtin_prefetch(&side_at(ref));
+    __builtin_prefetch(&side_at(ref).posted_s);
+    __builtin_prefetch(&ready_s_[ref.process][ref.side]);
+  }
+
   void for_each_match(Match refs, void (Readiness::*visit)(Match)) {
+    constexpr size_t kAhead = 16;
     for (size_t first = 0, end = 0; first < refs.size(); first = end) {
       while (end < refs.size() && refs[end].key == refs[first].key) ++end;
+      for (size_t i = first + kAhead; i < std::min(end + kAhead, refs.size()); ++i)
+        prefetch(refs[i]);
       const Side& side = side_at(refs[first]);
       const int64_t sides = side.kind == TransferKind::collective ? side.peer : 2;
       if (static_cast<int64_t>(end - first) == sides) (this->*visit)(refs.subspan(first, sides));

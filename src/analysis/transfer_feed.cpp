@@ -1,6 +1,9 @@
 #include "analysis/transfer_feed.h"
 
+#include <array>
+#include <bit>
 #include <exception>
+#include <utility>
 
 #include "analysis/openmp_extension.h"
 #include "analysis/slices.h"
@@ -32,23 +35,6 @@ struct TracedRank {
     }
   }
 
-  void describe(const format::Envelope& envelope, TracedSide& side) const {
-    using format::mix;
-    side.posted_ns = clock.ns(envelope.posted);
-    side.kind = envelope.kind;
-    if (envelope.kind == format::TransferKind::collective) {
-      const auto size = group_sizes.find(envelope.group);
-      side.members = size != group_sizes.end() ? size->second : 0;
-      side.link = mix(2, envelope.context);
-      side.key = mix(side.link, envelope.sequence);
-    } else {
-      const bool sends = envelope.kind == format::TransferKind::send;
-      side.link = mix(mix(mix(0, 1), sends ? world_rank : envelope.peer),
-                      sends ? envelope.peer : world_rank);
-      side.key = mix(mix(mix(side.link, envelope.context), envelope.tag), envelope.sequence);
-    }
-  }
-
   format::ProcessFile file;
   RunClock clock;
   int world_rank;
@@ -56,40 +42,59 @@ struct TracedRank {
   std::map<uint32_t, int> group_sizes;
 };
 
+/// The vectors are only room, so that filling them needs few checks.
 struct CallBatch {
+  size_t size = 0;
   std::vector<TracedCall> calls;
   std::vector<TracedSide> sides;
+  /// The calls' ends once more, where the merging finds them in few cache lines.
+  std::vector<int64_t> ends_ns;
 };
 
 /// Cuts one thread's trace into batches.
-class TraceCutter {
+class alignas(64) TraceCutter {
  public:
   TraceCutter(const TracedRank& traced, uint32_t rank_index, uint32_t thread)
       : traced_(traced), reader_(traced.file, thread), rank_(rank_index) {}
 
   /// Leaves it empty at the trace's end.
-  void fill(CallBatch& batch, size_t sides) {
-    batch.calls.clear();
-    batch.sides.clear();
-    while (batch.sides.size() < sides && add_call(batch)) {
+  [[gnu::flatten]] void fill(CallBatch& batch, size_t wanted_sides) {
+    batch.calls.resize(wanted_sides);
+    batch.ends_ns.resize(wanted_sides);
+    size_t calls = 0;
+    size_t sides = 0;
+    for (; sides < wanted_sides; ++calls) {
+      const std::span<const format::Envelope> transfers = read_call(batch.calls[calls]);
+      if (transfers.empty()) break;
+      batch.ends_ns[calls] = last_end_ns_;
+      if (sides + transfers.size() > batch.sides.size()) {
+        batch.sides.resize(wanted_sides + transfers.size());
+      }
+      for (const format::Envelope& envelope : transfers) describe(envelope, batch.sides[sides++]);
+    }
+    batch.size = calls;
+    const TracedSide* next = batch.sides.data();
+    for (TracedCall& call : std::span(batch.calls).first(calls)) {
+      call.sides = std::exchange(next, next + call.side_count);
     }
   }
 
   uint64_t events() const { return events_; }
 
  private:
-  bool add_call(CallBatch& batch) {
+  /// Returns what the call completed, which is nothing only at the trace's end.
+  std::span<const format::Envelope> read_call(TracedCall& call) {
     // A polling loop is one wait, unless there is work between its polls.
     constexpr int64_t kLongestPollGapNs = 10'000;
-    TracedCall& call = batch.calls.emplace_back();
     call.since_ns = last_end_ns_;
-    call.rank = rank_;
+    call.gap_ns = 0;
+    call.gap_place = 0;
     bool polling = false;
-    while (const format::Event* event = reader_.next()) {
+    for (format::Event event; reader_.read(event);) {
       ++events_;
-      if (event->cell >= traced_.cells.size()) continue;
-      const TracedRank::CellFacts& cell = traced_.cells[event->cell];
-      const int64_t begin_ns = traced_.clock.ns(event->begin);
+      if (event.cell >= cells_.size()) continue;
+      const TracedRank::CellFacts& cell = cells_[event.cell];
+      const int64_t begin_ns = clock_.ns(event.begin);
       const int64_t gap_ns = last_end_ns_ > 0 ? begin_ns - last_end_ns_ : 0;
       if (gap_ns > call.gap_ns) {
         call.gap_ns = gap_ns;
@@ -97,23 +102,49 @@ class TraceCutter {
       }
       if (!polling || gap_ns > kLongestPollGapNs) call.begin_ns = begin_ns;
       polling = cell.empty_poll;
-      last_end_ns_ = std::max(call.begin_ns, traced_.clock.ns(event->end));
-      if (event->transfers.empty()) continue;
+      last_end_ns_ = std::max(call.begin_ns, clock_.ns(event.end));
+      if (event.transfers.empty()) continue;
       call.end_ns = last_end_ns_;
       call.site = cell.site;
-      call.sides = event->transfers.size();
-      for (const format::Envelope& envelope : event->transfers) {
-        traced_.describe(envelope, batch.sides.emplace_back());
-      }
-      return true;
+      call.rank = rank_;
+      call.side_count = event.transfers.size();
+      return event.transfers;
     }
-    batch.calls.pop_back();
-    return false;
+    return {};
+  }
+
+  void describe(const format::Envelope& envelope, TracedSide& side) {
+    using format::mix;
+    const auto joined = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
+    side.posted_ns = clock_.ns(envelope.posted);
+    side.kind = envelope.kind;
+    if (envelope.kind == format::TransferKind::collective) {
+      side.members = size_of_group(envelope.group);
+      side.link = mix(mix(0, 2), envelope.context);
+      side.key = mix(side.link, envelope.sequence);
+    } else {
+      const bool sends = envelope.kind == format::TransferKind::send;
+      side.link = mix(mix(0, 1), sends ? joined(world_rank_, envelope.peer)
+                                       : joined(envelope.peer, world_rank_));
+      side.key = mix(mix(side.link, joined(envelope.context, envelope.tag)), envelope.sequence);
+    }
+  }
+
+  uint32_t size_of_group(uint32_t group) {
+    if (last_group_.first != group) {
+      const auto found = traced_.group_sizes.find(group);
+      last_group_ = {group, found != traced_.group_sizes.end() ? found->second : 0};
+    }
+    return last_group_.second;
   }
 
   const TracedRank& traced_;
+  const std::span<const TracedRank::CellFacts> cells_ = traced_.cells;
+  const RunClock clock_ = traced_.clock;
+  const int world_rank_ = traced_.world_rank;
   format::TraceReader reader_;
   uint32_t rank_;
+  std::pair<int64_t, uint32_t> last_group_ = {-1, 0};
   int64_t last_end_ns_ = 0;
   uint64_t events_ = 0;
 };
@@ -142,12 +173,14 @@ class SpareBatches {
   }
 
   void swap_for_next(size_t trace, CallBatch& used) {
+    // Without helpers, spares would only crowd the cache.
+    if (helpers_.empty()) return cutters_[trace].fill(used, sides_);
     std::unique_lock lock(mutex_);
     Spare& spare = spares_[trace];
     while (!spare.ready) wanted_.empty() ? filled_.wait(lock) : fill_next(lock);
     if (error_) std::rethrow_exception(error_);
     std::swap(used, spare.batch);
-    if (used.calls.empty()) return;
+    if (used.size == 0) return;
     spare.ready = false;
     wanted_.push_back(trace);
     // Waking a thread costs more than filling a small batch.
@@ -158,7 +191,7 @@ class SpareBatches {
 
  private:
   /// So few that they stay in the cache.
-  static constexpr size_t kSidesInAllBatches = 1 << 13;
+  static constexpr size_t kSidesInAllBatches = 1 << 14;
 
   struct Spare {
     CallBatch batch;
@@ -200,75 +233,91 @@ class SpareBatches {
 class TraceTournament {
  public:
   TraceTournament(std::deque<TraceCutter>& cutters, size_t helpers)
-      : spare_batches_(cutters, helpers), cursors_(cutters.size()), losers_(cutters.size()) {}
+      : spare_batches_(cutters, helpers),
+        batches_(cutters.size()),
+        cursors_(cutters.size()),
+        losers_(cutters.size()),
+        trace_mask_(std::bit_ceil(cutters.size()) - 1) {}
 
+  /// Calls are visited some matches after they have won. By then they are in the cache, and the
+  /// processor can play a match while it visits.
   void play(const TracedCallVisitor& visit) {
     if (cursors_.empty()) return;
-    for (Player winner = play_below(1); winner.end_ns != kNever;) {
-      Cursor& cursor = cursors_[winner.trace];
-      const TracedCall& call = cursor.batch.calls[cursor.call++];
-      visit(call, {&cursor.batch.sides[cursor.side], call.sides});
-      cursor.side += call.sides;
-      winner = player_of(winner.trace);
-      for (size_t node = (cursors_.size() + winner.trace) / 2; node > 0; node /= 2) {
-        // Swaps without a branch, since who wins cannot be predicted.
-        Player& other = losers_[node];
-        const int64_t swaps = -static_cast<int64_t>(other.end_ns < winner.end_ns);
-        const int64_t ends = (other.end_ns ^ winner.end_ns) & swaps;
-        const size_t traces = (other.trace ^ winner.trace) & swaps;
-        other.end_ns ^= ends;
-        other.trace ^= traces;
-        winner.end_ns ^= ends;
-        winner.trace ^= traces;
+    std::array<const TracedCall*, 2 * kAhead> won;
+    size_t wins = 0;
+    size_t visits = 0;
+    const uint64_t mask = trace_mask_;
+    for (Player winner = play_below(1); winner != kNever;) {
+      const size_t trace = winner & mask;
+      Cursor& cursor = cursors_[trace];
+      // The hardware follows only a few dozen streams.
+      __builtin_prefetch(cursor.call);
+      __builtin_prefetch(cursor.end_ns + 8);
+      won[wins++ % won.size()] = cursor.call++;
+      if (++cursor.end_ns == cursor.limit) [[unlikely]] {
+        while (visits < wins) visit(*won[visits++ % won.size()]);
+        winner = player_of_next_batch(trace);
+      } else {
+        winner = player(*cursor.end_ns, trace);
       }
+      for (size_t node = (cursors_.size() + trace) / 2; node > 0; node /= 2) {
+        // Swaps without a branch, since who wins cannot be predicted. In a tie, the winner stays.
+        const Player other = losers_[node];
+        const Player change = (other ^ winner) & -static_cast<Player>((other | mask) < winner);
+        losers_[node] = other ^ change;
+        winner ^= change;
+      }
+      if (wins - visits < kAhead) continue;
+      __builtin_prefetch(won[(visits + kAhead / 2) % won.size()]->sides);
+      visit(*won[visits++ % won.size()]);
     }
   }
 
  private:
-  static constexpr int64_t kNever = INT64_MAX;
+  /// The end of a trace's next call, above the trace's number. Beyond 512 traces, the last bits
+  /// of the time give way.
+  using Player = uint64_t;
+  static constexpr Player kNever = UINT64_MAX;
+  static constexpr size_t kAhead = 8;
 
   struct Cursor {
-    CallBatch batch;
-    size_t call = 0;
-    size_t side = 0;
+    const TracedCall* call = nullptr;
+    const int64_t* end_ns = nullptr;
+    const int64_t* limit = nullptr;
   };
 
-  struct Player {
-    int64_t end_ns = kNever;
-    size_t trace = 0;
-  };
+  Player player(uint64_t end_ns, size_t trace) const {
+    return (end_ns << std::countl_zero(uint64_t{kLongestNs}) & ~trace_mask_) | trace;
+  }
 
-  Player player_of(size_t trace) {
-    Cursor& cursor = cursors_[trace];
-    if (cursor.call == cursor.batch.calls.size()) {
-      spare_batches_.swap_for_next(trace, cursor.batch);
-      cursor.call = cursor.side = 0;
-      if (cursor.batch.calls.empty()) return {kNever, trace};
-    }
-    // The hardware follows only a few dozen streams.
-    __builtin_prefetch(cursor.batch.calls.data() + cursor.call + 1);
-    __builtin_prefetch(cursor.batch.sides.data() + cursor.side);
-    return {cursor.batch.calls[cursor.call].end_ns, trace};
+  Player player_of_next_batch(size_t trace) {
+    CallBatch& batch = batches_[trace];
+    spare_batches_.swap_for_next(trace, batch);
+    cursors_[trace] = {batch.calls.data(), batch.ends_ns.data(), batch.ends_ns.data() + batch.size};
+    return batch.size > 0 ? player(batch.ends_ns[0], trace) : kNever;
   }
 
   /// The traces are the leaves, which follow the inner nodes.
   Player play_below(size_t node) {
-    if (node >= cursors_.size()) return player_of(node - cursors_.size());
-    Player winner = play_below(2 * node);
-    losers_[node] = play_below(2 * node + 1);
-    if (losers_[node].end_ns < winner.end_ns) std::swap(winner, losers_[node]);
-    return winner;
+    if (node >= cursors_.size()) return player_of_next_batch(node - cursors_.size());
+    const Player left = play_below(2 * node);
+    const Player right = play_below(2 * node + 1);
+    const bool swaps = (right | trace_mask_) < left;
+    losers_[node] = swaps ? left : right;
+    return swaps ? right : left;
   }
 
   SpareBatches spare_batches_;
+  std::vector<CallBatch> batches_;
   std::vector<Cursor> cursors_;
   std::vector<Player> losers_;
+  const uint64_t trace_mask_;
 };
 
 }  // namespace
 
-uint64_t feed_transfers(const format::Run& run, const std::vector<const Rank*>& ranks,
-                        Places& places, unsigned threads, const TracedCallVisitor& visit) {
+FedTraces feed_transfers(const format::Run& run, const std::vector<const Rank*>& ranks,
+                         Places& places, unsigned threads, const TracedCallVisitor& visit) {
   std::vector<std::optional<TracedRank>> traced(ranks.size());
   for_each_in_parallel(ranks.size(), threads,
                        [&](size_t i) { traced[i].emplace(run, *ranks[i], places); });
@@ -278,9 +327,10 @@ uint64_t feed_transfers(const format::Run& run, const std::vector<const Rank*>& 
       cutters.emplace_back(*traced[i], i, thread);
   }
   TraceTournament(cutters, threads - 1).play(visit);
-  uint64_t events = 0;
-  for (const TraceCutter& cutter : cutters) events += cutter.events();
-  return events;
+  FedTraces fed;
+  for (const TraceCutter& cutter : cutters) fed.events += cutter.events();
+  for (const auto& rank : traced) fed.damaged_blocks.push_back(rank->file.damaged_blocks());
+  return fed;
 }
 
 }  // namespace lagline::analysis

@@ -21,7 +21,7 @@ struct TracedSide {
 };
 
 /// Times are nanoseconds from the run's start.
-struct TracedCall {
+struct alignas(64) TracedCall {
   /// Of the polling loop, if the call ended one.
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
@@ -32,13 +32,20 @@ struct TracedCall {
   uint64_t site = 0;
   /// An index among the feed's ranks.
   uint32_t rank = 0;
-  uint32_t sides = 0;
+  uint32_t side_count = 0;
+  const TracedSide* sides = nullptr;
 };
 
-using TracedCallVisitor = std::function<void(const TracedCall&, std::span<const TracedSide>)>;
+using TracedCallVisitor = std::function<void(const TracedCall&)>;
 
-/// Returns the number of events in the traces. The order does not depend on `threads`.
-uint64_t feed_transfers(const format::Run& run, const std::vector<const Rank*>& ranks,
-                        Places& places, unsigned threads, const TracedCallVisitor& visit);
+struct FedTraces {
+  uint64_t events = 0;
+  /// For each of the ranks.
+  std::vector<uint64_t> damaged_blocks;
+};
+
+/// The order does not depend on `threads`.
+FedTraces feed_transfers(const format::Run& run, const std::vector<const Rank*>& ranks,
+                         Places& places, unsigned threads, const TracedCallVisitor& visit);
 
 }  // namespace lagline::analysis

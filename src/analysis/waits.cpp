@@ -23,11 +23,11 @@ class Replay {
     for (const int rank : ranks) analysis.states.push_back({rank});
   }
 
-  void add(const TracedCall& call, std::span<const TracedSide> sides) {
+  [[gnu::flatten]] void add(const TracedCall& call) {
     constexpr size_t kMostUnmatched = 1 << 20;
-    if (calls_.size() - free_.size() > kMostUnmatched) give_up_unmatched();
+    if (free_.empty() && calls_.size() > kMostUnmatched) give_up_unmatched();
     const uint32_t id = open_call(call);
-    for (const TracedSide& side : sides) {
+    for (const TracedSide& side : std::span(call.sides, call.side_count)) {
       const Arrival arrival{side.posted_ns, id};
       side.kind == TransferKind::collective ? add_collective(side, arrival)
                                             : add_message(side, arrival);
@@ -35,7 +35,7 @@ class Replay {
   }
 
   /// Closes the calls whose other sides never came.
-  void give_up_unmatched() {
+  [[gnu::noinline]] void give_up_unmatched() {
     const auto give_up = [this](const Arrival& arrival) {
       release(arrival.call);
       ++analysis_.unmatched;
@@ -85,20 +85,16 @@ class Replay {
     const uint32_t id = take_from(calls_, free_);
     const uint64_t stretch =
         chains_.add_stretch(call.rank, {call.since_ns, call.end_ns, call.gap_ns, call.gap_place});
-    calls_[id] = {call.rank, call.sides, stretch, call.site, call.begin_ns, call.end_ns};
+    calls_[id] = {call.rank, call.side_count, stretch, call.site, call.begin_ns, call.end_ns};
     return id;
   }
 
   void add_message(const TracedSide& side, Arrival arrival) {
-    const auto [other, is_first] = messages_.find_or_add(side.key);
-    if (is_first) {
-      other = arrival;
-      return;
-    }
+    const std::optional<Arrival> other = messages_.take_or_add(side.key, arrival);
+    if (!other) return;
     const bool sends = side.kind == TransferKind::send;
-    const Arrival send = sends ? arrival : other;
-    const Arrival receive = sends ? other : arrival;
-    messages_.remove(side.key);
+    const Arrival send = sends ? arrival : *other;
+    const Arrival receive = sends ? *other : arrival;
     // Several messages of one call are one meeting.
     auto& [earlier_ns, latest_ns] = meetings_.find_or_add(side.link).first;
     const int64_t met_ns = calls_[receive.call].end_ns;
@@ -193,20 +189,22 @@ uint64_t replay_step(const format::Run& run, unsigned threads, const Step& step,
                      const SiteIndex& sites, WaitAnalysis& analysis) {
   std::vector<const Rank*> traced;
   std::vector<int> ranks;
-  for (const Process* process : step.processes) {
-    if (!process->traced || !process->world_rank) continue;
+  std::vector<Process*> processes;
+  for (Process* process : step.processes) {
+    if (!process->can_be_replayed()) continue;
+    processes.push_back(process);
     traced.push_back(&process->rank);
     ranks.push_back(process->rank.rank);
   }
   Replay replay(ranks, analysis);
-  const uint64_t events =
-      feed_transfers(run, traced, places, threads,
-                     [&](const TracedCall& call, auto sides) { replay.add(call, sides); });
+  const FedTraces fed = feed_transfers(run, traced, places, threads,
+                                       [&](const TracedCall& call) { replay.add(call); });
   replay.give_up_unmatched();
+  for (size_t i = 0; i < processes.size(); ++i) processes[i]->note_damage(fed.damaged_blocks[i]);
   for (WaitChain& chain : replay.chains().chains(ranks, places, sites)) {
     analysis.chains.push_back(std::move(chain));
   }
-  return events;
+  return fed.events;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 namespace lagline::analysis {
 
+/// Notes in each process whether its trace is damaged.
 WaitAnalysis find_waits(const format::Run& run, const Options& options,
                         const std::vector<Step>& steps, Places& places, const SiteIndex& sites);
 

@@ -24,6 +24,11 @@ class ByteReader {
   size_t left() const { return end_ - next_; }
   uint8_t byte() { return next_ < end_ ? *next_++ : 0; }
 
+  /// The next two bytes, the first in the low bits; 0 unless both are there.
+  uint16_t peek_pair() const { return left() >= 2 ? next_[0] | next_[1] << 8 : 0; }
+  /// At most `left()`.
+  void skip(size_t count) { next_ += count; }
+
   uint64_t varint() {
     uint64_t value = byte();
     if (value < 0x80) return value;

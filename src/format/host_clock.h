@@ -51,8 +51,8 @@ struct RunClocks {
   std::string reference;
   /// Sorted by name. Empty if the run never left the host that started it.
   std::vector<HostClock> hosts;
-  /// The sampled orders of events between hosts, such as a send before its receive, and those that
-  /// the time line still has the wrong way round.
+  /// The orders of events between hosts that were checked, such as a send before its receive, and
+  /// those that the time line still has the wrong way round.
   uint64_t checked = 0;
   uint64_t reversed = 0;
 };

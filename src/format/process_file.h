@@ -29,9 +29,10 @@ class ProcessFile {
   /// Reads more blocks, as if they stood at the end of the file.
   void append(std::vector<uint8_t> blocks);
 
-  /// From now on, each instant is read as `corrected_ns` of what it was.
-  void correct_clock(const std::function<int64_t(int64_t)>& corrected_ns) {
-    timebase_.correct(corrected_ns);
+  /// From now on, each instant is read as `corrected_ns` of what it was. See `Timebase::correct`.
+  void correct_clock(const std::function<int64_t(int64_t)>& corrected_ns,
+                     std::span<const int64_t> bends_ns = {}) {
+    timebase_.correct(corrected_ns, bends_ns);
   }
 
   /// Visits the records of the catalog or the timeline, in the order of their writing.
@@ -87,9 +88,29 @@ class TraceReader {
   /// The next event, valid until the next call; null at the end.
   const Event* next();
 
+  /// The same, for inner loops. False at the end.
+  [[gnu::always_inline]] bool read(Event& event) {
+    std::span<Envelope> transfers;
+    while (!decoder_->next(event, transfers)) {
+      if (!load_block()) return false;
+    }
+    event.begin = nanoseconds(event.begin);
+    event.end = nanoseconds(event.end);
+    for (Envelope& envelope : transfers) {
+      envelope.posted = envelope.posted == TraceDecoder::kPostedByEvent
+                            ? event.begin
+                            : nanoseconds(envelope.posted);
+    }
+    event.transfers = transfers;
+    return true;
+  }
+
  private:
   bool load_block();
-  void to_nanoseconds(Time& instant);
+  Time nanoseconds(Time instant) {
+    return segment_.holds(instant) ? segment_.instant_ns(instant) : enter_segment(instant);
+  }
+  [[gnu::cold]] Time enter_segment(Time instant);
 
   const ProcessFile* file_;
   uint16_t stream_;
@@ -99,7 +120,6 @@ class TraceReader {
   std::unique_ptr<TraceDecoder> decoder_ = std::make_unique<TraceDecoder>();
   /// The one that held the last instant.
   Timebase::Segment segment_;
-  std::vector<Envelope> transfers_;
   Event event_;
 };
 

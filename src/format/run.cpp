@@ -138,12 +138,19 @@ void correct_clock(const Run& run, ProcessFile& file) {
     to_run_ns = uint64_t{0} + process->unix_offset_ns - run.manifest.start_unix_ns;
   });
   if (clock == hosts.end()) return;
-  file.correct_clock([&](int64_t monotonic_ns) {
-    constexpr double kLimitNs = 2e18;
+  static constexpr double kLimitNs = 2e18;
+  const std::vector<ClockMap::Knot>& knots = clock->to_run.knots;
+  std::vector<int64_t> bends_ns;
+  for (size_t i = 1; i + 1 < knots.size(); ++i) {
+    const uint64_t own_ns = std::llround(std::clamp(knots[i].from_s * 1e9, -kLimitNs, kLimitNs));
+    bends_ns.push_back(static_cast<int64_t>(own_ns - to_run_ns));
+  }
+  const auto corrected_ns = [&](int64_t monotonic_ns) {
     const double own_s = static_cast<int64_t>(monotonic_ns + to_run_ns) * 1e-9;
     const double change_ns = (clock->to_run(own_s) - own_s) * 1e9;
     return monotonic_ns + std::llround(std::clamp(change_ns, -kLimitNs, kLimitNs));
-  });
+  };
+  file.correct_clock(corrected_ns, bends_ns);
 }
 
 }  // namespace

@@ -20,7 +20,27 @@ Timebase::Timebase(std::vector<ClockReading> readings) {
   if (readings_.size() >= 2) ns_per_tick_ = rate(readings_.front(), readings_.back());
 }
 
-void Timebase::correct(const std::function<int64_t(int64_t)>& corrected_ns) {
+void Timebase::add_readings_at(std::span<const int64_t> instants_ns) {
+  if (readings_.empty()) return;
+  std::vector<ClockReading> all = {readings_[0]};
+  auto instant = instants_ns.begin();
+  for (size_t i = 1; i < readings_.size(); ++i) {
+    const ClockReading& from = readings_[i - 1];
+    const ClockReading& to = readings_[i];
+    for (; instant != instants_ns.end() && *instant < to.monotonic_ns; ++instant) {
+      if (*instant <= from.monotonic_ns) continue;
+      const int64_t ticks = scale(*instant - from.monotonic_ns, 1 / rate(from, to));
+      if (ticks <= all.back().ticks - from.ticks || ticks >= to.ticks - from.ticks) continue;
+      all.push_back({from.ticks + ticks, from.monotonic_ns + scale(ticks, rate(from, to))});
+    }
+    all.push_back(to);
+  }
+  readings_ = std::move(all);
+}
+
+void Timebase::correct(const std::function<int64_t(int64_t)>& corrected_ns,
+                       std::span<const int64_t> bends_ns) {
+  add_readings_at(bends_ns);
   for (ClockReading& reading : readings_) reading.monotonic_ns = corrected_ns(reading.monotonic_ns);
   if (readings_.size() >= 2) ns_per_tick_ = rate(readings_.front(), readings_.back());
 }

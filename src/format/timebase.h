@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "format/block.h"
@@ -30,8 +31,10 @@ class Timebase {
   Timebase() = default;
   explicit Timebase(std::vector<ClockReading> readings);
 
-  /// Moves every reading. The function must not turn their order round.
-  void correct(const std::function<int64_t(int64_t)>& corrected_ns);
+  /// Moves every reading. The function must not turn their order round. It is followed exactly
+  /// if it is straight between the rising instants `bends_ns`.
+  void correct(const std::function<int64_t(int64_t)>& corrected_ns,
+               std::span<const int64_t> bends_ns);
 
   int64_t duration_ns(int64_t ticks) const { return scale(ticks, ns_per_tick_); }
   int64_t instant_ns(int64_t ticks) const;
@@ -47,6 +50,7 @@ class Timebase {
     const double ns = ticks * factor;
     return static_cast<int64_t>(std::clamp(ns < 0 ? ns - 0.5 : ns + 0.5, -kLimitNs, kLimitNs));
   }
+  void add_readings_at(std::span<const int64_t> instants_ns);
   static double rate(const ClockReading& from, const ClockReading& to);
 
   std::vector<ClockReading> readings_;

@@ -50,10 +50,17 @@ struct TraceModel {
   uint32_t transfer_count;
   uint64_t transfer_bytes;
 
-  void reset() { std::memset(this, 0, sizeof *this); }
+  /// The cells are most of the model, so those beyond the highest one in use are left alone.
+  void reset(uint32_t highest_cell = UINT32_MAX) {
+    std::memset(
+        cells, 0,
+        highest_cell < std::size(cells) ? (highest_cell + 1) * sizeof(OfCell) : sizeof cells);
+    std::memset(reinterpret_cast<char*>(this) + sizeof cells, 0, sizeof *this - sizeof cells);
+  }
 
   OfCell& of_cell(uint32_t cell) { return cells[cell % std::size(cells)]; }
-  OfTransfer& of_next_transfer() { return transfers[mix(last_cell << 8, transfer_count) >> 54]; }
+  size_t index_of_next_transfer() const { return mix(last_cell << 8, transfer_count) >> 54; }
+  OfTransfer& of_next_transfer() { return transfers[index_of_next_transfer()]; }
   uint32_t& sequence_of(const OfTransfer& transfer) {
     const uint64_t channel = mix(mix(transfer.context, transfer.peer), transfer.tag);
     return sequences[mix(channel, static_cast<uint64_t>(transfer.kind)) >> 54];

@@ -30,6 +30,12 @@ TEST(KeyTable, AgreesWithAMap) {
   std::mt19937 random(1);
   for (int turn = 0; turn < 50'000; ++turn) {
     const uint64_t key = format::mix(format::mix(1, random() % 3000), 7);
+    if (turn % 2 == 0) {
+      const auto known = map.extract(key);
+      ASSERT_EQ(table.take_or_add(key, turn), known ? std::optional(known.mapped()) : std::nullopt);
+      if (!known) map[key] = turn;
+      continue;
+    }
     const auto [value, is_new] = table.find_or_add(key);
     ASSERT_EQ(is_new, !map.contains(key));
     if (is_new) {
