@@ -6,6 +6,7 @@ Exits with 1 if a target is missed.
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -19,8 +20,11 @@ from pathlib import Path
 SLOW_RANK = 97
 # 242 call paths, of which 60 have a row in every slice. `run_shape` holds this against a real run.
 LAMMPS = "phases=57 setup-sites=181 samples=1 spots=1000 step=0.05 ranks-per-host=64"
-SLOWED = f"{LAMMPS} hog={SLOW_RANK}:20:30:0.5"
-TRACED = "trace=1 ranks-per-host=64 seconds=5"
+# Each host's clock is this much ahead of the one before, and gains 2 ppm on it.
+SKEW_S = 0.01
+CLOCKS = f"skew={SKEW_S} drift=2e-6"
+SLOWED = f"{LAMMPS} {CLOCKS} hog={SLOW_RANK}:20:30:0.5"
+TRACED = f"trace=1 ranks-per-host=64 seconds=5 {CLOCKS}"
 CASES = {
     "410x60": f"{SLOWED} ranks=410 seconds=60",
     "4096x60": f"{SLOWED} ranks=4096 seconds=60",
@@ -31,6 +35,8 @@ CASES = {
     "trace-halo": f"{TRACED} ranks=64 step=0.0001",
     "trace-pipeline": f"{TRACED} ranks=64 step=0.0001 pattern=pipeline seconds=10",
     "trace-collective": f"{TRACED} ranks=64 step=0.00005 pattern=collective",
+    # Every message goes to another host, so all traces are read once more to set the clocks.
+    "trace-hosts": f"{TRACED} ranks=64 step=0.0001 ranks-per-host=1",
 }
 
 MOST_SECONDS = 60
@@ -46,7 +52,22 @@ class Measurement:
     peak_bytes: int
     events: int
     culprits: list[list[int]]
+    clocks_hold: bool
     stages: str
+
+
+def clocks_hold(output: Path) -> bool:
+    """Whether each host's offset was found within its stated error, and no order is reversed."""
+    with output.open() as lines:
+        text = "".join(itertools.dropwhile(lambda line: '"clocks": [' not in line, lines))
+    clocks, _ = json.JSONDecoder().raw_decode(text.split('"clocks": ')[1])
+    for number, clock in enumerate(clocks):
+        if clock["error_s"] is None:
+            return False
+        found_s = clock["offset_s"] - clocks[0]["offset_s"]
+        if abs(found_s - SKEW_S * number) > clock["error_s"] + 1e-8:
+            return False
+    return '"clock_violations": 0' in text
 
 
 def measure(command: list[str], output: Path) -> Measurement:
@@ -69,6 +90,7 @@ def measure(command: list[str], output: Path) -> Measurement:
         peak_bytes=usage.ru_maxrss * 1024,
         events=int(events[1]) if events else 0,
         culprits=[incident["ranks"] for incident in incidents],
+        clocks_hold=clocks_hold(output),
         stages=stages,
     )
 
@@ -76,6 +98,8 @@ def measure(command: list[str], output: Path) -> Measurement:
 def misses_of(results: dict[str, Measurement]) -> list[str]:
     misses = []
     for name, result in results.items():
+        if not result.clocks_hold:
+            misses.append(f"{name}: the clocks are set wrongly")
         if name.startswith("trace"):
             if result.events / result.cpu_s < LEAST_EVENTS_PER_CPU_SECOND:
                 misses.append(f"{name}: too few events a second")

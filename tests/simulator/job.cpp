@@ -26,9 +26,9 @@ constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"hung-rank", &Job::hung_rank},
     {"missing-rank", &Job::missing_rank}};
 constexpr std::pair<std::string_view, double Job::*> kReals[] = {
-    {"seconds", &Job::seconds}, {"step", &Job::step_s}, {"jitter", &Job::jitter},
-    {"growth", &Job::growth},   {"swing", &Job::swing}, {"skew", &Job::skew_s},
-    {"start", &Job::start_s}};
+    {"seconds", &Job::seconds}, {"step", &Job::step_s},  {"jitter", &Job::jitter},
+    {"growth", &Job::growth},   {"swing", &Job::swing},  {"skew", &Job::skew_s},
+    {"drift", &Job::drift},     {"start", &Job::start_s}};
 constexpr std::pair<std::string_view, bool Job::*> kFlags[] = {{"trace", &Job::trace},
                                                                {"samples", &Job::samples},
                                                                {"keeps-pages", &Job::keeps_pages},

@@ -69,8 +69,9 @@ struct Job {
   double growth = 0;
   /// All ranks' work swings alike from step to step, by up to this many octaves.
   double swing = 0;
-  /// Each host's clock is this much ahead of the one before.
+  /// Each host's clock is this much ahead of the one before, and runs faster by this share.
   double skew_s = 0;
+  double drift = 0;
   /// If given, each step's work lies in a region of this name.
   std::string label;
   bool trace = false;

@@ -84,7 +84,8 @@ Rank::Rank(const Job& job, int rank, const std::filesystem::path& folder)
 
 /// Each host's monotonic clock has its own origin.
 format::Time Rank::instant(double time_s) const {
-  return nanoseconds(time_s) + (1 + rank_ / job_.ranks_per_host) * 1'000'000'000'000;
+  const int host = rank_ / job_.ranks_per_host;
+  return nanoseconds(time_s * (1 + host * job_.drift)) + (1 + host) * 1'000'000'000'000;
 }
 
 void Rank::write_definitions() {
