@@ -10,8 +10,8 @@ using Shape = Word(Id, const Arguments&, Caller);
 
 // descriptor_calls.h defines more. `at`: the descriptor, and for `copying` the one that is written.
 
-// path_calls.cpp. `at`: the path.
-Shape opening, opening_stream, on_path, syncing_all;
+// So does path_calls.h. `at`: the path.
+Shape syncing_all;
 
 // probe.cpp: only followed. `at`: the descriptor or stream that ends, or the last of a range.
 Shape replacing, replacing_stream, closing_range, closing_folder, changing_folder,

@@ -1,6 +1,7 @@
 // The exported symbols of functions.def's IO_FUNCTION rows.
 #include "probes/posix/calls.h"
 #include "probes/posix/descriptor_calls.h"
+#include "probes/posix/path_calls.h"
 
 namespace lagline::posix {
 namespace {
