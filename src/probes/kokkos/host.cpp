@@ -18,7 +18,7 @@ namespace lagline::kokkos {
 
 constinit Tool tool_table[kMaxTools] = {};
 constinit std::atomic<uint32_t> tool_count = 0;
-__thread const Tool* running_tool = nullptr;
+__thread const Tool* running_tool __attribute__((tls_model("initial-exec"))) = nullptr;
 
 namespace {
 
