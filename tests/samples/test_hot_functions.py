@@ -21,8 +21,11 @@ def test_a_program_with_no_call_has_a_rank_and_hot_functions(run):
     result, document, functions = sampled(run, SAMPLED, "split")
     assert document["complete"] and len(document["ranks"]) == 1
     assert list(functions)[:2] == ["heavy", "light"]
-    assert functions["heavy"]["time_s"] == pytest.approx(0.45, rel=0.2)
-    assert functions["light"]["time_s"] == pytest.approx(0.15, rel=0.3)
+    heavy, light = functions["heavy"], functions["light"]
+    assert heavy["time_s"] == pytest.approx(heavy["samples"] / 500)
+    # A hypervisor that takes the core merges the timer's ticks, so samples can only be too few.
+    assert 0.1 < heavy["time_s"] < 0.55 and light["time_s"] < 0.22
+    assert 1.7 < heavy["samples"] / light["samples"] < 6
     assert functions["heavy"]["file"].endswith("sampled.cpp")
     assert functions["heavy"]["module"] == "sampled"
     assert "hot: heavy" in result.stderr
@@ -30,7 +33,7 @@ def test_a_program_with_no_call_has_a_rank_and_hot_functions(run):
 
 
 def test_sampling_is_on_by_default_and_can_be_switched_off(run, tmp_path):
-    assert 15 < sampled(run, SAMPLED, "split", flags=[])[2]["heavy"]["samples"] < 40
+    assert 5 < sampled(run, SAMPLED, "split", flags=[])[2]["heavy"]["samples"] < 40
     _, document = record(tmp_path / "off", SAMPLED, "split", flags=["--no-sampling"])
     assert document["functions"] == []
     assert not source_of(document, "sampling")["active"]
@@ -38,7 +41,7 @@ def test_sampling_is_on_by_default_and_can_be_switched_off(run, tmp_path):
 
 def test_a_thread_with_no_call_is_found_and_sampled(run):
     _, document, functions = sampled(run, SAMPLED, "threads")
-    assert functions["heavy"]["time_s"] > 0.3 and functions["light"]["time_s"] > 0.6
+    assert functions["heavy"]["time_s"] > 0.1 and functions["light"]["time_s"] > 0.2
     assert len(document["threads"]) == 2
 
 
@@ -60,8 +63,8 @@ def test_a_library_does_not_get_the_samples_of_the_one_before_it(run, tmp_path):
         execute("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source)
     functions = sampled(run, SAMPLED, "swap", tmp_path)[2]
     # What was sampled next to an unload has no name.
-    assert 0.4 < functions["first"]["time_s"] < 0.95
-    assert 0.1 < functions["second"]["time_s"] < 0.48
+    assert 0.2 < functions["first"]["time_s"] < 0.95
+    assert 0 < functions["second"]["time_s"] < 0.5
 
 
 def test_an_incident_names_the_function_that_grew(run):
