@@ -4,7 +4,6 @@ Usage: python3 -m accuracy.coverage [BUILD], from bench/.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -39,8 +38,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_hpcc_input(Path(folder))
             command = [lagline, "run", "-o", "run", "--", "mpirun.openmpi", "-n", "2", *program]
-            variables = {**os.environ, **ENVIRONMENT}
-            subprocess.run(command, cwd=folder, env=variables, check=True, capture_output=True)
+            subprocess.run(command, cwd=folder, env=ENVIRONMENT, check=True, capture_output=True)
             text = subprocess.check_output([lagline, "report", "run", "--json"], cwd=folder)
         report = json.loads(text)
         whole_s = sum(report["time"].values())

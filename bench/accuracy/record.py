@@ -9,21 +9,13 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
+import harness
 from accuracy.plan import PATTERNS, WORK_S, Case
 
 HERE = Path(__file__).resolve().parent
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
-ENVIRONMENT = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_btl_tcp_if_include": "lo",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_mpi_yield_when_idle": "0",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-}
+# Ranks spin, as they do on a cluster.
+ENVIRONMENT = {**harness.ENVIRONMENT, "OMPI_MCA_mpi_yield_when_idle": "0"}
 
 
 def cores_of(case: Case) -> list[int]:
@@ -94,7 +86,7 @@ def launch_words(case: Case, build: Path, program: list[str]) -> list[str]:
 def run_case(case: Case, folder: Path, build: Path) -> None:
     began = time.time()
     window = [began + case.start_s, began + case.start_s + case.length_s]
-    variables = {**os.environ, **ENVIRONMENT, "DISTURB_LOG": "clocks"}
+    variables = {**ENVIRONMENT, "DISTURB_LOG": "clocks"}
     if case.kind in ("sleep", "faults", "spin"):
         variables["DISTURB"] = f"{case.kind} {case.rank} {window[0]} {window[1]} {case.share}"
     if case.kind == "link":

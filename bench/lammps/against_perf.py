@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Do Lagline's hot functions agree with perf's? Both sample one and the same run of LAMMPS.
 
-Needs Debian's lammps and linux-perf.
+Usage: python3 -m lammps.against_perf, from bench/. Needs Debian's lammps and linux-perf.
 """
 
 import argparse
@@ -11,7 +10,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from hog import MPI_SETTINGS, lammps
+from harness import ENVIRONMENT
+from lammps.hog import lammps
 
 SHOWN = 5
 COMPARED = 3
@@ -32,7 +32,7 @@ def main() -> int:
     parser.add_argument("--lagline", default=Path(__file__).parents[2] / "build/bin/lagline")
     parser.add_argument("--steps", type=int, default=1500)
     options = parser.parse_args()
-    os.environ.update(MPI_SETTINGS)
+    os.environ.update(ENVIRONMENT)
     with tempfile.TemporaryDirectory() as folder:
         run, data = Path(folder, "run"), Path(folder, "perf.data")
         perf = ["perf", "record", "-q", "-e", "cpu-clock:u", "-F", "997", "-o", str(data)]

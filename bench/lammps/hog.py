@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Does Lagline find a busy loop on one LAMMPS rank's core, and how large are its records?
 
-Usage: bench/lammps/hog.py [--lagline PATH] [--runs N] [--after-launcher]
+Usage: python3 -m lammps.hog [--lagline PATH] [--runs N] [--after-launcher], from bench/.
 Needs Debian's lammps, Open MPI, and two otherwise idle cores.
 """
 
@@ -17,16 +16,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness import ENVIRONMENT, size_of
+
 INPUT = Path(__file__).with_name("in.melt")
 RUN_S = 8.0
 HOG_S = 2.0
-MPI_SETTINGS = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-}
 LAUNCHER = ["mpirun.openmpi", "-n", "2", "--bind-to", "core"]
 
 
@@ -78,10 +72,6 @@ def report_of(lagline: str, run: Path) -> Any:
     return json.loads(subprocess.check_output([lagline, "report", str(run), "--json"]))
 
 
-def size_of(run: Path) -> int:
-    return sum(file.stat().st_size for file in run.iterdir())
-
-
 def judge(report: Any, hog: Hog) -> bool:
     """Prints one row, and returns whether the run meets every target."""
     found = [incident for incident in report["incidents"] if incident["cause"] == "preempted"]
@@ -125,7 +115,7 @@ def main() -> int:
     parser.add_argument("--sizes", action="store_true", help="compare the two tiers' sizes instead")
     parser.add_argument("--keep", type=Path, help="a folder to leave the runs in")
     options = parser.parse_args()
-    os.environ.update(MPI_SETTINGS)
+    os.environ.update(ENVIRONMENT)
     steps = steps_for(RUN_S - HOG_S / 2)
 
     with tempfile.TemporaryDirectory() as temporary:
