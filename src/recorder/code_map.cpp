@@ -82,6 +82,7 @@ void CodeMap::read_ranges(bool after_unload) {
   const int64_t cpu_before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   const std::span<const Range> old(old_ranges_, std::copy_n(ranges_, count_, old_ranges_));
   count_ = path_bytes_ = 0;
+  std::ranges::fill(recent_functions_, Function{});
   for_each_line_of("/proc/thread-self/maps",
                    [&](std::string_view line) { add_line(line, old, after_unload); });
   read_in_round_ = round_;
@@ -150,7 +151,10 @@ uint64_t CodeMap::function_at(uintptr_t address) {
   constexpr size_t kHeaderBytes = 12;
   constexpr size_t kEntryBytes = 8;
   const Range& range = *find(address);
-  uintptr_t found = 0;
+  for (const Function& known : recent_functions_) {
+    if (known.begin <= address && address < known.end) return known.begin - range.bias;
+  }
+  Function found{.end = range.end};
   for (uint32_t low = 0, high = range.unwind_entries; low < high;) {
     const uint32_t middle = low + (high - low) / 2;
     int32_t distance = 0;
@@ -160,13 +164,16 @@ uint64_t CodeMap::function_at(uintptr_t address) {
     }
     const uintptr_t start = range.unwind_index + distance;
     if (start <= address) {
-      found = start;
+      found.begin = start;
       low = middle + 1;
     } else {
+      found.end = std::min(start, range.end);
       high = middle;
     }
   }
-  return found != 0 ? found - range.bias : 0;
+  if (found.begin == 0) return 0;
+  recent_functions_[functions_found_++ % std::size(recent_functions_)] = found;
+  return found.begin - range.bias;
 }
 
 }  // namespace lagline::recorder

@@ -20,6 +20,10 @@ class CodeMap {
   uint64_t function_at(uintptr_t address);
 
  private:
+  struct Function {
+    uintptr_t begin;
+    uintptr_t end;
+  };
   struct Range {
     uintptr_t begin;
     uintptr_t end;
@@ -47,6 +51,9 @@ class CodeMap {
 
   Recording* recording_;
   HelperFile memory_;
+  /// A search of the unwind table takes a dozen system calls.
+  Function recent_functions_[32];
+  uint32_t functions_found_;
   uint64_t round_;
   uint32_t code_generation_;
   int64_t next_read_ns_;

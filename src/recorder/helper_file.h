@@ -20,6 +20,7 @@ class HelperFile {
   int open(const char* path, int flags = O_RDONLY);
   void done();
   void close();
+  bool is_open() const { return handle_ != 0; }
 
   std::string_view read(const char* path, std::span<char> buffer) {
     const std::string_view text = format::read_start(open(path), buffer);

@@ -21,6 +21,11 @@ TaskFile task_file(int32_t tid, const char* name) {
   return TaskFile("/proc/self/task/%d/%s", tid, name);
 }
 
+std::string_view read_task_file(HelperFile& file, int32_t tid, const char* name,
+                                std::span<char> buffer) {
+  return file.read(file.is_open() ? "" : task_file(tid, name).c_str(), buffer);
+}
+
 /// Changes when a thread is bound or renamed, as runtimes do some time after its start.
 uint64_t description_hash(int32_t tid, std::string_view name) {
   char mask[512];
@@ -145,11 +150,11 @@ bool Witnesses::read_totals(uint32_t number, Totals& totals) {
   char buffer[1024];
   if (has_schedstat_) {
     const std::string_view text =
-        watched.schedstat.read(task_file(watched.tid, "schedstat").c_str(), buffer);
+        read_task_file(watched.schedstat, watched.tid, "schedstat", buffer);
     totals.run_delay_ns = number_at(text, 1);
     totals.dispatches = number_at(text, 2);
   }
-  const format::ProcStat stat(watched.stat.read(task_file(watched.tid, "stat").c_str(), buffer));
+  const format::ProcStat stat(read_task_file(watched.stat, watched.tid, "stat", buffer));
   totals.system_ns = stat.system_jiffies() * (1'000'000'000 / sysconf(_SC_CLK_TCK));
   totals.minor_faults = stat.minor_faults();
   totals.major_faults = stat.major_faults();
