@@ -34,11 +34,10 @@ int32_t find_programs_thread() {
 
 void wait_and_exit() {
   constexpr int64_t kLongestPauseNs = 50'000'000;
-  std::atomic<uint32_t> never{0};
   int32_t survivor = -1;
   // A listing can miss a thread while another one ends, so it takes two empty ones.
   for (int64_t empty = 0, pause_ns = 1'000'000; empty < 2; empty = survivor == 0 ? empty + 1 : 0) {
-    wait_while(never, 0, pause_ns);
+    pause_for(pause_ns);
     pause_ns = std::min(pause_ns + pause_ns / 8, kLongestPauseNs);
     const bool lives = survivor > 0 && survivor != getpid() && thread_exists(survivor);
     if (!lives) survivor = find_programs_thread();

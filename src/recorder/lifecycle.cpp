@@ -201,9 +201,7 @@ bool give_up_thread(std::string_view reason) {
   set_source("recorder", false, reason);
   finish_recording(Ending::stopped, 0);
   constexpr int kMostPauses = 1000;
-  std::atomic<uint32_t> never{0};
-  for (int i = 0; i < kMostPauses && thread_exists(helper_tid()); ++i)
-    wait_while(never, 0, 1'000'000);
+  for (int i = 0; i < kMostPauses && thread_exists(helper_tid()); ++i) pause_for(1'000'000);
   return true;
 }
 
