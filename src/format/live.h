@@ -91,6 +91,8 @@ struct LiveCell {
   Shared<Time> gap;
   Shared<Time> call;
   Shared<uint64_t> bytes;
+  /// The cell of the step that followed last time. Only for the process itself, and never null.
+  Shared<LiveCell*> successor;
   /// The last fragments, at their count modulo the size.
   struct {
     Shared<float> gap;
@@ -112,7 +114,7 @@ struct LiveCell {
             call_blocked_ns.get()};
   }
 };
-static_assert(sizeof(LiveCell) == 144);
+static_assert(sizeof(LiveCell) == 152);
 
 /// The fields of a ThreadState, and the thread's place in its trace ring.
 struct alignas(64) LiveThread {

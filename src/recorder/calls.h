@@ -33,20 +33,13 @@ namespace slow {
 Thread* open_gate(Caller caller, Domain domain);
 bool attend(Thread* thread);
 KnownPath* find_path(Thread* thread, const Name& name, Caller caller);
-format::LiveCell* find_cell(Thread* thread, format::CellKey key, uint64_t bytes);
+format::LiveCell* find_successor(Thread* thread, format::CellKey key, uint64_t bytes);
 format::LiveCell* finish_extras(Thread* thread, format::LiveCell* cell, Time end, const Work& work);
 void record_transfer(Thread* thread, const format::Envelope& envelope);
 void leave_empty_poll(Thread* thread);
 void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
 [[gnu::visibility("hidden")]] extern std::atomic<uint32_t> transfer_threshold;
 }  // namespace slow
-
-inline constexpr int kCellIndexBits = 16;
-
-constexpr size_t cell_hash(format::CellKey key) {
-  return ((key.place + key.target * 0xC2B2AE3D27D4EB4F) * 0x9E3779B97F4A7C15) >>
-         (64 - kCellIndexBits);
-}
 
 [[gnu::always_inline]] inline bool has_switched(const Thread* thread) {
   return thread->switch_head.load(std::memory_order_acquire)->load(std::memory_order_relaxed) !=
@@ -63,6 +56,9 @@ constexpr size_t cell_hash(format::CellKey key) {
   }
   thread->gate = caller.sp;
   std::atomic_signal_fence(std::memory_order_seq_cst);
+  // The program's own work has mostly pushed the cell out of the caches; the call hides the wait.
+  __builtin_prefetch(&thread->next_cell->key);
+  __builtin_prefetch(&thread->next_cell->successor);
   thread->begin = ticks();
   if (thread->begin >= thread->attention.load(std::memory_order_relaxed) || has_switched(thread))
       [[unlikely]] {
@@ -90,11 +86,12 @@ constexpr size_t cell_hash(format::CellKey key) {
                              .peer = work.peer,
                              .object = work.object});
   key.place |= thread->place;
-  format::LiveCell* cell =
-      thread->cells + thread->cell_index[cell_hash(key)].load(std::memory_order_acquire);
+  format::LiveCell* cell = thread->next_cell;
   if (((cell->key.place ^ key.place) | (cell->key.target ^ key.target)) != 0) [[unlikely]] {
-    cell = slow::find_cell(thread, key, work.bytes);
+    cell = slow::find_successor(thread, key, work.bytes);
   }
+  thread->last_cell = cell;
+  thread->next_cell = cell->successor.get();
   if (thread->extras != 0 || has_switched(thread)) [[unlikely]] {
     cell = slow::finish_extras(thread, cell, end, Work(work));
   }
@@ -112,8 +109,9 @@ constexpr size_t cell_hash(format::CellKey key) {
   constexpr uint64_t kFromBits = uint64_t{format::kMaxSites - 1} << CellKey::kFromShift;
   thread->place = (thread->place & ~kFromBits) | uint64_t{site} << CellKey::kFromShift;
   thread->last_end = end;
-  thread->live->last_site.set(site);
-  thread->live->last_end.publish(end);
+  format::LiveThread* live = thread->live;
+  live->last_site.set(site);
+  live->last_end.publish(end);
 }
 
 [[gnu::always_inline]] inline void reopen_gate(Thread* thread) {
@@ -163,31 +161,37 @@ constexpr size_t cell_hash(format::CellKey key) {
 /// The slot that holds this key, or else the free one where it belongs. One is always free.
 [[gnu::always_inline]] inline QuickPoll& quick_poll_for(Thread* thread, uintptr_t key) {
   QuickPoll* quick = &thread->quick_polls[key % std::size(thread->quick_polls)];
-  while (quick->key != key && quick->key != 0) [[unlikely]] {
-      if (++quick == std::end(thread->quick_polls)) quick = thread->quick_polls;
-    }
+  while (__builtin_expect(quick->key != key, false) && quick->key != 0) {
+    if (++quick == std::end(thread->quick_polls)) quick = thread->quick_polls;
+  }
   return *quick;
 }
 
-/// The fast half of a poll. If the thread is in a tight polling loop at this site, returns the
-/// cell to pass on to quick_poll_was_empty() or to drop for quick_poll_found(). If it returns null,
-/// use enter(), and then leave() or leave_empty_poll().
-[[gnu::always_inline]] inline format::LiveCell* try_quick_poll(const Name& name, Caller caller) {
+/// A poll that is only counted.
+struct OpenPoll {
+  Thread* thread;
+  format::LiveCell* cell;
+};
+
+/// The fast half of a poll. If the thread is in a tight polling loop at this site, returns what to
+/// pass on to quick_poll_was_empty() or to drop for quick_poll_found(). If its cell is null, use
+/// enter(), and then leave() or leave_empty_poll().
+[[gnu::always_inline]] inline OpenPoll try_quick_poll(const Name& name, Caller caller) {
   Thread* thread = current_thread;
-  if (thread->gate != kPolling) return nullptr;
+  if (__builtin_expect(thread->gate != kPolling, false)) return {};
   const uintptr_t key = quick_poll_key(name, caller);
   const QuickPoll& quick = quick_poll_for(thread, key);
-  if (quick.key != key || thread->polls_left == 0) return nullptr;
+  if (__builtin_expect(quick.key != key || thread->polls_left == 0, false)) return {};
   --thread->polls_left;
   thread->gate = caller.sp;
   // Saves the caller its test.
   if (quick.cell == nullptr) __builtin_unreachable();
-  return quick.cell;
+  return {thread, quick.cell};
 }
 
-[[gnu::always_inline]] inline void quick_poll_was_empty(format::LiveCell* cell) {
-  cell->count.add(1);
-  current_thread->gate = kPolling;
+[[gnu::always_inline]] inline void quick_poll_was_empty(OpenPoll poll) {
+  poll.cell->count.add(1);
+  poll.thread->gate = kPolling;
 }
 
 /// Turns a quick poll that found something into an open call, for leave().

@@ -18,7 +18,7 @@ constexpr uint32_t kRoomForNames = 19456;
 LiveCell* find_or_add(Recording& recording, CellKey key, uint32_t room) {
   format::Live& live = *recording.live;
   Tables& tables = recording.tables;
-  const uint64_t hash = uint64_t{cell_hash(key)} << (64 - kCellIndexBits);
+  const uint64_t hash = (key.place + key.target * 0xC2B2AE3D27D4EB4F) * 0x9E3779B97F4A7C15;
   uint32_t id = tables.cell_index.find(hash, [&](uint32_t i) { return live.cells[i].key == key; });
   if (id != 0) return &live.cells[id];
   if (live.cell_count.get() >= room) return nullptr;
@@ -28,6 +28,7 @@ LiveCell* find_or_add(Recording& recording, CellKey key, uint32_t room) {
   id = live.cell_count.get();
   if (!guard || id >= room) return nullptr;
   live.cells[id].key = key;
+  live.cells[id].successor.set(&live.cells[id]);
   live.cell_count.publish(id + 1);
   tables.cell_index.insert(hash, id);
   if (id + 1 == kRoomForSteps) {
@@ -54,7 +55,7 @@ LiveCell* coarse_cell(Recording& recording, format::Cell cell) {
 
 }  // namespace
 
-LiveCell* slow::find_cell(Thread* thread, CellKey key, uint64_t bytes) {
+LiveCell* find_cell(Thread* thread, CellKey key, uint64_t bytes) {
   Recording& recording = *thread->details->recording;
   if (LiveCell* found = find_or_add(recording, key, kRoomForSteps)) return found;
 
@@ -64,6 +65,13 @@ LiveCell* slow::find_cell(Thread* thread, CellKey key, uint64_t bytes) {
                                  .thread = full.thread,
                                  .site = full.site,
                                  .region = full.region});
+}
+
+LiveCell* slow::find_successor(Thread* thread, CellKey key, uint64_t bytes) {
+  LiveCell* cell = find_cell(thread, key, bytes);
+  // Cell 0 belongs to all threads, and so must lead to no thread's own.
+  if (thread->last_cell != thread->cells) thread->last_cell->successor.set(cell);
+  return cell;
 }
 
 LiveCell* cell_for_work(Thread* thread, LiveCell* cell, uint32_t work) {

@@ -4,7 +4,8 @@
 // computes between polls must not have that counted as waiting. So polls are timed like any call
 // until a site has shown itself to be a tight loop; then they are only counted, in runs of some
 // tens of microseconds. A run that takes much longer than its polls can have taken held
-// computation: the excess goes to the gap, and the site has to prove itself again.
+// computation: the excess goes to the gap, and the site has to prove itself again, for longer each
+// time. Runs that go well shorten the proof, or a long job's rare stalls would end up timing all.
 #include <algorithm>
 
 #include "recorder/observer.h"
@@ -52,7 +53,7 @@ void begin_run(Thread* thread, bool continues_loop) {
   }
   format::CellKey key = format::CellKey::of({.kind = CellKind::empty_poll, .site = path.site});
   key.place |= thread->place;
-  loop.cell = slow::find_cell(thread, key, 0);
+  loop.cell = find_cell(thread, key, 0);
   const uintptr_t quick_key = quick_poll_key(*path.name, path.caller);
   quick_poll_for(thread, quick_key) = {quick_key, loop.cell};
   const auto run_time = static_cast<float>(thread->details->recording->thresholds.poll_run);
@@ -75,11 +76,13 @@ Time time_of_full_run(Thread* thread, Time elapsed) {
   const Time on_core = std::max<Time>(elapsed - ticks_for_ns(off.preempted_ns), 0);
   loop.cell->call_preempted_ns.add(std::min(off.preempted_ns, ns_for_ticks(elapsed)));
 
+  KnownPath& path = *thread->path;
   if (on_core <= longest) {
+    // It takes about eleven good runs to make up for a bad one.
+    path.tight_polls_needed -= path.tight_polls_needed / kFirstProof;
     if (off.preempted_ns == 0) loop.period = std::max(1.0F, 1.0F * on_core / loop.budget);
     return elapsed;
   }
-  KnownPath& path = *thread->path;
   path.tight_polls = 0;
   path.tight_polls_needed =
       std::clamp<int>(2 * path.tight_polls_needed, 2 * kFirstProof, kLongestProof);

@@ -35,7 +35,7 @@ struct Tables {
   IdIndex<14> name_index;
   IdIndex<15> site_index;
   IdIndex<15> region_index;
-  IdIndex<kCellIndexBits> cell_index;
+  IdIndex<16> cell_index;
   const Name* names[kMaxNames + 1];
   uint64_t module_hashes[kMaxModules + 1];
   Site sites[format::kMaxSites];
@@ -68,6 +68,8 @@ struct Recording {
   CellCounts* cell_counts;
   uint64_t max_trace_bytes;
   int32_t pid;
+  /// The CPU time that starting took.
+  int64_t start_cost_ns;
   format::Live* live;
   Thresholds thresholds;
   /// Grows whenever code may have been unloaded, which outdates remembered addresses.

@@ -63,41 +63,50 @@ Live* map_shared(uint64_t token, size_t bytes) {
   return nullptr;
 }
 
-Live* create_live(uint64_t token, Output& output, bool on_trial) {
+uint64_t own_start_jiffies() {
+  char stat[1024];
+  return format::read_process_stat(getpid(), stat).start_jiffies();
+}
+
+/// What tells this process from all others.
+struct Self {
+  uint64_t token = format::random_token();
+  uint64_t start_jiffies = own_start_jiffies();
+  format::Text<80> boot_id = format::boot_identity();
+};
+
+Live* create_live(const Self& self, Output& output, bool on_trial) {
   // A process on trial has no file to name its mapping, so the mapping must get to say whose it is.
   const SignalsBlocked blocked;
   const size_t bytes = Live::bytes(settings().traced);
-  Live* live = map_shared(token, bytes);
+  Live* live = map_shared(self.token, bytes);
   const char* why_not = "no room in /dev/shm, or switched off; a kill loses the last second";
   output.drain().add(format::Source{"salvage", live != nullptr, live != nullptr ? "" : why_not});
   if (live == nullptr) live = static_cast<Live*>(reserve(bytes));
   if (live == nullptr) return nullptr;
-  live->token = token;
+  live->token = self.token;
   live->size_bytes = bytes;
   live->file = output.path();
   live->on_trial.set(on_trial);
-  char stat[1024];
   live->pid = getpid();
-  live->start_jiffies = format::read_process_stat(live->pid, stat).start_jiffies();
-  live->boot_id = format::boot_identity();
+  live->start_jiffies = self.start_jiffies;
+  live->boot_id = self.boot_id;
   live->cells[0].key = {UINT64_MAX, UINT64_MAX};
+  live->cells[0].successor.set(live->cells);
   live->cell_count.set(1);
   live->magic = format::kLiveMagic;
   return live;
 }
 
-bool add_first_block(Output& output, uint64_t token, const char* clock, format::ClockReading start,
-                     bool forked) {
+bool add_first_block(Output& output, const Self& self, const char* clock,
+                     format::ClockReading start, bool forked) {
   const format::Text<72> host = format::host_name();
   char executable[1024] = {};
   syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof executable - 1);
-  char stat[1024];
-  const uint64_t start_jiffies = format::read_process_stat(getpid(), stat).start_jiffies();
-  const int64_t born_ns = start_jiffies * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+  const int64_t born_ns = self.start_jiffies * (1'000'000'000 / sysconf(_SC_CLK_TCK));
   const format::Launcher launcher = format::find_launcher();
-  const format::Text<80> boot = format::boot_identity();
 
-  const format::Text<128> name = format::process_file_name(getpid(), token);
+  const format::Text<128> name = format::process_file_name(getpid(), self.token);
   if (!output.prepare(format::Path("%s/%s", settings().run, name.c_str()))) return false;
   output.drain().set_time(start);
   output.drain().add(format::Process{
@@ -112,9 +121,9 @@ bool add_first_block(Output& output, uint64_t token, const char* clock, format::
       .launcher_size = launcher.size,
       .step = launcher.step.view(),
       .traced = settings().traced,
-      .boot_id = boot.view(),
-      .start_jiffies = start_jiffies,
-      .live_token = token,
+      .boot_id = self.boot_id.view(),
+      .start_jiffies = self.start_jiffies,
+      .live_token = self.token,
       .age_ns = born_ns > 0 ? std::max<int64_t>(clock_ns(CLOCK_BOOTTIME) - born_ns, 0) : 0,
       .is_command = settings().is_command && !forked,
       .forked = forked});
@@ -140,20 +149,22 @@ void remove_mapping(const Live& live) {
 }
 
 Recording* set_up_recording(bool forked) {
+  const int32_t tid = syscall(SYS_gettid);
+  const int64_t cpu_before_ns = thread_cpu_ns(tid);
   const bool on_trial = forked || settings().selection == Selection::on_trial;
   const char* clock = choose_clock(enabled("cpu-timer"));
   const format::ClockReading start = read_clocks();
-  const uint64_t token = format::random_token();
+  const Self self;
   auto* recording = static_cast<Recording*>(reserve_wiped_on_fork(sizeof(Recording)));
   Output* output = prepare_helper();
   if (recording != nullptr && output != nullptr) {
     // The file names the mapping before that exists, so that a kill leaves none unaccounted for.
-    if (!add_first_block(*output, token, clock, start, forked) ||
+    if (!add_first_block(*output, self, clock, start, forked) ||
         (!on_trial && !output->drain().flush())) {
       set_warning(output->problem().view());
       return nullptr;
     }
-    recording->live = create_live(token, *output, on_trial);
+    recording->live = create_live(self, *output, on_trial);
   }
   if (recording == nullptr || recording->live == nullptr) {
     set_warning("there is no memory for a recording");
@@ -176,6 +187,7 @@ Recording* set_up_recording(bool forked) {
   prepare_counters(*recording, output->drain());
   recording->active = true;
   prepare_modules();
+  recording->start_cost_ns = thread_cpu_ns(tid) - cpu_before_ns;
   return recording;
 }
 

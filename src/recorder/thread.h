@@ -101,7 +101,9 @@ struct Thread {
   uint64_t switch_head_seen;
   uint32_t extras;
   uint32_t polls_left;
-  const std::atomic<uint16_t>* cell_index;
+  /// The last step's cell, and the first guess for the next one's.
+  format::LiveCell* last_cell;
+  format::LiveCell* next_cell;
   format::LiveCell* cells;
   QuickPoll quick_polls[16];
   ThreadDetails* details;

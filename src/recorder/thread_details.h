@@ -63,6 +63,8 @@ struct ThreadDetails {
   Time next_probe;
   format::Shared<Time> probe_time;
   format::Shared<uint64_t> probes;
+  /// Its time in the speed probe and in unwinding.
+  format::Shared<Time> asides;
 
   SwitchRing switches;
   /// How much of the ring's total has been given to steps, and the current gap's part.
@@ -95,6 +97,8 @@ void end_quick_polls(Thread* thread);
 bool ends_polling_loop(const Thread* thread);
 void trace_step(Thread* thread, const format::LiveCell* cell, Time begin, Time end, uint64_t bytes,
                 uint32_t count);
+/// The cell for a step, which is a coarser one once the table fills.
+format::LiveCell* find_cell(Thread* thread, format::CellKey key, uint64_t bytes);
 /// The cell like this one for gaps of that `Cell::work`, if there is room for it.
 format::LiveCell* cell_for_work(Thread* thread, format::LiveCell* cell, uint32_t work);
 /// Null without --counters.

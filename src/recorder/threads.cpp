@@ -45,8 +45,7 @@ Thread* new_thread(Recording& recording, uint32_t number) {
   Thread* thread = &memory->thread;
   ThreadDetails* details = &memory->details;
   thread->live = &recording.live->threads[number];
-  thread->cell_index = recording.tables.cell_index.ids;
-  thread->cells = recording.live->cells;
+  thread->last_cell = thread->next_cell = thread->cells = recording.live->cells;
   thread->details = details;
   thread->switch_head = SwitchRing::idle_head();
   details->recording = &recording;

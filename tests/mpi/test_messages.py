@@ -63,6 +63,13 @@ def test_every_way_to_complete_gets_the_received_bytes(tmp_path, mpi):
     run.expect_matched(messages=36)
 
 
+def test_the_poll_that_ends_a_long_loop_gets_the_received_bytes(tmp_path, mpi):
+    run = scenario(tmp_path, mpi, "messages.c", "long_polls", ranks=1, traced=False)
+    for name in ("Testany", "Testsome", "Testall"):
+        count, received = run.calls(0)[name]
+        assert count > 4 * 20_000 and received == 1 + 14 + 27 + 40, name
+
+
 def test_polls_are_counted_exactly_and_matched_probes_followed(tmp_path, mpi):
     run = scenario(tmp_path, mpi, "messages.c", "probes")
     run.expect(0, Iprobe=(100_000, 0), Mprobe=(1, 0), Mrecv=(1, 11), Imrecv=(1, 0), Wait=(1, 13))

@@ -1,13 +1,14 @@
 // Empty polls are counted exactly, and computation between them is not taken for waiting.
 #include "recorder/recorded.h"
+#include "recorder/thread_details.h"
 
 namespace lagline::recorder {
 namespace {
 
 [[gnu::noinline]] void poll_once(bool finds) {
   const Caller caller = LAGLINE_CALLER();
-  if (format::LiveCell* cell = try_quick_poll(kTest, caller)) {
-    finds ? leave(quick_poll_found(kTest, caller)) : quick_poll_was_empty(cell);
+  if (const OpenPoll open = try_quick_poll(kTest, caller); open.cell != nullptr) {
+    finds ? leave(quick_poll_found(kTest, caller)) : quick_poll_was_empty(open);
   } else if (Thread* thread = enter(kTest, caller)) {
     finds ? leave(thread) : leave_empty_poll(thread);
   }
@@ -43,6 +44,24 @@ TEST(Polls, ComputationBetweenThemIsAGap) {
     });
     EXPECT_GT(run.sum(kTest).gap + run.sum(kClock).gap, 0.9 * kWorkNs * kRounds) << polls;
   }
+}
+
+TEST(Polls, RareStallsDoNotMakeALoopTimedForGood) {
+  record([] {
+    // A sanitizer or a slow machine may make no gap short enough by the usual limit.
+    registered_thread()->details->recording->thresholds.tight_gap = INT64_MAX;
+    bool stalls = true;
+    uint16_t proof = 0;
+    for (int polls = 0; polls < 10'000'000 && (stalls || proof >= 32); ++polls) {
+      poll_once(false);
+      const Thread& thread = *current_thread;
+      proof = thread.path->tight_polls_needed;
+      stalls = stalls && proof < 1000;
+      if (stalls && thread.gate == kPolling && thread.polls_left == 1) compute(5'000'000);
+    }
+    EXPECT_FALSE(stalls);
+    EXPECT_LT(proof, 32);
+  });
 }
 
 TEST(Polls, ComputationAfterALoopIsAGap) {

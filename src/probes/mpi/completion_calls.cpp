@@ -17,6 +17,9 @@ class OneRequest {
   static constexpr bool kPolls = kIsPoll;
   static constexpr size_t kStatusAt = 1 + kPolls;
   static constexpr size_t kArity = kStatusAt + 1;
+  using Quick = OneRequest;
+
+  static bool serves(const Arguments<kLanguage>& /*call*/) { return true; }
 
   LAGLINE_INLINE explicit OneRequest(const Arguments<kLanguage>& call)
       : key_(call.template pointer<void>(0) != nullptr ? call.key_in(0) : ~Word{0}),
@@ -113,29 +116,37 @@ template <Language kLanguage>
 }
 
 /// (count, requests, then: index [flag] status | [flag] statuses | count indices statuses)
-template <Language kLanguage, Which kWhich, bool kIsPoll>
+template <Language kLanguage, Which kWhich, bool kIsPoll, bool kFew = false>
 class SeveralRequests {
  public:
   static constexpr bool kPolls = kIsPoll;
   static constexpr size_t kStatusAt =
       kWhich == Which::some ? 4 : (kWhich == Which::any ? 3 : 2) + kPolls;
   static constexpr size_t kArity = kStatusAt + 1;
+  using Quick = SeveralRequests<kLanguage, kWhich, kIsPoll, true>;
+
+  LAGLINE_INLINE static bool serves(const Arguments<kLanguage>& call) {
+    return __builtin_expect(call.template pointer<void>(1) != nullptr, true) &&
+           __builtin_expect(static_cast<uint32_t>(call.integer(0)) - 1 < kMostOfFew, true);
+  }
 
   LAGLINE_INLINE explicit SeveralRequests(const Arguments<kLanguage>& call)
-      : count_(call.template pointer<void>(1) != nullptr ? std::max(call.integer(0), 0) : 0),
+      : count_(kFew ? call.integer(0) : count_of(call)),
         serial_(request_serial()),
-        scratch_(count_ * sizeof(Word) + (kWhich == Which::any ? 1 : count_) * sizeof(Status)) {
-    Word* keys = scratch_.as<Word>();
+        scratch_(bytes_for(count_)) {
+    // Saves the loop its first test.
+    if (kFew && count_ == 0) __builtin_unreachable();
+    Word* keys = scratch_.template as<Word>();
     if (keys == nullptr) [[unlikely]] {
       count_ = 0;
       return;
     }
     call.copy_keys(1, count_, keys);
-    call.keep_status(kStatusAt, keys + count_);
+    call.keep_status(kStatusAt, keys + room());
   }
 
   LAGLINE_INLINE bool begin(Call<kLanguage>& call) {
-    const Awaited awaited({scratch_.as<Word>(), count_}, serial_);
+    const Awaited awaited({scratch_.template as<Word>(), count_}, serial_);
     if (!call.begin(awaited.peer(), awaited.group())) return false;
     awaited.publish(call.thread());
     return true;
@@ -147,12 +158,14 @@ class SeveralRequests {
 
   /// An index or a count is MPI_UNDEFINED if no request is active.
   LAGLINE_INLINE bool found_nothing(const Arguments<kLanguage>& call) const {
-    if constexpr (kWhich == Which::any) return call.output(3) == 0 || call.output(2) < 0;
+    if constexpr (kWhich == Which::any) {
+      return __builtin_expect(call.output(3) == 0, true) || call.output(2) < 0;
+    }
     return kWhich == Which::some ? call.output(2) <= 0 : call.output(2) == 0;
   }
 
   LAGLINE_INLINE Work finish(const Call<kLanguage>& call, int error) {
-    const Batch batch{{scratch_.as<Word>(), count_}, serial_, call.status(kStatusAt)};
+    const Batch batch{{scratch_.template as<Word>(), count_}, serial_, call.status(kStatusAt)};
     if (error == kSuccess) [[likely]] {
       return complete_batch<kLanguage>(call, call.thread(), kWhich, batch);
     }
@@ -161,9 +174,21 @@ class SeveralRequests {
   }
 
  private:
+  static constexpr size_t kMostOfFew = 16;
+
+  static constexpr size_t bytes_for(size_t count) {
+    return count * sizeof(Word) + (kWhich == Which::any ? 1 : count) * sizeof(Status);
+  }
+
+  LAGLINE_INLINE static size_t count_of(const Arguments<kLanguage>& call) {
+    return call.template pointer<void>(1) != nullptr ? std::max(call.integer(0), 0) : 0;
+  }
+
+  LAGLINE_INLINE size_t room() const { return kFew ? kMostOfFew : count_; }
+
   size_t count_;
   uint32_t serial_;
-  Scratch scratch_;
+  std::conditional_t<kFew, FixedScratch<bytes_for(kMostOfFew)>, Scratch> scratch_;
 };
 
 /// A poll that completes no request.

@@ -9,13 +9,14 @@ namespace {
 enum class Form : uint8_t { blocking, nonblocking, persistent };
 
 /// The message of a successful send, whose count is at 1 and whose tag follows its destination.
+/// `peer` is the destination's world rank, if that is known already.
 template <Language kLanguage>
-LAGLINE_INLINE Envelope outgoing(const Call<kLanguage>& call, const Communicator& communicator) {
-  const int destination = call.integer(3);
+LAGLINE_INLINE Envelope outgoing(const Call<kLanguage>& call, const Communicator& communicator,
+                                 int32_t peer = kNoPeer) {
+  if (peer == kNoPeer) peer = communicator.peers->world_rank(call.integer(3));
   Envelope message =
-      address_message(TransferKind::send, communicator, communicator.peers->world_rank(destination),
-                      call.integer(4), call.began());
-  if (message.peer != kNoPeer || communicator.may_reach(destination)) message.bytes = call.bytes(1);
+      address_message(TransferKind::send, communicator, peer, call.integer(4), call.began());
+  if (peer != kNoPeer || communicator.may_reach(call.integer(3))) message.bytes = call.bytes(1);
   return message;
 }
 
@@ -28,11 +29,12 @@ template <Language kLanguage, Form kForm>
 Word send(const EntryPoint& entry, Frame& frame) {
   Call<kLanguage> call(entry, frame);
   Communicator& found = call.communicator(5);
-  if (!call.begin(found.peers->world_rank(call.integer(3)), found.group)) return call.pass();
+  const int32_t peer = found.peers->world_rank(call.integer(3));
+  if (!call.begin(peer, found.group)) return call.pass();
   const int error = call.forward(kForm == Form::blocking ? 6 : 7);
   Work work;
   if (error == kSuccess) [[likely]] {
-    Envelope message = outgoing(call, call.confirmed(found, 5));
+    Envelope message = outgoing(call, call.confirmed(found, 5), peer);
     if constexpr (kForm == Form::persistent) {
       follow_persistent(call, 6, {message});
       work = {.peer = message.peer, .object = message.group};

@@ -7,6 +7,8 @@
 //   int forward(arguments)       makes the call
 //   bool found_nothing(arguments)
 //   Work finish(call, error)
+//   Quick                        with kArity: itself, or a leaner kind for some calls
+//   static bool serves(arguments)    for a Quick: whether this is one of them
 #pragma once
 
 #include "probes/mpi/call.h"
@@ -32,28 +34,18 @@ template <Language kLanguage, class Kind>
   return call.end(error, kind.finish(call, error));
 }
 
-/// Programs make millions of empty polls a second, so all else is kept out of this function.
-/// `before_finish` completes the frame.
 template <Language kLanguage, class Kind>
-LAGLINE_INLINE Word quick_poll(const EntryPoint& entry, Frame& frame, format::LiveCell* cell,
-                               auto before_finish) {
+[[gnu::noinline]] Word poll(const EntryPoint& entry, Frame& frame) {
+  const recorder::OpenPoll open = recorder::try_quick_poll(*entry.name, frame.caller());
+  if (open.cell == nullptr) return timed_wait<kLanguage, Kind>(entry, frame);
   const Arguments<kLanguage> arguments(entry, frame);
   Kind kind(arguments);
   const int error = kind.forward(arguments);
   if (error != kSuccess || !kind.found_nothing(arguments)) [[unlikely]] {
-    before_finish();
     return finish_quick_poll<kLanguage>(entry, frame, kind, error);
   }
-  recorder::quick_poll_was_empty(cell);
+  recorder::quick_poll_was_empty(open);
   return kSuccess;
-}
-
-template <Language kLanguage, class Kind>
-Word poll(const EntryPoint& entry, Frame& frame) {
-  if (format::LiveCell* cell = recorder::try_quick_poll(*entry.name, frame.caller())) [[likely]] {
-    return quick_poll<kLanguage, Kind>(entry, frame, cell, [] {});
-  }
-  return timed_wait<kLanguage, Kind>(entry, frame);
 }
 
 /// poll() as a Shortcut. That is not told its entry point, so it serves only the first spelling
@@ -71,9 +63,10 @@ class PollShortcut {
  private:
   static constexpr size_t kWords = Kind::kArity + (kLanguage == Language::fortran ? 1 : 0);
 
+  /// Programs make millions of empty polls a second. Each instruction here shows in their run time,
+  /// so nothing is kept in a register that would have to be saved first.
   static Word run(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth) {
-    const EntryPoint& entry = *entry_.load(std::memory_order_acquire);
-    format::LiveCell* cell = recorder::try_quick_poll(*entry.name, LAGLINE_CALLER());
+    using Quick = typename Kind::Quick;
     FrameSpace space;
     Frame& frame = space.frame();
     frame[0] = first;
@@ -82,16 +75,38 @@ class PollShortcut {
     frame[3] = fourth;
     if (kWords > 4) frame[4] = fifth;
     if (kWords > 4) frame[5] = sixth;
-    const auto note_caller = [&]() __attribute__((always_inline)) {
-      frame.set_caller(LAGLINE_CALLER());
-    };
-    if (cell != nullptr) [[likely]] {
-      return quick_poll<kLanguage, Kind>(entry, frame, cell, note_caller);
+    const Arguments<kLanguage> before(entry(), frame);
+    if (Quick::serves(before)) [[likely]] {
+      const recorder::OpenPoll open =
+          recorder::try_quick_poll(*before.entry().name, LAGLINE_CALLER());
+      if (open.cell != nullptr) [[likely]] {
+        format::LiveCell* volatile cell = open.cell;
+        recorder::Thread* volatile thread = open.thread;
+        Quick kind(before);
+        const int error = kind.forward(before);
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        if (__builtin_expect(error == kSuccess, true) &&
+            __builtin_expect(kind.found_nothing(before), true)) {
+          recorder::quick_poll_was_empty({thread, cell});
+          return kSuccess;
+        }
+        frame.set_caller(LAGLINE_CALLER());
+        return finish_quick_poll<kLanguage>(entry(), frame, kind, error);
+      }
     }
-    note_caller();
-    if (lagline_mpi_fortran_binding.contains(frame.caller().pc))
-      return call_next(entry, frame, kWords);
-    return timed_wait<kLanguage, Kind>(entry, frame);
+    frame.set_caller(LAGLINE_CALLER());
+    return run_slowly(frame);
+  }
+
+  [[gnu::noinline]] static Word run_slowly(Frame& frame) {
+    if (lagline_mpi_fortran_binding.contains(frame.caller().pc)) {
+      return call_next(entry(), frame, kWords);
+    }
+    return poll<kLanguage, Kind>(entry(), frame);
+  }
+
+  LAGLINE_INLINE static const EntryPoint& entry() {
+    return *entry_.load(std::memory_order_acquire);
   }
 
   static inline std::atomic<EntryPoint*> entry_;

@@ -13,6 +13,9 @@ class Probe {
   static constexpr bool kPolls = kIsPoll;
   static constexpr size_t kStatusAt = 3 + kPolls + kMatches;
   static constexpr size_t kArity = kStatusAt + 1;
+  using Quick = Probe;
+
+  static bool serves(const Arguments<kLanguage>& /*call*/) { return true; }
 
   LAGLINE_INLINE explicit Probe(const Arguments<kLanguage>& call) {
     call.keep_status(kStatusAt, &spare_);

@@ -34,4 +34,19 @@ class Scratch {
   alignas(8) unsigned char small_[1280];
 };
 
+/// The same for a size that is known to be at most `kBytes`.
+template <size_t kBytes>
+class FixedScratch {
+ public:
+  [[gnu::always_inline]] explicit FixedScratch(size_t /*bytes*/) {}
+
+  template <class T>
+  T* as() {
+    return reinterpret_cast<T*>(data_);
+  }
+
+ private:
+  alignas(8) unsigned char data_[kBytes];
+};
+
 }  // namespace lagline::mpi

@@ -132,6 +132,26 @@ static void completions(void) {
   }
 }
 
+/* The message comes when the loop has long stopped being timed. Few requests and many take
+ * different ways. */
+static void long_polls(void) {
+  enum { kMost = 40, kEmpty = 20000 };
+  for (int size = 1; size <= kMost; size += 13) {
+    for (int way = 0; way < 3; ++way) {
+      MPI_Request requests[kMost];
+      for (int i = 0; i < size; ++i) requests[i] = MPI_REQUEST_NULL;
+      MPI_Irecv(buffer + 64, 64, MPI_BYTE, rank, 0, WORLD, &requests[size - 1]);
+      for (int polls = 0, found = 0, indices[kMost]; !found; ++polls) {
+        /* Through PMPI, so that no timed call ends the loop. */
+        if (polls == kEmpty) PMPI_Send(buffer, size, MPI_BYTE, rank, 0, WORLD);
+        if (way == 0) MPI_Testany(size, requests, indices, &found, MPI_STATUS_IGNORE);
+        if (way == 1) MPI_Testsome(size, requests, &found, indices, MPI_STATUSES_IGNORE);
+        if (way == 2) MPI_Testall(size, requests, &found, MPI_STATUSES_IGNORE);
+      }
+    }
+  }
+}
+
 static void probes(void) {
   MPI_Message message;
   MPI_Request request;
@@ -220,6 +240,7 @@ int main(int argc, char** argv) {
     {"many_requests", many_requests},
     {"many_requests_for_long", many_requests_for_long},
     {"completions", completions},
+    {"long_polls", long_polls},
     {"probes", probes},
     {"threads", threads, MPI_THREAD_MULTIPLE},
     {"paused", paused},
