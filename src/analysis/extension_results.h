@@ -6,6 +6,7 @@
 #include "analysis/kokkos_profile.h"
 #include "analysis/memory_profile.h"
 #include "analysis/openmp_profile.h"
+#include "analysis/overhead_profile.h"
 #include "analysis/region_tree.h"
 #include "analysis/sample_profile.h"
 #include "format/host_clock.h"
@@ -23,6 +24,7 @@ struct ExtensionResults {
   SampleProfile samples;
   std::vector<ClassCounts> class_counts;
   IoProfile io;
+  Overhead overhead;
 };
 
 }  // namespace lagline::analysis

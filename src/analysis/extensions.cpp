@@ -6,6 +6,7 @@
 #include "analysis/kokkos_extension.h"
 #include "analysis/memory_extension.h"
 #include "analysis/openmp_extension.h"
+#include "analysis/overhead_extension.h"
 #include "analysis/region_extension.h"
 #include "analysis/sample_extension.h"
 
@@ -21,6 +22,7 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   extensions.push_back(make_io_extension());
   extensions.push_back(make_sample_extension());
   extensions.push_back(make_counter_extension());
+  extensions.push_back(make_overhead_extension());
   return extensions;
 }
 
@@ -30,6 +32,7 @@ void conclude_extensions(Result& result, const Options& options) {
   conclude_openmp(result);
   conclude_samples(result);
   conclude_io(result);
+  conclude_overhead(result);
 }
 
 }  // namespace lagline::analysis

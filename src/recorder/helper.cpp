@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "recorder/memory.h"
+#include "recorder/own_cost.h"
 #include "recorder/sampler.h"
 #include "recorder/settings.h"
 #include "recorder/setup.h"
@@ -24,6 +25,13 @@ constexpr int64_t kTotalsBytesPerWrite = 2500;
 /// More threads than this take turns, and get longer slices.
 constexpr uint32_t kThreadsPerLook = 6;
 constexpr uint32_t kLooksPerWrite = 10;
+
+/// Ranks that wait for each other all lose what any of them loses. So their helpers look at the
+/// same moments, by the wall clock, and the job pays for one look where it would pay for each.
+Time time_of_next_look() {
+  const int64_t soonest_ns = clock_ns(CLOCK_REALTIME) + format::kSliceNs / 2;
+  return ticks() + ticks_for_ns(format::kSliceNs * 3 / 2 - soonest_ns % format::kSliceNs);
+}
 
 class Helper {
  public:
@@ -115,6 +123,7 @@ void Helper::add_totals(bool last) {
   }
   if (in_full) slicer_.add_totals(drain);
   counters_.add_totals(drain);
+  drain.add(measure_own_cost(*recording_));
   totals_credit_bytes_ -= drain.added_bytes() - bytes_before;
 }
 
@@ -208,7 +217,9 @@ void Helper::run(Recording& recording) {
   for (Time next_look = ticks() + ticks_for_ns(format::kSliceNs); recording.active;) {
     const uint32_t calls_seen = recording.helper_calls;
     const bool finishing = recording.finishing;
-    if (recording.on_trial && has_worked_hard()) recording.on_trial = false;
+    // The clock's rate is known only roughly, and a second sleep would cost as much as the first.
+    const bool is_due = finishing || ticks() >= next_look - ticks_for_ns(format::kSliceNs / 50);
+    if (recording.on_trial && is_due && has_worked_hard()) recording.on_trial = false;
     if (finishing && recording.on_trial) break;
     if (!recording.on_trial && recording.live->on_trial.get()) write(false);
     witnesses_.follow_threads();
@@ -217,16 +228,15 @@ void Helper::run(Recording& recording) {
       write(true);
       break;
     }
-    if (const Time now = ticks(); now >= next_look) {
-      next_look = now + ticks_for_ns(format::kSliceNs);
+    if (is_due) {
+      next_look = time_of_next_look();
       look(false);
       if (looks_ % kLooksPerWrite == 1 && !recording.on_trial) write(false);
     }
     if (recording.write_wanted.exchange(false) || is_filling()) drain_queues();
     limit_trace();
-    wait_while(
-        recording.helper_calls, calls_seen,
-        std::clamp<int64_t>(ns_for_ticks(next_look - ticks()) + 20'000, 0, format::kSliceNs));
+    wait_while(recording.helper_calls, calls_seen,
+               std::clamp<int64_t>(ns_for_ticks(next_look - ticks()), 0, 2 * format::kSliceNs));
   }
   recording.active = false;
   output.close();

@@ -38,6 +38,7 @@ void forget_paths(Thread* thread) {
   const KeepErrno keep;
   Recording& recording = *thread->details->recording;
   PathCache& cache = thread->details->paths;
+  const Time begin = ticks();
   const Unwound unwound = cache.unwinder.unwind(recording, caller);
   if (cache.used == PathCache::kPaths) forget_paths(thread);
 
@@ -52,6 +53,9 @@ void forget_paths(Thread* thread) {
     path->slots[i].value = *path->slots[i].address;
   }
   cache.buckets[bucket] = path;
+  // A longer time means that the thread lost its core meanwhile.
+  constexpr int64_t kLongestNs = 200'000;
+  thread->details->asides.add(std::min(ticks() - begin, ticks_for_ns(kLongestNs)));
   return path;
 }
 

@@ -48,7 +48,9 @@ void run_speed_probe(Thread* thread) {
   ThreadDetails& details = *thread->details;
   details.next_probe = thread->begin + details.recording->thresholds.probe_period;
   if (!details.recording->probes_speed) return;
-  details.probe_time.add(time_speed_probe());
+  const Time time = time_speed_probe();
+  details.probe_time.add(time);
+  details.asides.add(kProbeAttempts * time);
   details.probes.publish(details.probes.get() + 1);
   thread->begin = ticks();
 }

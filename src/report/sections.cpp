@@ -5,6 +5,7 @@
 #include "report/io_report.h"
 #include "report/kokkos_report.h"
 #include "report/memory_report.h"
+#include "report/overhead_report.h"
 #include "report/region_report.h"
 #include "report/sample_report.h"
 #include "report/thread_report.h"
@@ -27,6 +28,7 @@ void write_extension_sections(const analysis::Result& result, TextWriter& out) {
   write_memory_sections(result, out);
   write_gpu_sections(result.gpu, out);
   write_clock_section(result.clocks, out);
+  write_overhead_section(result, out);
 }
 
 void write_extension_keys(const analysis::Result& result, JsonWriter& json) {
@@ -38,6 +40,7 @@ void write_extension_keys(const analysis::Result& result, JsonWriter& json) {
   write_thread_keys(result, json);
   write_sample_keys(result, json);
   write_io_keys(result.io, json);
+  write_overhead_keys(result, json);
 }
 
 }  // namespace lagline::report

@@ -1,4 +1,5 @@
 #include "report/verdict.h"
+#include "report/overhead_report.h"
 
 #include <fmt/format.h>
 
@@ -263,6 +264,10 @@ void write_time_split(const Result& result, TextWriter& out) {
   }
   if (result.coverage && (result.coverage >= 0.005 || !is_lone(result)))
     parts.push_back("coverage " + percent_text(*result.coverage));
+  if (const std::string own = overhead_text(result);
+      !own.empty() && result.wall_s >= kShortestJudgedS) {
+    parts.push_back("overhead " + own);
+  }
   // A line is broken between parts, never within one.
   std::string line;
   for (const std::string& part : parts) {

@@ -45,8 +45,8 @@ void split() {
 
 void work_in_threads() {
   std::thread worker([] { heavy(0.8); });
-  worker.detach();
   light(0.8);
+  worker.join();
 }
 
 void grow_for_a_while() {
@@ -66,6 +66,13 @@ void swap_libraries() {
     for (const double until = cpu_s() + (name[0] == 'f' ? 0.9 : 0.45); cpu_s() < until;) work();
     dlclose(library);
   }
+}
+
+/// Nearly all of this time is Lagline's. Prints how much it was.
+void only_mark() {
+  const double start_s = cpu_s();
+  while (cpu_s() < start_s + 0.4) mark("nothing", 10'000);
+  std::printf("%f\n", cpu_s() - start_s);
 }
 
 void touch_pages(size_t count) {
@@ -109,6 +116,7 @@ int main(int count, char** words) {
                    {"threads", work_in_threads},
                    {"grow", grow_for_a_while},
                    {"swap", swap_libraries},
+                   {"marks", only_mark},
                    {"faults", take_faults},
                    {"descriptors", take_all_descriptors}});
 }

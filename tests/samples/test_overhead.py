@@ -1,0 +1,48 @@
+"""Each report estimates what recording cost, and says what it cannot see."""
+
+import pytest
+from support import BUILD, ROOT, lagline, record, report, source_of
+
+SAMPLED = BUILD / "tests" / "samples" / "sampled"
+PARTS = ("calls_s", "sampling_s", "helper_s", "start_s")
+
+
+def test_the_cost_of_calls_agrees_with_the_programs_clock(run):
+    result, document = record(run, SAMPLED, "marks", flags=["--sample-rate", "500"])
+    spent_s = float(result.stdout.split()[0])
+    overhead = document["overhead"]
+    # Some of the time is libc's and the loop's, and a hypervisor may merge samples.
+    assert 0.15 * spent_s < overhead["calls_s"] < 1.3 * spent_s
+    assert overhead["time_s"] == pytest.approx(sum(overhead[part] for part in PARTS), rel=1e-3)
+    assert overhead["share"] == pytest.approx(overhead["time_s"] / document["wall_s"], rel=1e-3)
+    assert overhead["left_out"] == [] and overhead["reason"] is None
+
+
+def test_without_samples_the_calls_are_counted_up(run):
+    _, document = record(run, SAMPLED, "marks", flags=["--no-sampling"])
+    overhead = document["overhead"]
+    assert overhead["sampling_s"] == 0
+    assert 1e-9 < overhead["calls_s"] / document["calls"][0]["count"] < 1e-5
+
+
+def test_a_program_with_no_call_pays_only_for_the_witnesses(run):
+    result, document = record(run, SAMPLED, "split")
+    overhead = document["overhead"]
+    assert overhead["calls_s"] < 0.01 and overhead["helper_s"] > 0 and overhead["start_s"] > 0
+    assert "overhead " in result.stderr
+    assert "on the helper" in " ".join(lagline("report", run).stdout.split())
+
+
+def test_what_cannot_be_seen_is_named(run):
+    result, document = record(run, SAMPLED, "split", flags=["--counters", "page-faults"])
+    if not source_of(document, "counter page-faults")["active"]:
+        pytest.skip(source_of(document, "counter page-faults")["reason"])
+    assert "--counters" in document["overhead"]["left_out"][0]
+    assert "overhead >" in result.stderr
+
+
+def test_a_run_that_holds_no_cost_has_no_estimate():
+    run = min((ROOT / "tests" / "format" / "stored" / "format-1").glob("*/lagline-run.txt")).parent
+    overhead = report(run)["overhead"]
+    assert overhead["share"] is None and overhead["reason"]
+    assert all(overhead[part] is None for part in PARTS)
