@@ -36,6 +36,11 @@ struct RegionStack {
   struct Entry {
     const Name* name;
     uint32_t id;
+    uint32_t end_site;
+
+    bool is_of(Domain domain, Role role) const {
+      return name->domain == domain && name->role == role;
+    }
   };
 
   uint32_t depth;

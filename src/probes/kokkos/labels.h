@@ -44,9 +44,12 @@ inline void describe(const Name& name, const format::KokkosLabel& label) {
 [[gnu::always_inline]] inline const Name& name_for(KokkosKind kind, const char* label,
                                                    bool asynchronous = false) {
   const Role role = kind <= KokkosKind::parallel_scan ? Role::kernel : Role::region;
-  if (label == nullptr || *label == '\0') label = "(unnamed)";
-  const Name* name = recorder::expected_name(Domain::kokkos, role, label);
-  if (name == nullptr) name = &recorder::intern(Domain::kokkos, role, label);
+  const Name* name =
+      label != nullptr ? recorder::expected_name(Domain::kokkos, role, label) : nullptr;
+  if (name == nullptr) [[unlikely]] {
+    const bool is_named = label != nullptr && *label != '\0';
+    name = &recorder::intern(Domain::kokkos, role, is_named ? label : "(unnamed)");
+  }
   if (is_new_use(*name, kind, asynchronous)) [[unlikely]] {
     write_description(*name, {.kind = kind, .asynchronous = asynchronous});
   }

@@ -27,8 +27,13 @@ __thread ThreadRanges ranges __attribute__((tls_model("initial-exec")));
 /// Of all threads.
 constinit std::atomic<int64_t> open_regions = 0;
 
+/// Whether Lagline is the only tool, and recording.
+[[gnu::always_inline]] inline bool is_alone() {
+  return running_tool == nullptr && is_recording() && tools().empty();
+}
+
 template <BeginHook kHook>
-[[gnu::always_inline]] inline void begin_kernel(KokkosKind kind, const char* label, uint32_t device,
+[[gnu::noinline]] void begin_kernel_among_tools(KokkosKind kind, const char* label, uint32_t device,
                                                 uint64_t* id, Caller caller) {
   if (handled_by_other_tool<kHook>(label, device, id)) return;
   if (id != nullptr) *id = tools().empty() ? 0 : begin_in_tools(kHook, label, device);
@@ -36,10 +41,28 @@ template <BeginHook kHook>
 }
 
 template <EndHook kHook>
-[[gnu::always_inline]] inline void end_kernel(uint64_t id, Caller caller) {
+[[gnu::noinline]] void end_kernel_among_tools(uint64_t id, Caller caller) {
   if (handled_by_other_tool<kHook>(id)) return;
   if (is_recording()) recorder::end_region(Domain::kokkos, Role::kernel, caller);
   if (id != 0) end_in_tools(kHook, id);
+}
+
+template <BeginHook kHook>
+[[gnu::always_inline]] inline void begin_kernel(KokkosKind kind, const char* label, uint32_t device,
+                                                uint64_t* id, Caller caller) {
+  if (!is_alone() || id == nullptr) [[unlikely]] {
+    return begin_kernel_among_tools<kHook>(kind, label, device, id, caller);
+  }
+  *id = 0;
+  recorder::begin_region_inline(name_for(kind, label, is_accelerator(device)), caller);
+}
+
+template <EndHook kHook>
+[[gnu::always_inline]] inline void end_kernel(uint64_t id, Caller caller) {
+  if (!is_alone() || id != 0) [[unlikely]] {
+    return end_kernel_among_tools<kHook>(id, caller);
+  }
+  recorder::end_region_inline(Domain::kokkos, Role::kernel, caller);
 }
 
 bool is_tool_fence(const char* label) {
