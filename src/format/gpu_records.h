@@ -38,7 +38,6 @@ struct GpuExtent {
   uint32_t y = 0;
   uint32_t z = 0;
 
-  uint64_t volume() const { return uint64_t{x} * y * z; }
   bool operator==(const GpuExtent&) const = default;
   void fields(auto&& visit) { visit(x, y, z); }
 };
