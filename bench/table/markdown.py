@@ -12,7 +12,7 @@ LEGEND = (
 
 
 def digits_for(value: float) -> int:
-    return 0 if abs(value) >= 20 else 1 if abs(value) >= 1 else 2
+    return sum(abs(value) < limit for limit in (100, 1, 0.1))
 
 
 def figure_text(figure: Json, added: bool, ratio: float | None = None) -> str:
@@ -20,7 +20,9 @@ def figure_text(figure: Json, added: bool, ratio: float | None = None) -> str:
     text = f"{figure['value']:{'+' if added else ''},.{digits}f}"
     if figure["spread"] is not None:
         text += f" ±{figure['spread']:,.{digits}f}"
-    return text if ratio is None else f"{text} ({ratio:,.{digits_for(ratio)}f}×)"
+    if ratio is not None:
+        text += f" ({ratio:,.{sum(ratio < limit for limit in (20, 1))}f}×)"
+    return text
 
 
 class Table:

@@ -28,7 +28,7 @@ class Effort:
     soak_calls: int
 
     def repeats_of(self, kind: Kind) -> int:
-        longer = {Kind.START: 2 * self.repeats + 1, Kind.SOAK: (self.repeats + 1) // 2}
+        longer = {Kind.START: 2 * self.repeats - 1, Kind.SOAK: (self.repeats + 1) // 2}
         return longer.get(kind, self.repeats)
 
 
@@ -84,8 +84,8 @@ class Bench:
             raise Unavailable("it needs two cores")
         arguments: list[Word] = ["soak", self.steps_of(workload)]
         if workload.kind is Kind.CALLS:
-            # Bursts of calls on files have a tenth of the steps.
-            rounds = self.effort.rounds * (5 if workload.domain == "io" else 1)
+            # Bursts of calls on files are short, and their times wander.
+            rounds = self.effort.rounds * (2 if workload.domain == "io" else 1)
             arguments = [self.clock, rounds, *(row.case for row in rows)]
         launcher = mpirun(workload.mpi, workload.ranks) if workload.mpi else []
         if launcher:

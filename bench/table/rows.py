@@ -154,7 +154,7 @@ def soak_rows() -> list[Row]:
         )
 
     return [
-        row("cpu", "CPU time, all threads", "ms"),
+        row("cpu", "the process's CPU time", "ms"),
         row("memory", "peak memory", "MB"),
         row("size", "output", "bytes a call", absolute=True),
         row("analysis", "analysis", "M calls a CPU s", absolute=True),
