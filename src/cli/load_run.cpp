@@ -75,12 +75,13 @@ format::SymbolTable resolve_missing_names(const format::Run& run,
   return survey.resolve();
 }
 
-format::Run load_run(const std::filesystem::path& folder, format::SymbolTable* kept_names) {
+format::Run load_run(const std::filesystem::path& folder, format::SymbolTable* kept_names,
+                     bool read_traces) {
   format::Run run = format::open_run(folder);
   if (kept_names != nullptr) run.symbols.merge(std::move(*kept_names));
   run.symbols.merge(resolve_missing_names(run, run.process_files));
   if (kept_names != nullptr) *kept_names = run.symbols;
-  analysis::align_clocks(run);
+  analysis::align_clocks(run, read_traces);
   return run;
 }
 

@@ -10,9 +10,10 @@
 namespace lagline::cli {
 
 /// Opens a run, puts its hosts on one time line, and fills in the names that it lacks, where this
-/// host has the very same files. `kept_names` carries names from one call to the next.
-format::Run load_run(const std::filesystem::path& folder,
-                     format::SymbolTable* kept_names = nullptr);
+/// host has the very same files. `kept_names` carries names from one call to the next. With
+/// `read_traces`, the time line is held against every traced message.
+format::Run load_run(const std::filesystem::path& folder, format::SymbolTable* kept_names = nullptr,
+                     bool read_traces = false);
 
 /// The names that these processes of the run need and the run does not have.
 format::SymbolTable resolve_missing_names(const format::Run& run,

@@ -49,7 +49,7 @@ void write_clock_section(const format::RunClocks& clocks, TextWriter& out) {
   out.table({{"host", Column::name}, {"offset"}, {"drift"}, {"error at most"}}, rows, 6);
   if (clocks.reversed > 0) {
     out.paragraph(
-        fmt::format("{} of {} sampled transfers still end before they begin: a clock may have been "
+        fmt::format("{} of {} checked transfers still end before they begin: a clock may have been "
                     "set during the run.",
                     count_text(clocks.reversed), count_text(clocks.checked)));
   }
