@@ -30,7 +30,6 @@ std::atomic<size_t> next_buffer_bytes{2 * kSmallestBuffer};
 Lock parse_lock;
 format::GpuProcess process_record;
 bool process_record_changed;
-std::atomic<uint64_t> records_parsed;
 
 /// When and where an operation ran.
 struct Execution {
@@ -51,7 +50,6 @@ bool counted_by_callback(Submission* submission) {
 }
 
 void add_operation(const Operation& operation, const Execution& execution) {
-  records_parsed.fetch_add(1, std::memory_order_relaxed);
   Submission* submission = find_submission(execution.correlation);
   const uint32_t region = submission != nullptr ? submission->region : 0;
   const ClassSummary summary = classify(operation, submission != nullptr ? submission->site : 0);
@@ -222,7 +220,5 @@ void write_process_record(bool last) {
   process_record_changed = false;
   recorder::emit(format::Stream::catalog, process_record);
 }
-
-uint64_t activity_record_count() { return records_parsed; }
 
 }  // namespace lagline::cuda

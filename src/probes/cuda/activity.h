@@ -13,6 +13,5 @@ void flush_activity(bool last);
 Time activity_settled_until(Time now);
 /// Writes the process's record, if it has changed or if this is the last time.
 void write_process_record(bool last);
-uint64_t activity_record_count();
 
 }  // namespace lagline::cuda
