@@ -98,13 +98,14 @@ bool Linkage::is_read_only(uintptr_t page, uintptr_t page_bytes) const {
   });
 }
 
-bool Linkage::rebind(void** slot, void* target) const {
+bool Linkage::rebind(void** slot, void* target, bool may_wait) const {
   const uintptr_t page_bytes = getpagesize();
   const uintptr_t page = reinterpret_cast<uintptr_t>(slot) & -page_bytes;
   const bool read_only = is_read_only(page, page_bytes);
   auto* memory = reinterpret_cast<void*>(page);
-  // It does not wait: in the child of a fork the holder may not exist.
-  if (read_only && !protection_lock.try_acquire()) return false;
+  if (read_only && !(may_wait ? protection_lock.acquire() : protection_lock.try_acquire())) {
+    return false;
+  }
   const bool writable = !read_only || mprotect(memory, page_bytes, PROT_READ | PROT_WRITE) == 0;
   if (writable) __atomic_store_n(slot, target, __ATOMIC_RELEASE);
   if (read_only) {

@@ -23,20 +23,26 @@ class Linkage {
   /// The function of this name that it exports, or null.
   void* function(const char* name) const;
   /// Also where the loader has made the slot read-only. Returns whether it could.
-  bool rebind(void** slot, void* target) const;
+  /// It must not wait for another thread that rebinds where this may be the child of a fork.
+  bool rebind(void** slot, void* target, bool may_wait = false) const;
 
   void for_each_import(auto&& visit) const {
-    for (const std::span<const ElfW(Rela)> table : {call_relocations_, other_relocations_}) {
-      for (const ElfW(Rela) & relocation : table) {
-        if (!fills_slot(relocation)) continue;
-        const ElfW(Sym)& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
-        visit(Import{symbol, names_ + symbol.st_name,
-                     reinterpret_cast<void**>(module_.bias + relocation.r_offset)});
-      }
+    visit_imports(call_relocations_, visit);
+    for_each_address_taken(visit);
+  }
+  /// Without the slots that serve only for calls, which may be many and are bound lazily.
+  void for_each_address_taken(auto&& visit) const { visit_imports(other_relocations_, visit); }
+
+ private:
+  void visit_imports(std::span<const ElfW(Rela)> table, auto& visit) const {
+    for (const ElfW(Rela) & relocation : table) {
+      if (!fills_slot(relocation)) continue;
+      const ElfW(Sym)& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
+      visit(Import{symbol, names_ + symbol.st_name,
+                   reinterpret_cast<void**>(module_.bias + relocation.r_offset)});
     }
   }
 
- private:
   static bool fills_slot(const ElfW(Rela) & relocation);
   uint64_t dynamic_value(int64_t tag) const;
   template <class T>
