@@ -30,7 +30,10 @@ function(lagline_link_guest)
   # With --as-needed, libstdc++ is left out unless a part uses it, which a test forbids.
   target_link_options(lagline_guest PRIVATE LINKER:--as-needed,--gc-sections,--exclude-libs,ALL
                       LINKER:-z,nodelete,-z,now,-z,noexecstack -static-libgcc)
+  set(versions ${PROJECT_SOURCE_DIR}/src/recorder/versions.map)
+  target_link_options(lagline_guest PRIVATE LINKER:--version-script=${versions})
   set_target_properties(lagline_guest PROPERTIES OUTPUT_NAME lagline LINKER_LANGUAGE CXX
+                        LINK_DEPENDS ${versions}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LAGLINE_GUEST_DIR})
   install(TARGETS lagline_guest LIBRARY DESTINATION ${LAGLINE_GUEST_DIR})
 endfunction()

@@ -2,6 +2,7 @@
 #include "probes/posix/calls.h"
 #include "probes/posix/descriptor_calls.h"
 #include "probes/posix/path_calls.h"
+#include "recorder/linkage_versions.h"
 
 namespace lagline::posix {
 namespace {
@@ -25,11 +26,17 @@ template <Shape* kShape>
 
 }  // namespace
 
-#define IO_FUNCTION(symbol, name, shape, at)                                              \
-  LAGLINE_IO_EXPORT(Word, symbol, Word a, Word b, Word c, Word d, Word e, Word f) {       \
+#define IO_ENTRY(exported, symbol, shape, at)                                             \
+  LAGLINE_IO_EXPORT(Word, exported, Word a, Word b, Word c, Word d, Word e, Word f) {     \
     if (passes<shape>((at) == 0 ? a : b)) return next(Id::of_##symbol)(a, b, c, d, e, f); \
     return shape(Id::of_##symbol, {a, b, c, d, e, f}, LAGLINE_CALLER());                  \
   }
+#define IO_FUNCTION(symbol, name, shape, at) IO_ENTRY(symbol, symbol, shape, at)
+#if !__GLIBC_PREREQ(2, 34)
+#define IO_SINCE(symbol, name, shape, at, minor)          \
+  IO_ENTRY(lagline_versioned_##symbol, symbol, shape, at) \
+  LAGLINE_EXPORT_FOR_GLIBC(minor, symbol, lagline_versioned_##symbol)
+#endif
 #define STDIO_FUNCTION(...)
 #define STDIO_SPECIAL(...)
 #include "probes/posix/functions.def"

@@ -1,8 +1,6 @@
 // The table of functions.def, and the way on to libc.
 #pragma once
 
-#include <features.h>
-
 #include <atomic>
 
 #include "format/io_records.h"

@@ -10,6 +10,7 @@
 #include "recorder/admission.h"
 #include "recorder/calls.h"
 #include "recorder/keep_errno.h"
+#include "recorder/linkage_versions.h"
 #include "recorder/modules.h"
 
 namespace lagline::threads {
@@ -210,8 +211,24 @@ LAGLINE_EXPORT int LAGLINE_CONDITION(pthread_cond_timedwait)(pthread_cond_t* con
 }
 #undef LAGLINE_CONDITION
 
-LAGLINE_EXPORT int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex,
-                                          clockid_t clock, const timespec* until) {
+#if __GLIBC_PREREQ(2, 31)
+#define LAGLINE_CLOCK_WAIT(function) function
+#else
+#define LAGLINE_CLOCK_WAIT(function) lagline_versioned_##function
+// Each got a second version when libpthread became part of libc.
+#define LAGLINE_SINCE(minor, function)                                    \
+  LAGLINE_EXPORT_FOR_GLIBC(minor, function, lagline_versioned_##function) \
+  LAGLINE_EXPORT_FOR_GLIBC(34, function, lagline_versioned_##function)
+LAGLINE_SINCE(30, pthread_cond_clockwait)
+LAGLINE_SINCE(30, sem_clockwait)
+LAGLINE_SINCE(31, pthread_clockjoin_np)
+#undef LAGLINE_SINCE
+#endif
+
+LAGLINE_EXPORT int LAGLINE_CLOCK_WAIT(pthread_cond_clockwait)(pthread_cond_t* condition,
+                                                              pthread_mutex_t* mutex,
+                                                              clockid_t clock,
+                                                              const timespec* until) {
   return record(cond_clockwait, LAGLINE_CALLER(), condition, mutex, clock, until);
 }
 
@@ -227,8 +244,9 @@ LAGLINE_EXPORT int pthread_timedjoin_np(pthread_t thread, void** result, const t
   return record(timed_join, LAGLINE_CALLER(), thread, result, until);
 }
 
-LAGLINE_EXPORT int pthread_clockjoin_np(pthread_t thread, void** result, clockid_t clock,
-                                        const timespec* until) {
+LAGLINE_EXPORT int LAGLINE_CLOCK_WAIT(pthread_clockjoin_np)(pthread_t thread, void** result,
+                                                            clockid_t clock,
+                                                            const timespec* until) {
   return record(clock_join, LAGLINE_CALLER(), thread, result, clock, until);
 }
 
@@ -240,7 +258,8 @@ LAGLINE_EXPORT int sem_timedwait(sem_t* semaphore, const timespec* until) {
   return record_if_taken(semaphore_timedwait, LAGLINE_CALLER(), semaphore, until);
 }
 
-LAGLINE_EXPORT int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* until) {
+LAGLINE_EXPORT int LAGLINE_CLOCK_WAIT(sem_clockwait)(sem_t* semaphore, clockid_t clock,
+                                                     const timespec* until) {
   return record_if_taken(semaphore_clockwait, LAGLINE_CALLER(), semaphore, clock, until);
 }
 
