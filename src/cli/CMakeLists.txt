@@ -4,8 +4,7 @@ lagline_sources(sources)
 add_executable(lagline ${sources})
 target_compile_definitions(lagline PRIVATE LAGLINE_VERSION="${PROJECT_VERSION}"
                                            LAGLINE_GUEST_DIR="${LAGLINE_GUEST_DIR}")
-target_link_libraries(lagline PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-                                      Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(lagline PRIVATE CLI11::CLI11 fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 foreach(part fatbin format symbols analysis report)
   target_link_libraries(lagline PRIVATE $<TARGET_NAME_IF_EXISTS:lagline_${part}>)
 endforeach()

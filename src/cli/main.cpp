@@ -6,6 +6,9 @@
 #include <cstdio>
 
 #include "cli/command.h"
+#include "cli/manual.h"
+#include "cli/program_file.h"
+#include "cli/spelling.h"
 
 namespace lagline::cli {
 namespace {
@@ -62,7 +65,6 @@ std::vector<std::string> take_trailing_words(const CLI::App& app, std::vector<st
 int parse_and_execute(const CommandEntry& entry, std::vector<std::string> words) {
   const std::unique_ptr<Command> command = entry.make();
   CLI::App app(entry.summary, "lagline " + entry.name);
-  app.footer(entry.examples);
   app.allow_extras();
   for (const Argument& argument : command->arguments()) declare(app, argument);
   if (auto* trailing = command->trailing_words()) *trailing = take_trailing_words(app, words);
@@ -73,16 +75,23 @@ int parse_and_execute(const CommandEntry& entry, std::vector<std::string> words)
     std::reverse(words.begin(), words.end());
     app.parse(words);
   } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+    std::string help = app.help();
+    if (command->trailing_words() != nullptr) {
+      help.insert(help.find('\n', help.find("[OPTIONS]")), fmt::format(" {}", kTrailingWords));
+    }
+    // Not as the library's footer, which its later versions reflow.
+    fmt::print("{}\n\n{}\n", help.substr(0, help.find_last_not_of('\n') + 1), entry.examples);
     return 0;
   } catch (const CLI::ParseError& error) {
     problem = error.what();
   }
   for (const std::string& extra : app.remaining()) {
     if (extra == "--") continue;
-    throw UsageError(fmt::format("{} '{}'; {}",
+    std::vector<std::string> names;
+    for (const CLI::Option* option : app.get_options()) names.push_back(option->get_name());
+    throw UsageError(fmt::format("{} '{}'; {}{}",
                                  extra.starts_with('-') ? "unknown option" : "unexpected argument",
-                                 extra, remedy));
+                                 extra, did_you_mean(extra, names), remedy));
   }
   if (!problem.empty()) throw UsageError(fmt::format("{}; {}", problem, remedy));
   return command->execute();
@@ -93,6 +102,8 @@ int dispatch(const std::vector<std::string>& words) {
             [](const CommandEntry& a, const CommandEntry& b) { return a.name < b.name; });
   if (words.empty()) throw UsageError("no command given; `lagline --help` lists the commands");
   const std::string& first = words.front();
+  if (first == "help" && words.size() > 1 && words[1] != "help")
+    return dispatch({words[1], "--help"});
   if (first == "--help" || first == "-h" || first == "help") {
     print_overview();
     return 0;
@@ -101,11 +112,22 @@ int dispatch(const std::vector<std::string>& words) {
     fmt::print("lagline {}\n", LAGLINE_VERSION);
     return 0;
   }
+  if (first == "--man-page" || first == "--bash-completion") {
+    fmt::print("{}", (first == "--man-page" ? man_page : bash_completion)(all_commands()));
+    return 0;
+  }
+  std::vector<std::string> names;
   for (const CommandEntry& entry : all_commands()) {
     if (entry.name == first) return parse_and_execute(entry, {words.begin() + 1, words.end()});
+    names.push_back(entry.name);
   }
-  throw UsageError(fmt::format("unknown {} '{}'; `lagline --help` lists the commands",
-                               first.starts_with('-') ? "option" : "command", first));
+  if (find_program(first)) {
+    throw UsageError(
+        fmt::format("unknown command '{0}'; to record it, write `lagline run -- {0} ...`", first));
+  }
+  throw UsageError(fmt::format("unknown {} '{}'; {}`lagline --help` lists the commands",
+                               first.starts_with('-') ? "option" : "command", first,
+                               did_you_mean(first, names)));
 }
 
 }  // namespace
