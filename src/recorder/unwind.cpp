@@ -92,11 +92,20 @@ bool Unwinder::step(const FrameRule& rule, Registers& registers) {
   return count;
 }
 
+Unwinder::Registers Unwinder::climb(Recording& recording, Registers registers, uintptr_t sp) {
+  while (registers.sp < sp && step(look_up(recording, registers.pc).rule, registers)) {
+  }
+  return registers;
+}
+
+bool Unwinder::has_left(Recording& recording, Caller caller) {
+  const Registers found = climb(recording, own_caller(), caller.sp);
+  return found.sp > caller.sp || (found.sp == caller.sp && found.pc != plain_address(caller.pc));
+}
+
 Unwound Unwinder::unwind(Recording& recording, Caller caller) {
   // The way up through our own frames yields the caller's frame pointer.
-  Registers registers = own_caller();
-  while (registers.sp < caller.sp && step(look_up(recording, registers.pc).rule, registers)) {
-  }
+  Registers registers = climb(recording, own_caller(), caller.sp);
   if (registers.sp != caller.sp) registers.fp = 0;
   registers.pc = plain_address(caller.pc);
   registers.sp = caller.sp;

@@ -23,6 +23,8 @@ class Unwinder {
   Unwound unwind(Recording& recording, Caller caller);
   /// The callers of the function that calls this.
   size_t list_callers(Recording& recording, std::span<Caller> frames);
+  /// Whether the stack shows that the call from `caller` is over. False if the walk ends too early.
+  bool has_left(Recording& recording, Caller caller);
   void forget();
 
  private:
@@ -42,6 +44,8 @@ class Unwinder {
   const KnownAddress& look_up(Recording& recording, uintptr_t pc);
   Registers own_caller();
   bool step(const FrameRule& rule, Registers& registers);
+  /// Steps out to the first frame at or above `sp`, or as far as it can.
+  Registers climb(Recording& recording, Registers registers, uintptr_t sp);
   bool load(uintptr_t address, uintptr_t& value);
 
   /// The last page found readable in this walk.

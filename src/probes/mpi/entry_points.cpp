@@ -81,7 +81,8 @@ asm(R"(
     adrp x9, lagline_mpi_entry_points + \offset
     add x9, x9, :lo12:lagline_mpi_entry_points + \offset
     .if .Lpolls
-      ldr x16, [x9, 16]
+      add x16, x9, 16
+      ldar x16, [x16]
       cbz x16, 1f
       br x16
 1:
