@@ -8,7 +8,7 @@ configure = cmake -S . -B $(BUILD) -DCMAKE_UNITY_BUILD=ON $(CMAKE_FLAGS) \
 	$(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja)
 compile = cmake --build $(BUILD) -j $(JOBS)
 
-.PHONY: all demo test-programs test lint sanitize clean
+.PHONY: all demo test-programs test bench package deb tarball lint sanitize clean
 
 all:
 	@scripts/setup build
@@ -28,6 +28,33 @@ test-programs:
 test: test-programs
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
+# MPIP, CALIPER and KOKKOS_TOOLS name the prefixes of peers to measure too: see docs/overhead.md.
+bench_path = $(if $($(1)),--$(2) '$(abspath $($(1)))')
+
+bench:
+	@scripts/setup build demo bench
+	@$(MAKE) --no-print-directory all
+	@PYTHONPATH=bench python3 -B -m table --lagline $(BUILD)/bin/lagline --cache $(BUILD)/bench-table \
+		$(call bench_path,MPIP,mpip) $(call bench_path,CALIPER,caliper) \
+		$(call bench_path,KOKKOS_TOOLS,kokkos-tools) $(call bench_path,KOKKOS,kokkos) $(BENCH_FLAGS)
+
+package: deb
+	@$(MAKE) --no-print-directory tarball
+
+deb: all
+	@scripts/setup package
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD) -G DEB
+
+# For glibc 2.28 and later it needs micromamba, or TOOLCHAIN: see docs/install.md.
+tarball:
+ifneq ($(TOOLCHAIN)$(shell command -v micromamba),)
+	JOBS=$(JOBS) packaging/make-tarball $(TOOLCHAIN)
+else
+	@$(MAKE) --no-print-directory all
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD) -G TGZ
+	@echo "Without micromamba or TOOLCHAIN, this tarball needs the libraries of this system."
+endif
+
 lint:
 	@scripts/setup build demo test lint
 	scripts/lint
@@ -36,4 +63,4 @@ sanitize: test-programs
 	scripts/sanitize $(BUILD)
 
 clean:
-	rm -rf $(BUILD) build-lint build-asan build-tsan build-ubsan
+	rm -rf $(BUILD) build-lint build-asan build-tsan build-ubsan build-aarch64 build-tarball

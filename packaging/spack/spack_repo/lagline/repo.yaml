@@ -1,0 +1,3 @@
+repo:
+  namespace: lagline
+  api: v2.0
