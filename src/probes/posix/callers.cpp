@@ -17,13 +17,14 @@ using format::Domain;
 enum class Code : uint8_t { executable, library, runtime };
 
 /// How the file names of runtimes begin that do I/O of their own outside any recorded call.
+/// libfaketime reads its settings while it holds the lock of the clock that we would read.
 constexpr std::string_view kRuntimes[] = {
     "libmpi.",     "libmpi_",    "libmpich",   "libopen-pal", "libopen-rte", "libprrte",
     "mca_",        "libmca_",    "libpmi",     "pmix_mca_",   "libucp.",     "libucs.",
     "libuct",      "libucm.",    "libfabric.", "libpsm",      "libhwloc.",   "hwloc_",
     "libibverbs.", "libnuma.",   "libcuda.",   "libcudart.",  "libcupti.",   "libnccl.",
     "libnvidia-",  "libnvperf_", "libomp.",    "libiomp5.",   "libgomp.",    "libjemalloc",
-    "libtcmalloc"};
+    "libtcmalloc", "libfaketime"};
 
 constexpr int kCodeBits = 9;
 /// Return addresses, shifted left by two, with a Code in the low bits.
