@@ -49,7 +49,7 @@ class Cell:
 class Reading:
     # With the tool, or what the tool adds where the run itself can tell.
     value: float
-    floor: float = 0
+    floor: float | None = None
     steps: int = 0
 
 
@@ -171,7 +171,7 @@ class Bench:
                         continue
                     reading.value -= bare[row].value
                 cell.values.append(reading.value)
-                cell.floors += [reading.floor] if reading.floor else []
+                cell.floors += [] if reading.floor is None else [reading.floor]
                 cell.calls += reading.steps * sum(row.calls.values()) * (tool is not tools[0])
 
 
@@ -186,9 +186,10 @@ def applies(tool: Tool, row: Row) -> bool:
 def reading_of(row: Row, lines: dict[str, list[float]], tool: Tool) -> Reading:
     if row.case not in lines:
         raise Failed(f"the program printed nothing for {row.case}")
-    steps, bare, floor, added = lines[row.case]
-    value = bare if row.across_runs or tool.column == Tool.column else added
-    return Reading(value / row.parts, floor / row.parts, int(steps))
+    steps, *times = lines[row.case]
+    bare, *others = (ns / row.parts for ns in times)
+    value = bare if row.across_runs or tool.column == Tool.column else others[0]
+    return Reading(value, others[1] if len(others) > 1 else None, int(steps))
 
 
 def process_figures(stopwatch: list[float], command_s: float) -> dict[str, float]:

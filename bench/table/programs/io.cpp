@@ -34,7 +34,7 @@ void find_libc_functions() {
   FUNCTIONS(FIND)
 }
 
-#define FUNCTION(name) (kWay == Way::tool ? name : libc_##name)
+#define FUNCTION(name) (kWay == Way::tool ? (name) : libc_##name)
 #define CALL(name, ...) BENCH_TIMED(kWay, result = FUNCTION(name)(__VA_ARGS__))
 #define STEPS(...)                                            \
   [&]<Way kWay>() {                                           \

@@ -77,7 +77,7 @@ contains
       bare(round) = time_ns(name, .false.)
       added(round) = time_ns(name, .true.) - bare(round)
     end do
-    print '(2a, i10, 3f10.2)', '@ ', name, 4 * turns * rounds, median(bare), 0d0, median(added)
+    print '(2a, i10, 2f14.2)', '@ ', name, 4 * turns * rounds, median(bare), median(added)
   end subroutine
 
 end program

@@ -3,7 +3,7 @@
 //
 // Each program takes `CLOCK ROUNDS CASE...`, and prints for each case
 //
-//   @ CASE STEPS BARE FLOOR ADDED
+//   @ CASE STEPS BARE [ADDED [FLOOR]]
 //
 // STEPS is how many steps a tool could see. The rest are nanoseconds for one step.
 #pragma once
@@ -87,7 +87,7 @@ class Rounds {
       floor.push_back(ns[1] - ns[0]);
       added.push_back(ns[2] - ns[0]);
     }
-    print(name, median(bare), median(floor), median(added));
+    print(name, {median(bare), median(added), median(floor)});
   }
 
   /// For a step that has no way round a tool, and is compared with a run without one.
@@ -95,7 +95,7 @@ class Rounds {
     if (!wants(name)) return;
     std::vector<double> times(rounds_);
     for (double& ns : times) ns = step_ns(burst);
-    print(name, median(times), 0, 0);
+    print(name, {median(times)});
   }
 
   bool silent = false;
@@ -107,9 +107,11 @@ class Rounds {
     return static_cast<double>(now_ns() - start) / kStepsInBurst;
   }
 
-  void print(const char* name, double bare, double floor, double added) const {
+  void print(const char* name, std::initializer_list<double> times_ns) const {
     if (silent) return;
-    std::printf("@ %s %d %.2f %.2f %.2f\n", name, rounds_ * kStepsInBurst, bare, floor, added);
+    std::printf("@ %s %d", name, rounds_ * kStepsInBurst);
+    for (const double ns : times_ns) std::printf(" %.2f", ns);
+    std::putchar('\n');
   }
 
   std::vector<std::string_view> cases_;
