@@ -14,6 +14,15 @@ using format::Ending;
 
 constexpr size_t kMostAwaited = 64;
 
+/// Null if it has none. glibc has sigabbrev_np only since 2.32.
+const char* signal_abbreviation(int number) {
+  static constexpr const char* kNames[] = {
+      "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+      "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+      "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+  return number > 0 && number <= std::ssize(kNames) ? kNames[number - 1] : nullptr;
+}
+
 std::string ending_text(Ending ending, int code) {
   switch (ending) {
     case Ending::exit:
@@ -21,7 +30,7 @@ std::string ending_text(Ending ending, int code) {
     case Ending::immediate_exit:
       return fmt::format("_exit {}", code);
     case Ending::signal: {
-      const char* name = code > 0 && code < 32 ? sigabbrev_np(code) : nullptr;
+      const char* name = signal_abbreviation(code);
       return name != nullptr ? fmt::format("signal {} (SIG{})", code, name)
                              : fmt::format("signal {}", code);
     }
