@@ -13,6 +13,7 @@
 #include "recorder/helper.h"
 #include "recorder/memory.h"
 #include "recorder/modules.h"
+#include "recorder/proc_files.h"
 #include "recorder/process_counters.h"
 #include "recorder/settings.h"
 #include "recorder/signals_blocked.h"
@@ -65,7 +66,8 @@ Live* map_shared(uint64_t token, size_t bytes) {
 
 uint64_t own_start_jiffies() {
   char stat[1024];
-  return format::read_process_stat(getpid(), stat).start_jiffies();
+  // qemu makes up /proc/PID/stat, and another start time would mark the process as dead.
+  return read_task(getpid(), getpid(), stat).start_jiffies();
 }
 
 /// What tells this process from all others.

@@ -22,15 +22,19 @@ bool on_signal_stack() {
 [[gnu::no_sanitize_address]] bool call_was_abandoned(const Thread* thread, Caller caller) {
   const uintptr_t open_sp = thread->gate;
   if (caller.sp >= open_sp) return !on_signal_stack();
-#if defined(__x86_64__)
   // Deeper on the stack: this is a call within the open one only while its return address stands.
   constexpr uintptr_t kSameStackBytes = 1 << 20;
   const Caller& open = thread->path->caller;
   if (open.sp == open_sp && open_sp - caller.sp < kSameStackBytes &&
       thread->live->open_site.get() != 0) {
+#if defined(__x86_64__)
     return reinterpret_cast<const uintptr_t*>(open_sp)[-1] != open.pc;
-  }
+#else
+    // Here the return address has no fixed place.
+    const KeepErrno keep;
+    return thread->details->paths.unwinder.has_left(*thread->details->recording, open);
 #endif
+  }
   return false;
 }
 
