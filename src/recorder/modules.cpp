@@ -10,6 +10,7 @@
 
 #include "format/hash.h"
 #include "format/module_key.h"
+#include "recorder/settings.h"
 
 namespace lagline::recorder {
 namespace {
@@ -60,7 +61,7 @@ std::span<const uint8_t> build_id_of(const LoadedModule& module) {
 /// Not inlined: its buffers are large, and the thread's stack may be small.
 [[gnu::noinline]] void define_module(uint32_t id, const char* name,
                                      std::span<const uint8_t> build_id) {
-  const char* given = name[0] != '\0' ? name : "/proc/self/exe";
+  const char* given = name[0] != '\0' ? name : settings().program;
   char resolved[PATH_MAX];
   const char* path = realpath(given, resolved) != nullptr ? resolved : given;
   struct stat status {};

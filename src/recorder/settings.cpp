@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,12 +30,18 @@ const char* setting(const char* name) {
   return value != nullptr ? value : "";
 }
 
+void find_program(Settings& own) {
+  // Started as `ld.so PROGRAM`, the process's own file is the loader, which then has no base.
+  if (getauxval(AT_BASE) == 0 && realpath(program_invocation_name, own.program) != nullptr) return;
+  const long bytes =
+      syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", own.program, sizeof own.program - 1);
+  own.program[std::max(bytes, 0L)] = '\0';
+}
+
 void select_this_program(Settings& own) {
-  char path[1024] = {};
-  syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
   char parent[1024];
   const Program program{.name = program_invocation_short_name,
-                        .path = path,
+                        .path = own.program,
                         .parent_name = format::read_process_stat(getppid(), parent).name(),
                         .only = setting(format::kOnlyVariable),
                         .skip = setting(format::kSkipVariable)};
@@ -67,6 +74,7 @@ const Settings& settings() {
     the_settings.traced = format::number_at(setting(format::kTraceVariable)) != 0;
     const uint64_t max_size = format::number_at(setting(format::kMaxSizeVariable));
     the_settings.max_trace_bytes = max_size != 0 ? max_size : UINT64_MAX;
+    find_program(the_settings);
     // With no run, only a probe that the user named can start one.
     if (the_settings.run[0] != '\0') select_this_program(the_settings);
     read_counter_settings(the_settings);

@@ -11,6 +11,8 @@ struct Settings {
   /// Empty if there is no run to record into.
   char run[4096];
   char disabled[256];
+  /// The full path of the program's file.
+  char program[4096];
   Selection selection;
   /// `lagline run` is the parent.
   bool is_command;

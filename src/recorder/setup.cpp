@@ -103,8 +103,6 @@ Live* create_live(const Self& self, Output& output, bool on_trial) {
 bool add_first_block(Output& output, const Self& self, const char* clock,
                      format::ClockReading start, bool forked) {
   const format::Text<72> host = format::host_name();
-  char executable[1024] = {};
-  syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable, sizeof executable - 1);
   const int64_t born_ns = self.start_jiffies * (1'000'000'000 / sysconf(_SC_CLK_TCK));
   const format::Launcher launcher = format::find_launcher();
 
@@ -115,7 +113,7 @@ bool add_first_block(Output& output, const Self& self, const char* clock,
       .host = host.view(),
       .pid = getpid(),
       .parent_pid = getppid(),
-      .executable = executable,
+      .executable = settings().program,
       .start = start.ticks,
       .unix_offset_ns = unix_offset_ns(),
       .clock = clock,

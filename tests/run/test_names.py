@@ -1,6 +1,7 @@
 """Code gets its right name or none, never a wrong one."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -78,3 +79,11 @@ def test_names_are_saved_and_never_taken_from_a_rebuilt_program(run, tmp_path, f
     assert functions(report(run), "solve")[0] == "solve"
     assert functions(report(bare), "solve")[0] is None
     assert "impostor" not in json.dumps(report(bare)) + lagline("report", bare).stdout
+
+
+def test_a_program_started_through_the_loader_keeps_its_names(run, tmp_path):
+    program = build(tmp_path / "program", "solve", "-g")
+    loader = re.search(r"interpreter: (.*)\]", execute("readelf", "-l", program).stdout)[1]
+    _, document = record(run, loader, "./program", cwd=tmp_path)
+    assert "solve" in functions(document, "here")
+    assert document["ranks"][0]["executable"] == str(program)

@@ -10,6 +10,7 @@
 #include "format/system_files.h"
 #include "probes/cuda/bounded_table.h"
 #include "probes/cuda/ledger.h"
+#include "recorder/settings.h"
 
 namespace lagline::cuda {
 namespace {
@@ -121,7 +122,7 @@ void witness_device(uint32_t number, WitnessedDevice& device) {
 }
 
 int list_library(dl_phdr_info* module, size_t, void* batch) {
-  const char* name = *module->dlpi_name != '\0' ? module->dlpi_name : "/proc/self/exe";
+  const char* name = *module->dlpi_name != '\0' ? module->dlpi_name : recorder::settings().program;
   bool* listed = listed_libraries.touch({module->dlpi_addr ^ std::strlen(name)});
   if (listed == nullptr || std::exchange(*listed, true)) return 0;
   char path[PATH_MAX];
