@@ -28,21 +28,24 @@ bool is_wrapper(const std::string& word) {
   return std::find(std::begin(kWrappers), std::end(kWrappers), name) != std::end(kWrappers);
 }
 
-/// Whether this is a 64-bit ELF file that asks for no loader.
-bool is_static(const fs::path& program) {
+/// The loader that a 64-bit ELF file asks for, which is empty if it is static.
+std::optional<std::string> loader_of(const fs::path& program) {
   std::ifstream file(program, std::ios::binary);
   Elf64_Ehdr header{};
   file.read(reinterpret_cast<char*>(&header), sizeof header);
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64) {
-    return false;
+    return std::nullopt;
   }
   file.seekg(static_cast<std::streamoff>(header.e_phoff));
   for (int i = 0; i < header.e_phnum; ++i) {
     Elf64_Phdr segment{};
-    if (!file.read(reinterpret_cast<char*>(&segment), sizeof segment)) return false;
-    if (segment.p_type == PT_INTERP) return false;
+    if (!file.read(reinterpret_cast<char*>(&segment), sizeof segment)) return std::nullopt;
+    if (segment.p_type != PT_INTERP) continue;
+    char path[256] = {};
+    file.seekg(static_cast<std::streamoff>(segment.p_offset)).read(path, sizeof path - 1);
+    return path;
   }
-  return true;
+  return "";
 }
 
 }  // namespace
@@ -67,6 +70,10 @@ std::string studied_program(const std::vector<std::string>& command) {
   return word != command.end() ? *word : command.front();
 }
 
+bool uses_musl(const fs::path& program) {
+  return loader_of(program).value_or("").find("ld-musl") != std::string::npos;
+}
+
 std::optional<std::string> injection_obstacle(const fs::path& program) {
   const std::string name = program.filename().string();
   struct stat status {};
@@ -78,7 +85,7 @@ std::optional<std::string> injection_obstacle(const fs::path& program) {
         "are not seen; run a copy without that bit",
         name);
   }
-  if (is_static(program)) {
+  if (loader_of(program) == "") {
     return fmt::format("{} is linked statically, so its calls are not seen; link it dynamically",
                        name);
   }

@@ -84,6 +84,10 @@ class RunCommand : public Command {
     Supervisor supervisor;
     const Job job = find_job(launch_.command);
     const std::string program = studied_program(launch_.command);
+    if (uses_musl(find_program(program).value_or(""))) {
+      job.warn(fmt::format("{} uses musl, and Lagline needs glibc; it runs unrecorded", program));
+      supervisor.replace_with(launch_.command, current_environment());
+    }
     ClaimedRun claimed;
     try {
       claimed = claim_run_folder(output_, std::filesystem::path(program).filename(), job);

@@ -85,6 +85,15 @@ def test_a_static_program_runs_and_is_explained(run, tmp_path):
     assert "linked statically" in " ".join(result.stderr.split())
 
 
+@pytest.mark.skipif(not shutil.which("musl-gcc"), reason="needs musl-tools")
+def test_a_musl_program_runs_and_is_explained(run, tmp_path):
+    (tmp_path / "main.c").write_text("int main(void) { return 7; }")
+    execute("musl-gcc", "-o", "program", "main.c", cwd=tmp_path)
+    result = lagline("run", "-o", run, tmp_path / "program", status=7)
+    assert "uses musl" in " ".join(result.stderr.split())
+    assert not run.exists()
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_a_setuid_program_runs_and_is_explained(run, tmp_path):
     program = shutil.copy(HOSTILE, tmp_path)
