@@ -25,8 +25,7 @@ analysis::Result analyse_run(const std::string& folder, analysis::Options option
       shown = true;
     };
   }
-  analysis::Result result =
-      analysis::analyse(load_run(folder, nullptr, options.read_traces), options);
+  analysis::Result result = analysis::analyse(load_run(folder, options.read_traces), options);
   if (shown) std::fprintf(stderr, "\r%60s\r", "");
   return result;
 }

@@ -56,7 +56,7 @@ class ExportCommand : public Command {
   int execute() override {
     check_usage();
     const report::Selection selection = read_selection();
-    const format::Run run = load_run(folder_, nullptr, /*read_traces=*/true);
+    const format::Run run = load_run(folder_, /*read_traces=*/true);
     const analysis::Result result = read_result(run);
     check_run(result, selection);
     Progress progress("writing " + format_);

@@ -62,25 +62,13 @@ std::vector<size_t> files_of(const format::Run& run, std::optional<std::string_v
   return files;
 }
 
-format::SymbolTable resolve_missing_names(const format::Run& run,
-                                          std::span<const std::filesystem::path> process_files) {
-  if (run.has_all_names()) return {};
-  std::vector<size_t> files;
-  for (const std::filesystem::path& path : process_files) {
-    const auto found = std::lower_bound(run.process_files.begin(), run.process_files.end(), path);
-    if (found != run.process_files.end()) files.push_back(found - run.process_files.begin());
-  }
-  Survey survey(run);
-  survey.read(files);
-  return survey.resolve();
-}
-
-format::Run load_run(const std::filesystem::path& folder, format::SymbolTable* kept_names,
-                     bool read_traces) {
+format::Run load_run(const std::filesystem::path& folder, bool read_traces) {
   format::Run run = format::open_run(folder);
-  if (kept_names != nullptr) run.symbols.merge(std::move(*kept_names));
-  run.symbols.merge(resolve_missing_names(run, run.process_files));
-  if (kept_names != nullptr) *kept_names = run.symbols;
+  if (!run.has_all_names()) {
+    Survey survey(run);
+    survey.read(files_of(run));
+    run.symbols.merge(survey.resolve());
+  }
   analysis::align_clocks(run, read_traces);
   return run;
 }

@@ -10,14 +10,9 @@
 namespace lagline::cli {
 
 /// Opens a run, puts its hosts on one time line, and fills in the names that it lacks, where this
-/// host has the very same files. `kept_names` carries names from one call to the next. With
-/// `read_traces`, the time line is held against every traced message.
-format::Run load_run(const std::filesystem::path& folder, format::SymbolTable* kept_names = nullptr,
-                     bool read_traces = false);
-
-/// The names that these processes of the run need and the run does not have.
-format::SymbolTable resolve_missing_names(const format::Run& run,
-                                          std::span<const std::filesystem::path> process_files);
+/// host has the very same files. With `read_traces`, the time line is held against every traced
+/// message.
+format::Run load_run(const std::filesystem::path& folder, bool read_traces = false);
 
 /// The indices of all the run's process files, or of those made on one host.
 std::vector<size_t> files_of(const format::Run& run, std::optional<std::string_view> host = {});

@@ -1,5 +1,4 @@
 #include "report/verdict.h"
-#include "report/overhead_report.h"
 
 #include <fmt/format.h>
 
@@ -9,6 +8,7 @@
 
 #include "analysis/overview.h"
 #include "report/hosts.h"
+#include "report/overhead_report.h"
 #include "report/report.h"
 #include "report/sections.h"
 #include "report/thread_report.h"
