@@ -104,9 +104,17 @@ std::vector<Location> locate_in_dwarf(Dwarf* dwarf, Dwarf_Addr pc) {
   return locations;
 }
 
+/// Nearly every path passes through these. Where their debug files are installed, unpacking them
+/// takes longer than all else at a small job's end, for lines that no user can change.
+bool is_part_of_libc(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.starts_with("libc.so") || name.starts_with("libc-2.") || name.starts_with("ld-linux");
+}
+
 }  // namespace
 
-ModuleFile::ModuleFile(const std::string& path) : session_(begin_session(), dwfl_end) {
+ModuleFile::ModuleFile(const std::string& path)
+    : session_(begin_session(), dwfl_end), names_only_(is_part_of_libc(path)) {
   struct stat status {};
   if (!session_ || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
   module_ = dwfl_report_elf(session_.get(), "module", path.c_str(), -1, 0, true);
@@ -122,7 +130,7 @@ std::vector<Location> ModuleFile::locate(uint64_t offset) const {
   if (key_.empty() || offset == 0) return {};
   const Dwarf_Addr pc = bias_ + offset - 1;
   Dwarf_Addr dwarf_bias = 0;
-  Dwarf* dwarf = dwfl_module_getdwarf(module_, &dwarf_bias);
+  Dwarf* dwarf = names_only_ ? nullptr : dwfl_module_getdwarf(module_, &dwarf_bias);
   std::vector<Location> locations = locate_in_dwarf(dwarf, pc - dwarf_bias);
 
   // In a stripped file the nearest symbol below an address is often another function's.

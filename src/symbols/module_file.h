@@ -25,6 +25,7 @@ class ModuleFile {
 
  private:
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
+  bool names_only_;
   Dwfl_Module* module_ = nullptr;
   uint64_t bias_ = 0;
   std::string key_;
