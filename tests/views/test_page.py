@@ -71,6 +71,8 @@ def test_a_lammps_report_can_be_clicked_through(show, tmp_path):
     sections = page.texts("nav a")
     assert {"Time", "Calls", "Flame graph", "Messages", "Graph", "Memory"} <= set(sections)
     assert "GPU" not in sections and "Waits" not in sections
+    (overhead,) = percents(tile for tile in page.texts(".tiles div") if "Overhead" in tile)
+    assert overhead == pytest.approx(100 * document["overhead"]["share"], abs=0.051)
 
     page.click("#calls .table", "count")
     counts = page.texts("#calls > .table:nth-of-type(1) td:nth-child(3)")

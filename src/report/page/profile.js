@@ -20,7 +20,7 @@ function addTables(id, title, parts) {
 }
 
 /** @param {RunReport} report */
-function efficiencyTiles({ efficiency, coverage, ranks }) {
+function efficiencyTiles({ efficiency, coverage, overhead, ranks }) {
   /** @type {[string, ?number, string][]} */
   const pop = [
     ["Parallel efficiency", efficiency.parallel, "load balance × communication"],
@@ -32,6 +32,11 @@ function efficiencyTiles({ efficiency, coverage, ranks }) {
   const known = tiles.flatMap(([name, value, meaning]) =>
     value === null ? [] : html("div", {}, name, html("b", {}, percentText(value)), hint(meaning)),
   );
+  if (overhead.share !== null) {
+    const { share, left_out } = overhead;
+    const figure = `${left_out.length > 0 ? ">" : ""}${percentText(share, share < 0.001 ? 2 : 1)}`;
+    known.push(html("div", {}, "Overhead", html("b", {}, figure), hint("Lagline's, estimated")));
+  }
   return html("div", { class: "tiles" }, ...known);
 }
 
