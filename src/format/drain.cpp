@@ -63,14 +63,14 @@ void Drain::add_trace(const Live& live, uint32_t thread, const TraceEntry* ring,
   }
 }
 
-void Drain::add_thread_state(const Live& live, uint32_t thread) {
+void Drain::add_thread_state(const Live& live, uint32_t thread, Time now) {
   const LiveThread& from = live.threads[thread];
   ThreadState state{.thread = thread,
                     .last_end = from.last_end.acquire(),
                     .last_site = from.last_site.get(),
                     .region = from.region.get(),
                     .ended = from.ended.get(),
-                    .open_site = from.open_site.acquire()};
+                    .open_site = from.site_open_at(now, live.poll_patience_ticks)};
   if (state.open_site != 0) {
     state.open_since = from.open_since.get();
     state.peer = from.peer.get();

@@ -34,7 +34,7 @@ class Drain {
   void add_queue(const Live& live, Stream stream, uint64_t from, uint64_t to);
   void add_trace(const Live& live, uint32_t thread, const TraceEntry* ring, uint64_t from,
                  uint64_t to);
-  void add_thread_state(const Live& live, uint32_t thread);
+  void add_thread_state(const Live& live, uint32_t thread, Time now);
 
   void close_block();
   /// Hands on all that was added. Returns false once the sink has failed.

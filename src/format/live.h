@@ -131,6 +131,14 @@ struct alignas(64) LiveThread {
   Shared<bool> ended;
   Shared<uint64_t> trace_head;
   Shared<uint64_t> trace_tail;
+
+  bool is_in_polling_loop() const { return open_since.get() < last_end.get(); }
+  /// `open_site`, or 0 for a polling loop that was left. That stays open until the next call, but
+  /// while it goes on it books its time every few microseconds.
+  uint32_t site_open_at(Time now, Time patience) const {
+    const uint32_t site = open_site.acquire();
+    return is_in_polling_loop() && now - last_end.get() > patience ? 0 : site;
+  }
 };
 static_assert(sizeof(LiveThread) == 128);
 
@@ -155,6 +163,8 @@ struct Live {
   Text<80> boot_id;
   /// A trace keeps times as multiples of this.
   uint64_t trace_unit_ticks;
+  /// A polling loop that has booked nothing for so long was left, and not merely kept off its core.
+  Time poll_patience_ticks;
   /// The helper thread's last look: the last moment at which the process is known to have lived.
   Shared<Time> alive_ticks;
   Shared<int64_t> alive_monotonic_ns;

@@ -107,7 +107,7 @@ std::vector<uint8_t> remaining_blocks(const Live& live, bool traced, const Proce
     } else if (state.trace_head.get() > written) {
       dropped += state.trace_head.get() - written;
     }
-    drain->add_thread_state(live, thread);
+    drain->add_thread_state(live, thread, live.alive_ticks.get());
     last_alive = std::max({last_alive, state.last_end.get(), state.open_since.get()});
   }
   for (uint32_t id = 1; id < std::min(live.cell_count.get(), kMaxCells); ++id) {

@@ -259,8 +259,6 @@ void begin_region(const Name& name, Caller caller, uint64_t bytes = 0);
 /// none.
 bool end_region(Domain domain, Role role, Caller caller);
 /// The id of this thread's innermost open region, or 0.
-inline uint32_t current_region() {
-  return (current_thread->place >> format::CellKey::kRegionShift) % format::kMaxRegions;
-}
+inline uint32_t current_region() { return region_of(current_thread->place); }
 
 }  // namespace lagline::recorder

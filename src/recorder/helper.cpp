@@ -119,7 +119,7 @@ void Helper::add_totals(bool last) {
   const uint64_t bytes_before = drain.added_bytes();
   const uint32_t threads = recording_->live->thread_count.acquire();
   for (uint32_t i = 0; i < (in_full ? threads : std::min(threads, kAlwaysStated)); ++i) {
-    drain.add_thread_state(*recording_->live, i);
+    drain.add_thread_state(*recording_->live, i, ticks());
   }
   if (in_full) slicer_.add_totals(drain);
   counters_.add_totals(drain);

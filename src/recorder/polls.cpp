@@ -7,6 +7,7 @@
 // computation: the excess goes to the gap, and the site has to prove itself again, for longer each
 // time. Runs that go well shorten the proof, or a long job's rare stalls would end up timing all.
 #include <algorithm>
+#include <utility>
 
 #include "recorder/observer.h"
 #include "recorder/thread_details.h"
@@ -42,12 +43,12 @@ void close_run(Thread* thread, Time time, uint32_t polls) {
   thread->live->last_end.publish(end);
 }
 
-void begin_run(Thread* thread, bool continues_loop) {
+void begin_run(Thread* thread) {
   PollingLoop& loop = thread->details->polling;
   const KnownPath& path = *thread->path;
   // A trace has one event for a run, and so one site.
   const auto is_free = [](const QuickPoll& quick) { return quick.key == 0; };
-  if (!continues_loop || (thread->extras & kTraced) != 0 ||
+  if (!std::exchange(loop.had_run, true) || (thread->extras & kTraced) != 0 ||
       std::ranges::count_if(thread->quick_polls, is_free) < 2) {
     for (QuickPoll& quick : thread->quick_polls) quick.key = 0;
   }
@@ -65,13 +66,24 @@ void begin_run(Thread* thread, bool continues_loop) {
   thread->gate = kPolling;
 }
 
+/// The most that so many polls can have taken, with an allowance for an interrupt.
+Time longest_for(const ThreadDetails& details, uint32_t polls) {
+  return 2 * static_cast<Time>(polls * details.polling.period) +
+         details.recording->thresholds.poll_run;
+}
+
+void ask_for_longer_proof(KnownPath& path) {
+  path.tight_polls = 0;
+  path.tight_polls_needed =
+      std::clamp<int>(2 * path.tight_polls_needed, 2 * kFirstProof, kLongestProof);
+}
+
 /// The time of a run that used up its polls.
 Time time_of_full_run(Thread* thread, Time elapsed) {
   ThreadDetails& details = *thread->details;
   PollingLoop& loop = details.polling;
-  // The allowance is for an interrupt.
   const auto expected = static_cast<Time>(loop.budget * loop.period);
-  const Time longest = 2 * expected + details.recording->thresholds.poll_run;
+  const Time longest = longest_for(details, loop.budget);
   const OffCore off = has_switched(thread) ? take_off_core(thread, elapsed <= longest) : OffCore{};
   const Time on_core = std::max<Time>(elapsed - ticks_for_ns(off.preempted_ns), 0);
   loop.cell->call_preempted_ns.add(std::min(off.preempted_ns, ns_for_ticks(elapsed)));
@@ -83,9 +95,7 @@ Time time_of_full_run(Thread* thread, Time elapsed) {
     if (off.preempted_ns == 0) loop.period = std::max(1.0F, 1.0F * on_core / loop.budget);
     return elapsed;
   }
-  path.tight_polls = 0;
-  path.tight_polls_needed =
-      std::clamp<int>(2 * path.tight_polls_needed, 2 * kFirstProof, kLongestProof);
+  ask_for_longer_proof(path);
   details.gap_off_core.blocked_ns += off.blocked_ns;
   thread->extras |= kWasOffCore;
   return expected + elapsed - on_core;
@@ -113,6 +123,7 @@ void slow::leave_empty_poll(Thread* thread) {
     if ((thread->extras & kAfterPolls) != 0) path.tight_polls = 0;
     loop.begin = thread->begin;
     loop.waited = 0;
+    loop.had_run = false;
   } else if (path.tight_polls < needed) {
     ++path.tight_polls;
     loop.period = std::max(1.0F, static_cast<float>(end - thread->last_end));
@@ -121,8 +132,9 @@ void slow::leave_empty_poll(Thread* thread) {
 
   add_step(thread, CellKind::empty_poll, path.site, end, {});
   thread->extras |= kAfterPolls;
-  if (path.tight_polls >= needed && !is_observed()) {
-    begin_run(thread, continues_loop);
+  // A loop's first poll proves nothing: a site that spun last time may now compute between polls.
+  if (continues_loop && path.tight_polls >= needed && !is_observed()) {
+    begin_run(thread);
   } else {
     thread->live->open_site.set(0);
     reopen_gate(thread);
@@ -141,13 +153,16 @@ void end_quick_polls(Thread* thread) {
 }
 
 void slow::end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller) {
+  if (thread->gate == kClosed) return;
   // What the empty polls cannot have taken went to the one that found something.
   const PollingLoop& loop = thread->details->polling;
   const uint32_t polls = loop.budget - thread->polls_left - 1;
-  close_run(thread, std::min(ticks() - thread->last_end, static_cast<Time>(polls * loop.period)),
-            polls);
+  const Time elapsed = ticks() - thread->last_end;
+  close_run(thread, std::min(elapsed, static_cast<Time>(polls * loop.period)), polls);
   thread->begin = thread->last_end;
   thread->live->open_site.publish(find_site(thread, name, caller));
+  // Or it was computation, which only timed polls can tell.
+  if (elapsed > longest_for(*thread->details, polls)) ask_for_longer_proof(*thread->path);
 }
 
 }  // namespace lagline::recorder

@@ -28,7 +28,7 @@ uint32_t find_region(Recording& recording, uint32_t site, uint32_t parent, const
 [[gnu::always_inline]] inline void open_region(Thread* thread, uint32_t site, const Name& name) {
   Recording& recording = *thread->details->recording;
   const auto& regions = recording.tables.regions;
-  const uint32_t parent = (thread->place >> format::CellKey::kRegionShift) % format::kMaxRegions;
+  const uint32_t parent = region_of(thread->place);
   uint32_t id = slow::last_region_of_site[site].load(std::memory_order_acquire);
   if (regions[id].name != &name || regions[id].parent != parent) [[unlikely]] {
     id = slow::find_region(recording, site, parent, name);

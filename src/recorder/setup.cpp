@@ -176,6 +176,7 @@ Recording* set_up_recording(bool forked) {
   recording->live->alive_ticks.set(now.ticks);
   recording->live->alive_monotonic_ns.set(now.monotonic_ns);
   recording->live->trace_unit_ticks = std::max<Time>(ticks_for_ns(9900) / 1000, 1);
+  recording->live->poll_patience_ticks = ticks_for_ns(250'000'000);
   recording->thresholds = {.probe_period = ticks_for_ns(kProbePeriodNs),
                            .tight_gap = ticks_for_ns(500),
                            .poll_run = ticks_for_ns(40'000)};

@@ -25,8 +25,9 @@ bool on_signal_stack() {
   // Deeper on the stack: this is a call within the open one only while its return address stands.
   constexpr uintptr_t kSameStackBytes = 1 << 20;
   const Caller& open = thread->path->caller;
+  // A poll that is only counted may be at another site than `path`.
   if (open.sp == open_sp && open_sp - caller.sp < kSameStackBytes &&
-      thread->live->open_site.get() != 0) {
+      thread->live->open_site.get() != 0 && !thread->live->is_in_polling_loop()) {
 #if defined(__x86_64__)
     return reinterpret_cast<const uintptr_t*>(open_sp)[-1] != open.pc;
 #else

@@ -45,17 +45,6 @@ int64_t kernel_clock_ns() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec - namespace_offset_ns;
 }
 
-Standing standing_of(const format::LiveThread& thread) {
-  // A polling loop stays open until the next call, but books its time every few microseconds.
-  constexpr int64_t kLongestRunNs = 1'000'000;
-  const uint32_t open_site = thread.open_site.acquire();
-  const Time last_end = thread.last_end.get();
-  const bool left_polls =
-      thread.open_since.get() < last_end && ns_for_ticks(ticks() - last_end) > kLongestRunNs;
-  return open_site != 0 && !left_polls ? Standing{open_site, true}
-                                       : Standing{thread.last_site.get(), false};
-}
-
 }  // namespace
 
 const std::atomic<uint64_t>* SwitchRing::idle_head() { return &still_head; }

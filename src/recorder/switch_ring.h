@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "recorder/lock.h"
+#include "recorder/standing.h"
 #include "recorder/thread.h"
 
 namespace lagline::recorder {
@@ -18,12 +19,6 @@ struct SwitchTotals {
   int64_t open_preempted_ns = 0;
   /// How often the kernel overwrote records before they were read.
   uint64_t overruns = 0;
-};
-
-/// Where in its steps a thread stood, as in `format::Hit`.
-struct Standing {
-  uint32_t site;
-  bool in_call;
 };
 
 struct RawHit : Standing {

@@ -109,6 +109,10 @@ struct Thread {
   ThreadDetails* details;
 };
 
+inline uint32_t region_of(uint64_t place) {
+  return (place >> format::CellKey::kRegionShift) % format::kMaxRegions;
+}
+
 /// Never null: a thread that has not been seen yet points to a closed Thread.
 extern __thread Thread* current_thread __attribute__((tls_model("initial-exec")));
 

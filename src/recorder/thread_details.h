@@ -29,6 +29,7 @@ struct PollingLoop {
   format::LiveCell* cell;
   uint32_t budget;
   float period;
+  bool had_run;
 };
 
 struct RegionStack {

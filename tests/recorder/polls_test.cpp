@@ -46,6 +46,41 @@ TEST(Polls, ComputationBetweenThemIsAGap) {
   }
 }
 
+TEST(Polls, ComputationBeforeAFindIsAGapWhereTheSiteAlsoSpins) {
+  constexpr int64_t kWorkNs = 100'000;
+  constexpr int kRounds = 400;
+  // Work overlaps the wait, which sometimes outlasts it; or a short spin comes before the work.
+  for (const bool spins_first : {false, true}) {
+    const Recorded run = record([&] {
+      for (int round = 0; round < kRounds; ++round) {
+        const int polls = spins_first || round % 4 == 0 ? 40 : 4;
+        for (int poll = 1; poll <= polls; ++poll) {
+          if (poll == (spins_first ? polls : 3)) compute(kWorkNs);
+          poll_once(poll == polls);
+        }
+      }
+    });
+    EXPECT_GT(run.sum(kTest).gap, 0.9 * kWorkNs * kRounds) << spins_first;
+  }
+}
+
+TEST(Polls, ALoopThatWasLeftLongAgoIsNoOpenCall) {
+  const Recorded run = record([] {
+    registered_thread()->details->recording->thresholds.tight_gap = INT64_MAX;
+    while (current_thread->gate != kPolling) poll_once(false);
+    usleep(300'000);
+    const Recording& recording = *current_thread->details->recording;
+    for (const uint32_t seen = recording.drains; recording.drains < seen + 2;) usleep(10'000);
+  });
+  std::vector<uint32_t> open_sites;
+  run.file.read(format::Stream::catalog, [&](const format::RawRecord& record) {
+    if (const auto state = record.as<format::ThreadState>()) open_sites.push_back(state->open_site);
+  });
+  // The exit, before the last of them, ends the loop in any case.
+  ASSERT_GE(open_sites.size(), 2U);
+  EXPECT_EQ(open_sites.end()[-2], 0U);
+}
+
 TEST(Polls, RareStallsDoNotMakeALoopTimedForGood) {
   record([] {
     // A sanitizer or a slow machine may make no gap short enough by the usual limit.

@@ -1,6 +1,7 @@
 #include "probes/cuda/host_samples.h"
 
 #include "probes/cuda/bounded_table.h"
+#include "recorder/standing.h"
 
 namespace lagline::cuda {
 namespace {
@@ -66,15 +67,13 @@ void sample_host_threads(Time now) {
     if (thread == nullptr) return;
     const format::LiveThread* live = __atomic_load_n(&thread->live, __ATOMIC_RELAXED);
     if (live == nullptr) continue;
-    const uint32_t open_site = live->open_site.get();
+    const recorder::Standing standing = recorder::standing_of(*live);
     const uint64_t place = __atomic_load_n(&thread->place, __ATOMIC_RELAXED);
     const uint64_t count = watched.count.load(std::memory_order_relaxed);
-    watched.at(count) = {
-        .time = now,
-        .site = static_cast<uint16_t>(open_site != 0 ? open_site : live->last_site.get()),
-        .region =
-            static_cast<uint16_t>((place >> format::CellKey::kRegionShift) % format::kMaxRegions),
-        .in_call = open_site != 0};
+    watched.at(count) = {.time = now,
+                         .site = static_cast<uint16_t>(standing.site),
+                         .region = static_cast<uint16_t>(recorder::region_of(place)),
+                         .in_call = standing.in_call};
     watched.count.store(count + 1, std::memory_order_release);
   }
 }

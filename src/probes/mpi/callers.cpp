@@ -4,6 +4,7 @@
 
 #include "probes/mpi/library.h"
 #include "recorder/lock.h"
+#include "recorder/own_code.h"
 
 namespace lagline::mpi {
 namespace {
@@ -41,7 +42,7 @@ bool follows_named_call(uintptr_t return_address, [[maybe_unused]] const Module&
 
 bool judge_caller(uintptr_t return_address) {
   // What we forwarded to went on with a jump.
-  if (is_ours(reinterpret_cast<const void*>(return_address))) return true;
+  if (recorder::is_own_code(reinterpret_cast<const void*>(return_address))) return true;
   const Module module = module_at(return_address);
   const bool in_mpi = is_provider(return_address) ||
                       module.range.contains(reinterpret_cast<uintptr_t>(library.identity)) ||

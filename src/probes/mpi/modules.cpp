@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+#include "recorder/own_code.h"
 
 namespace lagline::mpi {
 namespace {
@@ -101,7 +101,7 @@ void* symbol_near(const Module& module, const char* name) {
   if (handle == nullptr) return nullptr;
   void* symbol = without_error(dlsym(handle, name));
   dlclose(handle);
-  return is_ours(symbol) ? nullptr : symbol;
+  return recorder::is_own_code(symbol) ? nullptr : symbol;
 }
 
 void* symbol_anywhere(const char* name) {
@@ -113,7 +113,5 @@ void* symbol_anywhere(const char* name) {
 }
 
 void pin(const Module& module) { reopen(module); }
-
-bool is_ours(const void* address) { return address >= __ehdr_start && address < __etext; }
 
 }  // namespace lagline::mpi

@@ -47,6 +47,5 @@ void* symbol_anywhere(const char* name);
 
 /// Keeps a library loaded, so that pointers into it stay good.
 void pin(const Module& module);
-bool is_ours(const void* address);
 
 }  // namespace lagline::mpi

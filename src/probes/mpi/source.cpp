@@ -8,6 +8,7 @@
 
 #include "recorder/keep_errno.h"
 #include "recorder/lock.h"
+#include "recorder/own_code.h"
 
 namespace lagline::mpi {
 namespace {
@@ -53,7 +54,7 @@ const void* definition_before_ours() {
         "MPI_Alltoall", "MPI_File_open",   "MPI_Put",      "mpi_init_",     "mpi_send_",
         "mpi_barrier_", "mpi_allreduce_"}) {
     const void* first = global_symbol(name);
-    if (first != nullptr && !is_ours(first) && is_definition(first)) return first;
+    if (first != nullptr && !recorder::is_own_code(first) && is_definition(first)) return first;
   }
   return nullptr;
 }

@@ -4,6 +4,7 @@
 
 #include "recorder/keep_errno.h"
 #include "recorder/linkage.h"
+#include "recorder/own_code.h"
 
 namespace lagline::mpi {
 namespace {
@@ -23,7 +24,7 @@ namespace {
 void clear_unmet_weak_references(const Module& module) {
   const recorder::Linkage linkage({module.bias, module.path, module.segments});
   linkage.for_each_address_taken([&](const recorder::Import& import) {
-    if (is_ours(*import.slot) && ELF64_ST_BIND(import.symbol.st_info) == STB_WEAK &&
+    if (recorder::is_own_code(*import.slot) && ELF64_ST_BIND(import.symbol.st_info) == STB_WEAK &&
         import.symbol.st_shndx == SHN_UNDEF && strncasecmp(import.name, "mpi_", 4) == 0 &&
         next_symbol(import.name) == nullptr && symbol_near(module, import.name) == nullptr) {
       linkage.rebind(import.slot, nullptr, /*may_wait=*/true);

@@ -12,16 +12,12 @@
 #include "probes/openmp/ompt.h"
 #include "recorder/calls.h"
 #include "recorder/keep_errno.h"
+#include "recorder/own_code.h"
 
 #define LAGLINE_LIST(...) __VA_ARGS__
 
-// The linker's marks for the start of this library and the end of its code.
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
-
 namespace lagline::openmp {
 namespace {
-
-bool is_ours(const void* code) { return code >= __ehdr_start && code < __etext; }
 
 /// Each has a set of wrappers. The modules of any further one are bound to it directly.
 constexpr size_t kMostRuntimes = 4;
@@ -82,8 +78,9 @@ Result start_team(Body body, void* data, Rest... rest) {
 
 /// After a tail call the return address is ours, and the region's own code is the best there is.
 [[gnu::noinline]] bool begin_wait_from(WaitFor what, const void* return_address) {
-  return begin_wait(
-      what, is_ours(return_address) ? region_code() : reinterpret_cast<uintptr_t>(return_address));
+  return begin_wait(what, recorder::is_own_code(return_address)
+                              ? region_code()
+                              : reinterpret_cast<uintptr_t>(return_address));
 }
 
 template <size_t kRuntime, Entry kEntry, WaitFor kWhat, class Result>
@@ -151,7 +148,7 @@ bool bind_module(const recorder::LoadedModule& module, const Runtime& runtime) {
       // Until its first call, a slot leads back into its own module.
       const bool ours_to_bind =
           starts_team(static_cast<Entry>(i))
-              ? is_ours(bound)
+              ? recorder::is_own_code(bound)
               : !runtime.has_tool_interface && (bound == real || linkage.contains(bound));
       if (ours_to_bind && bound != targets[i]) changed |= linkage.rebind(import.slot, targets[i]);
     }

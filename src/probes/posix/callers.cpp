@@ -6,8 +6,7 @@
 #include "recorder/calls.h"
 #include "recorder/keep_errno.h"
 #include "recorder/modules.h"
-
-extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+#include "recorder/own_code.h"
 
 namespace lagline::posix {
 namespace {
@@ -61,8 +60,7 @@ const recorder::Name* open_call(Caller caller) {
 }  // namespace
 
 Owner owner_of(Caller caller) {
-  const auto* address = reinterpret_cast<const char*>(caller.pc);
-  if (address >= __ehdr_start && address < __etext) return Owner::plumbing;
+  if (recorder::is_own_code(reinterpret_cast<const void*>(caller.pc))) return Owner::plumbing;
   const Code code = code_at(caller.pc);
   const recorder::Name* within = open_call(caller);
   // Within a call, the executable's code is a callback or a signal handler.
