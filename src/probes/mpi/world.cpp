@@ -47,12 +47,12 @@ void learn_world() {
   library.pmpi.group_free(&group);
   if (world_claimed.exchange(true)) return;
   recorder::emit(format::Stream::catalog, format::World{rank, size, library_version().view()});
-  // Else a rank whose host is lost in its first second would not be known as one.
-  recorder::write_now();
   open_channels(size);
   open_request_table();
   add_predefined_communicators(rank, size);
   world_known.store(true, std::memory_order_release);
+  // Else a rank whose host is lost in its first second would not be known as one.
+  recorder::write_now();
 }
 
 void learn_initialized_world() {
