@@ -88,7 +88,12 @@ Word replacing_stream(Id id, const Arguments& given, Caller /*caller*/) {
 
 Word closing_range(Id id, const Arguments& given, Caller /*caller*/) {
   const Word result = forward(id, given);
-  forget_range(given.integer(0), function_of(id).at == 1 ? given.integer(1) : UINT32_MAX);
+  constexpr int kOnlyOnExec = 1 << 2;  // CLOSE_RANGE_CLOEXEC
+  if (function_of(id).at != 1) {
+    forget_range(given.integer(0), UINT32_MAX);
+  } else if (static_cast<int>(result) == 0 && (given.integer(2) & kOnlyOnExec) == 0) {
+    forget_range(given.integer(0), given.integer(1));
+  }
   return result;
 }
 
