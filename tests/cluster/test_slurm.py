@@ -30,10 +30,12 @@ def test_before_an_srun_that_is_told_to_pass_on_nothing(tmp_path):
         tmp_path,
         f"""lagline run -o run -- srun {words} >/dev/null
         MINE=1 SLURM_EXPORT_ENV=NONE lagline run --trace -- \
-            srun -l /bin/sh -c 'echo $LAGLINE_TRACE ${{MINE-unset}} $0' --export=argument""",
+            srun -l /bin/sh -c 'echo $LAGLINE_TRACE ${{MINE-unset}} $0' --export=argument
+        mkdir there && cp /bin/echo there/only-there
+        lagline run -- srun --chdir=there -n1 ./only-there --export=argument""",
     )
     assert world(report(tmp_path / "run")) == WHOLE
-    assert result.stdout == "0: 1 unset --export=argument\n"
+    assert result.stdout == "0: 1 unset --export=argument\n--export=argument\n"
 
 
 def test_another_step_may_not_join_but_a_requeued_job_goes_beside(tmp_path):

@@ -34,6 +34,12 @@ std::string_view without_dashes(std::string_view word) {
   return word;
 }
 
+/// As in `--ntasks=2` and `-n2`.
+bool holds_its_value(std::string_view option) {
+  return option.find('=') != std::string_view::npos ||
+         (option.size() > 2 && option[1] != '-' && option[2] >= '0' && option[2] <= '9');
+}
+
 }  // namespace
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
@@ -77,7 +83,7 @@ bool Words::is_option(size_t at) const {
                            ? 2
                        : is_one_of(name, {"J", "job-name", "launcher", "launcher-exec"}) ? 1
                                                                                          : 0;
-      may_be_value = certain_values == 0 && word.find('=') == std::string_view::npos;
+      may_be_value = certain_values == 0 && !holds_its_value(word);
     } else {
       in_program = !may_be_value || names_program(words_[i]);
       may_be_value = false;
