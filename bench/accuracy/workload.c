@@ -1,7 +1,7 @@
 // MPI programs for the accuracy benchmark.
 // Usage: workload PATTERN HABIT SECONDS LOG [START END FACTOR]
 //
-// PATTERN: halo, collective, pipeline or workers.
+// PATTERN: halo, polled (a halo that tests instead of waiting), collective, pipeline or workers.
 // HABIT: steady, phase, growth, heavy, imbalance or warm-up.
 // Between the Unix times START and END, all ranks do FACTOR times the work.
 // Each rank writes LOG.RANK, with a line for each step: its Unix time, its units of work, and the
@@ -82,7 +82,7 @@ static void compute(void (*kernel)(int), double size) {
   steps[step_count++].cpu = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - cpu;
 }
 
-static void run_halo(void) {
+static void run_halo(int polled) {
   const int left = (rank + ranks - 1) % ranks;
   const int right = (rank + 1) % ranks;
   for (int step = 1, done = 0; !done; ++step) {
@@ -92,7 +92,8 @@ static void run_halo(void) {
     MPI_Irecv(grid[0][kRows - 1], kWidth, MPI_DOUBLE, right, 1, MPI_COMM_WORLD, &requests[1]);
     MPI_Isend(grid[0][kRows - 2], kWidth, MPI_DOUBLE, right, 0, MPI_COMM_WORLD, &requests[2]);
     MPI_Isend(grid[0][1], kWidth, MPI_DOUBLE, left, 1, MPI_COMM_WORLD, &requests[3]);
-    MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+    for (int all = 0; polled && !all;) MPI_Testall(4, requests, &all, MPI_STATUSES_IGNORE);
+    if (!polled) MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
     if (step % 20 != 0) continue;
     done = progress() >= 1;
     MPI_Bcast(&done, 1, MPI_INT, 0, MPI_COMM_WORLD);
@@ -177,7 +178,7 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   began = clock_seconds(CLOCK_REALTIME);
-  if (is(argv[1], "halo")) run_halo();
+  if (is(argv[1], "halo") || is(argv[1], "polled")) run_halo(is(argv[1], "polled"));
   if (is(argv[1], "collective")) run_collective();
   if (is(argv[1], "pipeline")) run_pipeline();
   if (is(argv[1], "workers")) rank == 0 ? run_master() : run_worker();

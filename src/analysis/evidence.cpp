@@ -59,16 +59,26 @@ Account account_of_faults(const Spell& lead, const Activity& seen) {
 
 Account account_of_network(const Step& step, const Spell& lead) {
   double usual_s = 0, taken_s = 0;
+  const SlowTransfers* longest = nullptr;
   for (const SlowTransfers& slow : step.slow_transfers) {
     if (slow.track != lead.track || slow.end_s < lead.start_s || slow.start_s > lead.end_s)
       continue;
     usual_s += slow.usual_s;
     taken_s += slow.taken_s;
+    if (longest == nullptr || slow.taken_s > longest->taken_s) longest = &slow;
   }
   const std::string how =
       usual_s > 0 ? fmt::format("{:.1f} times as long", taken_s / usual_s) : "longer";
-  return {fmt::format("transfers of the same size took {}, although both sides were ready", how),
-          "Look for other traffic or errors on the links between these hosts."};
+  Account account{
+      fmt::format("transfers of the same size took {}, although both sides were ready", how),
+      "Look for other traffic or errors on the links between these hosts."};
+  if (longest != nullptr && longest->context != 0) {
+    account.evidence += "; in a collective, any member's link may be the slow one";
+  } else if (longest != nullptr && longest->suspects.size() > 1) {
+    account.evidence += fmt::format("; the slow sender is one of {}, which one call awaited",
+                                    ranks_text(longest->suspects));
+  }
+  return account;
 }
 
 Account account_of(const Step& step, const Spell& lead) {

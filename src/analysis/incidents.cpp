@@ -41,19 +41,35 @@ std::vector<Episode> group_spells(std::vector<Spell> spells) {
       episodes.push_back({{std::move(spell)}});
     }
   }
+  // A rank that only waited for those at a slow link finds its own transfers a little slower too.
+  for (Episode& episode : episodes) {
+    if (episode.lead().cause != Cause::network) continue;
+    const double least_s = episode.lead().total_s() / 4;
+    std::erase_if(episode.spells, [&](const Spell& spell) { return spell.total_s() < least_s; });
+  }
   return episodes;
 }
 
-/// Both ends of a slow link are its culprits, even if one of them never waits.
+/// Both ends of a slow link are its culprits, even if one of them never waits. In a collective, any
+/// member may be one.
 void add_far_ends(const Step& step, const Episode& episode, std::set<int>& ranks) {
   const Spell& lead = episode.lead();
-  const std::set<int> near = ranks;
+  std::vector<const SlowTransfers*> within;
   for (const SlowTransfers& slow : step.slow_transfers) {
     const double shared_s = std::min(slow.end_s, lead.end_s) - std::max(slow.start_s, lead.start_s);
-    if (slow.peer && near.contains(slow.track->rank->rank) && shared_s > lead.length_s() / 2 &&
-        slow.taken_s - slow.usual_s > 1e-3 * lead.total_s()) {
-      ranks.insert(*slow.peer);
+    if (ranks.contains(slow.track->rank->rank) && shared_s > lead.length_s() / 2) {
+      within.push_back(&slow);
     }
+  }
+  const auto worst = std::ranges::max_element(within, {}, &SlowTransfers::excess_s);
+  std::set<uint32_t> contexts;
+  for (const SlowTransfers* slow : within) {
+    if (!slow->counts_beside(**worst)) continue;
+    ranks.insert(slow->suspects.begin(), slow->suspects.end());
+    if (slow->context != 0) contexts.insert(slow->context);
+  }
+  for (const auto& [context, members] : step.members) {
+    if (contexts.contains(context)) ranks.insert(members.begin(), members.end());
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/held_by_links.h"
 #include "analysis/statistics.h"
 #include "analysis/timed_calls.h"
 
@@ -53,10 +54,12 @@ void note_slow_transfers(const Track& track, const std::vector<TimedCall>& calls
     const std::optional<int> peer = call.peer >= 0 ? std::optional(call.peer) : std::nullopt;
     auto known = std::find_if(step.slow_transfers.begin() + first, step.slow_transfers.end(),
                               [&](const SlowTransfers& slow) {
-                                return slow.peer == peer && call.done_s < slow.end_s + 1;
+                                return slow.peer == peer && slow.context == call.context &&
+                                       call.done_s < slow.end_s + 1;
                               });
     if (known == step.slow_transfers.end()) {
       known = step.slow_transfers.insert(known, {&track, call.done_s - call.duration_s, 0, peer});
+      known->context = call.context;
     }
     known->end_s = call.done_s;
     known->usual_s += call.usual_s;
@@ -64,78 +67,12 @@ void note_slow_transfers(const Track& track, const std::vector<TimedCall>& calls
   }
 }
 
-/// By bin: for how long any rank may have been off its core at a time.
-std::vector<float> absences(const Step& step) {
-  // A rank that yields to a busy process loses whole turns, which its many short absences hide.
-  constexpr double kTurnS = 0.004;
-  std::vector<float> longest_s(step.bins);
-  for (const Track* track : step.tracks) {
-    for (size_t index = track->lane.first_bin; track->main && index < track->lane.end_bin();
-         ++index) {
-      const Bin& bin = track->lane.at(index);
-      const double mean_s = bin.excess_s.of(Cause::preempted) / std::max(1.0F, bin.preemptions);
-      const double least_s = bin.stalled_wait_s > 0.75 * bin.wait_s ? kTurnS : 0;
-      longest_s[index] = std::max<double>(
-          longest_s[index], std::max(mean_s, least_s) + bin.throttled_s + bin.steal_s);
-    }
-  }
-  return longest_s;
-}
-
-/// By bin: the largest share of a rank's sampled call time that went on transfers between hosts
-/// which outlasted so many turns on a core that no scheduler can have caused it.
-std::vector<float> shares_held_by_links(const Step& step, const TimedCalls& timed) {
-  constexpr double kTurnsForHandshake = 6;
-  constexpr double kBytesPerTurn = 64 << 10;
-  const std::vector<float> absence_s = absences(step);
-  std::vector<float> shares(step.bins);
-  for (size_t index = 0; index < step.processes.size(); ++index) {
-    const std::vector<Track>& tracks = step.processes[index]->tracks;
-    const auto main =
-        std::find_if(tracks.begin(), tracks.end(), [](const Track& t) { return t.main; });
-    if (main == tracks.end()) continue;
-    const Lane& lane = main->lane;
-    std::vector<double> held_s(lane.bins.size()), all_s(lane.bins.size());
-    for (const TimedCall& call : timed.by_process[index]) {
-      const double turns = kTurnsForHandshake + std::exp2(call.size / 2.0) / kBytesPerTurn;
-      const double slow_s =
-          call.far && call.transfer_s > 4 * call.usual_s ? call.transfer_s - call.usual_s : 0;
-      lane.spread(call.done_s - call.duration_s, call.done_s, [&](size_t bin, double share) {
-        all_s[bin] += share * call.duration_s;
-        if (slow_s > turns * absence_s[lane.first_bin + bin]) held_s[bin] += share * slow_s;
-      });
-    }
-    for (size_t bin = 0; bin < held_s.size(); ++bin) {
-      float& share = shares[lane.first_bin + bin];
-      share = std::max<double>(share, ratio(held_s[bin], all_s[bin]));
-    }
-  }
-  return shares;
-}
-
-/// Ranks that share cores push each other off them while they spin. That costs nothing while they
-/// would have waited for a link anyway.
-void excuse_preempted_waiting(Step& step, const TimedCalls& timed) {
-  const std::vector<float> shares = shares_held_by_links(step, timed);
-  for (Track* track : step.tracks) {
-    for (size_t i = 0; track->main && i < track->lane.bins.size(); ++i) {
-      const float share = shares[track->lane.first_bin + i];
-      if (share < 0.5) continue;
-      Bin& bin = track->lane.bins[i];
-      float& preempted_s = bin.excess_s.of(Cause::preempted);
-      const float excused_s = std::max(0.0F, std::min(preempted_s, bin.stalled_wait_s));
-      preempted_s -= excused_s;
-      bin.stalled_wait_s -= excused_s;
-    }
-  }
-}
-
 /// A call that waits for several messages does not tell which was slow. Senders that reached
-/// somebody quickly meanwhile are cleared, and of the rest the one that most receivers suspect is
-/// it.
-class Suspects {
+/// somebody quickly meanwhile are cleared. Of the rest those are kept whom most receivers suspect,
+/// and of these, any whose own transfers were slow.
+class SlowSenders {
  public:
-  explicit Suspects(const std::vector<Receipt>& receipts) {
+  explicit SlowSenders(const std::vector<Receipt>& receipts) {
     for (const Receipt& receipt : receipts) {
       by_sender_[receipt.from].push_back(&receipt);
       by_receiver_[receipt.to].push_back(&receipt);
@@ -144,27 +81,31 @@ class Suspects {
 
   void name_senders(std::vector<SlowTransfers>& slow_transfers) {
     std::vector<std::set<int>> suspects;
-    std::map<int, std::vector<const SlowTransfers*>> accusers;
+    std::map<int, std::vector<const SlowTransfers*>> accusers, own;
     for (const SlowTransfers& slow : slow_transfers) {
-      suspects.push_back(slow.peer ? std::set{*slow.peer} : suspects_of(slow));
+      suspects.push_back(slow.context == 0 ? suspects_of(slow) : std::set<int>());
       for (const int rank : suspects.back()) accusers[rank].push_back(&slow);
+      own[slow.track->rank->rank].push_back(&slow);
     }
     for (size_t i = 0; i < suspects.size(); ++i) {
       SlowTransfers& slow = slow_transfers[i];
-      ptrdiff_t most = 0;
+      const auto bears_on_it = [&](const SlowTransfers* other) {
+        return other->overlaps(slow) && other->counts_beside(slow);
+      };
+      std::pair<ptrdiff_t, bool> most;
       for (const int rank : suspects[i]) {
-        const ptrdiff_t count = std::count_if(
-            accusers[rank].begin(), accusers[rank].end(), [&](const SlowTransfers* other) {
-              return other->start_s <= slow.end_s && slow.start_s <= other->end_s;
-            });
-        if (count >= most) slow.peer = count > most ? std::optional(rank) : std::nullopt;
-        most = std::max(most, count);
+        const std::pair signs(std::ranges::count_if(accusers[rank], bears_on_it),
+                              std::ranges::any_of(own[rank], bears_on_it));
+        if (signs > most) slow.suspects.clear();
+        if (signs >= most) slow.suspects.push_back(rank);
+        most = std::max(most, signs);
       }
     }
   }
 
  private:
   std::set<int> suspects_of(const SlowTransfers& slow) {
+    if (slow.peer) return {*slow.peer};
     // The link may have been well at the edges.
     const double edge_s = (slow.end_s - slow.start_s) / 5;
     const auto within = [&](const Receipt* receipt) {
@@ -195,7 +136,8 @@ class Suspects {
 }  // namespace
 
 void explain_by_transfers(Step& step) {
-  const TimedCalls timed = time_calls(step);
+  TimedCalls timed = time_calls(step);
+  step.members = std::move(timed.members);
   excuse_preempted_waiting(step, timed);
   // Waiting is put down to the network only beyond what any rank's own excess could have caused.
   std::vector<float> most_excess_s(step.bins);
@@ -225,7 +167,7 @@ void explain_by_transfers(Step& step) {
       note_slow_transfers(track, calls, step);
     }
   }
-  if (!step.slow_transfers.empty()) Suspects(timed.receipts).name_senders(step.slow_transfers);
+  if (!step.slow_transfers.empty()) SlowSenders(timed.receipts).name_senders(step.slow_transfers);
 }
 
 }  // namespace lagline::analysis

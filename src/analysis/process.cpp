@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "analysis/classes.h"
 #include "analysis/endings.h"
 #include "analysis/intruders.h"
@@ -27,6 +29,9 @@ class ProcessReader : public ProcessContext {
         places_(reading.places, catalog),
         trails_(4 * reading.most_bins) {
     identify(identity);
+    for (const format::Cell& cell : catalog.cells) {
+      if (cell.kind == format::CellKind::empty_poll) poll_sites_.insert(cell.site);
+    }
   }
 
   void read() {
@@ -119,7 +124,9 @@ class ProcessReader : public ProcessContext {
       return use != Use::local && (use != Use::wait || name.domain != Domain::mpi);
     };
     read_slices(file_, clock_, [&](Slice& slice) {
-      if (inexact_) estimate_off_core(slice, looks_[slice.thread], sleeps);
+      if (inexact_)
+        estimate_off_core(slice, looks_[slice.thread], timed_threads_.contains(slice.thread),
+                          sleeps);
       visit(slice);
     });
   }
@@ -150,6 +157,7 @@ class ProcessReader : public ProcessContext {
     looks.push_back(look);
     extend_life(witness.thread, look.start_s, look.end_s);
     inexact_ = inexact_ || !witness.exact;
+    if (witness.exact) timed_threads_.insert(witness.thread);
     if (witness.competitor.empty()) return;
     std::string text =
         fmt::format("{} (pid {}) ran on its core", witness.competitor, witness.competitor_pid);
@@ -179,6 +187,7 @@ class ProcessReader : public ProcessContext {
          .peer = collective ? group_size(catalog_, envelope.group) : envelope.peer,
          .size_bucket = static_cast<uint8_t>(format::size_bucket(envelope.bytes)),
          .kind = envelope.kind,
+         .polled = poll_sites_.contains(transfer.site),
          .delay_s = duration_s(transfer.delay),
          .duration_s = duration_s(transfer.duration),
          .site = transfer.site,
@@ -261,6 +270,9 @@ class ProcessReader : public ProcessContext {
   int64_t peak_bytes_ = 0;
   SampledFunctions samples_;
   bool inexact_ = false;
+  /// Those whose context switches were timed, at least for a while.
+  std::set<uint32_t> timed_threads_;
+  std::set<uint32_t> poll_sites_;
   uint32_t side_threshold_ = UINT32_MAX;
   /// By thread.
   std::map<uint32_t, std::pair<double, double>> lives_;

@@ -30,6 +30,9 @@ struct Side {
   int32_t peer = 0;
   uint8_t size_bucket = 0;
   format::TransferKind kind = format::TransferKind::send;
+  /// A poll completed it. Any interrupt starts a polling loop anew, so it may have been awaited
+  /// ever since it was posted.
+  bool polled = false;
   /// The call that completed it began `delay_s` after it was posted.
   float delay_s = 0;
   float duration_s = 0;
@@ -37,6 +40,7 @@ struct Side {
   double posted_s = 0;
 
   double called_s() const { return posted_s + delay_s; }
+  double awaited_s() const { return polled ? posted_s : called_s(); }
   double done_s() const { return called_s() + duration_s; }
 };
 

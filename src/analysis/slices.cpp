@@ -133,21 +133,43 @@ void read_slices(const format::ProcessFile& file, RunClock clock,
   close();
 }
 
-void estimate_off_core(Slice& slice, const std::vector<Look>& looks,
+/// A call that spins and yields switches so often that the records of it are lost. The rest of the
+/// slice has its own, so what is missing goes to the calls. False if they cannot have held it.
+static bool add_lost_yields(Slice& slice, double preempted_ns, double blocked_ns) {
+  double room_ns = 0;
+  for (const format::SliceRow& row : slice.rows) {
+    const format::Sums& sums = row.sums;
+    preempted_ns -= sums.gap_preempted_ns + sums.call_preempted_ns;
+    blocked_ns -= sums.gap_blocked_ns + sums.call_blocked_ns;
+    room_ns += sums.call - sums.call_preempted_ns - sums.call_blocked_ns;
+  }
+  // A look and a slice do not cover quite the same time.
+  const double slack_ns = 0.2 * (slice.end_s - slice.start_s) / kSecondsPerNs;
+  if (blocked_ns > slack_ns || preempted_ns > room_ns + slack_ns) return false;
+  const double share = std::clamp(ratio(preempted_ns, room_ns), 0.0, 1.0);
+  for (format::SliceRow& row : slice.rows) {
+    format::Sums& sums = row.sums;
+    sums.call_preempted_ns += share * (sums.call - sums.call_preempted_ns - sums.call_blocked_ns);
+  }
+  return true;
+}
+
+void estimate_off_core(Slice& slice, const std::vector<Look>& looks, bool switches_are_timed,
                        const std::function<bool(uint32_t)>& sleeps) {
   double preempted_ns = 0;
   double blocked_ns = 0;
+  double timed_ns = 0;
   auto look = std::partition_point(looks.begin(), looks.end(),
                                    [&](const Look& l) { return l.end_s <= slice.start_s; });
   for (; look != looks.end() && look->start_s < slice.end_s; ++look) {
-    if (look->exact) continue;
     const double overlap_s =
         std::min(look->end_s, slice.end_s) - std::max(look->start_s, slice.start_s);
     const double share = std::max(0.0, ratio(overlap_s, look->end_s - look->start_s));
-    preempted_ns += share * look->preempted_s / kSecondsPerNs;
-    blocked_ns += share * look->blocked_s / kSecondsPerNs;
+    (look->exact ? timed_ns : preempted_ns) += share * look->preempted_s / kSecondsPerNs;
+    blocked_ns += look->exact ? 0 : share * look->blocked_s / kSecondsPerNs;
   }
   if (preempted_ns + blocked_ns <= 0) return;
+  if (switches_are_timed && add_lost_yields(slice, timed_ns + preempted_ns, blocked_ns)) return;
 
   // Sleep goes first to calls that sleep, and then to computation.
   double gaps_ns = 0, calls_ns = 0, sleeping_ns = 0;

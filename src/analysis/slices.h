@@ -75,7 +75,7 @@ void read_slices(const format::ProcessFile& file, RunClock clock,
 
 /// Without timed context switches, rows hold no off-core time. This shares out what the scheduler's
 /// totals show. `sleeps(cell)` says whether a cell's call is one that gives up its core.
-void estimate_off_core(Slice& slice, const std::vector<Look>& looks,
+void estimate_off_core(Slice& slice, const std::vector<Look>& looks, bool switches_are_timed,
                        const std::function<bool(uint32_t)>& sleeps);
 
 }  // namespace lagline::analysis

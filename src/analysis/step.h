@@ -14,6 +14,19 @@ struct SlowTransfers {
   std::optional<int> peer;
   double usual_s = 0;
   double taken_s = 0;
+  /// If they were collectives: a key of `Step::members`.
+  uint32_t context = 0;
+  /// Otherwise: the other end is one of these.
+  std::vector<int> suspects;
+
+  double excess_s() const { return taken_s - usual_s; }
+  bool overlaps(const SlowTransfers& other) const {
+    return other.start_s <= end_s && start_s <= other.end_s;
+  }
+  /// Beside a slow link, the scheduler's noise slows other transfers a little.
+  bool counts_beside(const SlowTransfers& other) const {
+    return excess_s() >= 0.15 * other.excess_s();
+  }
 };
 
 struct Step {
@@ -26,6 +39,8 @@ struct Step {
   /// What an incident or a finding must cost to be worth a line.
   double least_cost_s = 0;
   std::vector<SlowTransfers> slow_transfers;
+  /// By context: the ranks of a communicator.
+  std::map<uint32_t, std::vector<int>> members;
 };
 
 /// The ranks of these tracks, sorted and each once.

@@ -64,6 +64,7 @@ class Readiness {
   double of(size_t process, size_t side) const { return ready_s_[process][side]; }
   bool is_far(size_t process, size_t side) const { return far_[process][side]; }
   std::vector<Receipt> take_receipts() { return std::move(receipts_); }
+  std::map<uint32_t, std::vector<int>> take_members() { return std::move(members_); }
 
  private:
   using Match = std::span<const SideRef>;
@@ -97,8 +98,14 @@ class Readiness {
     }
   }
 
+  void learn_members(Match match) {
+    std::vector<int>& ranks = members_[side_at(match[0]).context];
+    if (!ranks.empty()) return;
+    for (const SideRef member : match) ranks.push_back(step_.processes[member.process]->rank.rank);
+  }
+
   void learn_clocks(Match match) {
-    if (side_at(match[0]).kind == TransferKind::collective) return;
+    if (side_at(match[0]).kind == TransferKind::collective) return learn_members(match);
     const bool sender_first = side_at(match[0]).kind == TransferKind::send;
     const SideRef send = match[sender_first ? 0 : 1];
     const SideRef receive = match[sender_first ? 1 : 0];
@@ -126,7 +133,7 @@ class Readiness {
   void set_ready(Match match) {
     const bool collective = side_at(match[0]).kind == TransferKind::collective;
     const SideRef last = *std::max_element(match.begin(), match.end(), [&](SideRef a, SideRef b) {
-      return side_at(a).called_s() < side_at(b).called_s();
+      return side_at(a).awaited_s() < side_at(b).awaited_s();
     });
     const bool far = std::any_of(match.begin(), match.end(), [&](SideRef ref) {
       return hosts_[ref.process] != hosts_[last.process];
@@ -137,7 +144,7 @@ class Readiness {
       const double skew = skew_s(other, match[i]);
       const double done_s = side_at(match[i]).done_s();
       // A large transfer may make no progress until the other side waits for it too.
-      const double called_s = side_at(other).called_s() + skew;
+      const double called_s = side_at(other).awaited_s() + skew;
       const double posted_s = side_at(other).posted_s + skew;
       ready_s_[match[i].process][match[i].side] =
           called_s <= done_s ? called_s : std::min(posted_s, done_s);
@@ -149,6 +156,7 @@ class Readiness {
   std::vector<std::vector<double>> ready_s_;
   std::vector<std::vector<bool>> far_;
   std::vector<Receipt> receipts_;
+  std::map<uint32_t, std::vector<int>> members_;
   std::map<std::pair<uint32_t, uint32_t>, double> least_flights_s_;
 };
 
@@ -166,7 +174,9 @@ std::vector<TimedCall> timed_calls(const Process& process, size_t index, const R
   for (size_t first = 0, end = 0; first < sides.size(); first = end) {
     const Side& head = sides[first];
     TimedCall call{.site = head.site, .peer = head.peer, .done_s = head.done_s()};
-    call.transfer_s = call.duration_s = head.duration_s;
+    call.duration_s = head.polled ? head.duration_s + head.delay_s : head.duration_s;
+    call.transfer_s = call.duration_s;
+    if (head.kind == TransferKind::collective) call.context = head.context;
     bool matched = true;
     for (; end < sides.size() && (end == first || in_one_call(head, sides[end])); ++end) {
       const double ready_s = ready.of(index, end);
@@ -186,6 +196,17 @@ std::vector<TimedCall> timed_calls(const Process& process, size_t index, const R
   return calls;
 }
 
+/// Of a few in a row, which evens out whose turn it was on a core.
+float typical_mean(const std::vector<float>& times_s) {
+  constexpr size_t kInARow = 8;
+  std::vector<float> means_s;
+  for (size_t end = kInARow; end <= times_s.size(); end += kInARow) {
+    const auto last = times_s.begin() + end;
+    means_s.push_back(std::accumulate(last - kInARow, last, 0.0F) / kInARow);
+  }
+  return quantile(std::move(means_s), 0.4);
+}
+
 /// Drops calls of a kind that is too rare to have a usual time.
 void set_usual_times(std::vector<TimedCall>& calls) {
   constexpr size_t kLeastCalls = 8;
@@ -196,19 +217,24 @@ void set_usual_times(std::vector<TimedCall>& calls) {
     if (call.transfer_s < call.duration_s) kinds[call.kind()][1].push_back(call.transfer_s);
   }
   std::map<decltype(TimedCall().kind()), double> usual_s;
+  std::map<decltype(TimedCall().kind()), float> typical_s;
   for (const auto& [kind, times] : kinds) {
     if (times[0].size() < kLeastCalls) continue;
     usual_s[kind] = std::max(quiet_level(times[0], 0.5), quantile(times[1], 0.1));
+    typical_s[kind] = typical_mean(times[0]);
   }
   std::erase_if(calls, [&](const TimedCall& call) { return !usual_s.contains(call.kind()); });
-  for (TimedCall& call : calls) call.usual_s = usual_s[call.kind()];
+  for (TimedCall& call : calls) {
+    call.usual_s = usual_s[call.kind()];
+    call.typical_s = typical_s[call.kind()];
+  }
 }
 
 }  // namespace
 
 TimedCalls time_calls(Step& step) {
   Readiness readiness(step);
-  TimedCalls timed{.receipts = readiness.take_receipts()};
+  TimedCalls timed{.receipts = readiness.take_receipts(), .members = readiness.take_members()};
   for (size_t index = 0; index < step.processes.size(); ++index) {
     Process& process = *step.processes[index];
     set_usual_times(timed.by_process.emplace_back(timed_calls(process, index, readiness)));

@@ -16,11 +16,15 @@ struct TimedCall {
   int peer = 0;
   /// One of the other sides is on another host.
   bool far = false;
+  /// Of a collective; else 0.
+  uint32_t context = 0;
   double done_s = 0;
   double duration_s = 0;
   /// From when everybody was ready.
   double transfer_s = 0;
-  double usual_s = 0;
+  /// That of its kind when quiet, and for most of the run, which on shared cores is far more.
+  float usual_s = 0;
+  float typical_s = 0;
 
   auto kind() const { return std::tuple(site, size, peer); }
 };
@@ -38,6 +42,8 @@ struct TimedCalls {
   /// In the order of the step's processes.
   std::vector<std::vector<TimedCall>> by_process;
   std::vector<Receipt> receipts;
+  /// By context: the ranks of a communicator.
+  std::map<uint32_t, std::vector<int>> members;
 };
 
 /// Frees the processes' samples.

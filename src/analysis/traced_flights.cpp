@@ -111,15 +111,15 @@ class Launch {
   }
 
   /// Returns how far the trace has come, unless it has ended.
-  std::optional<int64_t> read_some(Trace& trace, Flights& flights) {
+  [[gnu::flatten]] std::optional<int64_t> read_some(Trace& trace, Flights& flights) {
     constexpr int kEvents = 64;
     const Correspondent& member = *trace.member;
     int64_t end_ns = 0;
     for (int i = 0; i < kEvents; ++i) {
-      const format::Event* event = trace.reader.next();
-      if (event == nullptr) return std::nullopt;
-      end_ns = static_cast<int64_t>(member.to_run_ns + event->end);
-      for (const format::Envelope& envelope : event->transfers) {
+      format::Event event;
+      if (!trace.reader.read(event)) return std::nullopt;
+      end_ns = static_cast<int64_t>(member.to_run_ns + event.end);
+      for (const format::Envelope& envelope : event.transfers) {
         if (envelope.kind < format::TransferKind::collective && envelope.context != 0 &&
             is_far(member, envelope.peer)) {
           add_side(member, envelope, end_ns, flights);

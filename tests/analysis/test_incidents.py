@@ -150,7 +150,10 @@ def test_a_slow_link(job, pattern, skew):
 
 
 def test_slow_collectives(job):
-    assert only_incident(job("pattern=collective", "link=1:3:6:60"))["cause"] == "network"
+    document = job("pattern=collective", "link=1:3:6:60")
+    incident = only_incident(document)
+    assert incident["cause"] == "network" and len(incident["ranks"]) == len(document["ranks"])
+    assert "any member's link" in incident["evidence"]
 
 
 def test_a_slow_disk(job):

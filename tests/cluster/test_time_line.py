@@ -12,10 +12,11 @@ from support import execute, lagline, report
 
 CLOCKS = ["true", "+2.5 x1.002", "-3600 x0.999", "-0.04 x1.0005"]
 DRIFTS_PPM = [0, 2000, -1000, 500]
+STEPS = 600
 LAUNCH = on_nodes(OPEN_MPI, 1, 2, 3, 4)
 
 
-def check_against_true_clocks(document, output):
+def check_against_true_clocks(document, output, most_error_s=0.1):
     """Each rank read its clock against the kernel's before its first step and after its last."""
     readings = defaultdict(list)
     for rank, true_s, ahead_s in re.findall(r"^clock (\d) (\S+) (\S+)", output, re.MULTILINE):
@@ -32,7 +33,7 @@ def check_against_true_clocks(document, output):
         middle_s = (first_s + last_s) / 2
         found_s = clock["offset_s"] + 1e-6 * clock["drift_ppm"] * middle_s
         assert found_s == approx((first_ahead_s + last_ahead_s) / 2, abs=clock["error_s"] + 2e-5)
-        assert clock["error_s"] < 0.03
+        assert clock["error_s"] < most_error_s
 
 
 def flights_ns(archive):
@@ -52,11 +53,10 @@ def flights_ns(archive):
     ]
 
 
-def test_one_time_line_and_a_slow_link(tmp_path):
-    steps = 600
-    result = on_hosts(
-        tmp_path,
-        f"""lagline run -o run --trace -- {LAUNCH} {exchange(OPEN_MPI)} halo {steps} 16000 |
+def slow_the_last_link(folder, pattern, flags=""):
+    return on_hosts(
+        folder,
+        f"""lagline run -o run {flags} -- {LAUNCH} {exchange(OPEN_MPI)} {pattern} {STEPS} 16000 |
         while read -r line; do
             echo "$line"
             case $line in
@@ -70,9 +70,21 @@ def test_one_time_line_and_a_slow_link(tmp_path):
         done""",
         CLOCKS,
     )
+
+
+def test_a_slow_link_is_found_where_the_ranks_poll(tmp_path):
+    slow_the_last_link(tmp_path, "polled")
+    incidents = report(tmp_path / "run")["incidents"]
+    incident = next(each for each in incidents if each["cause"] == "network")
+    assert incident["hosts"] == ["node3", "node4"]
+
+
+def test_one_time_line_and_a_slow_link(tmp_path):
+    result = slow_the_last_link(tmp_path, "halo", "--trace")
     document = report(tmp_path / "run")
     assert summaries(result.stderr) == 1 and "clocks: 4 hosts aligned to within" in result.stderr
-    check_against_true_clocks(document, result.stdout)
+    # If the estimate is split into pieces, one of them may have only the slow link's messages.
+    check_against_true_clocks(document, result.stdout, most_error_s=2)
 
     window = [
         float(time) - document["start_unix_s"]
@@ -84,10 +96,7 @@ def test_one_time_line_and_a_slow_link(tmp_path):
 
     lagline("export", tmp_path / "run", "--format", "otf2", "-o", tmp_path / "otf2")
     flights = flights_ns(next((tmp_path / "otf2").glob("*.otf2")))
-    # No sampled message is reversed. A still quicker one can be, within the error.
-    error_ns = 1e9 * max(clock["error_s"] for clock in document["clocks"])
-    assert len(flights) == 6 * steps and min(flights) >= -error_ns
-    assert sum(flight < 0 for flight in flights) <= len(flights) // 200
+    assert len(flights) == 6 * STEPS and min(flights) >= 0
     # The third rank waited for the link, and the first two for a rank that was late because of it.
     late_s = [
         state["late_sender_s"] + state["late_receiver_s"] for state in document["wait_states"]

@@ -34,7 +34,7 @@ static void print_clock(void) {
   fflush(stdout);
 }
 
-static void exchange_halos(int bytes) {
+static void exchange_halos(int bytes, int polled) {
   MPI_Request requests[4];
   MPI_Status statuses[4];
   int count = 0;
@@ -44,7 +44,8 @@ static void exchange_halos(int bytes) {
     MPI_Irecv(incoming[side], bytes, MPI_CHAR, peer, 0, MPI_COMM_WORLD, &requests[count++]);
     MPI_Isend(outgoing, bytes, MPI_CHAR, peer, 0, MPI_COMM_WORLD, &requests[count++]);
   }
-  MPI_Waitall(count, requests, statuses);
+  for (int done = 0; polled && !done;) MPI_Testall(count, requests, &done, statuses);
+  if (!polled) MPI_Waitall(count, requests, statuses);
 }
 
 static void take_step(const char* pattern, int bytes) {
@@ -55,7 +56,7 @@ static void take_step(const char* pattern, int bytes) {
     MPI_Sendrecv(outgoing, bytes, MPI_CHAR, (rank + 1) % size, 0, incoming[0], bytes, MPI_CHAR,
                  (rank + size - 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   } else {
-    exchange_halos(bytes);
+    exchange_halos(bytes, strcmp(pattern, "polled") == 0);
   }
 }
 
