@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import ENVIRONMENT, size_of
+from harness import ENVIRONMENT, LAGLINE, size_of
 
 INPUT = Path(__file__).with_name("in.melt")
 RUN_S = 8.0
@@ -109,7 +109,7 @@ def compare_sizes(lagline: str, scratch: Path, steps: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lagline", default="build/bin/lagline")
+    parser.add_argument("--lagline", default=str(LAGLINE))
     parser.add_argument("--runs", type=int, default=10)
     parser.add_argument("--after-launcher", action="store_true")
     parser.add_argument("--sizes", action="store_true", help="compare the two tiers' sizes instead")
