@@ -133,12 +133,8 @@ std::vector<Location> ModuleFile::locate(uint64_t offset) const {
   Dwarf* dwarf = names_only_ ? nullptr : dwfl_module_getdwarf(module_, &dwarf_bias);
   std::vector<Location> locations = locate_in_dwarf(dwarf, pc - dwarf_bias);
 
-  // In a stripped file the nearest symbol below an address is often another function's.
-  GElf_Off into_symbol = 0;
-  GElf_Sym symbol{};
-  const char* name =
-      dwfl_module_addrinfo(module_, pc, &into_symbol, &symbol, nullptr, nullptr, nullptr);
-  if (name != nullptr && into_symbol < symbol.st_size) {
+  if (!symbols_) symbols_.emplace(module_);
+  if (const char* name = symbols_->name_at(pc)) {
     if (locations.empty()) locations.emplace_back();
     // A C++ symbol has its namespaces, which DWARF leaves out for a function with internal linkage.
     std::string& function = locations.back().function;

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "format/symbol_table.h"
+#include "symbols/symbol_index.h"
 
 struct Dwfl;
-struct Dwfl_Module;
 
 namespace lagline::symbols {
 
@@ -29,6 +30,7 @@ class ModuleFile {
   Dwfl_Module* module_ = nullptr;
   uint64_t bias_ = 0;
   std::string key_;
+  mutable std::optional<SymbolIndex> symbols_;
 };
 
 }  // namespace lagline::symbols
