@@ -8,8 +8,8 @@
 namespace lagline::analysis {
 namespace {
 
-/// No process can time this. It is what a virtual machine takes; bare hardware takes less.
-constexpr double kInterruptS = 7e-6;
+/// For a run that was too short to time one. It is what a quiet virtual machine takes.
+constexpr int64_t kUsualInterruptNs = 7000;
 
 /// What a cell's steps are expected to have cost. With warm caches that is a few readings of the
 /// timer. The longer the program computed since its last call, the colder they are.
@@ -51,7 +51,7 @@ class OverheadExtension : public Extension {
     if (samples.period_ns <= 0) return;
     const double period_s = samples.period_ns * 1e-9;
     period_s_ = std::max(period_s_, period_s);
-    interrupts_s_[samples.thread] += samples.hits.size() * kInterruptS;
+    interrupts_[samples.thread] += samples.hits.size();
     const format::Catalog& catalog = process.catalog();
     for (const format::Hit& hit : samples.hits) {
       const std::string_view path = catalog.modules[catalog.spots[hit.spot].frame.module].path;
@@ -71,8 +71,9 @@ class OverheadExtension : public Extension {
       calls_s[catalog.cells[id].thread] += cell_s;
       expected_s_ += cell_s;
     }
+    const int64_t interrupt_ns = cost_->interrupt_ns > 0 ? cost_->interrupt_ns : kUsualInterruptNs;
     time_ = {.calls_s = largest_value(calls_s) + seconds(cost_->most_asides_ns),
-             .sampling_s = largest_value(interrupts_s_),
+             .sampling_s = largest_value(interrupts_) * seconds(interrupt_ns),
              .helper_s = seconds(cost_->helper_ns),
              .start_s = seconds(cost_->start_ns)};
     return {};
@@ -97,7 +98,7 @@ class OverheadExtension : public Extension {
   double period_s_ = 0;
 
   std::optional<format::OwnCost> cost_;
-  std::map<uint32_t, double> interrupts_s_;
+  std::map<uint32_t, double> interrupts_;
 };
 
 /// The samples see the true cost of calls, but few fall there in a short run. So the expectation

@@ -17,8 +17,12 @@ struct OwnCost {
   int64_t most_asides_ns = 0;
   /// One reading of the recording clock on this host, in picoseconds.
   int64_t timer_ps = 0;
+  /// The interrupt for one sample, or 0 if it was not timed.
+  int64_t interrupt_ns = 0;
 
-  void fields(auto&& visit) { visit(start_ns, helper_ns, asides_ns, most_asides_ns, timer_ps); }
+  void fields(auto&& visit) {
+    visit(start_ns, helper_ns, asides_ns, most_asides_ns, timer_ps, interrupt_ns);
+  }
 };
 
 }  // namespace lagline::format

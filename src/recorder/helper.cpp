@@ -64,6 +64,7 @@ class Helper {
   ProcessCounters counters_;
   Sampler sampler_;
   Slicer slicer_;
+  CostMeter cost_meter_;
 };
 
 Helper* helper = nullptr;
@@ -123,7 +124,7 @@ void Helper::add_totals(bool last) {
   }
   if (in_full) slicer_.add_totals(drain);
   counters_.add_totals(drain);
-  drain.add(measure_own_cost(*recording_));
+  drain.add(cost_meter_.measure(*recording_, sampler_.samples()));
   totals_credit_bytes_ -= drain.added_bytes() - bytes_before;
 }
 

@@ -6,7 +6,16 @@
 
 namespace lagline::recorder {
 
-/// For the helper thread.
-format::OwnCost measure_own_cost(const Recording& recording);
+/// For the helper thread. Usable from zeroed memory.
+class CostMeter {
+ public:
+  /// `samples` is how many the kernel has taken so far.
+  format::OwnCost measure(const Recording& recording, uint64_t samples);
+
+ private:
+  uint64_t samples_at_trial_;
+  int64_t trials_;
+  int64_t interrupts_ns_;
+};
 
 }  // namespace lagline::recorder

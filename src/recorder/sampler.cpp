@@ -46,6 +46,7 @@ void Sampler::look_at(uint32_t thread, size_t fewest) {
   RawHit raw[SwitchRing::kMostHits];
   const size_t count = details.switches.take_hits(recording_->live->threads[thread], fewest, raw);
   if (count == 0 && fewest > 0) return;
+  samples_ += count;
 
   format::Samples samples{thread, std::exchange(looked_at, now), now, sample_period_ns(thread)};
   for (size_t i = 0; i < count; ++i) {

@@ -16,11 +16,13 @@ class Sampler {
   void begin_round(Recording& recording);
   /// Emits the thread's samples, if it has at least this many.
   void look_at(uint32_t thread, size_t fewest);
+  uint64_t samples() const { return samples_; }
 
  private:
   uint32_t spot_at(uintptr_t address);
 
   Recording* recording_;
+  uint64_t samples_;
   Time looked_at_[format::kMaxThreads];
   uint32_t spot_count_;
   IdIndex<16> spot_index_;
