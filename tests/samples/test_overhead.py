@@ -25,6 +25,15 @@ def test_without_samples_the_calls_are_counted_up(run):
     assert 1e-9 < overhead["calls_s"] / document["calls"][0]["count"] < 1e-5
 
 
+def test_sampling_costs_an_interrupt_for_each_sample(run):
+    _, document = record(run, SAMPLED, "split", flags=["--sample-rate", "500"])
+    if not source_of(document, "sampling")["active"]:
+        pytest.skip(source_of(document, "sampling")["reason"])
+    samples = sum(row["samples"] for row in document["functions"])
+    # A trial is dropped if a pause in it is as long as its period, 150 µs.
+    assert 1e-7 < document["overhead"]["sampling_s"] / samples < 2e-4
+
+
 def test_a_program_with_no_call_pays_only_for_the_witnesses(run):
     result, document = record(run, SAMPLED, "split")
     overhead = document["overhead"]
