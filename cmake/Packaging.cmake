@@ -9,6 +9,8 @@ function(lagline_install_output option path)
   if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
     return()
   endif()
+  cmake_path(GET path PARENT_PATH folder)
+  install(DIRECTORY DESTINATION ${folder})
   install(CODE "
     set(path [[${path}]])
     cmake_path(ABSOLUTE_PATH path BASE_DIRECTORY \"\${CMAKE_INSTALL_PREFIX}\")
@@ -18,6 +20,7 @@ function(lagline_install_output option path)
     execute_process(COMMAND \${emulator} [[$<TARGET_FILE:lagline>]] ${option} OUTPUT_VARIABLE text
                     COMMAND_ERROR_IS_FATAL ANY)
     file(WRITE \"\${output}\" \"\${text}\")
+    file(CHMOD \"\${output}\" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
     list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${path}\")")
 endfunction()
 

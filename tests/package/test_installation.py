@@ -11,7 +11,7 @@ from support import BUILD, ROOT, calls_of, execute, report
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("installed")
-    execute("cmake", "--install", BUILD, "--prefix", folder / "first")
+    execute("cmake", "--install", BUILD, "--prefix", folder / "first", umask=0o077)
     return (folder / "first").rename(folder / "moved é")
 
 
@@ -35,6 +35,11 @@ def test_a_moved_installation_records_through_a_link(prefix, tmp_path, run):
 
     maps = execute("./lagline", "run", "--", "cat", "/proc/self/maps", cwd=tmp_path).stdout
     assert set(re.findall(r"/.*liblagline\.so", maps)) == {f"{prefix}/lib/lagline/liblagline.so"}
+
+
+def test_all_may_read_the_files_whatever_the_installers_umask(prefix):
+    files = [path for path in prefix.rglob("*") if path.is_file()]
+    assert files and [path for path in files if not path.stat().st_mode & 0o004] == []
 
 
 def test_the_man_page_has_every_option_under_its_command(prefix):
