@@ -49,6 +49,18 @@ bool takes_next_word(const CLI::App& app, const std::string& word) {
   return option != nullptr && option->get_items_expected_min() > 0;
 }
 
+/// An unset shell variable leaves an option without its value, which would take the next word.
+void check_values(const CLI::App& app, const std::vector<std::string>& words) {
+  for (size_t i = 0; i + 1 < words.size() && words[i] != "--"; ++i) {
+    if (!words[i].starts_with('-') || !takes_next_word(app, words[i])) continue;
+    const std::string& value = words[++i];
+    const std::string name = value.substr(0, value.find('='));
+    if (value == "--" || (value.starts_with('-') && app.get_option_no_throw(name) != nullptr)) {
+      throw UsageError(fmt::format("{} has no value; give one before '{}'", words[i - 1], value));
+    }
+  }
+}
+
 /// Moves the wrapped command out of `words`, so that its own options are never read as ours.
 std::vector<std::string> take_trailing_words(const CLI::App& app, std::vector<std::string>& words) {
   size_t own = 0;
@@ -68,6 +80,7 @@ int parse_and_execute(const CommandEntry& entry, std::vector<std::string> words)
   app.allow_extras();
   for (const Argument& argument : command->arguments()) declare(app, argument);
   if (auto* trailing = command->trailing_words()) *trailing = take_trailing_words(app, words);
+  check_values(app, words);
 
   const std::string remedy = fmt::format("see `lagline {} --help`", entry.name);
   std::string problem;
