@@ -149,7 +149,9 @@ Competitor CompetitorWitness::look(int32_t cpu, int64_t now_ns) {
     }
     return tasks_left > 0;
   });
-  next_search_ns_ = now_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * kPauseFactor;
+  const int64_t pause_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * kPauseFactor;
+  // Two pauses can be saved up, so that a search that came too early does not hide the next cause.
+  next_search_ns_ = std::max(next_search_ns_, now_ns - 2 * pause_ns) + pause_ns;
   return found;
 }
 

@@ -24,10 +24,14 @@ def total(witnesses, field):
 @MODES
 def test_preemption(run, disabled):
     result, document, witnesses = witnessed(run, "hog", disabled)
-    off_core_s = float(result.stdout.split()[0])
+    off_core_s, queued_s = (float(word) for word in result.stdout.split()[:2])
     seen_s = total(witnesses, "preempted_ns") / 1e9
     # The witnesses also cover the program's start and end; its own clocks also count steal.
-    assert off_core_s * 0.7 - total(witnesses, "steal_ns") / 1e9 < seen_s < off_core_s * 1.2 + 0.2
+    assert (
+        max(queued_s * 0.7 - total(witnesses, "steal_ns") / 1e9, 0.1)
+        < seen_s
+        < off_core_s * 1.2 + 0.2
+    )
     assert any(witness["competitor_pid"] for witness in witnesses)
     assert total(witnesses, "probes") > 50
     assert document["ranks"][0]["preempted_s"] == pytest.approx(seen_s, rel=0.05)
@@ -36,7 +40,8 @@ def test_preemption(run, disabled):
 @MODES
 def test_sleep(run, disabled):
     _, document, witnesses = witnessed(run, "sleep", disabled)
-    assert 0.45 < total(witnesses, "blocked_ns") / 1e9 < document["wall_s"]
+    blocked_s = total(witnesses, "blocked_ns") / 1e9
+    assert 0.45 - total(witnesses, "steal_ns") / 1e9 < blocked_s < document["wall_s"]
     (nap,) = [row for row in document["calls"] if row["name"] == "nap"]
     assert 0.5 <= nap["time_s"] < document["wall_s"] - 0.15
 

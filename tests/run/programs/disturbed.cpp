@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <ctime>
+#include <fstream>
 
 #include "modes.h"
 
@@ -30,8 +31,16 @@ void work(double cpu_s) {
 /// The witnesses start a moment after the first call.
 void start_recording() {
   mark("start");
-  usleep(150'000);
+  usleep(500'000);
   mark("start");
+}
+
+/// Time spent ready to run, without what a hypervisor took; 0 if the kernel does not say.
+double queued_s() {
+  double running_ns = 0;
+  double queued_ns = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running_ns >> queued_ns;
+  return queued_ns * 1e-9;
 }
 
 void share_core() {
@@ -47,8 +56,10 @@ void share_core() {
     while (true) seconds(CLOCK_MONOTONIC);
   }
   const double start = seconds(CLOCK_MONOTONIC) - seconds(CLOCK_THREAD_CPUTIME_ID);
-  work(0.6);
-  std::printf("%f\n", seconds(CLOCK_MONOTONIC) - seconds(CLOCK_THREAD_CPUTIME_ID) - start);
+  const double queued_before_s = queued_s();
+  work(0.8);
+  std::printf("%f %f\n", seconds(CLOCK_MONOTONIC) - seconds(CLOCK_THREAD_CPUTIME_ID) - start,
+              queued_s() - queued_before_s);
   kill(hog, SIGKILL);
   waitpid(hog, nullptr, 0);
 }
