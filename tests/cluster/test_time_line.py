@@ -64,7 +64,7 @@ def slow_the_last_link(folder, pattern, flags=""):
                 ssh node4 tc qdisc add dev eth0 root tbf rate 700kbit burst 4k latency 2s
                 echo slow $(date +%s.%N)
                 sleep 3
-                ssh node4 tc qdisc del dev eth0 root
+                ssh node4 tc qdisc change dev eth0 root tbf rate 10gbit burst 1m latency 2s
                 echo fast $(date +%s.%N)) </dev/null ;;
             esac
         done""",
@@ -90,9 +90,15 @@ def test_one_time_line_and_a_slow_link(tmp_path):
         float(time) - document["start_unix_s"]
         for time in re.findall(r"^(?:slow|fast) (\S+)", result.stdout, re.M)
     ]
-    incident = next(each for each in document["incidents"] if each["cause"] == "network")
-    assert incident["hosts"] == ["node3", "node4"]
-    assert [incident["start_s"], incident["end_s"]] == approx(window, abs=1)
+    # A pause of the whole machine splits the spell.
+    spell = [
+        each
+        for each in document["incidents"]
+        if each["cause"] == "network" and each["start_s"] < window[1] and each["end_s"] > window[0]
+    ]
+    assert spell[0]["hosts"] == ["node3", "node4"]
+    found = [min(each["start_s"] for each in spell), max(each["end_s"] for each in spell)]
+    assert found == approx(window, abs=1)
 
     lagline("export", tmp_path / "run", "--format", "otf2", "-o", tmp_path / "otf2")
     flights = flights_ns(next((tmp_path / "otf2").glob("*.otf2")))

@@ -58,7 +58,7 @@ def test_idle_time_goes_to_what_the_host_was_doing(tmp_path):
 def steps_with(world):
     steps = "repeat {} repeat 50 launch k 2000 1 end sync end"
     return (
-        f"{steps.format(12)} world {world} {steps.format(4)} world 100 1980 0 -1 {steps.format(6)}"
+        f"{steps.format(20)} world {world} {steps.format(10)} world 100 1980 0 -1 {steps.format(8)}"
     )
 
 
@@ -72,10 +72,11 @@ def steps_with(world):
 )
 def test_only_a_witness_names_the_cause(tmp_path, world, settings, cause, evidence):
     document = record_script(tmp_path / "run", steps_with(world), settings)
-    incident = next(each for each in document["incidents"] if each["where"]["label"] == "k")
-    assert incident["cause"] == cause
-    assert incident["lost_s"] == pytest.approx(0.4, rel=0.25)
-    assert evidence in str(incident["evidence"])
+    # A pause of the host splits the spell.
+    spell = [each for each in document["incidents"] if each["where"]["label"] == "k"]
+    assert spell[0]["cause"] == cause
+    assert sum(each["lost_s"] for each in spell) == pytest.approx(1, rel=0.3)
+    assert evidence in str(spell[0]["evidence"])
     assert source_of(document, "gpu-witness")["active"] == (settings == "")
 
 

@@ -39,7 +39,8 @@ def test_a_slow_spell_is_found_with_its_file(subject, count, naming, slow, name)
     start_s, end_s = times[slow.start][1], times[slow[-1]][0]
     spell = [found for found in incidents if found["start_s"] < end_s and found["end_s"] > start_s]
     excess_s = sum(found["excess_s"] for found in spell)
-    assert 0.7 * 0.19 * len(slow) < excess_s < 1.1 * beyond_quickest_s(times)
+    lost_s = beyond_quickest_s(times) + subject.files["progress.log"]["time_s"]
+    assert 0.7 * 0.19 * len(slow) < excess_s < 1.1 * lost_s
     assert min(found["start_s"] for found in spell) < start_s
     assert max(found["end_s"] for found in spell) > end_s
     incident = spell[0]

@@ -3,6 +3,7 @@
 
 #include "recorded.h"
 #include "recorder/perf_events.h"
+#include "recorder/thread_details.h"
 
 namespace lagline::recorder {
 namespace {
@@ -26,6 +27,8 @@ Recorded record_uneven_work() {
     for (int step = 0; step <= 9; ++step) {
       if (step > 0) take_faults(step % 3 == 0 ? 4500 : 1400);
       call(kSend, {.peer = step % 2 == 0 ? format::kNoPeer : 70'000});
+      // The helper opens the thread's counters a moment after its first call.
+      while (current_thread->details->recording->drains == 0) usleep(10'000);
     }
   });
 }
@@ -48,8 +51,7 @@ TEST(Counters, InstructionsSplitAnEdgeIntoClassesAndWitnessItsWork) {
   run.file.read(Stream::timeline, [&](const format::RawRecord& raw) {
     if (const auto witness = raw.as<format::Witness>()) instructions += witness->instructions;
   });
-  // The helper may begin to watch late.
-  EXPECT_GT(instructions, 0U);
+  EXPECT_GT(instructions, 21'000U);
   EXPECT_LT(instructions, 26'000U);
 }
 

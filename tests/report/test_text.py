@@ -115,9 +115,9 @@ def test_a_run_with_no_process_says_what_to_try(tmp_path):
 
 
 def test_a_program_that_sleeps_is_not_said_to_compute(tmp_path):
-    result, document = record(tmp_path / "run", "sleep", "0.5")
+    result, document = record(tmp_path / "run", "sleep", "1.5")
     asleep = int(re.search(r"asleep (\d+)%", result.stderr)[1]) / 100
-    assert asleep > 0.4 / (0.4 + sum(document["time"].values())) - 0.01
+    assert asleep > 0.8 / (0.8 + sum(document["time"].values())) - 0.01
 
 
 def test_a_pipeline_has_programs_and_a_stripped_one_stands_by_its_name(tmp_path):

@@ -13,10 +13,19 @@
 
 namespace {
 
-double cpu_s() {
+double seconds_of(clockid_t clock) {
   timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec + now.tv_nsec * 1e-9;
+}
+
+double cpu_s() { return seconds_of(CLOCK_THREAD_CPUTIME_ID); }
+
+/// The sampling timer runs on through time that a hypervisor takes, so this bounds the samples.
+double wall_s_of(const auto& work) {
+  const double start_s = seconds_of(CLOCK_MONOTONIC);
+  work();
+  return seconds_of(CLOCK_MONOTONIC) - start_s;
 }
 
 template <int kDistinct>
@@ -37,10 +46,13 @@ extern "C" {
 namespace {
 
 void split() {
+  double heavy_s = 0;
+  double light_s = 0;
   for (int round = 0; round < 10; ++round) {
-    heavy(0.045);
-    light(0.015);
+    heavy_s += wall_s_of([] { heavy(0.045); });
+    light_s += wall_s_of([] { light(0.015); });
   }
+  std::printf("%f %f\n", heavy_s, light_s);
 }
 
 void work_in_threads() {
@@ -51,6 +63,7 @@ void work_in_threads() {
 
 void grow_for_a_while() {
   for (int step = 0; step < 240; ++step) {
+    if (step == 100 || step == 160) std::printf("%f\n", seconds_of(CLOCK_REALTIME));
     const lagline::ScopedRegion region("step");
     heavy(0.007);
     light(step >= 100 && step < 160 ? 0.007 : 0.001);
@@ -63,7 +76,10 @@ void swap_libraries() {
     void* library = dlopen((argument + "/" + name + ".so").c_str(), RTLD_NOW);
     require(library != nullptr, "the library opens");
     auto* work = reinterpret_cast<void (*)()>(dlsym(library, name));
-    for (const double until = cpu_s() + (name[0] == 'f' ? 0.9 : 0.45); cpu_s() < until;) work();
+    const double wall_s = wall_s_of([&] {
+      for (const double until = cpu_s() + 1.2; cpu_s() < until;) work();
+    });
+    std::printf("%f\n", wall_s);
     dlclose(library);
   }
 }

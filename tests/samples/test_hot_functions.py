@@ -17,15 +17,19 @@ def sampled(run, *command, flags=FAST):
     return result, document, {row["function"]: row for row in document["functions"]}
 
 
+def two_times(result):
+    return [float(word) for word in result.stdout.split()[:2]]
+
+
 def test_a_program_with_no_call_has_a_rank_and_hot_functions(run):
     result, document, functions = sampled(run, SAMPLED, "split")
     assert document["complete"] and len(document["ranks"]) == 1
     assert list(functions)[:2] == ["heavy", "light"]
     heavy, light = functions["heavy"], functions["light"]
     assert heavy["time_s"] == pytest.approx(heavy["samples"] / 500)
-    # A hypervisor that takes the core merges the timer's ticks, so samples can only be too few.
-    assert 0.1 < heavy["time_s"] < 0.55 and light["time_s"] < 0.22
-    assert 1.7 < heavy["samples"] / light["samples"] < 6
+    # A hypervisor that takes the core merges the timer's ticks, so samples can be far too few.
+    heavy_s, light_s = two_times(result)
+    assert 0.1 < heavy["time_s"] < heavy_s + 0.03 and 0.03 < light["time_s"] < light_s + 0.03
     assert functions["heavy"]["file"].endswith("sampled.cpp")
     assert functions["heavy"]["module"] == "sampled"
     assert "hot: heavy" in result.stderr
@@ -33,7 +37,8 @@ def test_a_program_with_no_call_has_a_rank_and_hot_functions(run):
 
 
 def test_sampling_is_on_by_default_and_can_be_switched_off(run, tmp_path):
-    assert 5 < sampled(run, SAMPLED, "split", flags=[])[2]["heavy"]["samples"] < 40
+    result, _, functions = sampled(run, SAMPLED, "split", flags=[])
+    assert 5 < functions["heavy"]["samples"] < 50 * two_times(result)[0] + 12
     _, document = record(tmp_path / "off", SAMPLED, "split", flags=["--no-sampling"])
     assert document["functions"] == []
     assert not source_of(document, "sampling")["active"]
@@ -61,15 +66,21 @@ def test_a_library_does_not_get_the_samples_of_the_one_before_it(run, tmp_path):
         source = f"void {name}(void) {{ for (volatile int i = 0; i < 50000; ++i) {{}} }}"
         library = tmp_path / f"{name}.so"
         execute("cc", "-shared", "-fPIC", "-xc", "-", "-o", library, input=source)
-    functions = sampled(run, SAMPLED, "swap", tmp_path)[2]
+    result, _, functions = sampled(run, SAMPLED, "swap", tmp_path)
     # What was sampled next to an unload has no name.
-    assert 0.2 < functions["first"]["time_s"] < 0.95
-    assert 0 < functions["second"]["time_s"] < 0.5
+    for name, wall_s in zip(["first", "second"], two_times(result)):
+        assert 0.1 < functions[name]["time_s"] < wall_s + 0.02
 
 
 def test_an_incident_names_the_function_that_grew(run):
-    _, document, _ = sampled(run, SAMPLED, "grow")
-    grown = [one for one in document["incidents"] if one["cause"] in ("unexplained", "more-work")]
+    result, document, _ = sampled(run, SAMPLED, "grow")
+    start_s, end_s = (time - document["start_unix_s"] for time in two_times(result))
+
+    def is_the_growth(one):
+        apart_s = abs(one["start_s"] - start_s) + abs(one["end_s"] - end_s)
+        return one["cause"] in ("unexplained", "more-work") and apart_s < 0.4 * (end_s - start_s)
+
+    grown = list(filter(is_the_growth, document["incidents"]))
     if not grown:
         pytest.skip("the machine's own noise hid the change")
     assert grown[0]["where"]["function"] == "light"

@@ -75,10 +75,10 @@ def test_a_watchdogs_longer_sleep_is_no_incident():
 
 @pytest.mark.parametrize("shape", ["omp-static", "spinning"])
 def test_two_threads_on_one_core_are_a_finding(run, shape):
-    _, document = record(run, built("gcc", "shapes.c"), shape, 100, 0, env={"ONE_CORE": 1})
+    _, document = record(run, built("gcc", "shapes.c"), shape, 200, 0, env={"ONE_CORE": 1})
     (finding,) = (found for found in document["findings"] if found["kind"] == "placement")
     assert "2 busy threads share 1 core" in finding["evidence"]
-    assert finding["lost_s"] > 0.3
+    assert finding["lost_s"] > 0.45
 
 
 @pytest.mark.parametrize(
