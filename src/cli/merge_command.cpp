@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/run_folder.h"
 #include "cli/run_transfer.h"
 #include "format/layout.h"
@@ -40,6 +41,18 @@ void merge_part(const SettledRun& part, const fs::path& folder) {
   if (!part.new_names.empty()) part.new_names.save(format::new_symbol_file(folder));
 }
 
+/// Returns the number of their processes.
+size_t merge_parts(const std::vector<SettledRun>& parts, const fs::path& folder) {
+  Progress progress("merging");
+  size_t processes = 0;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    progress.show(1.0 * i / parts.size());
+    merge_part(parts[i], folder);
+    processes += parts[i].run.process_files.size();
+  }
+  return processes;
+}
+
 class MergeCommand : public Command {
  public:
   std::vector<Argument> arguments() override {
@@ -63,11 +76,7 @@ class MergeCommand : public Command {
       throw std::runtime_error(fmt::format("cannot write {}: {}; choose a writable folder with -o",
                                            output_, error.code().message()));
     }
-    size_t processes = 0;
-    for (const SettledRun& part : parts) {
-      merge_part(part, output_);
-      processes += part.run.process_files.size();
-    }
+    const size_t processes = merge_parts(parts, output_);
     for (const SettledRun& part : parts) {
       if (remove_ && fs::exists(part.run.folder) && !fs::equivalent(part.run.folder, output_)) {
         remove_run(part.run);
@@ -87,7 +96,9 @@ class MergeCommand : public Command {
       throw std::runtime_error(fmt::format(
           "{} and {} are of different jobs; merge the parts of one", first.folder.string(), path));
     }
-    if (remove_) check_finished(part);
+    if (!remove_) return;
+    check_finished(part);
+    check_salvaged(part.run);
   }
 
   std::vector<std::string> paths_;

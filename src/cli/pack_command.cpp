@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "cli/command.h"
+#include "cli/progress.h"
 #include "cli/run_transfer.h"
 #include "format/layout.h"
 #include "report/words.h"
@@ -17,6 +18,14 @@ void add_member(DraftFile& pack, const std::string& name, std::string_view bytes
   pack.write(format::pack_header(name, bytes.size(), std::time(nullptr)));
   pack.write(bytes);
   pack.write(format::pack_padding(bytes.size()));
+}
+
+void add_files(DraftFile& pack, const format::Run& run) {
+  Progress progress("packing");
+  for (size_t i = 0; i < run.file_names.size(); ++i) {
+    progress.show(1.0 * i / run.file_names.size());
+    add_member(pack, run.file_names[i], run.map(run.file_names[i])->text());
+  }
 }
 
 /// The folder may be removed next, so the pack must be seen to hold it.
@@ -45,6 +54,7 @@ class PackCommand : public Command {
     const format::Run& run = settled.run;
     if (run.pack) throw std::runtime_error(folder_ + " is a pack already; give a run's folder");
     check_finished(settled);
+    if (remove_) check_salvaged(run);
     if (output_.empty()) output_ = default_output();
     if (fs::exists(fs::symlink_status(output_))) {
       throw std::runtime_error(output_ + " exists; choose another name with -o, or remove it");
@@ -52,7 +62,7 @@ class PackCommand : public Command {
 
     DraftFile pack(output_);
     add_member(pack, format::kManifestFile, run.map(format::kManifestFile)->text());
-    for (const std::string& name : run.file_names) add_member(pack, name, run.map(name)->text());
+    add_files(pack, run);
     if (!settled.new_names.empty() || settled.new_names.covered_files() > 0) {
       const std::vector<uint8_t> names = settled.new_names.blocks();
       add_member(pack, format::new_symbol_file("").string(),

@@ -12,8 +12,17 @@
 #include "format/manifest.h"
 
 namespace lagline::cli {
+namespace {
 
 namespace fs = std::filesystem;
+
+/// A file of Lagline's that holds no records.
+bool is_scaffolding(const std::string& name) {
+  return name.starts_with(format::kSeatPrefix) || name.starts_with(format::kDraftPrefix) ||
+         name == format::kManifestFile;
+}
+
+}  // namespace
 
 SettledRun settle_run(const fs::path& path) {
   SettledRun settled{format::open_run(path)};
@@ -29,6 +38,11 @@ void check_finished(const SettledRun& settled) {
   constexpr std::chrono::seconds kSilence(60);
   const format::Run& run = settled.run;
   if (run.pack) return;
+  if (!run.exit && format::is_supervised(run.manifest) == true) {
+    throw std::runtime_error(fmt::format(
+        "{} is still being written: its `lagline run` goes on; try again once the job has ended",
+        run.folder.string()));
+  }
   for (const size_t file : settled.unended) {
     const format::Catalog catalog = format::read_catalog(run.open(file));
     if (!catalog.process || catalog.end || catalog.exit) continue;
@@ -39,6 +53,16 @@ void check_finished(const SettledRun& settled) {
           "{} is still being written by process {} on {}; try again once the job has ended",
           run.folder.string(), catalog.process->pid, catalog.process->host));
     }
+  }
+}
+
+void check_salvaged(const format::Run& run) {
+  if (run.pack) return;
+  for (const size_t file : files_of(run, format::host_name().view())) {
+    if (!format::awaits_salvage(run.process_files[file])) continue;
+    throw std::runtime_error(fmt::format(
+        "cannot add a killed process's end to {}; make it writable, or make room on its disk",
+        run.process_files[file].string()));
   }
 }
 
@@ -75,16 +99,21 @@ const fs::path& DraftFile::finish() {
 void DraftFile::publish() { check(rename(draft_.c_str(), path_.c_str()) != 0 ? errno : 0); }
 
 void remove_run(const format::Run& run) {
+  const auto is_foreign = [&](const auto& member) {
+    return !is_scaffolding(member.first) &&
+           !std::ranges::binary_search(run.file_names, member.first);
+  };
+  if (run.pack && std::ranges::any_of(run.pack->members, is_foreign)) {
+    fmt::print(stderr, "lagline: {} holds other files too, and is kept\n", run.folder.string());
+    return;
+  }
   if (!run.pack) {
     for (const std::string& name : run.file_names) fs::remove(run.folder / name);
     // A process may have begun since the run was read.
     if (!format::open_run(run.folder).file_names.empty()) return;
     for (const fs::path& path : fs::directory_iterator(run.folder)) {
       const std::string name = path.filename();
-      if (name.starts_with(format::kSeatPrefix) || name.starts_with(format::kDraftPrefix) ||
-          name == format::kManifestFile || (name.ends_with(".lock") && fs::is_empty(path))) {
-        fs::remove(path);
-      }
+      if (is_scaffolding(name) || (name.ends_with(".lock") && fs::is_empty(path))) fs::remove(path);
     }
   }
   std::error_code holds_more;

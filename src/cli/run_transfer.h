@@ -16,8 +16,11 @@ struct SettledRun {
 /// Opens a run, salvages its killed processes on this host, and looks for missing names.
 SettledRun settle_run(const std::filesystem::path& path);
 
-/// Throws if a process still runs on this host, or wrote from another a moment ago.
+/// Throws if the job still runs on this host, or wrote from another a moment ago.
 void check_finished(const SettledRun& settled);
+
+/// Throws if the end of a process that was killed on this host could not be stored in its file.
+void check_salvaged(const format::Run& run);
 
 /// A file that appears under its name only once it is whole and on the disk.
 class DraftFile {
@@ -42,7 +45,7 @@ class DraftFile {
 };
 
 /// Removes the files that `run` lists and the run's own, and then its folder if nothing else is in
-/// it.
+/// it. A pack that holds anything else is kept.
 void remove_run(const format::Run& run);
 
 }  // namespace lagline::cli

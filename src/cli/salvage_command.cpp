@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/load_run.h"
+#include "cli/run_transfer.h"
 #include "format/system_files.h"
 
 namespace lagline::cli {
@@ -16,11 +17,14 @@ class SalvageCommand : public Command {
 
   int execute() override {
     const format::Run run = format::open_run(folder_);
-    if (run.pack) throw std::runtime_error(folder_ + " is a pack; give the run's folder");
+    if (run.pack) {
+      throw std::runtime_error(folder_ + " is a pack; unpack it into a folder with `tar xf`");
+    }
     const format::Text<72> host = format::host_name();
     const std::vector<size_t> files = files_of(run, host.view());
     Survey survey(run);
     const size_t running = survey.read(files).size();
+    check_salvaged(run);
     const format::SymbolTable names = survey.resolve();
     if (!names.empty()) names.save(format::new_symbol_file(run.folder));
     fmt::print("{}: {} of its {} processes have ended\n", host.view(), files.size() - running,

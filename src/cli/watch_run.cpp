@@ -1,5 +1,6 @@
 #include "cli/watch_run.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <thread>
@@ -8,6 +9,7 @@
 #include "analysis/clocks.h"
 #include "cli/progress.h"
 #include "format/catalog.h"
+#include "format/layout.h"
 #include "symbols/resolver.h"
 
 namespace lagline::cli {
@@ -51,8 +53,12 @@ bool WatchedRun::has_ended(const analysis::Result& result) const {
   // Ranks on other hosts show their life only by writing, and a shared file system may lag.
   const double pause_s = report::unended_ranks(result) > 0 ? 90 : 3;
   if (result.running) return false;
-  return run_.exit ||
-         (!result.ranks.empty() && unix_now_s() > result.start_unix_s + result.wall_s + pause_s);
+  if (run_.exit) return true;
+  const std::optional<bool> supervised = format::is_supervised(run_.manifest);
+  const bool concluded = std::ranges::binary_search(run_.file_names, format::kJobSymbolFile);
+  // With no rank yet, the job may be waiting in a queue.
+  if (supervised.value_or(result.ranks.empty() && !concluded)) return false;
+  return unix_now_s() > result.start_unix_s + result.wall_s + pause_s;
 }
 
 void WatchedRun::catch_up() {

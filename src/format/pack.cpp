@@ -6,6 +6,7 @@
 #include <numeric>
 #include <optional>
 
+#include "format/layout.h"
 #include "format/system_files.h"
 
 namespace lagline::format {
@@ -83,6 +84,7 @@ PackIndex read_pack_index(const std::filesystem::path& pack) {
       const Extent extent{at, std::min(tar_number(kTarSize.in(block)), size - at)};
       const std::filesystem::path name = before(kTarName.in(block), '\0');
       if (kTarType.in(block) == "0") index.members[name.filename()] = extent;
+      if (name.filename() == kManifestFile) index.manifests.insert(name.lexically_normal());
       at += extent.size + pack_padding(extent.size).size();
     } else if (block.find_first_not_of('\0') == std::string_view::npos) {
       ++blank_blocks;

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 
@@ -13,6 +14,8 @@ namespace lagline::format {
 struct PackIndex {
   /// By name.
   std::map<std::string, Extent> members;
+  /// The paths of its manifests: one for each run in it.
+  std::set<std::string> manifests;
   /// A header was unreadable or the end is missing, so files may have been lost.
   bool damaged = false;
 };

@@ -59,6 +59,10 @@ void list_folder(Run& run) {
 
 void list_pack(Run& run) {
   const PackIndex& pack = run.pack.emplace(read_pack_index(run.folder));
+  if (pack.manifests.size() > 1) {
+    throw std::runtime_error(fmt::format("{} holds {} runs; unpack it with `tar xf`",
+                                         run.folder.string(), pack.manifests.size()));
+  }
   for (const auto& [name, extent] : pack.members) {
     if (is_run_file(name)) run.file_names.push_back(name);
   }
@@ -184,6 +188,17 @@ Run open_run(const fs::path& folder) {
   }
   run.manifest = manifest ? *manifest : manifest_from_processes(run);
   return run;
+}
+
+bool holds_records(const fs::path& path) try {
+  if (!fs::is_regular_file(path)) return false;
+  const fs::path file = fs::canonical(path);
+  if (file.filename() == kManifestFile || is_run_file(file.filename())) {
+    return fs::exists(file.parent_path() / kManifestFile);
+  }
+  return !read_pack_index(file).manifests.empty();
+} catch (const std::system_error&) {
+  return false;
 }
 
 std::string text_of(const Manifest& manifest) {

@@ -57,9 +57,15 @@ struct Run {
 /// version can read.
 Run open_run(const std::filesystem::path& folder);
 
+/// Whether this is a pack, or a file of a run.
+bool holds_records(const std::filesystem::path& path);
+
 /// Opens a process's file. If the process died on this host and left its live mapping, what that
 /// holds is read too, and is moved into the file if that can be written.
 ProcessFile open_process(const std::filesystem::path& file);
+
+/// Whether the process died on this host, and its end is still in its live mapping alone.
+bool awaits_salvage(const std::filesystem::path& file);
 
 /// Salvages this user's mappings whose jobs were killed and never reported on this host, so that
 /// they do not pile up in its memory.
@@ -80,6 +86,10 @@ std::optional<Identity> identity_of(const ProcessFile& file);
 
 /// Whether the process runs now. Unknown if it ran on another host.
 std::optional<bool> is_running(const Process& process);
+
+/// Whether the `lagline run` before the job's launcher runs now. Unknown if there was none, or it
+/// ran on another host.
+std::optional<bool> is_supervised(const Manifest& manifest);
 
 std::string text_of(const Manifest& manifest);
 

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "format/catalog.h"
 #include "format/drain.h"
@@ -124,6 +125,30 @@ std::vector<uint8_t> remaining_blocks(const Live& live, bool traced, const Proce
 
 std::optional<bool> is_running(const Process& process) {
   return still_runs(process.boot_id, process.pid, process.start_jiffies);
+}
+
+std::optional<bool> is_supervised(const Manifest& manifest) {
+  const std::string here = std::string(host_name().view()) + ':';
+  if (!manifest.job.starts_with(here)) return std::nullopt;
+  const std::string_view process = after(manifest.job, here);
+  char buffer[1024];
+  const ProcStat stat = read_process_stat(number_at(process), buffer);
+  if (!stat.valid() || stat.state() == 'Z' ||
+      std::cmp_not_equal(stat.start_jiffies(), number_at(after(process, ":")))) {
+    return false;
+  }
+  // Some launchers' jobs are known by a process of the launcher's.
+  return stat.name() == "lagline" ? std::optional(true) : std::nullopt;
+}
+
+bool awaits_salvage(const std::filesystem::path& path) try {
+  const ProcessFile file(path);
+  const std::optional<Identity> process = identity_of(file);
+  return process && still_runs(process->boot_id, process->pid, process->start_jiffies) == false &&
+         as_live(MappedFile(live_path(process->live_token).c_str()), *process) != nullptr &&
+         !read_catalog(file).end;
+} catch (const std::system_error&) {
+  return false;
 }
 
 std::optional<Identity> identity_of(const ProcessFile& file) {

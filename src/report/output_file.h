@@ -6,8 +6,8 @@
 
 namespace lagline::report {
 
-/// "-" is standard output. A file that was not finished is removed. Errors are thrown as
-/// std::runtime_error.
+/// "-" is standard output. A regular file is written beside its place, and takes that only once it
+/// is finished. A run's records are never replaced. Errors are thrown as std::runtime_error.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
@@ -16,11 +16,14 @@ class OutputFile {
   ~OutputFile();
 
   std::FILE* get() const { return file_; }
+  /// Where the bytes go until then.
+  const std::string& draft() const { return draft_; }
   void finish();
 
  private:
   std::string path_;
-  std::FILE* file_;
+  std::string draft_;
+  std::FILE* file_ = nullptr;
   bool finished_ = false;
 };
 

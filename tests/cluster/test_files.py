@@ -11,8 +11,9 @@ from collections import Counter
 import pytest
 from cluster.staging import exchange
 from mpi.installations import OPEN_MPI
+from run.subjects import started
 from simulator import simulate
-from support import LAGLINE, environment, execute, lagline, mpirun, report
+from support import LAGLINE, TIMEOUT_S, environment, execute, lagline, mpirun, report
 
 
 @pytest.fixture
@@ -95,6 +96,40 @@ def test_a_job_that_still_runs_is_not_packed(tmp_path):
         job.stdout.readline()
         assert "still being written" in error_of("pack", run, "--remove")
     lagline("pack", run)
+
+
+def test_a_job_between_two_steps_is_not_packed(tmp_path):
+    run = tmp_path / "run"
+    command = [LAGLINE, "run", "-q", "-o", run, "--skip", "sh", "--", "sh", "-c", "echo; read _"]
+    with started(*command, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        assert "still being written" in error_of("pack", run, "--remove")
+        job.stdin.write("\n")
+        job.stdin.flush()
+        assert job.wait(TIMEOUT_S) == 0
+    lagline("pack", run, "--remove")
+
+
+def test_a_tar_with_more_than_a_run_is_not_mixed_up_or_removed(run, tmp_path):
+    simulate(tmp_path / "other", "seconds=1")
+    execute("tar", "cf", "both.tar", "run", "other", cwd=tmp_path)
+    assert "holds 2 runs" in error_of("report", tmp_path / "both.tar")
+    (run / "results.txt").write_text("mine")
+    execute("tar", "cf", "job.tar", "run", cwd=tmp_path)
+    assert "is kept" in lagline("merge", "job.tar", "-o", "merged", "--remove", cwd=tmp_path).stderr
+    assert report(tmp_path / "merged") == report(tmp_path / "job.tar")
+
+
+def test_no_output_replaces_a_runs_records(run, tmp_path):
+    lagline("pack", run)
+    pack, files = tmp_path / "run.lagline", contents(run)
+    packed = pack.read_bytes()
+    (tmp_path / "link").symlink_to(pack)
+    for path in [pack, tmp_path / "link", run / "lagline-run.txt", next(run.glob("*.process"))]:
+        assert "a run's records" in error_of("export", pack, "--format", "csv", "-o", path)
+        assert "a run's records" in error_of("report", "--html", path, run)
+    assert pack.read_bytes() == packed and contents(run) == files
+    lagline("report", run, "--html", run / "page.html")
 
 
 def test_parts_merge_in_any_order_and_more_than_once(run, tmp_path):

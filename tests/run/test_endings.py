@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import resource
 import shutil
 import signal
 import struct
@@ -56,13 +57,13 @@ def test_after_the_launcher_the_parent_knows_the_signal(run, ending):
 
 def test_a_deadlock_is_shown_while_it_lasts_and_after_sigterm(run, ending):
     def shows_deadlock():
-        return "deadlock" in lagline("report", run, status=None).stdout.lower()
+        return "wait for each other" in lagline("report", run, status=None).stdout
 
     with started(LAGLINE, "run", "-o", run, *mpirun(2), ending, "deadlock") as job:
         wait_until(shows_deadlock)
         assert [rank["ended"] for rank in report(run)["ranks"]] == ["running"] * 2
         job.terminate()
-        assert "deadlock" in job.communicate(timeout=TIMEOUT_S)[1].lower()
+        assert "wait for each other" in job.communicate(timeout=TIMEOUT_S)[1]
     document = report(run)
     assert [rank["stopped_in"] for rank in document["ranks"]] == ["MPI_Recv"] * 2
     assert counts(document, "mpi")["MPI_Barrier"] == 2000
@@ -115,6 +116,23 @@ def test_a_write_cut_short_and_a_copied_run_are_salvaged_too(run, ending, tmp_pa
     assert_has_calls(shutil.copytree(run, tmp_path / "copy"), finished)
     assert_has_calls(run, finished)
     assert mappings_of(run) == []
+
+
+def test_a_salvage_that_cannot_write_says_so_and_loses_nothing(run, ending):
+    finished = kill_while_counting(run, ending, 0.3, whole_job=True)
+
+    def full_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+
+    for words in [["salvage", run], ["pack", run, "--remove"]]:
+        result = lagline(*words, status=None, preexec_fn=full_disk)
+        # Any other job of this user's may have salvaged them by now.
+        if mappings_of(run):
+            assert result.returncode == 1 and "killed process's end" in result.stderr
+    lagline("salvage", run)
+    assert mappings_of(run) == []
+    assert_has_calls(run, finished)
 
 
 def test_a_lost_node_loses_only_its_last_seconds(run, ending):

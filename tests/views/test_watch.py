@@ -7,8 +7,9 @@ import subprocess
 import time
 
 import pytest
+from run.subjects import started
 from simulator import simulate
-from support import LAGLINE, TIMEOUT_S, environment, lagline, mpirun
+from support import BUILD, LAGLINE, TIMEOUT_S, environment, execute, lagline, mpirun
 from views import build_ring, on_terminal, read_until
 from views.replay import Replay
 
@@ -121,6 +122,26 @@ def test_a_rank_that_has_stopped_writing_is_named(tmp_path):
     read_until(log.stdout.fileno(), r"rank\s+3\s+last\s+wrote\s+\d\d[.\d]*\s+s\s+ago")
     log.stdout.close()
     log.wait(TIMEOUT_S)
+
+
+def test_a_pause_between_two_steps_is_not_the_end(tmp_path):
+    run, work = tmp_path / "run", BUILD / "tests/samples/sampled"
+    script = f"{work} faults; read _"
+    command = [LAGLINE, "run", "-q", "-o", run, "--skip", "sh", "--", "sh", "-c", script]
+    with started(*command, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        with started(LAGLINE, "watch", run) as watcher:
+            time.sleep(4)
+            assert watcher.poll() is None
+            job.stdin.write("\n")
+            job.stdin.flush()
+            assert watcher.wait(TIMEOUT_S) == 0
+
+
+def test_a_job_that_recorded_nothing_ends_too(tmp_path):
+    execute(*mpirun(2), LAGLINE, "run", "-o", tmp_path / "run", "--skip", "true", "--", "true")
+    summary = lagline("report", tmp_path / "run", "--summary").stdout
+    assert lagline("watch", tmp_path / "run").stdout == summary
 
 
 def test_a_finished_run_gets_its_summary(tmp_path):
