@@ -21,6 +21,8 @@ struct Options {
   std::function<format::ProcessFile(size_t file)> open_process;
   /// Called after each process file, from one thread at a time.
   std::function<void(size_t done, size_t total)> progress;
+  /// Called now and then with the second of the run that the replay of traces has reached.
+  std::function<void(double seconds, double wall_s)> replay_progress = [](double, double) {};
   /// Called at the end of each stage, with what it did.
   std::function<void(std::string_view)> stage_done = [](std::string_view) {};
 };

@@ -185,8 +185,8 @@ class Replay {
 };
 
 /// Returns the number of events.
-uint64_t replay_step(const format::Run& run, unsigned threads, const Step& step, Places& places,
-                     const SiteIndex& sites, WaitAnalysis& analysis) {
+uint64_t replay_step(const format::Run& run, const Options& options, const Step& step,
+                     Places& places, const SiteIndex& sites, WaitAnalysis& analysis) {
   std::vector<const Rank*> traced;
   std::vector<int> ranks;
   std::vector<Process*> processes;
@@ -197,8 +197,12 @@ uint64_t replay_step(const format::Run& run, unsigned threads, const Step& step,
     ranks.push_back(process->rank.rank);
   }
   Replay replay(ranks, analysis);
-  const FedTraces fed = feed_transfers(run, traced, places, threads,
-                                       [&](const TracedCall& call) { replay.add(call); });
+  const unsigned threads = options.threads > 0 ? options.threads : usable_cores();
+  uint16_t calls = 0;
+  const FedTraces fed = feed_transfers(run, traced, places, threads, [&](const TracedCall& call) {
+    replay.add(call);
+    if (++calls == 0) options.replay_progress(call.end_ns * kSecondsPerNs, step.bins * step.bin_s);
+  });
   replay.give_up_unmatched();
   for (size_t i = 0; i < processes.size(); ++i) processes[i]->note_damage(fed.damaged_blocks[i]);
   for (WaitChain& chain : replay.chains().chains(ranks, places, sites)) {
@@ -213,9 +217,8 @@ WaitAnalysis find_waits(const format::Run& run, const Options& options,
                         const std::vector<Step>& steps, Places& places, const SiteIndex& sites) {
   constexpr size_t kMostChains = 100;
   WaitAnalysis analysis;
-  const unsigned threads = options.threads > 0 ? options.threads : usable_cores();
   uint64_t events = 0;
-  for (const Step& step : steps) events += replay_step(run, threads, step, places, sites, analysis);
+  for (const Step& step : steps) events += replay_step(run, options, step, places, sites, analysis);
   std::stable_sort(analysis.chains.begin(), analysis.chains.end(),
                    [](const WaitChain& a, const WaitChain& b) {
                      return a.direct_s + a.indirect_s > b.direct_s + b.indirect_s;

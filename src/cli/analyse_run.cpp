@@ -1,7 +1,6 @@
 #include "cli/analyse_run.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
@@ -10,24 +9,31 @@
 #include <utility>
 
 #include "cli/load_run.h"
+#include "cli/progress.h"
+#include "report/words.h"
 
 namespace lagline::cli {
 
-analysis::Result analyse_run(const std::string& folder, analysis::Options options) {
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point next_line = Clock::now() + std::chrono::seconds(1);
-  bool shown = false;
-  if (isatty(STDERR_FILENO) != 0) {
-    options.progress = [&](size_t done, size_t total) {
-      if (Clock::now() < next_line) return;
-      next_line = Clock::now() + std::chrono::milliseconds(200);
-      std::fprintf(stderr, "\rlagline: read %zu of %zu processes", done, total);
-      shown = true;
-    };
+analysis::Result analyse_with_progress(const format::Run& run, analysis::Options options,
+                                       const std::string& activity) {
+  Progress progress(activity);
+  options.progress = [&](size_t done, size_t total) { progress.show(1.0 * done / total); };
+  options.replay_progress = [&](double seconds, double wall_s) {
+    progress.rename("replaying the traces");
+    progress.show(seconds / wall_s);
+  };
+  return analysis::analyse(run, options);
+}
+
+analysis::Result analyse_run(const std::string& folder, const analysis::Options& options) {
+  return analyse_with_progress(load_run(folder, options.read_traces), options);
+}
+
+void warn_if_incomplete(const analysis::Result& result) {
+  constexpr size_t kMostLines = 4;
+  for (size_t i = 0; i < std::min(result.problems.size(), kMostLines); ++i) {
+    fmt::print(stderr, "lagline: incomplete: {}\n", report::printable(result.problems[i]));
   }
-  analysis::Result result = analysis::analyse(load_run(folder, options.read_traces), options);
-  if (shown) std::fprintf(stderr, "\r%60s\r", "");
-  return result;
 }
 
 std::function<void(std::string_view)> stage_printer() {

@@ -3,10 +3,9 @@
 
 #include <cmath>
 
-#include "analysis/analyse.h"
+#include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/load_run.h"
-#include "cli/progress.h"
 #include "report/diff_output.h"
 #include "report/words.h"
 
@@ -14,12 +13,8 @@ namespace lagline::cli {
 namespace {
 
 analysis::AnalysedRun read_for_diff(const std::string& folder, const char* activity) {
-  Progress progress(activity);
   analysis::AnalysedRun side{load_run(folder)};
-  side.result = analysis::analyse(
-      side.run, {.read_traces = false, .progress = [&](size_t done, size_t total) {
-                   progress.show(1.0 * done / total);
-                 }});
+  side.result = analyse_with_progress(side.run, {.read_traces = false}, activity);
   if (side.result.ranks.empty()) {
     throw std::runtime_error(fmt::format("nothing was recorded in {}; `lagline report` says why",
                                          report::printable(folder)));
@@ -49,11 +44,22 @@ class DiffCommand : public Command {
     json_ ? report::write_diff_json(diff, stdout)
           : report::write_diff_text(diff, stdout, all_rows_);
     std::fflush(stdout);
-    if (limit_percent_) check_limit(diff, *limit_percent_);
+    if (!limit_percent_) return 0;
+    check_whole(before.result);
+    check_whole(after.result);
+    check_limit(diff, *limit_percent_);
     return 0;
   }
 
  private:
+  /// A run that crashed early would pass as a quick one.
+  static void check_whole(const analysis::Result& result) {
+    if (result.complete()) return;
+    throw std::runtime_error(
+        report::printable(fmt::format("{} is incomplete ({}); --fail-above needs two whole runs",
+                                      result.folder, result.problems.front())));
+  }
+
   static void check_limit(const analysis::Diff& diff, double limit_percent) {
     const double percent = 100 * diff.program_s() / diff.before_s;
     if (percent <= limit_percent || diff.program_s() <= diff.uncertainty_s) return;

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "analysis/analyse.h"
+#include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/load_run.h"
 #include "cli/progress.h"
@@ -39,6 +39,13 @@ std::vector<std::pair<int, int>> parse_rank_list(const std::string& text) {
   return ranges;
 }
 
+void warn_if_trace_is_short(const analysis::Result& result) {
+  for (const analysis::Source& source : result.sources) {
+    if (source.name != "trace" || !source.active || source.reason.empty()) continue;
+    fmt::print(stderr, "lagline: the trace is short: {}\n", printable(source.reason));
+  }
+}
+
 class ExportCommand : public Command {
  public:
   std::vector<Argument> arguments() override {
@@ -59,6 +66,8 @@ class ExportCommand : public Command {
     const format::Run run = load_run(folder_, /*read_traces=*/true);
     const analysis::Result result = read_result(run);
     check_run(result, selection);
+    warn_if_incomplete(result);
+    if (is_timeline() || format_ == "sqlite") warn_if_trace_is_short(result);
     Progress progress("writing " + format_);
     write({run, result, selection, [&](double share) { progress.show(share); }});
     return 0;
@@ -98,11 +107,8 @@ class ExportCommand : public Command {
   }
 
   analysis::Result read_result(const format::Run& run) const {
-    Progress progress("reading the run");
     const bool wants_waits = format_ == "sqlite" || table_.starts_with("wait_");
-    return analysis::analyse(
-        run, {.read_traces = wants_waits || table_ == "run",
-              .progress = [&](size_t done, size_t total) { progress.show(1.0 * done / total); }});
+    return analyse_with_progress(run, {.read_traces = wants_waits || table_ == "run"});
   }
 
   void check_run(const analysis::Result& result, const report::Selection& selection) const {
@@ -129,7 +135,7 @@ class ExportCommand : public Command {
     if (format_ == "otf2") return write_archive(job);
     report::OutputFile file(output_);
     if (format_ == "perfetto") report::write_perfetto(job, file.get());
-    if (format_ == "sqlite") report::write_sqlite(job, output_);
+    if (format_ == "sqlite") report::write_sqlite(job, file.draft());
     if (format_ == "folded") report::write_folded(job.result, file.get());
     try {
       if (format_ == "csv") report::write_csv(job, table_.empty() ? "calls" : table_, file.get());

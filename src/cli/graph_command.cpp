@@ -32,7 +32,9 @@ class GraphCommand : public Command {
     const analysis::VertexBy by = vertex_argument(by_);
     if (top_ && all_) throw UsageError("--top and --all exclude each other; give one");
     if (top_ && *top_ < 2) throw UsageError("--top takes a number of vertices; give 2 or more");
-    analysis::Graph graph = graph_of(analyse_run(folder_, {.read_traces = false}), by);
+    const analysis::Result result = analyse_run(folder_, {.read_traces = false});
+    warn_if_incomplete(result);
+    analysis::Graph graph = graph_of(result, by);
     if (top_ || !(all_ || json_)) graph = cut_graph(graph, top_.value_or(kDrawnVertices));
     if (json_) {
       report::write_graph_json(graph, stdout);

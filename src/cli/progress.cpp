@@ -1,7 +1,9 @@
 #include "cli/progress.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 namespace lagline::cli {
@@ -21,7 +23,10 @@ Progress::~Progress() {
 void Progress::show(double share) {
   if (steady_clock::now() < next_line_) return;
   next_line_ = steady_clock::now() + std::chrono::milliseconds(200);
-  width_ = std::fprintf(stderr, "\rlagline: %s, %3.0f%%", activity_.c_str(), 100 * share);
+  const std::string line =
+      fmt::format("lagline: {}, {:3.0f}%", activity_, 100 * std::clamp(share, 0.0, 1.0));
+  width_ = std::max(width_, static_cast<int>(line.size()));
+  std::fprintf(stderr, "\r%-*s", width_, line.c_str());
 }
 
 }  // namespace lagline::cli

@@ -15,6 +15,7 @@ class Progress {
   ~Progress();
 
   void show(double share);
+  void rename(std::string activity) { activity_ = std::move(activity); }
 
  private:
   std::string activity_;

@@ -180,7 +180,10 @@ void share_work(const std::string& command, const SharedWork& work) {
   const Applicant self{hash_of_this_program(), asked, threads_of_a_rank(roll.ranks_on_host)};
   const std::string obstacle = try_over_mpi({launcher, roll, self, wait}, work);
   if (obstacle.empty() || launcher.rank != 0) return;
-  fmt::print(stderr, "lagline: rank 0 does all the work, without MPI: {}\n", obstacle);
+  fmt::print(stderr,
+             "lagline: rank 0 does all the work, without MPI: {}\n"
+             "  If the ranks have commands of their own, --no-mpi runs each.\n",
+             obstacle);
   work({});
 }
 

@@ -1,6 +1,7 @@
 """`lagline diff`: the program is blamed for its changes, and the machine for its own."""
 
 import json
+import os
 
 import pytest
 from simulator import simulate
@@ -62,17 +63,25 @@ def test_equal_runs_are_within_the_noise(tmp_path):
     assert diff(*simulated_pair(tmp_path, [], []), "--fail-above", "0")["verdict"] == "none"
 
 
+def test_a_run_that_was_cut_short_does_not_pass_the_limit(tmp_path):
+    before, after = simulated_pair(tmp_path, [], [])
+    for file in after.glob("*.process"):
+        os.truncate(file, file.stat().st_size // 2)
+    assert "is incomplete" in lagline("diff", before, after, "--fail-above", "10", status=1).stderr
+    assert diff(before, after)["change_s"] < 0
+
+
 def test_code_is_matched_across_a_rebuild(tmp_path):
     # The ring's steps follow the CPU clock, so a core that happens to be slow explains nothing.
     env = {"LAGLINE_DISABLE": "speed-probe"}
-    for name, flags in [("before", []), ("after", ["-DWORK_US=4000", "-fno-omit-frame-pointer"])]:
+    for name, flags in [("before", []), ("after", ["-DWORK_US=10000", "-fno-omit-frame-pointer"])]:
         record(tmp_path / name, *mpirun(1), build_ring(tmp_path / "ring", *flags), 300, env=env)
     found = diff(tmp_path / "before", tmp_path / "after")
-    assert found["program"]["change_s"] > 0.3
+    assert found["program"]["change_s"] > 1.2
     loop = max(found["changes"], key=lambda row: row["after_s"] * (row["kind"] == "edge"))
     assert loop["where"]["before"] == "MPI_Irecv"
     assert loop["before_count"] == loop["after_count"] == 299
-    assert loop["change_s"] - loop["preempted_change_s"] > 0.3
+    assert loop["change_s"] - loop["preempted_change_s"] > 1.2
 
 
 def test_the_function_that_grew_comes_first(tmp_path):

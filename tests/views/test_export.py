@@ -2,7 +2,9 @@
 
 import csv
 import io
+import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -10,7 +12,7 @@ from collections import Counter
 
 import pytest
 from simulator import simulate
-from support import LAGLINE, ROOT, execute, lagline, mpirun, record, report
+from support import BUILD, LAGLINE, ROOT, execute, lagline, mpirun, record, report
 from views import (
     HOSTILE,
     build_ring,
@@ -129,6 +131,31 @@ def test_long_work_shows_progress_only_on_a_terminal(hogged):
     output, errors = silent.communicate()
     assert (starts[0] + shown.communicate()[0], errors) == (starts[1] + output, b"")
     assert "\n" not in read_until(terminal, r"\rlagline: writing perfetto, +\d+%.*\r +\r$")
+
+
+def test_a_file_is_replaced_only_by_a_finished_one(hogged, tmp_path):
+    mine = tmp_path / "mine.csv"
+    mine.write_text("mine")
+    mine.chmod(0o640)
+    export(hogged, "csv", mine, "--table", "incidnets", status=2)
+    assert mine.read_text() == "mine" and list(tmp_path.iterdir()) == [mine]
+    export(hogged, "csv", mine, "--table", "incidents")
+    assert "preempted" in mine.read_text() and list(tmp_path.iterdir()) == [mine]
+    assert mine.stat().st_mode & 0o777 == 0o640
+
+
+def test_what_the_run_lacks_is_said(hogged, tmp_path):
+    assert export(hogged, "perfetto", tmp_path / "trace").stderr == ""
+    run = shutil.copytree(hogged, tmp_path / "run")
+    os.truncate(file := min(run.glob("*.process")), file.stat().st_size // 2)
+    assert "incomplete: rank 0" in export(run, "csv", "-").stderr
+    assert "incomplete: rank 0" in lagline("graph", run).stderr
+
+    flags = ["--trace", "--max-size", "1K"]
+    record(tmp_path / "short", BUILD / "tests/samples/sampled", "marks", flags=flags)
+    assert (
+        "--max-size" in export(tmp_path / "short", "perfetto", "/dev/null", "--to", "0.01").stderr
+    )
 
 
 def test_a_part_of_a_run_is_valid_otf2(hogged, tmp_path):
