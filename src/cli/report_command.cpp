@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 
 #include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/load_run.h"
 #include "cli/progress.h"
 #include "cli/shared_work.h"
+#include "format/hash.h"
 #include "report/hosts.h"
 #include "report/output_file.h"
 #include "report/page/page.h"
@@ -17,11 +19,13 @@
 namespace lagline::cli {
 namespace {
 
-/// The same for every way to write one path.
-std::string plain_path(const std::string& path) {
-  std::error_code error;
-  const std::filesystem::path plain = std::filesystem::canonical(path, error);
-  return error ? path : plain.string();
+/// The same for a run, its copies and its pack.
+uint64_t identity_of_run(const format::Run& run) {
+  uint64_t hash = format::hash_text(run.manifest.job, run.manifest.start_unix_ns);
+  for (const std::filesystem::path& file : run.process_files) {
+    hash = format::hash_text(file.filename().native(), hash);
+  }
+  return hash;
 }
 
 class ReportCommand : public Command {
@@ -84,13 +88,14 @@ class ReportCommand : public Command {
   analysis::Recurrence tally_runs(const analysis::Options& options) const {
     analysis::RecurrenceTally tally;
     Progress progress(fmt::format("reading {} runs", folders_.size()));
-    std::set<std::string> seen;
+    std::map<uint64_t, std::string> seen;
     for (size_t i = 0; i < folders_.size(); ++i) {
       progress.show(static_cast<double>(i) / folders_.size());
       try {
-        if (!seen.insert(plain_path(folders_[i])).second)
-          throw std::runtime_error("it was given twice");
-        const analysis::Result result = analysis::analyse(load_run(folders_[i]), options);
+        const format::Run run = load_run(folders_[i]);
+        const auto [first, is_new] = seen.try_emplace(identity_of_run(run), folders_[i]);
+        if (!is_new) throw std::runtime_error("it is the same run as " + first->second);
+        const analysis::Result result = analysis::analyse(run, options);
         if (result.ranks.empty()) throw std::runtime_error("it holds no rank's records");
         tally.add(result);
       } catch (const std::exception& error) {

@@ -53,7 +53,8 @@ def test_a_host_that_slows_run_after_run(week):
 
 def test_unreadable_and_repeated_runs_are_named_and_skipped(week, tmp_path):
     runs, _ = week
-    bad = [tmp_path, tmp_path / "absent", f"{runs[0]}/."]
+    lagline("pack", runs[4], "-o", tmp_path / "pack")
+    bad = [tmp_path, tmp_path / "absent", f"{runs[0]}/.", tmp_path / "pack"]
     document = tally(bad[0], *runs, *bad[1:])
     assert [row["run"] for row in document["skipped"]] == [str(path) for path in bad]
     assert document["culprits"] == tally(*runs)["culprits"]

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "format/hash.h"
+#include "format/manifest.h"
 #include "format/run.h"
 #include "simulator/rank.h"
 
@@ -212,8 +213,8 @@ class Simulation {
 
 double simulate(const Job& job, const std::filesystem::path& folder) {
   if (!folder.empty()) {
-    format::create_run(folder,
-                       {.job = "simulated", .program = "solver", .start_unix_ns = kStartUnixNs});
+    const std::string key = "simulated:" + std::to_string(format::random_token());
+    format::create_run(folder, {.job = key, .program = "solver", .start_unix_ns = kStartUnixNs});
     format::SymbolTable symbols = program_symbols(job);
     symbols.set_covered_files(job.ranks);
     symbols.save(format::new_symbol_file(folder));
