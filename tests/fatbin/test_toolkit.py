@@ -9,10 +9,12 @@ from fatbin.samples import FIXTURES, images_of, listing
 from support import BUILD, LAGLINE, ROOT, execute
 
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
-if not NVCC or "--compress-mode" not in execute(NVCC, "--help").stdout:
-    pytest.skip("needs nvcc 12.8 or later", allow_module_level=True)
+pytestmark = pytest.mark.skipif(
+    not NVCC or "--compress-mode" not in execute(NVCC, "--help").stdout,
+    reason="needs nvcc 12.8 or later",
+)
 
-TOOLKIT = Path(NVCC).resolve().parent.parent
+TOOLKIT = Path(NVCC or "/usr/local/cuda/bin/nvcc").resolve().parent.parent
 CUOBJDUMP = shutil.which("cuobjdump") or shutil.which(TOOLKIT / "bin" / "cuobjdump")
 MODES = ["default", "size", "speed", "balance", "none"]
 

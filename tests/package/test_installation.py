@@ -124,4 +124,5 @@ def test_fetching_the_whole_project_needs_only_the_fatbin_librarys_dependencies(
     options = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in absent]
     execute("cmake", "-S", tmp_path, "-B", tmp_path / "build", *options)
     targets = execute("cmake", "--build", tmp_path / "build", "--target", "help").stdout
-    assert set(re.findall(r"\blagline\w*", targets)) == {"lagline_fatbin"}
+    # Object files are listed too, under the checkout's path.
+    assert set(re.findall(r"(?<![/\w-])lagline\w*(?=:|$)", targets, re.M)) == {"lagline_fatbin"}
