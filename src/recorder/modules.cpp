@@ -96,7 +96,8 @@ LoadedModule find_module(uintptr_t address) {
       header->e_phoff + header->e_phnum * sizeof(ElfW(Phdr)) > kSmallestPage) {
     return search_loaded_modules(address);
   }
-  const auto* segments = reinterpret_cast<const ElfW(Phdr)*>(header->e_ident + header->e_phoff);
+  const auto* segments = reinterpret_cast<const ElfW(Phdr)*>(
+      static_cast<const char*>(found.map_start) + header->e_phoff);
   return {found.map->l_addr, found.map->l_name, {segments, header->e_phnum}};
 }
 

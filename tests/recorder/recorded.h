@@ -73,6 +73,7 @@ inline Recorded record(const std::function<void()>& body, bool traced = false) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+  if (std::filesystem::is_empty(folder)) throw std::runtime_error("nothing was recorded");
   format::ProcessFile file = format::open_process(*std::filesystem::directory_iterator(folder));
   std::filesystem::remove_all(folder);
   format::Catalog catalog = format::read_catalog(file);
