@@ -101,7 +101,7 @@ class RawRecord {
   template <class T>
   void get(ByteReader& in, T& value) const {
     if constexpr (std::is_class_v<T>) {
-      value.fields([this, &in](auto&&... field) { (get(in, field), ...); });
+      value.fields([this, &in](auto&&... field) { (this->get(in, field), ...); });
     } else if constexpr (std::is_signed_v<T>) {
       value = static_cast<T>(unzigzag(in.varint()));
     } else {

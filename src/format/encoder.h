@@ -85,7 +85,7 @@ class Encoder {
   template <class T>
   void put(T& value) {
     if constexpr (std::is_class_v<T>) {
-      value.fields([this](auto&&... field) { (put(field), ...); });
+      value.fields([this](auto&&... field) { (this->put(field), ...); });
     } else if constexpr (std::is_signed_v<T>) {
       put_varint(zigzag(value));
     } else {

@@ -77,9 +77,9 @@ const char* objection_to_pmu() {
       })) {
     return nullptr;
   }
-  const int trial = open_counter(settings().pmu_events[0], 0, Counted::thread);
-  if (trial < 0) return counter_problem(settings().pmu_events[0], errno);
-  format::close_file(trial);
+  const int counter = open_counter(settings().pmu_events[0], 0, Counted::thread);
+  if (counter < 0) return counter_problem(settings().pmu_events[0], errno);
+  format::close_file(counter);
   if (!asked.empty()) return "the CPU's counters are left to --counters; add instructions there";
   // Ours would take turns with the program's own, and so change what it reads.
   for (const char* symbol : {"PAPI_library_init", "likwid_markerInit", "pfm_initialize"}) {

@@ -219,7 +219,7 @@ class Forger {
     if constexpr (std::is_same_v<T, format::Instant> || std::is_same_v<T, format::Duration>) {
       forge(value.value);
     } else if constexpr (requires { value.fields([](auto&&...) {}); }) {
-      value.fields([this](auto&&... field) { (forge(field), ...); });
+      value.fields([this](auto&&... field) { (this->forge(field), ...); });
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       const int64_t choices[] = {0,         -1,        2,         600,           65535,
                                  INT32_MAX, INT64_MAX, INT64_MIN, kSecond * 1000};

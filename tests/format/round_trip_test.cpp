@@ -24,7 +24,7 @@ class Randomiser {
   template <class T>
   void fill(T& value) {
     if constexpr (std::is_class_v<T>) {
-      value.fields([this](auto&&... field) { (fill(field), ...); });
+      value.fields([this](auto&&... field) { (this->fill(field), ...); });
     } else {
       value = static_cast<T>(bits(64));
     }
@@ -54,7 +54,7 @@ class Printer {
   template <class T>
   void print(T& value) {
     if constexpr (std::is_class_v<T>) {
-      value.fields([this](auto&&... field) { (print(field), ...); });
+      value.fields([this](auto&&... field) { (this->print(field), ...); });
     } else {
       text += std::to_string(static_cast<uint64_t>(value)) + ",";
     }
