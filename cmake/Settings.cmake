@@ -12,7 +12,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+# Larger batches take less CPU time in all, but more memory, and keep fewer cores busy.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Sources in one file of a unity build")
 
 # `lagline` finds the injected library at ../lib/lagline from itself, built or installed.
 set(LAGLINE_GUEST_DIR lib/lagline)
