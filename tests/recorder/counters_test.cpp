@@ -19,6 +19,13 @@ void take_faults(size_t count) {
   }
 }
 
+/// The helper opens a thread's counters a moment after its first call, and before it looks at it.
+void await_a_look() {
+  const format::Live& live = *current_thread->details->recording->live;
+  const format::Time called = ticks();
+  while (live.alive_ticks.get() <= called) usleep(10'000);
+}
+
 Recorded record_uneven_work() {
   return record([] {
     auto& own = const_cast<Settings&>(settings());
@@ -27,8 +34,7 @@ Recorded record_uneven_work() {
     for (int step = 0; step <= 9; ++step) {
       if (step > 0) take_faults(step % 3 == 0 ? 4500 : 1400);
       call(kSend, {.peer = step % 2 == 0 ? format::kNoPeer : 70'000});
-      // The helper opens the thread's counters a moment after its first call.
-      while (current_thread->details->recording->drains == 0) usleep(10'000);
+      if (step == 0) await_a_look();
     }
   });
 }
