@@ -61,7 +61,7 @@ bool SymbolTable::load(const ProcessFile& file) {
     known.resize(std::min<size_t>(known.size(), symbol->depth));
     known.push_back({std::string(symbol->function), std::string(symbol->file), symbol->line});
   });
-  return file.damaged_blocks() == 0;
+  return file.size_bytes() > 0 && file.damaged_blocks() == 0;
 }
 
 std::vector<uint8_t> SymbolTable::blocks() const {

@@ -59,6 +59,13 @@ def test_the_current_format_has_stored_runs(tmp_path):
     assert f"format-{version}" in {run.parent.name for run in RUNS}
 
 
+@pytest.mark.parametrize("name", ["job.names", "command.exit", "lagline-run.txt"])
+def test_a_file_that_was_emptied_is_noticed(name, tmp_path):
+    copy = shutil.copytree(STORED / "format-1/every-domain", tmp_path / "run")
+    (copy / name).write_bytes(b"")
+    assert not report(copy)["complete"]
+
+
 def damage(data, chance):
     if chance.random() < 0.4:
         return data[: chance.randrange(len(data))]
