@@ -19,7 +19,7 @@ bool kernel_trusts_cpu_timer() {
   char buffer[256];
 #if defined(__x86_64__)
   int access = PR_TSC_ENABLE;
-  prctl(PR_GET_TSC, &access);
+  prctl(PR_GET_TSC, &access, 0L, 0L, 0L);
   const std::string_view sources = format::read_start(
       "/sys/devices/system/clocksource/clocksource0/available_clocksource", buffer);
   return access == PR_TSC_ENABLE &&
