@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <filesystem>
 
 #include "cli/group_sentinel.h"
+#include "cli/shared_stop.h"
 
 namespace lagline::cli {
 namespace {
@@ -36,6 +38,18 @@ pid_t fork_dependent() {
   return child;
 }
 
+/// For want of /proc, which would tell the few that are open.
+void close_all_but_standard_error() {
+  close(STDIN_FILENO);
+  close(STDOUT_FILENO);
+#ifdef SYS_close_range
+  if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0) return;
+#endif
+  // Containers set limits of a billion, which would take minutes.
+  const long limit = std::min(sysconf(_SC_OPEN_MAX), 1L << 20);
+  for (int descriptor = STDERR_FILENO + 1; descriptor < limit; ++descriptor) close(descriptor);
+}
+
 /// A pipe that the command closes must end for its other side, so we keep no copy. Standard error
 /// stays, for the summary.
 void let_go_of_descriptors() {
@@ -47,6 +61,7 @@ void let_go_of_descriptors() {
   for (const int descriptor : descriptors) {
     if (descriptor != STDERR_FILENO) close(descriptor);
   }
+  if (error) close_all_but_standard_error();
   // The standard numbers must not go to the run's files.
   for (int filler = 0; filler >= 0 && filler <= STDERR_FILENO;) filler = open("/dev/null", O_RDWR);
 }
@@ -58,22 +73,19 @@ void pass_on(const siginfo_t& signal, pid_t child, const GroupSentinel& sentinel
   } else if (!child_has_it) {
     kill(child, signal.si_signo);
   }
-  // The shell waits for us, not for the command, to stop.
-  if (signal.si_signo == SIGTSTP) {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    raise(SIGTSTP);
-    sigprocmask(SIG_UNBLOCK, &stop, nullptr);
-    sigprocmask(SIG_BLOCK, &stop, nullptr);
-  }
+}
+
+void follow_stop(pid_t child, int signal, const GroupSentinel& sentinel) {
+  const bool continued = stop_along_with(child, signal);
+  // Asked in any case, or it would keep this SIGCONT and mistake the next for the group's.
+  const bool child_has_it = sentinel.also_received(SIGCONT) && getpgid(child) == getpgrp();
+  if (continued && !child_has_it) kill(child, SIGCONT);
 }
 
 }  // namespace
 
 Supervisor::Supervisor() {
   sigfillset(&held_);
-  for (const int own : {SIGTTIN, SIGTTOU}) sigdelset(&held_, own);
   sigprocmask(SIG_BLOCK, &held_, &callers_mask_);
   // With SIGCHLD ignored, the exit status would be lost.
   struct sigaction wait_for_children {};
@@ -86,12 +98,14 @@ void Supervisor::replace_with(const std::vector<std::string>& command,
   std::vector<std::string> settings;
   settings.reserve(environment.size());
   for (const auto& [name, value] : environment) settings.push_back((name + "=").append(value));
-  // A write of ours that hit `ulimit -f` has left this pending.
-  sigset_t too_large;
-  sigemptyset(&too_large);
-  sigaddset(&too_large, SIGXFSZ);
-  const timespec no_wait{};
-  sigtimedwait(&too_large, nullptr, &no_wait);
+  // A write of ours that hit `ulimit -f`, or a pipe with no reader, has left one of these pending.
+  for (const int own : {SIGXFSZ, SIGPIPE}) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, own);
+    const timespec no_wait{};
+    sigtimedwait(&only, nullptr, &no_wait);
+  }
   sigaction(SIGCHLD, &callers_child_action_, nullptr);
   sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
 
@@ -108,14 +122,22 @@ Ended Supervisor::run(const std::vector<std::string>& command, const Environment
   if (ended.pid <= 0) replace_with(command, environment);
   let_go_of_descriptors();
   const GroupSentinel sentinel;
-  started();
-  while (waitpid(ended.pid, &ended.status, WNOHANG) == 0) {
+  try {
+    started();
+  } catch (const std::exception&) {
+    // As when there is no room for a thread. Our end would be the command's too.
+  }
+  while (true) {
+    if (waitpid(ended.pid, &ended.status, WNOHANG | WUNTRACED) != 0) {
+      if (!WIFSTOPPED(ended.status)) return ended;
+      follow_stop(ended.pid, WSTOPSIG(ended.status), sentinel);
+      continue;
+    }
     siginfo_t signal{};
     if (sigwaitinfo(&held_, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
     if (signal.si_code != SI_USER || signal.si_pid != getpid())
       pass_on(signal, ended.pid, sentinel);
   }
-  return ended;
 }
 
 bool Supervisor::run_isolated(const std::function<void()>& work, std::chrono::seconds limit) {

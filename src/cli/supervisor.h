@@ -26,7 +26,8 @@ class Supervisor {
  public:
   Supervisor();
 
-  /// Calls `started` once the command runs. Descriptors opened before that are closed.
+  /// Calls `started` once the command runs, and goes on if that throws. Descriptors opened before
+  /// that are closed. While the command is stopped, so is this process.
   Ended run(const std::vector<std::string>& command, const Environment& environment,
             const std::function<void()>& started);
 
