@@ -35,8 +35,10 @@ void inject_into(Launch& launch, const std::string& variable) {
 std::string find_objection(const std::vector<GpuCounter>& counters, const std::string& given_chip) {
   const CudaLibraries cuda(given_chip.empty());
   if (!given_chip.empty()) {
-    if (cuda.profiler_problem) return std::string(cuda.profiler_problem.line().view());
-    return ChipMetrics(cuda.profiler, given_chip).objection(counters);
+    if (!cuda.profiler_problem) return ChipMetrics(cuda.profiler, given_chip).objection(counters);
+    std::fprintf(stderr, "lagline: the GPU counters are not checked: %s\n",
+                 std::string(cuda.profiler_problem.line().view()).c_str());
+    return {};
   }
   if (cuda.driver_problem || cuda.profiler_problem) return {};
   std::set<std::string> checked;

@@ -25,6 +25,11 @@ struct Launch {
   std::vector<std::string> disabled;
 };
 
+/// An option names a file that is of no use. It is wrong usage, but with exit status 1.
+struct UnusableFile : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 class RunExtension {
  public:
   virtual ~RunExtension() = default;
@@ -33,7 +38,8 @@ class RunExtension {
   virtual std::string source() const = 0;
   /// More options for `lagline run`.
   virtual std::vector<Argument> arguments() { return {}; }
-  /// Called before anything is written, unless the source is off. Throws to refuse the launch.
+  /// Called before anything is written, unless the source is off. UsageError and UnusableFile
+  /// refuse the launch. After any other exception, the job runs without the source.
   virtual void prepare(Launch& /*launch*/) {}
   /// Called in its place if the source is off. Throws if an option that needs the source was given.
   virtual void check_off() const {}

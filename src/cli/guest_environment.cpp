@@ -1,6 +1,7 @@
 #include "cli/guest_environment.h"
 
 #include <fmt/format.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,8 +20,12 @@ void prepend(Launch& launch, const std::string& variable, const std::string& ent
 }  // namespace
 
 std::filesystem::path guest_library() {
-  const std::filesystem::path prefix =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  std::error_code no_proc;
+  std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", no_proc);
+  if (no_proc) {
+    program = std::filesystem::canonical(reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+  }
+  const std::filesystem::path prefix = program.parent_path().parent_path();
   std::filesystem::path library = prefix / LAGLINE_GUEST_DIR / "liblagline.so";
   if (access(library.c_str(), R_OK) != 0) {
     throw std::runtime_error(

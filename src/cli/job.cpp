@@ -45,7 +45,37 @@ void join_torchrun_hosts(const std::vector<std::string>& command, Job& job) {
   job.seat = fmt::format("{}-{}", format::host_name().view(), format::number_at(node_rank));
 }
 
+/// Innermost first: Flux, for one, is often started inside another scheduler's job.
+std::string scheduler_job_id() {
+  for (const char* name : {"FLUX_JOB_ID", "FLUX_ENCLOSING_ID", "SLURM_JOB_ID", "PBS_JOBID",
+                           "LSB_JOBID", "COBALT_JOBID", "OAR_JOB_ID", "PJM_JOBID", "JOB_ID"}) {
+    const char* value = std::getenv(name);
+    // Grid Engine's name for it is anybody's.
+    const bool is_foreign = std::string_view(name) == "JOB_ID" && !std::getenv("SGE_ROOT");
+    if (value == nullptr || *value == '\0' || is_foreign) continue;
+    std::string id = value;
+    std::replace(id.begin(), id.end(), '/', '_');
+    return id;
+  }
+  return {};
+}
+
 }  // namespace
+
+std::string Job::short_name() const {
+  return format::short_job_name(format::JobKey("%s", key.c_str())).c_str();
+}
+
+std::string Job::fill_in(std::string_view pattern) const {
+  const std::string id = scheduler_job_id();
+  std::string name;
+  while (!pattern.empty()) {
+    const bool is_id = pattern.starts_with("%j");
+    name += !is_id ? std::string(1, pattern[0]) : id.empty() ? short_name() : id;
+    pattern.remove_prefix(is_id || pattern.starts_with("%%") ? 2 : 1);
+  }
+  return name;
+}
 
 void Job::warn(const std::string& text) const {
   if (rank <= 0) std::fprintf(stderr, "lagline: %s\n", text.c_str());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lagline::cli {
@@ -17,6 +18,11 @@ struct Job {
   bool first_on_host = true;
   /// If a later launch may have the same key: this copy's name among those of one launch.
   std::string seat;
+
+  /// Eight hex digits that all its ranks share.
+  std::string short_name() const;
+  /// A folder's name with the job's id for each %j, and a percent sign for each %%.
+  std::string fill_in(std::string_view pattern) const;
 
   /// Says a line once for the whole job, as far as that can be told.
   void warn(const std::string& text) const;

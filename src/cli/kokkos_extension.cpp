@@ -98,7 +98,7 @@ class KokkosRunExtension : public RunExtension {
     for (size_t i = 1; i < tools.size(); ++i) {
       const std::string problem = tool_problem(tools[i]);
       if (problem.empty()) continue;
-      throw std::runtime_error(fmt::format(
+      throw UnusableFile(fmt::format(
           "cannot load the Kokkos tool {}: {}; correct --tool or drop it", tools[i], problem));
     }
     const size_t given = tools.size();

@@ -6,6 +6,7 @@
 
 #include "cli/cpu_event_names.h"
 #include "cli/guest_environment.h"
+#include "cli/presence.h"
 #include "cli/program_file.h"
 #include "cli/run_epilogue.h"
 #include "cli/run_folder.h"
@@ -55,7 +56,8 @@ class RunCommand : public Command {
 
   std::vector<Argument> arguments() override {
     std::vector<Argument> all = {
-        {"-o,--output", &output_, "The run's folder (default: a new lagline-*)", "RUN"},
+        {"-o,--output", &output_, "The run's folder; %j is the job's id (default: lagline-*)",
+         "RUN"},
         {"--trace", &trace_, "Also keep every event, for timelines"},
         {"--max-size", &max_size_, "Stop a rank's trace at this size, as in 500M", "SIZE"},
         {"--counters", &counters_, "Counters to read, separated by commas", "LIST"},
@@ -83,26 +85,16 @@ class RunCommand : public Command {
 
     Supervisor supervisor;
     const Job job = find_job(launch_.command);
-    const std::string program = studied_program(launch_.command);
-    if (uses_musl(find_program(program).value_or(""))) {
-      job.warn(fmt::format("{} uses musl, and Lagline needs glibc; it runs unrecorded", program));
-      supervisor.replace_with(launch_.command, current_environment());
-    }
-    ClaimedRun claimed;
-    try {
-      claimed = claim_run_folder(output_, std::filesystem::path(program).filename(), job);
-    } catch (const DiskUnusable& problem) {
-      job.warn(fmt::format("{}; the program runs unrecorded", problem.what()));
-      supervisor.replace_with(launch_.command, current_environment());
-    }
+    const ClaimedRun claimed = claim_or_run_unrecorded(supervisor, job);
     const std::filesystem::path& folder = claimed.folder;
-    note_obstacle(folder, program, job);
-    announce_run(launch_, folder, claimed.manifest);
+    std::optional<RunPresence> presence;
+    if (job.first_on_host) presence.emplace(folder);
 
     // After the launcher, the ranks are our own children.
     std::optional<ExitWatcher> watcher;
     const Ended ended = supervisor.run(launch_.command, launch_.environment, [&] {
       if (job.rank < 0) watcher.emplace(folder);
+      if (presence) presence->keep_fresh();
     });
     const Exits exits = watcher ? watcher->stop() : Exits{};
     // The job holds its nodes meanwhile.
@@ -111,6 +103,7 @@ class RunCommand : public Command {
                                  kLongestEpilogue)) {
       job.warn(fmt::format("no summary now; see `lagline report {}`", folder.string()));
     }
+    if (presence) presence->leave();
     Supervisor::end_like(ended);
   }
 
@@ -133,8 +126,55 @@ class RunCommand : public Command {
     return exists && is_path ? 126 : 127;
   }
 
+  /// The usage was right, so whatever fails here, the job starts.
+  ClaimedRun claim_or_run_unrecorded(const Supervisor& supervisor, const Job& job) {
+    const std::string wanted = job.fill_in(output_);
+    try {
+      if (guest_failure_) std::rethrow_exception(guest_failure_);
+      preload_guest(launch_);
+      const std::string program = studied_program(launch_.command);
+      if (uses_musl(find_program(program).value_or(""))) {
+        throw std::runtime_error(program + " uses musl, and Lagline needs glibc");
+      }
+      ClaimedRun claimed = claim_run_folder(wanted, std::filesystem::path(program).filename(), job);
+      if (!claimed.notice.empty()) std::fprintf(stderr, "lagline: %s\n", claimed.notice.c_str());
+      for (const std::string& failure : probe_failures_) job.warn(failure);
+      note_obstacle(claimed.folder, program, job);
+      announce_run(launch_, claimed.folder, claimed.manifest);
+      return claimed;
+    } catch (const std::exception& problem) {
+      std::error_code absent;
+      const bool holds_run =
+          !wanted.empty() && std::filesystem::exists(wanted + "/" + format::kManifestFile, absent);
+      job.warn(fmt::format("{}; the program runs unrecorded{}", problem.what(),
+                           holds_run ? ", and " + wanted + " is not its run" : ""));
+      supervisor.replace_with(launch_.command, current_environment());
+    }
+  }
+
+  void prepare_probe(RunExtension& probe) {
+    const std::map<std::string, std::string> before = launch_.environment;
+    try {
+      probe.prepare(launch_);
+    } catch (const UsageError&) {
+      throw;
+    } catch (const UnusableFile&) {
+      throw;
+    } catch (const std::exception& problem) {
+      launch_.environment = before;
+      launch_.disabled.push_back(probe.source());
+      probe_failures_.push_back(
+          fmt::format("{}; the {} probe is left off", problem.what(), probe.source()));
+    }
+  }
+
+  /// Throws only for wrong usage, which is refused even where nothing could be recorded.
   void prepare_launch() {
-    launch_.guest = guest_library();
+    try {
+      launch_.guest = guest_library();
+    } catch (const std::exception&) {
+      guest_failure_ = std::current_exception();
+    }
     launch_.environment = current_environment();
     for (const std::string& list : counters_) {
       std::istringstream names(list);
@@ -147,7 +187,7 @@ class RunCommand : public Command {
       if (probe.off) launch_.disabled.push_back(probe.extension->source());
     }
     for (const Probe& probe : probes_) {
-      probe.off ? probe.extension->check_off() : probe.extension->prepare(launch_);
+      probe.off ? probe.extension->check_off() : prepare_probe(*probe.extension);
     }
     if (!launch_.counters.empty()) {
       const std::string& name = launch_.counters.front();
@@ -170,7 +210,6 @@ class RunCommand : public Command {
     }
     add_to_list(format::kOnlyVariable, only_);
     add_to_list(format::kSkipVariable, skip_);
-    preload_guest(launch_);
   }
 
   void add_to_list(const char* variable, const std::vector<std::string>& entries) {
@@ -201,6 +240,8 @@ class RunCommand : public Command {
   std::vector<std::string> skip_;
   std::deque<Probe> probes_;
   Launch launch_;
+  std::exception_ptr guest_failure_;
+  std::vector<std::string> probe_failures_;
 };
 
 const RegisterCommand<RunCommand> kRunCommand(

@@ -1,20 +1,26 @@
+// Ranks send no messages and may come minutes apart, so they agree through the disk. Each looks for
+// a manifest with its job's key, in the wanted folder and in the one beside it whose name follows
+// from that key. If the wanted folder is another's, the first rank to get the lock decides for all.
 #include "cli/run_folder.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 
-#include "format/launcher.h"
+#include "cli/earlier_run.h"
+#include "cli/numbered_name.h"
+#include "cli/presence.h"
+#include "format/hash.h"
 #include "format/layout.h"
+#include "format/manifest.h"
 
 namespace lagline::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr char kOtherFolder[] = "choose another folder with -o, or remove this one";
 
 /// Other ranks may be setting the folder up just now: their drafts come first, then the manifest.
 bool holds_foreign_files(const fs::path& folder) {
@@ -35,18 +41,9 @@ std::string folder_stem(std::string program) {
   return "lagline-" + program + "-";
 }
 
-/// One more than the highest number so far, so that the newest run sorts last.
 fs::path make_numbered_folder(const std::string& stem) {
-  int64_t number = 0;
-  for (const fs::directory_entry& entry : fs::directory_iterator(".")) {
-    const std::string name = entry.path().filename().string();
-    const std::string_view digits = name.starts_with(stem) ? format::after(name, stem) : "";
-    if (digits.size() < 8 && digits.find_first_not_of("0123456789") == std::string_view::npos) {
-      number = std::max(number, format::number_at(digits));
-    }
-  }
-  while (true) {
-    fs::path folder = fmt::format("{}{:04}", stem, ++number);
+  for (int64_t number = highest_number_after(stem) + 1;; ++number) {
+    fs::path folder = fmt::format("{}{:04}", stem, number);
     if (fs::create_directory(folder)) return folder;
   }
 }
@@ -68,67 +65,208 @@ bool has_ended_with_all_ranks(const fs::path& folder, const Job& job) {
          names.covered_files() >= static_cast<size_t>(job.size);
 }
 
-/// Takes the first of FOLDER, FOLDER-restart-1, ... that is free or this job's.
-ClaimedRun claim(const fs::path& first, bool is_default, const std::string& program,
-                 const Job& job) {
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  const format::Manifest own{.job = job.key,
-                             .program = program,
-                             .start_unix_ns = now.count(),
-                             .host = format::host_name().c_str()};
-  fs::path folder = first;
-  for (int restart = 1;; ++restart) {
-    const format::Manifest found = join_run_folder(folder, own);
-    const bool is_ours = found.job == job.key &&
-                         (job.seat.empty() ? !is_default || !has_ended_with_all_ranks(folder, job)
-                                           : take_seat(folder, job.seat));
-    if (is_ours && folder != first && !is_default) {
-      job.warn(fmt::format("{} holds an earlier run, so this one goes to {}", first.string(),
-                           folder.string()));
-    }
-    if (is_ours) return {folder, found};
-    // A refusal would end a job that its scheduler has started again, with nobody there to mend it.
-    if (!is_default && job.seat.empty() && format::restart_count() == 0) {
-      throw std::runtime_error(
-          fmt::format("{} holds the run of another job; {}", folder.string(), kOtherFolder));
-    }
-    folder = fmt::format("{}-restart-{}", (first / "").parent_path().string(), restart);
-  }
+/// A host that had no part in the earlier launch finds its seat free.
+bool has_ended_long_ago(const fs::path& folder) {
+  constexpr std::chrono::minutes kBeyondClockErrors(10);
+  const auto ended = written_at(folder / format::kJobSymbolFile);
+  return ended && std::chrono::system_clock::now().time_since_epoch() - *ended > kBeyondClockErrors;
 }
+
+/// Without a slash at its end, and past links: also one to a folder that is yet to be made.
+fs::path named_place(fs::path path) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; links < kMostLinks; ++links) {
+    while (path.has_parent_path() && path != path.root_path() &&
+           (path.filename().empty() || path.filename() == ".")) {
+      path = path.parent_path();
+    }
+    std::error_code no_link;
+    const fs::path target = fs::read_symlink(path, no_link);
+    if (no_link) break;
+    path = path.parent_path() / target;
+  }
+  return path.filename() == ".." ? fs::canonical(path) : path;
+}
+
+/// The kernel compares the mounts before it looks for the file, so this tells a bind mount too.
+bool is_mount_point(const fs::path& folder) {
+  const std::string absent = format::draft_name(format::random_token()).c_str();
+  return rename((folder / absent).c_str(), (folder / ".." / absent).c_str()) != 0 && errno == EXDEV;
+}
+
+/// Begins the paths of the folders beside `place`. They go inside it where its parent is another
+/// disk, is closed, or is not where the user works.
+fs::path stem_beside(const fs::path& place) {
+  // Leaves room for the endings within a file name's 255 bytes.
+  constexpr size_t kLongestName = 220;
+  std::error_code ignored;
+  if (fs::is_directory(place, ignored) &&
+      (!place.has_filename() || fs::equivalent(place, ".", ignored) || is_mount_point(place) ||
+       access((place / "..").c_str(), W_OK) != 0)) {
+    return place / "lagline";
+  }
+  return place.parent_path() / place.filename().string().substr(0, kLongestName);
+}
+
+/// Opening a folder makes an NFS client drop what it remembers of the names in it.
+void look_afresh(const fs::path& folder) {
+  format::close_file(format::open_file((folder / ".").c_str(), O_RDONLY | O_DIRECTORY));
+}
+
+fs::path folder_of_launch(const fs::path& first, int restart) {
+  return restart == 0 ? first : fs::path(fmt::format("{}-restart-{}", first.string(), restart));
+}
+
+class Claimant {
+ public:
+  Claimant(const std::string& program, const Job& job)
+      : job_(job),
+        own_{.job = job.key,
+             .program = program,
+             .start_unix_ns =
+                 std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch())
+                     .count(),
+             .host = format::host_name().c_str()} {}
+
+  /// Takes the first of FIRST, FIRST-restart-1, ... that is free or this launch's.
+  ClaimedRun claim_in_turn(const fs::path& first, bool is_default) const {
+    for (int restart = 0;; ++restart) {
+      const fs::path folder = folder_of_launch(first, restart);
+      if (is_default && job_.seat.empty() && has_ended_with_all_ranks(folder, job_)) continue;
+      if (fs::is_symlink(folder) && !fs::exists(folder)) continue;
+      if (std::optional<ClaimedRun> run = enter(folder)) return *run;
+    }
+  }
+
+  ClaimedRun claim_wanted(const fs::path& place) const {
+    const fs::path stem = stem_beside(place);
+    const fs::path beside = fmt::format("{}-{}", stem.string(), job_.short_name());
+    FolderLock lock(stem.parent_path() / fmt::format("{}{:016x}-", format::kDraftPrefix,
+                                                     format::hash_text(stem.filename().string())));
+    // With the lock, look once more: the rank that held it before may have decided.
+    for (bool locked = false;; locked = lock.try_take()) {
+      look_afresh(place.parent_path());
+      look_afresh(place);
+      if (std::optional<ClaimedRun> run = rejoin(beside)) return *run;
+      if (std::optional<ClaimedRun> run = enter(place)) {
+        if (job_.seat.empty()) return *run;
+        // The seat may have been free because an earlier launch's are being moved out just now.
+        lock.await_free();
+        run->manifest = format::create_run(place, own_);
+        if (run->manifest.job == job_.key) return *run;
+      }
+      if (locked) return decide(place, stem, beside, lock);
+    }
+  }
+
+ private:
+  bool is_own(const format::Manifest& found) const {
+    return found.job == own_.job && found.start_unix_ns == own_.start_unix_ns;
+  }
+
+  /// Makes the run, or joins it if it is this launch's. Nothing if the place is another's.
+  std::optional<ClaimedRun> enter(const fs::path& folder) const {
+    const fs::file_status before = fs::status(folder);
+    if (fs::is_regular_file(before)) return std::nullopt;
+    format::Manifest found;
+    try {
+      if (holds_foreign_files(folder)) return std::nullopt;
+      found = format::create_run(folder, own_);
+    } catch (const std::system_error& error) {
+      if (!fs::exists(before)) rmdir(folder.c_str());
+      if (fs::is_directory(before) && error.code() == std::errc::permission_denied) return {};
+      throw;
+    } catch (const std::runtime_error&) {
+      // Its format is newer.
+      return std::nullopt;
+    }
+    if (found.job.empty() && !fs::exists(before)) {
+      throw std::system_error(std::make_error_code(std::errc::io_error));
+    }
+    // In containers, jobs of one process may well have the same host, pid and key.
+    if (job_.shared ? found.job != job_.key : !is_own(found)) return std::nullopt;
+    if (!job_.seat.empty() &&
+        ((job_.rank < 0 && has_ended_long_ago(folder)) || !take_seat(folder, job_.seat))) {
+      return std::nullopt;
+    }
+    return ClaimedRun{folder, found};
+  }
+
+  /// The folder beside the wanted one, if another rank of this launch has gone there.
+  std::optional<ClaimedRun> rejoin(const fs::path& first) const {
+    for (int restart = 0; job_.shared; ++restart) {
+      const fs::path folder = folder_of_launch(first, restart);
+      std::error_code absent;
+      if (!fs::exists(folder, absent)) break;
+      if (!fs::exists(folder / format::kManifestFile, absent)) continue;
+      if (std::optional<ClaimedRun> run = enter(folder)) return run;
+    }
+    return std::nullopt;
+  }
+
+  ClaimedRun decide(const fs::path& place, const fs::path& stem, const fs::path& beside,
+                    FolderLock& lock) const {
+    std::string obstacle = "is in use by another job";
+    try {
+      if (!format::holds_records(fs::is_directory(place) ? place / format::kManifestFile : place)) {
+        obstacle = !fs::is_directory(place) ? "is a file"
+                   : fs::is_empty(place)    ? "cannot be written"
+                                            : "holds other files";
+      } else if (const format::Run earlier = format::open_run(place); !is_in_use(earlier, lock)) {
+        const fs::path aside = move_aside(earlier, stem, own_, lock);
+        if (std::optional<ClaimedRun> run = enter(place)) {
+          run->notice =
+              fmt::format("the earlier run in {} is now {}", place.string(), aside.string());
+          return *run;
+        }
+      }
+    } catch (const std::system_error& error) {
+      obstacle = fmt::format("cannot be taken over ({})", error.code().message());
+    } catch (const std::runtime_error&) {
+      obstacle = "holds a run that this Lagline cannot read";
+    }
+    lock.renew();
+    ClaimedRun run = claim_in_turn(beside, false);
+    run.notice =
+        fmt::format("{} {}, so this run goes to {}", place.string(), obstacle, run.folder.string());
+    return run;
+  }
+
+  const Job& job_;
+  format::Manifest own_;
+};
 
 }  // namespace
 
 format::Manifest join_run_folder(const fs::path& folder, const format::Manifest& manifest) {
   if (holds_foreign_files(folder)) {
-    throw std::runtime_error(
-        fmt::format("{} holds other files and is not a run; {}", folder.string(), kOtherFolder));
+    throw std::runtime_error(fmt::format(
+        "{} holds other files and is not a run; choose another folder with -o, or remove this one",
+        folder.string()));
   }
   return format::create_run(folder, manifest);
 }
 
 ClaimedRun claim_run_folder(const std::string& wanted, const std::string& program, const Job& job) {
-  fs::path folder = wanted;
+  const Claimant claimant(program, job);
+  fs::path numbered;
   try {
-    if (wanted.empty()) {
-      // The ranks of one job may run different programs.
-      const format::Text<12> name = format::short_job_name(format::JobKey("%s", job.key.c_str()));
-      folder = job.shared ? fs::path(folder_stem("job") + name.c_str())
-                          : make_numbered_folder(folder_stem(program));
+    while (!wanted.empty()) {
+      try {
+        return claimant.claim_wanted(named_place(wanted));
+      } catch (const LockLost&) {
+        // Whoever has the lock now finishes the work.
+      }
     }
-    return claim(folder, wanted.empty(), program, job);
+    if (!job.shared) numbered = make_numbered_folder(folder_stem(program));
+    // The ranks of one job may run different programs.
+    return claimant.claim_in_turn(
+        job.shared ? fs::path(folder_stem("job") + job.short_name()) : numbered, true);
   } catch (const std::system_error& error) {
-    const std::string problem =
-        fmt::format("cannot write {}: {}; choose a writable folder with -o",
-                    folder.empty() ? "a run in the working directory" : folder.string(),
-                    error.code().message());
-    const int code = error.code().value();
-    if (wanted.empty() || code == ENOSPC || code == EDQUOT || code == EROFS || code == EFBIG ||
-        code == EIO) {
-      std::error_code ignored;
-      if (fs::is_directory(folder, ignored)) fs::remove(folder, ignored);
-      throw DiskUnusable(problem);
-    }
-    throw std::runtime_error(problem);
+    rmdir(numbered.c_str());
+    throw std::runtime_error(fmt::format("cannot write {}: {}; choose a writable folder with -o",
+                                         wanted.empty() ? "a run in the working directory" : wanted,
+                                         error.code().message()));
   }
 }
 

@@ -1,26 +1,22 @@
 // Chooses and claims the folder that a job records into.
 #pragma once
 
-#include <stdexcept>
-
 #include "cli/job.h"
 #include "format/run.h"
 
 namespace lagline::cli {
 
-/// The disk, not the user, is at fault: the job should run all the same, unrecorded.
-struct DiskUnusable : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 struct ClaimedRun {
   std::filesystem::path folder;
   format::Manifest manifest;
+  /// If an earlier run was moved, or the folder is not the wanted one, the line that says so. Only
+  /// the one `lagline run` of the job that did it has the line.
+  std::string notice = {};
 };
 
-/// Makes the folder `wanted` or joins it, if it is this job's. If `wanted` is empty, picks a name
-/// in the working directory on which all ranks of the job agree. Never touches another job's run:
-/// a job that was started again gets a folder beside its first.
+/// Makes the folder `wanted`, joins it if it is this job's, or takes it over from a job that has
+/// ended. Failing that, claims one beside it. If `wanted` is empty, picks a name in the working
+/// directory. All ranks of a job get the same folder. Throws if nothing can be written.
 ClaimedRun claim_run_folder(const std::string& wanted, const std::string& program, const Job& job);
 
 /// Makes or joins a run's folder, and returns the manifest that is then in it. Throws if the folder

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "cli/load_run.h"
+#include "cli/presence.h"
 #include "format/layout.h"
 #include "format/manifest.h"
 
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 /// A file of Lagline's that holds no records.
 bool is_scaffolding(const std::string& name) {
   return name.starts_with(format::kSeatPrefix) || name.starts_with(format::kDraftPrefix) ||
-         name == format::kManifestFile;
+         name.starts_with(kPresencePrefix) || name == format::kManifestFile;
 }
 
 }  // namespace
@@ -34,8 +35,6 @@ SettledRun settle_run(const fs::path& path) {
 }
 
 void check_finished(const SettledRun& settled) {
-  // A recorder writes about once a second, and a shared file system may show that late.
-  constexpr std::chrono::seconds kSilence(60);
   const format::Run& run = settled.run;
   if (run.pack) return;
   if (!run.exit && format::is_supervised(run.manifest) == true) {
@@ -48,7 +47,7 @@ void check_finished(const SettledRun& settled) {
     if (!catalog.process || catalog.end || catalog.exit) continue;
     const auto age =
         fs::file_time_type::clock::now() - fs::last_write_time(run.process_files[file]);
-    if (format::is_running(*catalog.process).value_or(!run.exit && age < kSilence)) {
+    if (format::is_running(*catalog.process).value_or(!run.exit && age < kLongestSilence)) {
       throw std::runtime_error(fmt::format(
           "{} is still being written by process {} on {}; try again once the job has ended",
           run.folder.string(), catalog.process->pid, catalog.process->host));

@@ -122,10 +122,6 @@ Launcher find_launcher() {
   return {};
 }
 
-int32_t restart_count() {
-  return number_in("SLURM_RESTART_COUNT") + number_in("TORCHELASTIC_RESTART_COUNT");
-}
-
 JobKey job_key(const Launcher& launcher) {
   // A launch of one is often an interactive shell, in which each command is a job of its own.
   return launcher.rank >= 0 && launcher.size != 1 ? launcher.step : process_key(getpid());

@@ -24,9 +24,6 @@ struct Launcher {
 /// Where launchers nest, as with mpirun inside a Slurm step, this is the innermost.
 Launcher find_launcher();
 
-/// How often Slurm or torchrun has started this job again.
-int32_t restart_count();
-
 /// Decides who may share a run folder: the ranks of one launch, or else this process alone.
 JobKey job_key(const Launcher& launcher);
 

@@ -38,15 +38,16 @@ def test_before_an_srun_that_is_told_to_pass_on_nothing(tmp_path):
     assert result.stdout == "0: 1 unset --export=argument\n--export=argument\n"
 
 
-def test_another_step_may_not_join_but_a_requeued_job_goes_beside(tmp_path):
+def test_each_step_takes_the_folder_and_so_does_a_requeued_job(tmp_path):
     # Slurm holds a requeued job back for minutes, so the script sets the count that it would.
-    step = "srun -n 2 lagline run -o run -- sleep 0.1"
-    result = in_slurm(
-        tmp_path, f"salloc -n 2 sh -c '{step} && ! {step} && SLURM_RESTART_COUNT=1 {step}'"
-    )
-    assert "holds the run of another job" in result.stderr
-    for run in ["run", "run-restart-1"]:
-        assert [(rank["step"], rank["rank"]) for rank in report(tmp_path / run)["ranks"]] == [
-            (0, 0),
-            (0, 1),
-        ]
+    step = "srun -n 2 lagline run -q -o run-%j -- sleep 0.1"
+    script = f"echo $SLURM_JOB_ID && {step} && {step} && SLURM_RESTART_COUNT=1 {step}"
+    result = in_slurm(tmp_path, f"salloc -n 2 sh -c '{script}'")
+    name = f"run-{result.stdout.strip()}"
+    assert [line for line in result.stderr.splitlines() if line.startswith("lagline")] == [
+        f"lagline: the earlier run in {name} is now {name}.old-{number}" for number in (1, 2)
+    ]
+    for step_id, run in enumerate([f"{name}.old-1", f"{name}.old-2", name]):
+        assert f".{step_id}:" in (tmp_path / run / "lagline-run.txt").read_text()
+        ranks = report(tmp_path / run)["ranks"]
+        assert [(rank["step"], rank["rank"]) for rank in ranks] == [(0, 0), (0, 1)]

@@ -62,7 +62,7 @@ def test_before_torchrun_a_restart_is_a_step(tmp_path, hosts):
 def test_after_torchrun_a_restart_gets_a_folder(tmp_path, hosts):
     words = f"{torchrun(hosts)} {RECORDED} worker.py failed"
     on_hosts(tmp_path, words if hosts == 1 else on_both_hosts(words))
-    for run in ["run", "run-restart-1"]:
+    for run in ["run.old-1", "run"]:
         document = report(tmp_path / run)
         assert placement(document) == [(0, "node1"), (1, f"node{hosts}")]
     assert [rank["ended"] for rank in document["ranks"]] == 2 * ["exit 0"]

@@ -7,17 +7,27 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from support import BUILD, TIMEOUT_S, environment, execute
 
 HOSTILE = BUILD / "tests" / "run" / "hostile"
 DISTURBED = BUILD / "tests" / "run" / "disturbed"
 PROGRAMS = Path(__file__).parent / "programs"
+# Makes root heed permissions as any user does.
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
 
 
 def build_ending(folder):
     program = folder / "ending"
     execute("mpicc.openmpi", "-O1", "-g", "-o", program, PROGRAMS / "ending.c")
     return program
+
+
+def with_own_mounts(script, folder):
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if execute(*unshare, "mount", "-t", "tmpfs", "none", folder, status=None).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    return execute(*unshare, "sh", "-ec", script, cwd=folder)
 
 
 def wait_until(condition):
@@ -75,6 +85,10 @@ def mappings_of(run):
         except OSError:
             continue
     return found
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
 def counts(document, domain="user"):

@@ -16,10 +16,6 @@ def refusal(*arguments, status, **options):
     return result.stderr
 
 
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-
 def test_help_and_version():
     assert re.fullmatch(r"lagline \d+\.\d+\.\d+\n", lagline("--version").stdout)
     commands = re.findall(r"^  (\w+) ", lagline("--help").stdout, re.MULTILINE)
@@ -63,30 +59,6 @@ def test_a_program_that_cannot_run_gives_a_shells_status(tmp_path):
 def test_the_commands_own_options_are_left_alone(run):
     result = lagline("run", "-o", run, "printf", "%s,", "-o", "--help", "--", "--trace", "")
     assert result.stdout == "-o,--help,--,--trace,,"
-
-
-def test_another_jobs_folder_is_refused(run):
-    record(run, HOSTILE, "plain")
-    before = contents(run)
-    assert "another job" in refusal("run", "-o", run, "--", HOSTILE, "plain", status=1)
-    again = execute(*mpirun(2), LAGLINE, "run", "-o", run, HOSTILE, "plain", status=1)
-    assert "another job" in again.stderr and again.stdout == ""
-    assert contents(run) == before
-
-
-def test_a_folder_of_other_files_is_refused_and_an_empty_one_is_used(run):
-    run.mkdir()
-    (run / "thesis.tex").write_text("precious")
-    assert "other files" in refusal("run", "-o", run, "--", HOSTILE, "plain", status=1)
-    assert contents(run) == {"thesis.tex": b"precious"}
-    (run / "thesis.tex").unlink()
-    assert counts(record(run, HOSTILE, "plain")[1]) == {"step": 7}
-
-
-def test_a_folder_that_cannot_be_made_is_refused(tmp_path):
-    (tmp_path / "file").touch()
-    for folder in (tmp_path / "file", tmp_path / "file" / "run", "/proc/run"):
-        assert "cannot write" in refusal("run", "-o", folder, "--", HOSTILE, "plain", status=1)
 
 
 def test_report_refuses_what_is_no_run(tmp_path):

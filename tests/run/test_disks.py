@@ -3,18 +3,11 @@
 import shlex
 
 import pytest
-from run.subjects import HOSTILE, counts, mappings_of
+from run.subjects import HOSTILE, counts, mappings_of, with_own_mounts
 from support import LAGLINE, execute, record, report, source_of
 
 RUN = f"{shlex.quote(str(LAGLINE))} run -q"
 LONG = f"{shlex.quote(str(HOSTILE))} long"
-
-
-def with_own_mounts(script, folder):
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    if execute(*unshare, "mount", "-t", "tmpfs", "none", folder, status=None).returncode != 0:
-        pytest.skip("needs a mount namespace")
-    return execute(*unshare, "sh", "-ec", script, cwd=folder)
 
 
 def assert_finished_with_warning(result, cause):
