@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/load_run.h"
 #include "report/diff_output.h"
+#include "report/output_file.h"
 #include "report/words.h"
 
 namespace lagline::cli {
@@ -41,6 +42,7 @@ class DiffCommand : public Command {
     const analysis::AnalysedRun before = read_for_diff(before_, "reading the first run");
     const analysis::AnalysedRun after = read_for_diff(after_, "reading the second run");
     const analysis::Diff diff = analysis::compare(before, after);
+    report::narrow_standard_output({before_, after_});
     json_ ? report::write_diff_json(diff, stdout)
           : report::write_diff_text(diff, stdout, all_rows_);
     std::fflush(stdout);

@@ -133,7 +133,7 @@ class ExportCommand : public Command {
 
   void write(const report::Export& job) const {
     if (format_ == "otf2") return write_archive(job);
-    report::OutputFile file(output_);
+    report::OutputFile file(output_, folder_);
     if (format_ == "perfetto") report::write_perfetto(job, file.get());
     if (format_ == "sqlite") report::write_sqlite(job, file.draft());
     if (format_ == "folded") report::write_folded(job.result, file.get());
@@ -151,6 +151,12 @@ class ExportCommand : public Command {
     if (fs::exists(output_) && !(fs::is_directory(output_) && fs::is_empty(output_))) {
       throw std::runtime_error(
           fmt::format("{} exists already; remove it or name a new folder", printable(output_)));
+    }
+    try {
+      format::Readers({folder_}, output_).prepare_folder(output_);
+    } catch (const std::system_error& error) {
+      throw std::runtime_error(fmt::format("cannot write {}: {}; choose another place",
+                                           printable(output_), error.code().message()));
     }
     report::write_otf2(job, output_);
 #else

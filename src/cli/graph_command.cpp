@@ -1,6 +1,7 @@
 // `lagline graph`: the state transition graph.
 #include "cli/analyse_run.h"
 #include "cli/command.h"
+#include "report/output_file.h"
 #include "report/report.h"
 #include "report/words.h"
 
@@ -33,6 +34,7 @@ class GraphCommand : public Command {
     if (top_ && all_) throw UsageError("--top and --all exclude each other; give one");
     if (top_ && *top_ < 2) throw UsageError("--top takes a number of vertices; give 2 or more");
     const analysis::Result result = analyse_run(folder_, {.read_traces = false});
+    report::narrow_standard_output({folder_});
     warn_if_incomplete(result);
     analysis::Graph graph = graph_of(result, by);
     if (top_ || !(all_ || json_)) graph = cut_graph(graph, top_.value_or(kDrawnVertices));

@@ -13,41 +13,43 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Files only ever grow, so of two copies the longer holds all. Returns false if they differ.
-bool copy_into(const fs::path& path, std::string_view bytes) {
-  if (fs::exists(path)) {
-    const format::MappedFile there(path);
+bool copy_into(const fs::path& path, std::string_view bytes, const format::Readers& readers) {
+  // A link is no copy: it may lead to the very part that is removed next.
+  if (fs::exists(path) && !fs::is_symlink(path)) {
+    const format::MappedFile there(path, {}, format::Links::leave_out);
     if (there.text().starts_with(bytes)) return true;
     if (!bytes.starts_with(there.text())) return false;
   }
-  DraftFile file(path);
+  DraftFile file(path, readers);
   file.write(bytes);
   file.finish();
   file.publish();
   return true;
 }
 
-void merge_part(const SettledRun& part, const fs::path& folder) {
+void merge_part(const SettledRun& part, const fs::path& folder, const format::Readers& readers) {
   for (const std::string& name : part.run.file_names) {
     const std::shared_ptr<const format::MappedFile> file = part.run.map(name);
     // Hosts that each had a `lagline run` before their launcher each have an exit: one will do.
-    if (copy_into(folder / name, file->text()) || name == format::kCommandFile) continue;
+    if (copy_into(folder / name, file->text(), readers) || name == format::kCommandFile) continue;
     if (!name.ends_with(format::kSymbolSuffix)) {
       throw std::runtime_error(fmt::format("{} differs from {}; remove the damaged one",
                                            (part.run.folder / name).string(),
                                            (folder / name).string()));
     }
-    copy_into(format::new_symbol_file(folder), file->text());
+    copy_into(format::new_symbol_file(folder), file->text(), readers);
   }
-  if (!part.new_names.empty()) part.new_names.save(format::new_symbol_file(folder));
+  add_names(part.new_names, folder, readers);
 }
 
 /// Returns the number of their processes.
-size_t merge_parts(const std::vector<SettledRun>& parts, const fs::path& folder) {
+size_t merge_parts(const std::vector<SettledRun>& parts, const fs::path& folder,
+                   const format::Readers& readers) {
   Progress progress("merging");
   size_t processes = 0;
   for (size_t i = 0; i < parts.size(); ++i) {
     progress.show(1.0 * i / parts.size());
-    merge_part(parts[i], folder);
+    merge_part(parts[i], folder, readers);
     processes += parts[i].run.process_files.size();
   }
   return processes;
@@ -67,7 +69,12 @@ class MergeCommand : public Command {
     for (const std::string& path : paths_) parts.push_back(settle_run(path));
     for (const SettledRun& part : parts) check(part, parts[0].run);
     const format::Manifest& manifest = parts[0].run.manifest;
+    const format::Readers readers({paths_.begin(), paths_.end()}, output_);
     try {
+      readers.prepare_folder(output_);
+      if (fs::is_symlink(fs::path(output_) / format::kManifestFile)) {
+        throw std::runtime_error(output_ + " holds symbolic links; choose another folder with -o");
+      }
       if (join_run_folder(output_, manifest).job != manifest.job) {
         throw std::runtime_error(output_ +
                                  " holds the run of another job; choose another folder with -o");
@@ -76,7 +83,7 @@ class MergeCommand : public Command {
       throw std::runtime_error(fmt::format("cannot write {}: {}; choose a writable folder with -o",
                                            output_, error.code().message()));
     }
-    const size_t processes = merge_parts(parts, output_);
+    const size_t processes = merge_parts(parts, output_, readers);
     for (const SettledRun& part : parts) {
       if (remove_ && fs::exists(part.run.folder) && !fs::equivalent(part.run.folder, output_)) {
         remove_run(part.run);

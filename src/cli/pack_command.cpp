@@ -14,17 +14,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void add_member(DraftFile& pack, const std::string& name, std::string_view bytes) {
-  pack.write(format::pack_header(name, bytes.size(), std::time(nullptr)));
+void add_member(DraftFile& pack, const std::string& name, std::string_view bytes, unsigned mode) {
+  pack.write(format::pack_header(name, bytes.size(), std::time(nullptr), mode));
   pack.write(bytes);
   pack.write(format::pack_padding(bytes.size()));
 }
 
-void add_files(DraftFile& pack, const format::Run& run) {
+void add_files(DraftFile& pack, const SettledRun& settled, unsigned mode) {
+  const format::Run& run = settled.run;
+  add_member(pack, format::kManifestFile, run.map(format::kManifestFile)->text(), mode);
   Progress progress("packing");
   for (size_t i = 0; i < run.file_names.size(); ++i) {
     progress.show(1.0 * i / run.file_names.size());
-    add_member(pack, run.file_names[i], run.map(run.file_names[i])->text());
+    add_member(pack, run.file_names[i], run.map(run.file_names[i])->text(), mode);
+  }
+  if (!settled.new_names.empty() || settled.new_names.covered_files() > 0) {
+    const std::vector<uint8_t> names = settled.new_names.blocks();
+    add_member(pack, format::new_symbol_file("").string(),
+               {reinterpret_cast<const char*>(names.data()), names.size()}, mode);
   }
 }
 
@@ -60,14 +67,10 @@ class PackCommand : public Command {
       throw std::runtime_error(output_ + " exists; choose another name with -o, or remove it");
     }
 
-    DraftFile pack(output_);
-    add_member(pack, format::kManifestFile, run.map(format::kManifestFile)->text());
-    add_files(pack, run);
-    if (!settled.new_names.empty() || settled.new_names.covered_files() > 0) {
-      const std::vector<uint8_t> names = settled.new_names.blocks();
-      add_member(pack, format::new_symbol_file("").string(),
-                 {reinterpret_cast<const char*>(names.data()), names.size()});
-    }
+    const format::Readers readers({run.folder}, output_);
+    DraftFile pack(output_, readers);
+    // Unpacked files get the group of whoever unpacks them, so they cannot be kept to the run's.
+    add_files(pack, settled, readers.are_everyone() ? 0644 : 0600);
     pack.write(format::pack_trailer());
     check_pack(run, pack.finish());
     pack.publish();

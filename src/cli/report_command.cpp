@@ -54,6 +54,7 @@ class ReportCommand : public Command {
       throw UsageError(
           "--html and --summary show one run; give one, or use --json for the culprits of many");
     }
+    if (page_.empty()) report::narrow_standard_output({folders_.begin(), folders_.end()});
     const auto work = [this](analysis::Options options) {
       if (timing_) options.stage_done = stage_printer();
       options.read_traces = !summary_ && !culprits_;
@@ -73,7 +74,7 @@ class ReportCommand : public Command {
   void report_one(const analysis::Options& options) const {
     analysis::Result result = analyse_run(folders_[0], options);
     if (!page_.empty()) {
-      report::OutputFile file(page_);
+      report::OutputFile file(page_, folders_[0]);
       report::write_page(std::move(result), file.get());
       file.finish();
     } else if (json_) {

@@ -1,6 +1,5 @@
 #include "cli/run_transfer.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "cli/presence.h"
 #include "format/layout.h"
 #include "format/manifest.h"
+#include "report/words.h"
 
 namespace lagline::cli {
 namespace {
@@ -26,7 +26,11 @@ bool is_scaffolding(const std::string& name) {
 }  // namespace
 
 SettledRun settle_run(const fs::path& path) {
-  SettledRun settled{format::open_run(path)};
+  SettledRun settled{format::open_run(path, format::Links::leave_out)};
+  for (const std::string& name : settled.run.links_left_out) {
+    fmt::print(stderr, "lagline: {} is a symbolic link, and is left out\n",
+               report::printable((path / name).string()));
+  }
   if (settled.run.has_all_names()) return settled;
   Survey survey(settled.run);
   settled.unended = survey.read(files_of(settled.run));
@@ -65,10 +69,10 @@ void check_salvaged(const format::Run& run) {
   }
 }
 
-DraftFile::DraftFile(fs::path path)
+DraftFile::DraftFile(fs::path path, const format::Readers& readers)
     : path_(std::move(path)),
       draft_(path_.parent_path() / format::draft_name(format::random_token()).c_str()),
-      descriptor_(format::open_file(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL)) {
+      descriptor_(readers.create_file(draft_)) {
   check(descriptor_ < 0 ? errno : 0);
   // A limit on a file's size must fail the write, not end us with the draft left lying.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -97,7 +101,21 @@ const fs::path& DraftFile::finish() {
 
 void DraftFile::publish() { check(rename(draft_.c_str(), path_.c_str()) != 0 ? errno : 0); }
 
+void add_names(const format::SymbolTable& names, const fs::path& folder,
+               const format::Readers& readers) {
+  if (names.empty()) return;
+  const std::vector<uint8_t> blocks = names.blocks();
+  DraftFile file(format::new_symbol_file(folder), readers);
+  file.write({reinterpret_cast<const char*>(blocks.data()), blocks.size()});
+  file.finish();
+  file.publish();
+}
+
 void remove_run(const format::Run& run) {
+  if (!run.links_left_out.empty()) {
+    fmt::print(stderr, "lagline: {} holds symbolic links, and is kept\n", run.folder.string());
+    return;
+  }
   const auto is_foreign = [&](const auto& member) {
     return !is_scaffolding(member.first) &&
            !std::ranges::binary_search(run.file_names, member.first);
@@ -112,7 +130,9 @@ void remove_run(const format::Run& run) {
     if (!format::open_run(run.folder).file_names.empty()) return;
     for (const fs::path& path : fs::directory_iterator(run.folder)) {
       const std::string name = path.filename();
-      if (is_scaffolding(name) || (name.ends_with(".lock") && fs::is_empty(path))) fs::remove(path);
+      if (is_scaffolding(name) ||
+          (name.ends_with(".lock") && !fs::is_symlink(path) && fs::is_empty(path)))
+        fs::remove(path);
     }
   }
   std::error_code holds_more;

@@ -1,6 +1,7 @@
 // What the commands that move a run's files share.
 #pragma once
 
+#include "format/readers.h"
 #include "format/run.h"
 
 namespace lagline::cli {
@@ -13,7 +14,8 @@ struct SettledRun {
   std::vector<size_t> unended;
 };
 
-/// Opens a run, salvages its killed processes on this host, and looks for missing names.
+/// Opens a run, salvages its killed processes on this host, and looks for missing names. Leaves
+/// out symbolic links, and says so: one may lead to any file of the user's.
 SettledRun settle_run(const std::filesystem::path& path);
 
 /// Throws if the job still runs on this host, or wrote from another a moment ago.
@@ -26,7 +28,7 @@ void check_salvaged(const format::Run& run);
 class DraftFile {
  public:
   /// All methods throw std::runtime_error.
-  explicit DraftFile(std::filesystem::path path);
+  DraftFile(std::filesystem::path path, const format::Readers& readers);
   ~DraftFile();
   DraftFile(const DraftFile&) = delete;
   DraftFile& operator=(const DraftFile&) = delete;
@@ -44,8 +46,12 @@ class DraftFile {
   int descriptor_;
 };
 
+/// Adds a file of names to a run, unless there are none.
+void add_names(const format::SymbolTable& names, const std::filesystem::path& folder,
+               const format::Readers& readers);
+
 /// Removes the files that `run` lists and the run's own, and then its folder if nothing else is in
-/// it. A pack that holds anything else is kept.
+/// it. A pack that holds anything else is kept, as is a run with links that were left out.
 void remove_run(const format::Run& run);
 
 }  // namespace lagline::cli

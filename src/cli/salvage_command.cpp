@@ -25,8 +25,7 @@ class SalvageCommand : public Command {
     Survey survey(run);
     const size_t running = survey.read(files).size();
     check_salvaged(run);
-    const format::SymbolTable names = survey.resolve();
-    if (!names.empty()) names.save(format::new_symbol_file(run.folder));
+    add_names(survey.resolve(), run.folder, format::Readers({run.folder}, run.folder));
     fmt::print("{}: {} of its {} processes have ended\n", host.view(), files.size() - running,
                files.size());
     return 0;

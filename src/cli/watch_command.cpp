@@ -9,6 +9,7 @@
 #include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/watch_run.h"
+#include "report/output_file.h"
 #include "report/report.h"
 #include "report/watch_view.h"
 
@@ -62,6 +63,7 @@ class WatchCommand : public Command {
       throw UsageError("--window is too short; give 2 seconds or more");
     }
     await_run();
+    report::narrow_standard_output({folder_});
     // Only a folder can grow.
     if (std::filesystem::is_directory(folder_) && !follow(interval_s)) return 1;
     report::write_summary(analyse_run(folder_, {.read_traces = false}), stdout);

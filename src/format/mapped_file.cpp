@@ -12,9 +12,10 @@
 
 namespace lagline::format {
 
-MappedFile::MappedFile(const std::filesystem::path& path, Extent extent) {
+MappedFile::MappedFile(const std::filesystem::path& path, Extent extent, Links links) {
   // Without O_NONBLOCK, a FIFO under this name would hang us.
-  const int file = open_file(path.c_str(), O_RDONLY | O_NONBLOCK);
+  const int file =
+      open_file(path.c_str(), O_RDONLY | O_NONBLOCK | (links == Links::follow ? 0 : O_NOFOLLOW));
   struct stat status {};
   int error = file < 0 || fstat(file, &status) != 0 ? errno : 0;
   if (error == 0 && !S_ISREG(status.st_mode)) error = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;

@@ -11,11 +11,15 @@ struct Extent {
   uint64_t size = UINT64_MAX;
 };
 
+/// What to do with a symbolic link that has a file's name.
+enum class Links { follow, leave_out };
+
 /// A regular file's bytes, read-only.
 class MappedFile {
  public:
   /// Maps as much of `extent` as the file has. Throws std::system_error.
-  explicit MappedFile(const std::filesystem::path& path, Extent extent = {});
+  explicit MappedFile(const std::filesystem::path& path, Extent extent = {},
+                      Links links = Links::follow);
   ~MappedFile();
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;

@@ -99,7 +99,8 @@ PackIndex read_pack_index(const std::filesystem::path& pack) {
   return index;
 }
 
-std::string pack_header(const std::string& name, uint64_t size_bytes, int64_t unix_s) {
+std::string pack_header(const std::string& name, uint64_t size_bytes, int64_t unix_s,
+                        unsigned mode) {
   using namespace std::string_view_literals;
   if (name.size() > kTarName.size) {
     throw std::runtime_error(fmt::format("the name {} is too long for a pack; shorten it", name));
@@ -112,7 +113,7 @@ std::string pack_header(const std::string& name, uint64_t size_bytes, int64_t un
   }
   std::string header(kTarBlock, '\0');
   kTarName.set(header, name);
-  kTarMode.set(header, "0000644");
+  kTarMode.set(header, fmt::format("{:07o}", mode));
   kTarOwners.set(header, fmt::format("{0:07}{1}{0:07}", 0, '\0'));
   kTarSize.set(header, size);
   kTarTime.set(header, fmt::format("{:011o}", std::clamp<int64_t>(unix_s, 0, UINT32_MAX)));

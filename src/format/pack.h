@@ -24,7 +24,8 @@ struct PackIndex {
 PackIndex read_pack_index(const std::filesystem::path& pack);
 
 /// What stands before a member's bytes, what stands after them, and what ends a pack.
-std::string pack_header(const std::string& name, uint64_t size_bytes, int64_t unix_s);
+std::string pack_header(const std::string& name, uint64_t size_bytes, int64_t unix_s,
+                        unsigned mode);
 std::string pack_padding(uint64_t size_bytes);
 std::string pack_trailer();
 

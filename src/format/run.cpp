@@ -43,16 +43,16 @@ void check_is_run(const fs::path& folder) {
   }
 }
 
-/// Copies made on macOS add a "._NAME" beside each file.
-bool is_run_file(const fs::path& name) {
-  return !name.string().starts_with('.') &&
-         (name.extension() == kProcessSuffix || name.extension() == kSymbolSuffix ||
-          name == kCommandFile);
-}
-
 void list_folder(Run& run) {
   for (const fs::directory_entry& entry : fs::directory_iterator(run.folder)) {
-    if (is_run_file(entry.path().filename())) run.file_names.push_back(entry.path().filename());
+    const fs::path name = entry.path().filename();
+    const bool is_left_out = run.links == Links::leave_out && entry.is_symlink();
+    if (is_left_out && name == kManifestFile) {
+      throw std::runtime_error(fmt::format(
+          "{} is a symbolic link, which is not followed; copy the run with `cp -rL` first",
+          entry.path().string()));
+    }
+    if (is_run_file(name)) (is_left_out ? run.links_left_out : run.file_names).push_back(name);
   }
   std::sort(run.file_names.begin(), run.file_names.end());
 }
@@ -161,7 +161,7 @@ void correct_clock(const Run& run, ProcessFile& file) {
 
 std::shared_ptr<const MappedFile> Run::map(const std::string& name) const {
   return pack ? std::make_shared<MappedFile>(folder, pack->members.at(name))
-              : std::make_shared<MappedFile>(folder / name);
+              : std::make_shared<MappedFile>(folder / name, Extent{}, links);
 }
 
 ProcessFile Run::open(size_t file) const {
@@ -171,9 +171,9 @@ ProcessFile Run::open(size_t file) const {
   return opened;
 }
 
-Run open_run(const fs::path& folder) {
+Run open_run(const fs::path& folder, Links links) {
   check_is_run(folder);
-  Run run{.folder = folder};
+  Run run{.folder = folder, .links = links};
   fs::is_directory(folder) ? list_folder(run) : list_pack(run);
   const std::optional<Manifest> manifest = read_manifest(run);
   run.damaged = run.damaged || !manifest;
@@ -188,6 +188,13 @@ Run open_run(const fs::path& folder) {
   }
   run.manifest = manifest ? *manifest : manifest_from_processes(run);
   return run;
+}
+
+/// Copies made on macOS add a "._NAME" beside each file.
+bool is_run_file(const fs::path& name) {
+  return !name.string().starts_with('.') &&
+         (name.extension() == kProcessSuffix || name.extension() == kSymbolSuffix ||
+          name == kCommandFile);
 }
 
 bool holds_records(const fs::path& path) try {

@@ -28,6 +28,9 @@ struct Manifest {
 
 struct Run {
   std::filesystem::path folder;
+  Links links = Links::follow;
+  /// The names of the symbolic links that were left out.
+  std::vector<std::string> links_left_out;
   Manifest manifest;
   /// Present if `folder` is a pack.
   std::optional<PackIndex> pack;
@@ -55,7 +58,10 @@ struct Run {
 
 /// Throws std::runtime_error, naming cause and remedy, unless this is a run, or its pack, that this
 /// version can read.
-Run open_run(const std::filesystem::path& folder);
+Run open_run(const std::filesystem::path& folder, Links links = Links::follow);
+
+/// Whether a file of this name in a run's folder holds records.
+bool is_run_file(const std::filesystem::path& name);
 
 /// Whether this is a pack, or a file of a run.
 bool holds_records(const std::filesystem::path& path);

@@ -1,6 +1,8 @@
 #include "report/output_file.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,6 +12,7 @@
 
 #include "format/manifest.h"
 #include "format/run.h"
+#include "format/system_files.h"
 #include "report/words.h"
 
 namespace lagline::report {
@@ -22,10 +25,38 @@ std::runtime_error cannot_write(const std::string& path) {
                                         printable(path), std::strerror(errno)));
 }
 
+/// Devices, pipes and links are written in place, as is a file in a folder that takes no other.
+int open_in_place(const std::string& path, const fs::path& run) {
+  // A link may lead to a file that is yet to be made.
+  constexpr int kMostLinks = 40;
+  std::error_code ignored;
+  fs::path target = path;
+  for (int i = 0; i < kMostLinks && !fs::exists(target, ignored) && fs::is_symlink(target, ignored);
+       ++i) {
+    target = target.parent_path() / fs::read_symlink(target);
+  }
+  const format::Readers readers({run}, target);
+  if (!fs::exists(target, ignored)) return readers.create_file(target);
+  const int file = format::open_file(path.c_str(), O_WRONLY);
+  struct stat status {};
+  if (file < 0 || fstat(file, &status) != 0 || !S_ISREG(status.st_mode)) return file;
+  if (readers.narrow(file) != 0) {
+    format::close_file(file);
+    throw std::runtime_error(fmt::format(
+        "{} is more readable than the run, and its mode cannot be changed; choose another name",
+        printable(path)));
+  }
+  if (ftruncate(file, 0) == 0) return file;
+  format::close_file(file);
+  return -1;
+}
+
 }  // namespace
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), draft_(path_) {
+OutputFile::OutputFile(std::string path, const fs::path& run)
+    : path_(std::move(path)), draft_(path_) {
   if (path_ == "-") {
+    narrow_standard_output({run});
     file_ = stdout;
     return;
   }
@@ -35,13 +66,15 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), draft_(path_)
   }
   std::error_code ignored;
   const fs::file_status old = fs::symlink_status(path_, ignored);
+  int file = -1;
   if (!exists(old) || (is_regular_file(old) && access(path_.c_str(), W_OK) == 0)) {
+    const format::Readers readers({run}, path_);
     draft_ = fmt::format("{}.part-{:06x}", path_, format::random_token() >> 40);
-    file_ = std::fopen(draft_.c_str(), "wbxe");
-    if (file_ != nullptr && exists(old)) fs::permissions(draft_, old.permissions(), ignored);
+    file = readers.create_file(draft_);
+    if (file >= 0 && exists(old)) readers.set_mode(file, static_cast<mode_t>(old.permissions()));
   }
-  // Devices, pipes and links are written in place, as is a file in a folder that takes no other.
-  if (file_ == nullptr) file_ = std::fopen((draft_ = path_).c_str(), "wbe");
+  if (file < 0) file = open_in_place(draft_ = path_, run);
+  if (file >= 0) file_ = fdopen(file, "wb");
   if (file_ == nullptr) throw cannot_write(path_);
 }
 
@@ -57,6 +90,16 @@ void OutputFile::finish() {
   if (file_ != stdout && std::fclose(std::exchange(file_, nullptr)) != 0) throw cannot_write(path_);
   if (draft_ != path_ && std::rename(draft_.c_str(), path_.c_str()) != 0) throw cannot_write(path_);
   finished_ = true;
+}
+
+void narrow_standard_output(const std::vector<fs::path>& runs) {
+  struct stat status {};
+  if (fstat(STDOUT_FILENO, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > 0 ||
+      (fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) != 0) {
+    return;
+  }
+  std::error_code no_proc;
+  format::Readers(runs, fs::read_symlink("/proc/self/fd/1", no_proc)).narrow(STDOUT_FILENO);
 }
 
 }  // namespace lagline::report

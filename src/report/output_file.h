@@ -4,13 +4,16 @@
 #include <cstdio>
 #include <string>
 
+#include "format/readers.h"
+
 namespace lagline::report {
 
 /// "-" is standard output. A regular file is written beside its place, and takes that only once it
-/// is finished. A run's records are never replaced. Errors are thrown as std::runtime_error.
+/// is finished. It is no more readable than `run`. A run's records are never replaced. Errors are
+/// thrown as std::runtime_error.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
+  OutputFile(std::string path, const std::filesystem::path& run);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -26,5 +29,9 @@ class OutputFile {
   std::FILE* file_ = nullptr;
   bool finished_ = false;
 };
+
+/// If standard output is a file that was opened just for us, as by `> FILE`, makes it no more
+/// readable than the runs. A log that others write to is left as it is.
+void narrow_standard_output(const std::vector<std::filesystem::path>& runs);
 
 }  // namespace lagline::report

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 from cluster.staging import exchange
 from mpi.installations import OPEN_MPI
-from run.subjects import started
+from run.subjects import contents, started
 from simulator import simulate
 from support import LAGLINE, TIMEOUT_S, environment, execute, lagline, mpirun, report
 
@@ -20,10 +20,6 @@ from support import LAGLINE, TIMEOUT_S, environment, execute, lagline, mpirun, r
 def run(tmp_path):
     simulate(tmp_path / "run", "ranks=4", "seconds=2", "trace=1", "skew=0.5", "hog=1:0.5:1.5:0.5")
     return tmp_path / "run"
-
-
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
 def error_of(*arguments, **options):
