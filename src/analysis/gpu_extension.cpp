@@ -90,6 +90,7 @@ class GpuExtension : public Extension {
       add_witness_shares(timeline, use);
     }
     profile_ = summarise_gpu_process(catalog_, process);
+    if (catalog_.process) last_handover_s_ = process.seconds(catalog_.process->last_handover);
     catalog_ = {.counted_devices = std::move(catalog_.counted_devices),
                 .files = std::move(catalog_.files),
                 .process = catalog_.process};
@@ -98,12 +99,13 @@ class GpuExtension : public Extension {
   }
 
   void carry(Parcel& parcel) override {
-    parcel(profile_, catalog_.counted_devices, catalog_.files, catalog_.process);
+    parcel(profile_, catalog_.counted_devices, catalog_.files, catalog_.process, last_handover_s_);
   }
 
   void publish(const Rank& rank, Result& result) override {
     GpuProfile& gpu = result.gpu;
     give_kokkos_device_times(rank, result);
+    const std::optional<double> handed_over_s = publish_handovers(rank, gpu);
     for (Call& call : profile_.calls) {
       call.rank = rank.rank;
       if (call.count > 0) result.calls.push_back(std::move(call));
@@ -111,6 +113,7 @@ class GpuExtension : public Extension {
     for (GpuUse& use : profile_.devices) {
       use.rank = rank.rank;
       use.step = rank.step;
+      use.handed_over_s = handed_over_s;
       if (catalog_.counted_devices.contains(use.device)) use.counters_rank = rank.rank;
       gpu.devices.push_back(std::move(use));
     }
@@ -124,12 +127,24 @@ class GpuExtension : public Extension {
       if (whole->jit_compilations > 0) {
         gpu.compilations.push_back({rank.rank, whole->jit_compilations, whole->jit_time * 1e-9});
       }
-      if (!whole->flushed && !rank.running) gpu.unflushed_ranks.push_back(rank.rank);
+      if (!whole->flushed && !rank.running) {
+        (whole->stuck ? gpu.stuck_ranks : gpu.unflushed_ranks).push_back(rank.rank);
+      }
     }
     profile_ = {};
   }
 
  private:
+  std::optional<double> publish_handovers(const Rank& rank, GpuProfile& gpu) const {
+    const std::optional<format::GpuProcess>& whole = catalog_.process;
+    if (!whole || whole->handovers == 0) return std::nullopt;
+    const double open_s =
+        whole->handed_over ? std::max(0.0, rank.start_s + rank.wall_s - last_handover_s_) : 0;
+    gpu.handovers.push_back(
+        {rank.rank, whole->handovers, whole->handed_over_time * 1e-9 + open_s, whole->handed_over});
+    return gpu.handovers.back().time_s;
+  }
+
   void add_slice(const format::GpuSlice& slice, const ProcessContext& process) {
     current_ = nullptr;
     if (slice.device >= format::kMaxGpuDevices || slice.end < slice.begin) return;
@@ -177,6 +192,7 @@ class GpuExtension : public Extension {
   /// The one whose slice was read last.
   GpuTimeline* current_ = nullptr;
   GpuProcessProfile profile_;
+  double last_handover_s_ = 0;
 };
 
 }  // namespace

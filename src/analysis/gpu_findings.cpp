@@ -103,16 +103,39 @@ void name_counter_owners(Result& result) {
                          ranks_text({sharing_owners.begin(), sharing_owners.end()})));
 }
 
+void add_gpu_problem(Result& result, const std::string& problem) {
+  add_reason(gpu_source(result, "cuda"), problem);
+  result.problems.push_back(problem);
+}
+
+void explain_missing_ends(Result& result, const std::vector<int>& listed, std::string_view why) {
+  if (listed.empty()) return;
+  const std::set<int> ranks(listed.begin(), listed.end());
+  add_gpu_problem(result, fmt::format("the last GPU operations of {} are missing: {}",
+                                      ranks_text({ranks.begin(), ranks.end()}), why));
+}
+
+void explain_handovers(Result& result) {
+  const std::vector<GpuHandovers>& all = result.gpu.handovers;
+  if (all.empty()) return;
+  std::set<int> ranks;
+  for (const GpuHandovers& handovers : all) ranks.insert(handovers.rank);
+  const GpuHandovers& longest = *std::ranges::max_element(all, {}, &GpuHandovers::time_s);
+  add_gpu_problem(
+      result,
+      fmt::format("the program's own profiler had CUPTI on {} for {}{}{}{}: CUDA calls and GPU "
+                  "operations in that time are in no count",
+                  ranks_text({ranks.begin(), ranks.end()}), all.size() > 1 ? "up to " : "",
+                  seconds_text(longest.time_s),
+                  longest.count > 1 ? fmt::format(" in {} stretches", longest.count) : "",
+                  longest.to_the_end ? ", and did not give it back" : ""));
+}
+
 void explain_gpu_gaps(Result& result) {
   const GpuProfile& gpu = result.gpu;
-  if (!gpu.unflushed_ranks.empty()) {
-    std::set<int> ranks(gpu.unflushed_ranks.begin(), gpu.unflushed_ranks.end());
-    const std::string reason =
-        fmt::format("the last GPU operations of {} are missing: it ended without exit handlers",
-                    ranks_text({ranks.begin(), ranks.end()}));
-    add_reason(gpu_source(result, "cuda"), reason);
-    result.problems.push_back(reason);
-  }
+  explain_missing_ends(result, gpu.unflushed_ranks, "it ended without exit handlers");
+  explain_missing_ends(result, gpu.stuck_ranks, "the driver did not answer at exit");
+  explain_handovers(result);
   GpuSums kernels;
   for (const GpuUse& use : gpu.devices) kernels.add(use.kernels);
   if (kernels.untimed > 0) {

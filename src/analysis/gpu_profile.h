@@ -64,7 +64,8 @@ struct GpuUse {
   /// From its first timed operation to its last. The next four add up to this.
   double span_s = 0;
   double busy_s = 0;
-  /// Idle, with work submitted; idle, waiting for the host; and while kernels were only counted.
+  /// Idle, with work submitted; idle, waiting for the host; and while kernels were only counted
+  /// or CUPTI was handed over.
   double queued_s = 0;
   double starved_s = 0;
   double unseen_s = 0;
@@ -81,6 +82,8 @@ struct GpuUse {
   /// The shares of NVML's readings that showed throttling, and another process.
   double throttled_share = 0;
   double shared_share = 0;
+  /// How long the rank's own profiler had CUPTI. The sums lack what ran meanwhile.
+  std::optional<double> handed_over_s;
   /// If counters were asked for: whether this rank read them, and which rank on this GPU did.
   bool counters_wanted = false;
   std::optional<int> counters_rank;
@@ -152,6 +155,14 @@ struct GpuCompilation {
   double time_s = 0;
 };
 
+/// The stretches in which one rank's own profiler had CUPTI.
+struct GpuHandovers {
+  int rank = 0;
+  uint32_t count = 0;
+  double time_s = 0;
+  bool to_the_end = false;
+};
+
 struct GpuProfile {
   /// By rank.
   std::vector<GpuUse> devices;
@@ -162,6 +173,10 @@ struct GpuProfile {
   bool jit_forced = false;
   /// Those that ended with no last flush, so that their last operations are missing.
   std::vector<int> unflushed_ranks;
+  /// Those whose last flush got no answer.
+  std::vector<int> stuck_ranks;
+  /// With any of these, counts and times are lower bounds.
+  std::vector<GpuHandovers> handovers;
   /// The files that the ranks had loaded.
   std::map<std::string, GpuFile> files;
   /// Indices into `kernels`, by symbol.

@@ -129,9 +129,19 @@ struct GpuProcess {
   uint32_t jit_cache_loads = 0;
   /// CUDA_FORCE_PTX_JIT was set.
   bool jit_forced = false;
+  /// It is not `flushed` because the driver did not answer at exit.
+  bool stuck = false;
+  /// How often the program's own profiler took CUPTI. Nothing of CUDA is recorded while it has it.
+  uint32_t handovers = 0;
+  /// The length of those that have ended.
+  Time handed_over_time = 0;
+  /// The last one has not ended, and began at `last_handover`.
+  bool handed_over = false;
+  Time last_handover = 0;
 
   void fields(auto&& visit) {
-    visit(flushed, jit_compilations, Duration{jit_time}, jit_cache_loads, jit_forced);
+    visit(flushed, jit_compilations, Duration{jit_time}, jit_cache_loads, jit_forced, stuck,
+          handovers, Duration{handed_over_time}, handed_over, Instant{last_handover});
   }
 };
 
@@ -164,7 +174,7 @@ struct GpuSlice {
   Time queued = 0;
   /// None was, and the host had yet to submit the next.
   Time starved = 0;
-  /// Kernels were only being counted.
+  /// Kernels were only being counted, or CUPTI was handed over.
   Time unseen = 0;
   /// The part of `busy` with nothing but communication under way.
   Time communication = 0;

@@ -25,6 +25,7 @@ void write_gpu_use(const analysis::GpuUse& use, JsonWriter& json) {
   json.field("idle_s", use.queued_s + use.starved_s);
   json.field("queued_s", use.queued_s).field("starved_s", use.starved_s);
   json.field("unseen_s", use.unseen_s).field("communication_s", use.communication_s);
+  json.field("handed_over_s", use.handed_over_s.value_or(0));
   json.key("kernels").object([&] { write_gpu_sums(use.kernels, json); });
   json.key("copies").object([&] { write_gpu_sums(use.copies, json); });
   json.key("memsets").object([&] { write_gpu_sums(use.memsets, json); });
@@ -73,7 +74,10 @@ void write_gpu_kernel(const analysis::GpuKernel& kernel, JsonWriter& json) {
 
 void write_gpu_keys(const analysis::GpuProfile& gpu, JsonWriter& json) {
   json.rows("devices", gpu.devices, [&](const auto& use) { write_gpu_use(use, json); });
-  json.rows("kernels", gpu.kernels, [&](const auto& kernel) { write_gpu_kernel(kernel, json); });
+  json.rows("kernels", gpu.kernels, [&](const auto& kernel) {
+    write_gpu_kernel(kernel, json);
+    if (!gpu.handovers.empty()) json.field("partial", true);
+  });
   json.rows("nccl", gpu.nccl, [&](const analysis::NcclUse& use) {
     json.field("operation", use.operation);
     json.text_or_null("communicator",

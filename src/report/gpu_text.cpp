@@ -81,10 +81,11 @@ bool is_notably_starved(const GpuUse& all) {
 void write_gpu_devices(const GpuProfile& gpu, TextWriter& out) {
   std::vector<Row> rows;
   for (const GpuUse& use : gpu.devices) {
+    const std::string least = use.handed_over_s ? ">=" : "";
     Row row{{std::to_string(use.rank), fmt::format("{} {}", use.device, use.name),
              gpu_share_text(use, use.busy_s), gpu_share_text(use, use.starved_s),
-             gpu_share_text(use, use.queued_s), count_text(use.kernels.count),
-             bytes_text(use.copies.bytes), std::to_string(use.streams.size())}};
+             gpu_share_text(use, use.queued_s), least + count_text(use.kernels.count),
+             least + bytes_text(use.copies.bytes), std::to_string(use.streams.size())}};
     if (use.counters_rank && *use.counters_rank != use.rank) {
       row.details.push_back(fmt::format("its counters were read by rank {}", *use.counters_rank));
     }
@@ -137,9 +138,11 @@ std::string kernel_details_text(const GpuKernel& kernel) {
 }
 
 void write_gpu_kernels(const GpuProfile& gpu, TextWriter& out) {
+  const std::string least = gpu.handovers.empty() ? "" : ">=";
   std::vector<Row> rows;
   for (const GpuKernel& kernel : gpu.kernels) {
-    Row row{{gpu_time_text(kernel.sums), kernel.name, count_text(kernel.sums.count),
+    Row row{{(kernel.sums.known_time_s() ? least : "") + gpu_time_text(kernel.sums), kernel.name,
+             least + count_text(kernel.sums.count),
              kernel.occupancy ? percent_text(*kernel.occupancy) : "-"}};
     if (std::string details = kernel_details_text(kernel); !details.empty()) {
       row.details.push_back(std::move(details));
@@ -173,8 +176,8 @@ void write_gpu_nccl(const GpuProfile& gpu, TextWriter& out) {
 void write_gpu_summary(const GpuProfile& gpu, TextWriter& out) {
   if (gpu.devices.empty()) return;
   const GpuUse all = all_gpu_use(gpu);
-  std::string line = fmt::format("GPU: {} kernel{}", count_text(all.kernels.count),
-                                 all.kernels.count == 1 ? "" : "s");
+  std::string line = fmt::format("GPU: {}{} kernel{}", gpu.handovers.empty() ? "" : "at least ",
+                                 count_text(all.kernels.count), all.kernels.count == 1 ? "" : "s");
   if (all.seen_s() <= 0 || !all.kernels.known_time_s()) return out.paragraph(line + ", not timed");
   line += " within " + seconds_text(all.span_s / gpu.devices.size());
   line += ", busy " + gpu_share_text(all, all.busy_s);

@@ -1,5 +1,7 @@
 add_library(cuda_double SHARED double/tracing.cpp double/queries.cpp)
-add_executable(cuda_script double/script.cpp)
+add_executable(cuda_script double/script.cpp double/tool.cpp)
+# The probe knows CUPTI by the start of its file's name.
+set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cupti_double)
 target_link_libraries(cuda_double PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(cuda_script PRIVATE cuda_double Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(cuda_double PRIVATE -O0)

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import BUILD, calls_of, record
+from support import BUILD, ROOT, calls_of, record
 
 HERE = Path(__file__).resolve().parent
-DOUBLE = BUILD / "tests" / "cuda" / "libcuda_double.so"
+DOUBLE = BUILD / "tests" / "cuda" / "libcupti_double.so"
 SCRIPT = BUILD / "tests" / "cuda" / "cuda_script"
 PROGRAMS = BUILD / "tests" / "cuda" / "programs"
 TRAIN = [sys.executable, HERE / "programs" / "train.py"]
@@ -74,6 +74,11 @@ RECIPES = {
     "workload_ptx": ("workload.cu", "-gencode=arch=compute_75,code=compute_75"),
     "blas": ("blas.cu", "-lcublas"),
     "driver": ("driver.cu", "-lcuda"),
+    "own_tool": (
+        "own_tool.cu",
+        HERE / "double" / "tool.cpp",
+        *("-std=c++20", "-arch=native", f"-I{ROOT / 'src'}", "-lcupti"),
+    ),
     "ranks": ("ranks.cu", "-arch=native", "-ccbin=mpicxx"),
 }
 

@@ -175,6 +175,24 @@ def test_exit_with_no_flush(tmp_path):
     assert not document["complete"] and "are missing" in source_of(document, "cuda")["reason"]
 
 
+def test_a_burst_is_written_at_its_end(tmp_path):
+    document = record_script(tmp_path / "run", "repeat 5 work k 20 end sleep-ms 300 _exit")
+    assert counts_of(document)["k"] == (100, 0)
+
+
+def test_full_buffers_are_written_with_no_further_call(tmp_path):
+    document = record_script(tmp_path / "run", "repeat 2000 launch k 500 1 end sleep-ms 3000 _exit")
+    # All but the last buffer, of at most 16 KB.
+    assert 2000 - 150 < counts_of(document)["k"][0] <= 2000
+
+
+def test_a_stuck_driver_does_not_keep_the_program_from_ending(tmp_path):
+    document = record_script(tmp_path / "run", "work k 20 launch last 1 1", "stuck=1")
+    assert document["ranks"][0]["ended"] == "exit 0" and counts_of(document)["k"] == (20, 0)
+    assert "did not answer at exit" in source_of(document, "cuda")["reason"]
+    assert not document["complete"]
+
+
 def test_no_cuda(tmp_path):
     document = record_script(tmp_path / "run", STEPS, flags=["--no-cuda"])
     assert not counts_of(document) and not document["devices"]

@@ -15,7 +15,7 @@ from gpu_support import (
     needs_torch,
     program,
 )
-from support import execute, lagline, mpirun, record, source_of
+from support import execute, lagline, mpirun, record
 
 pytestmark = needs_gpu
 
@@ -140,9 +140,8 @@ def test_two_ranks_share_the_gpu(tmp_path):
 @needs_torch
 def test_pytorch_counts_equal_its_own_profiler(tmp_path):
     result, document = record(tmp_path / "run", *TRAIN, 40)
-    profiled, without = record(tmp_path / "off", *TRAIN, 40, "profile", flags=["--no-cuda"])
-    assert without["devices"] == []
-    expected = json.loads(profiled.stdout)
+    expected = json.loads(execute(*TRAIN, 40, "profile").stdout)
+    assert json.loads(record(tmp_path / "both", *TRAIN, 40, "profile")[0].stdout) == expected
     assert json.loads(result.stdout)["loss"] == expected["loss"]
     operations = expected["operations"]
     kernels = [count for name, count in operations.items() if not name.startswith("Mem")]
@@ -153,17 +152,6 @@ def test_pytorch_counts_equal_its_own_profiler(tmp_path):
     parameters, batches, targets = 257 * 256 + 257 * 10, 40 * 64 * 256, 2 * 64
     assert counts_of(document)["memcpy HtoD"][1] == 4 * (parameters + batches + targets)
     assert any(labels_of(kernel).get("forward") == 40 for kernel in document["kernels"])
-
-
-@needs_torch
-def test_torch_profiler_in_the_same_run_does_no_harm(tmp_path):
-    result, document = record(tmp_path / "run", *TRAIN, 40, "profile")
-    assert json.loads(result.stdout)["loss"] > 0
-    counted = sum(kernel["count"] for kernel in document["kernels"])
-    assert (
-        counted >= counts_of(document)["cudaLaunchKernel"][0]
-        or source_of(document, "cuda")["reason"]
-    )
 
 
 @needs_torch

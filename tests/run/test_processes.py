@@ -132,8 +132,8 @@ def test_the_library_needs_only_libc():
 def test_the_library_exports_only_what_it_intercepts():
     lines = execute("nm", "-D", "--defined-only", GUEST).stdout.splitlines()
     exported = [name for _, kind, name in map(str.split, lines) if kind.isupper() or kind in "ui"]
-    intercepted = r"(?i:mpix?_)\w+|kokkosp_\w+|InitializeInjection\w*|lagline_\w+"
-    from_libc = r"_exit|_Exit|exec[lv]p?e?|dlclose|getenv|unshare|setns"
+    intercepted = r"(?i:mpix?_)\w+|kokkosp_\w+|InitializeInjection\w*|cupti\w+|lagline_\w+"
+    from_libc = r"_exit|_Exit|exec[lv]p?e?|dlclose|dlsym|getenv|unshare|setns"
     threads = (
         r"GOMP_parallel\w*|ompt_start_tool|sem_(timed|clock)?wait|cnd_(timed)?wait|thrd_join"
         r"|pthread_(cond_(timed|clock)?wait|barrier_wait|(timed|clock)?join(_np)?)"

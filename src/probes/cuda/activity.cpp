@@ -1,6 +1,7 @@
 #include "probes/cuda/activity.h"
 
 #include "probes/cuda/ledger.h"
+#include "probes/cuda/process_record.h"
 #include "probes/cuda/submissions.h"
 #include "probes/cuda/timeline.h"
 #include "probes/cuda/timing.h"
@@ -13,11 +14,12 @@ using format::GpuWork;
 /// Larger buffers make gaps on the GPU when they are handed over.
 constexpr size_t kLargestBuffer = 256 << 10;
 constexpr size_t kSmallestBuffer = 8 << 10;
+/// A host that runs far ahead of its GPU needs them all, and so gets most of them in full size.
 constexpr size_t kMaxBuffers = 512;
-/// CUPTI may make a graph's records a little after its launch.
-constexpr int64_t kSettlingMs = 300;
 /// A kernel that runs longer no longer holds the timeline back.
 constexpr int64_t kLongestHoldMs = 30'000;
+/// The GPU's times are only fitted to the clock. Those further out were fitted to another.
+constexpr int64_t kClockSlackMs = 1000;
 
 struct ActivityBuffer {
   std::atomic<uint8_t*> memory;
@@ -27,9 +29,11 @@ struct ActivityBuffer {
 
 ActivityBuffer activity_buffers[kMaxBuffers];
 std::atomic<size_t> next_buffer_bytes{2 * kSmallestBuffer};
+/// No time in a record is earlier. While CUPTI has another clock, none is right.
+std::atomic<Time> earliest_time{INT64_MAX};
 Lock parse_lock;
-format::GpuProcess process_record;
-bool process_record_changed;
+/// Of the buffer that is being parsed.
+Time latest_time;
 
 /// When and where an operation ran.
 struct Execution {
@@ -56,8 +60,10 @@ void add_operation(const Operation& operation, const Execution& execution) {
   if (summary.id == 0) return recorder::count_dropped(1);
   const bool counted = operation.work == GpuWork::kernel && counted_by_callback(submission);
 
-  // It had not finished when the process ended, or CUPTI had no room for its times.
-  if (execution.start == 0 || execution.end < execution.start) {
+  // It had not finished when it was fetched, CUPTI had no room for its times, or it met a handover.
+  if (execution.start == 0 || execution.end < execution.start ||
+      static_cast<Time>(execution.start) < earliest_time ||
+      execution.end > static_cast<uint64_t>(latest_time)) {
     if (!counted) add_untimed(summary.id, region, 1, operation.bytes);
     return;
   }
@@ -106,18 +112,10 @@ void add_transfer(const nvidia::TransferActivity& transfer) {
                                                             : transfer.correlation});
 }
 
-void add_jit(const nvidia::JitActivity& jit) {
-  if (jit.operation == nvidia::kJitCacheLoad) ++process_record.jit_cache_loads;
-  if (jit.operation == nvidia::kJitCompile) {
-    ++process_record.jit_compilations;
-    if (jit.start != 0 && jit.end > jit.start) process_record.jit_time += jit.end - jit.start;
-  }
-  process_record_changed = true;
-}
-
 void parse_buffer(uint8_t* memory, size_t used_bytes) {
   const Guard guard{parse_lock};
   if (!guard) return recorder::count_dropped(1);
+  latest_time = recorder::ticks() + ticks_for_ms(kClockSlackMs);
   const nvidia::ActivityKind* record = nullptr;
   while (used_bytes > 0 && cupti.next_record(memory, used_bytes, &record) == 0) {
     switch (*record) {
@@ -130,29 +128,11 @@ void parse_buffer(uint8_t* memory, size_t used_bytes) {
         add_transfer(*reinterpret_cast<const nvidia::TransferActivity*>(record));
         break;
       case nvidia::kJitActivity:
-        add_jit(*reinterpret_cast<const nvidia::JitActivity*>(record));
+        note_jit(*reinterpret_cast<const nvidia::JitActivity*>(record));
+        break;
+      default:
         break;
     }
-  }
-}
-
-/// With none to give, CUPTI drops records and counts them.
-void lend_buffer(uint8_t** memory, size_t* bytes, size_t* max_records) {
-  const KeepErrno kept;
-  *memory = nullptr;
-  *bytes = *max_records = 0;
-  const Time now = recorder::ticks();
-  for (ActivityBuffer& buffer : activity_buffers) {
-    Time vacant = 0;
-    if (!buffer.lent_since.compare_exchange_strong(vacant, now)) continue;
-    if (buffer.memory == nullptr) buffer.memory = reserve_array<uint8_t>(kLargestBuffer);
-    *memory = buffer.memory;
-    if (*memory == nullptr) {
-      buffer.lent_since = 0;
-    } else {
-      *bytes = next_buffer_bytes;
-    }
-    return;
   }
 }
 
@@ -173,9 +153,52 @@ void count_dropped_records() {
   add_caveat("CUPTI dropped records, so some counts are too low");
 }
 
-void take_buffer(nvidia::Context, uint32_t, uint8_t* memory, size_t bytes, size_t used_bytes) {
+}  // namespace
+
+void share_buffers_among_threads() {
+  // That keeps the records nearly in order. Before CUDA 12.3 there is no other way, and this fails.
+  uint8_t per_thread = 0;
+  size_t bytes = sizeof per_thread;
+  cupti.set_attribute(nvidia::kPerThreadBuffersAttribute, &bytes, &per_thread);
+}
+
+Status use_own_clock() {
+  earliest_time = recorder::ticks() - ticks_for_ms(kClockSlackMs);
+  return cupti.set_clock([] { return static_cast<uint64_t>(recorder::ticks()); });
+}
+
+void use_other_clock(uint64_t (*clock)()) {
+  earliest_time = INT64_MAX;
+  cupti.set_clock(clock);
+}
+
+void lend_buffer(uint8_t** memory, size_t* bytes, size_t* max_records) {
   const KeepErrno kept;
-  if (memory == nullptr) return;
+  *memory = nullptr;
+  *bytes = *max_records = 0;
+  const Time now = recorder::ticks();
+  for (ActivityBuffer& buffer : activity_buffers) {
+    Time vacant = 0;
+    if (!buffer.lent_since.compare_exchange_strong(vacant, now)) continue;
+    if (buffer.memory == nullptr) buffer.memory = reserve_array<uint8_t>(kLargestBuffer);
+    *memory = buffer.memory;
+    if (*memory == nullptr) {
+      buffer.lent_since = 0;
+    } else {
+      const bool many_are_out = &buffer >= activity_buffers + kMaxBuffers / 8;
+      *bytes = many_are_out ? kLargestBuffer : next_buffer_bytes.load();
+    }
+    return;
+  }
+}
+
+bool is_own_buffer(const uint8_t* memory) {
+  return memory != nullptr &&
+         std::ranges::any_of(activity_buffers,
+                             [&](const ActivityBuffer& buffer) { return buffer.memory == memory; });
+}
+
+void take_buffer(uint8_t* memory, size_t bytes, size_t used_bytes) {
   parse_buffer(memory, used_bytes);
   for (ActivityBuffer& buffer : activity_buffers) {
     if (buffer.memory != memory) continue;
@@ -184,23 +207,13 @@ void take_buffer(nvidia::Context, uint32_t, uint8_t* memory, size_t bytes, size_
   }
 }
 
-}  // namespace
-
-Status prepare_activity() {
-  const char* forced = std::getenv("CUDA_FORCE_PTX_JIT");
-  process_record.jit_forced = forced != nullptr && *forced == '1';
-  process_record_changed = true;
-  // One buffer for all threads keeps the records nearly in order. Before CUDA 12.3 there is no
-  // other way, and this fails.
-  uint8_t per_thread = 0;
-  size_t bytes = sizeof per_thread;
-  cupti.set_attribute(nvidia::kPerThreadBuffersAttribute, &bytes, &per_thread);
-  const Status status = cupti.set_clock([] { return static_cast<uint64_t>(recorder::ticks()); });
-  return status != 0 ? status : cupti.set_buffer_callbacks(lend_buffer, take_buffer);
+bool has_lent_buffers() {
+  return std::ranges::any_of(activity_buffers,
+                             [](const ActivityBuffer& buffer) { return buffer.lent_since != 0; });
 }
 
-void flush_activity(bool last) {
-  cupti.flush(last ? nvidia::kForcedFlush : 0);
+void flush_activity(bool forced) {
+  cupti.flush(forced ? nvidia::kForcedFlush : 0);
   count_dropped_records();
 }
 
@@ -211,14 +224,6 @@ Time activity_settled_until(Time now) {
     if (lent_since != 0) settled = std::min(settled, lent_since);
   }
   return std::max(settled - ticks_for_ms(kSettlingMs), now - ticks_for_ms(kLongestHoldMs));
-}
-
-void write_process_record(bool last) {
-  const Guard guard{parse_lock};
-  if (!guard || !(process_record_changed || last)) return;
-  process_record.flushed = last;
-  process_record_changed = false;
-  recorder::emit(format::Stream::catalog, process_record);
 }
 
 }  // namespace lagline::cuda

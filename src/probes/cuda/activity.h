@@ -5,13 +5,24 @@
 
 namespace lagline::cuda {
 
-/// Registers the clock and the buffers. Nothing is traced until a kind is enabled.
-Status prepare_activity();
-/// Fetches finished records; with `last`, unfinished ones too. It adds no fence.
-void flush_activity(bool last);
+/// CUPTI may make a graph's records a little after its launch.
+inline constexpr int64_t kSettlingMs = 300;
+
+/// Must come before anything is traced.
+void share_buffers_among_threads();
+/// Gives CUPTI the recorder's clock.
+Status use_own_clock();
+/// Gives it another. Records that still come are counted but not timed.
+void use_other_clock(uint64_t (*clock)());
+/// With none to give, CUPTI drops records and counts them.
+void lend_buffer(uint8_t** memory, size_t* bytes, size_t* max_records);
+bool is_own_buffer(const uint8_t* memory);
+void take_buffer(uint8_t* memory, size_t bytes, size_t used_bytes);
+bool has_lent_buffers();
+
+/// Fetches finished records; if `forced`, unfinished ones too. It adds no fence.
+void flush_activity(bool forced);
 /// No record that is yet to come began before this time.
 Time activity_settled_until(Time now);
-/// Writes the process's record, if it has changed or if this is the last time.
-void write_process_record(bool last);
 
 }  // namespace lagline::cuda

@@ -4,10 +4,12 @@
 
 #include "probes/cuda/api_table.h"
 #include "probes/cuda/counters.h"
+#include "probes/cuda/devices.h"
 #include "probes/cuda/launch_counts.h"
 #include "probes/cuda/ledger.h"
 #include "probes/cuda/submissions.h"
 #include "probes/cuda/timing.h"
+#include "probes/cuda/upkeep.h"
 #include "probes/cuda/window.h"
 
 namespace lagline::cuda {
@@ -21,7 +23,6 @@ struct OpenCall {
   /// Null if the call is no step, as when MPI or NCCL made it.
   recorder::Thread* step;
   Submission* submission;
-  uint32_t generation;
   /// For the driver's launch inside it: timing_epoch at its start, and its class if it was needed.
   uint32_t epoch;
   uint32_t gpu_class;
@@ -32,6 +33,8 @@ struct OpenCall {
 
 __thread OpenCall open_call __attribute__((tls_model("initial-exec")));
 std::atomic<uint32_t> callback_generation;
+/// callback_generation at the thread's last call; 0 before its first.
+__thread uint32_t seen_generation __attribute__((tls_model("initial-exec")));
 /// 0 until the process begins to exit.
 std::atomic<int64_t> exiting_since_ns;
 std::atomic<const OpenCall*> exiting_thread;
@@ -70,6 +73,8 @@ uint32_t device_of_call(const ApiCallback& call) {
   if (cupti.device_of(call.context, &device) == 0) {
     slot = uint64_t{call.context_id} << 32 | (device + 1);
     note_device_in_use(device);
+    const OwnCalls own;
+    describe_new_devices();
   }
   return device;
 }
@@ -159,9 +164,10 @@ void end_program_call(OpenCall& open, const ApiFunction& function, const ApiCall
                              ? static_cast<const uint64_t*>(call.parameters)[function.bytes_word]
                              : 0;
   if (function.submits() && exiting_since_ns != 0) recorder::count_dropped(1);
-  if (open.submission != nullptr) {
-    open.submission->end.store(recorder::ticks(), std::memory_order_relaxed);
-  }
+  const Time now = recorder::ticks();
+  if (open.submission != nullptr) open.submission->end.store(now, std::memory_order_relaxed);
+  // Within the call, so that the program's own code is not taken for slow.
+  tend_after_call(now, function.waits && result == 0);
   if (open.step == nullptr) {
     if (recorder::inside_call()) recorder::add_counted(*function.name, bytes);
   } else if (function.kind == ApiKind::query && result == nvidia::kCudaNotReady) {
@@ -184,22 +190,39 @@ void hold_back_during_exit(const OpenCall& open) {
   }
 }
 
+/// Ends a step whose time is compared with no other, but stays in the regions around it.
+void end_skipped_step(recorder::Thread* thread) {
+  thread->begin = recorder::ticks();
+  recorder::add_step(thread, format::CellKind::paused, 0, thread->begin, {});
+  recorder::reopen_gate(thread);
+}
+
+/// When it ended is unknown.
+void end_unheard_call(recorder::Thread* thread) {
+  if (thread->gate != recorder::kSplitCall) return;
+  thread->live->open_site.set(0);
+  end_skipped_step(thread);
+}
+
 void on_enter(OpenCall& open, ApiFunction& function, const ApiCallback& call, bool in_runtime,
               recorder::Caller callback) {
   const uint32_t generation = callback_generation.load(std::memory_order_relaxed);
-  if (open.function != nullptr && open.generation != generation) {
-    if (open.step != nullptr) recorder::leave(open.step);
+  if (seen_generation != generation) [[unlikely]] {
+    if (open.step != nullptr) end_unheard_call(open.step);
     open = {};
+    if (std::exchange(seen_generation, generation) != 0) skip_fragment(callback);
   }
   if (open.function == nullptr) {
     if (function.submits()) hold_back_during_exit(open);
     open.function = &function;
-    open.generation = generation;
     open.step = recorder::enter_split(*function.name,
                                       find_program_caller(function.callers, callback, in_runtime));
   }
   if (counters_wanted) window_event_begins(Trigger::call, function.name->text);
-  if (function.submits()) begin_submission(open, call);
+  if (function.submits()) {
+    begin_submission(open, call);
+    steer_sampling(open.submission->begin);
+  }
   if (function.launches()) {
     begin_launch(open, function, call);
   } else if (function.kind == ApiKind::graph_launch || function.kind == ApiKind::begin_capture) {
@@ -222,21 +245,28 @@ void on_exit(OpenCall& open, const ApiFunction& function, const ApiCallback& cal
 
 }  // namespace
 
-void on_cupti_callback(void*, nvidia::CallbackDomain domain, uint32_t id, const void* data) {
+void on_api_callback(nvidia::CallbackDomain domain, uint32_t id, const ApiCallback& call,
+                     recorder::Caller callback) {
   OpenCall& open = open_call;
-  if (open.own) return;
-  const KeepErrno kept;
-  if (domain == nvidia::kResources) {
-    return release_counters(static_cast<const nvidia::ResourceCallback*>(data)->context);
-  }
-  ApiFunction* function = find_api_function(domain, id);
+  ApiFunction* function = open.own ? nullptr : find_api_function(domain, id);
   if (function == nullptr) return;
-  const auto& call = *static_cast<const ApiCallback*>(data);
+  const KeepErrno kept;
   if (call.is_exit != 0) {
     on_exit(open, *function, call);
   } else {
-    on_enter(open, *function, call, domain == nvidia::kRuntimeApi, LAGLINE_CALLER());
+    on_enter(open, *function, call, domain == nvidia::kRuntimeApi, callback);
   }
+}
+
+void on_context_ending(nvidia::Context context) {
+  if (!counters_wanted || open_call.own) return;
+  const KeepErrno kept;
+  release_counters(context);
+}
+
+void skip_fragment(recorder::Caller caller) {
+  if (recorder::Thread* thread = recorder::begin_step(caller, Domain::cuda))
+    end_skipped_step(thread);
 }
 
 void forget_open_calls() { ++callback_generation; }
@@ -247,6 +277,10 @@ void stop_taking_submissions() {
 }
 
 bool capture_under_way() { return open_captures.load(std::memory_order_relaxed) > 0; }
+
+void forget_captures() { open_captures = 0; }
+
+bool makes_own_calls() { return open_call.own; }
 
 OwnCalls::OwnCalls() : outermost_(!std::exchange(open_call.own, true)) {}
 OwnCalls::~OwnCalls() {

@@ -5,7 +5,8 @@
 namespace lagline::cuda {
 namespace {
 
-constexpr uint32_t kMaxCallbackIds = 2048;
+using nvidia::kCallbackIds;
+
 constexpr nvidia::CallbackDomain kApiDomains[] = {nvidia::kDriverApi, nvidia::kRuntimeApi};
 
 struct ApiRule {
@@ -57,7 +58,7 @@ constexpr ApiRule kTriggerRule = {"", ApiKind::plain, Role::local};
 ApiFunction* api_functions;
 
 ApiFunction& api_slot(nvidia::CallbackDomain domain, uint32_t id) {
-  return api_functions[(domain == nvidia::kRuntimeApi ? kMaxCallbackIds : 0) + id];
+  return api_functions[(domain == nvidia::kRuntimeApi ? kCallbackIds : 0) + id];
 }
 
 /// "__cudaLaunchKernel_ptsz_v13000" is the program's cudaLaunchKernel.
@@ -82,19 +83,21 @@ const ApiRule* find_rule(std::string_view name) {
 }  // namespace
 
 bool build_api_table() {
-  api_functions = reserve_array<ApiFunction>(std::size(kApiDomains) * kMaxCallbackIds);
+  api_functions = reserve_array<ApiFunction>(std::size(kApiDomains) * kCallbackIds);
   if (api_functions == nullptr) return false;
   for (const nvidia::CallbackDomain domain : kApiDomains) {
-    for (uint32_t id = 1; id < kMaxCallbackIds; ++id) {
+    for (uint32_t id = 1; id < kCallbackIds; ++id) {
       const char* text = nullptr;
       if (cupti.callback_name(domain, id, &text) != 0 || text == nullptr) continue;
       const std::string_view name = plain_name(text);
       const ApiRule* rule = find_rule(name);
-      if (rule == nullptr) continue;
       ApiFunction& function = api_slot(domain, id);
+      function.exists = true;
+      if (rule == nullptr) continue;
       function.name = &recorder::intern(Domain::cuda, rule->role, name);
       function.kind = rule->kind;
       function.bytes_word = rule->bytes_word;
+      function.waits = rule->role == Role::device && !name.ends_with("Async");
       function.per_thread_stream = std::strstr(text, "_pt") != nullptr;
     }
   }
@@ -102,14 +105,18 @@ bool build_api_table() {
 }
 
 ApiFunction* find_api_function(nvidia::CallbackDomain domain, uint32_t id) {
-  if (id >= kMaxCallbackIds) return nullptr;
+  if (id >= kCallbackIds) return nullptr;
   ApiFunction& function = api_slot(domain, id);
   return function.name != nullptr ? &function : nullptr;
 }
 
+bool is_api_function(nvidia::CallbackDomain domain, uint32_t id) {
+  return is_api(domain) && id < kCallbackIds && api_slot(domain, id).exists;
+}
+
 void enable_api_callbacks(nvidia::Cupti::Subscriber subscriber, bool on) {
   for (const nvidia::CallbackDomain domain : kApiDomains) {
-    for (uint32_t id = 1; id < kMaxCallbackIds; ++id) {
+    for (uint32_t id = 1; id < kCallbackIds; ++id) {
       if (find_api_function(domain, id) != nullptr) {
         cupti.enable_callback(on ? 1 : 0, subscriber, domain, id);
       }

@@ -29,16 +29,25 @@ struct ApiFunction {
   uint8_t bytes_word;
   /// A null stream means the thread's own.
   bool per_thread_stream;
+  /// It returns only once the GPU has done some work.
+  bool waits;
+  bool exists;
   CallerShapes callers;
 
   bool submits() const { return kind >= ApiKind::submit; }
   bool launches() const { return kind >= ApiKind::launch; }
 };
 
+inline bool is_api(nvidia::CallbackDomain domain) {
+  return domain == nvidia::kDriverApi || domain == nvidia::kRuntimeApi;
+}
+
 /// Asks CUPTI for the names of its callbacks, whose numbers are not relied on.
 bool build_api_table();
 /// Null if the function is not watched.
 ApiFunction* find_api_function(nvidia::CallbackDomain domain, uint32_t id);
+/// Whether CUPTI knows such a function, watched or not.
+bool is_api_function(nvidia::CallbackDomain domain, uint32_t id);
 void enable_api_callbacks(nvidia::Cupti::Subscriber subscriber, bool on);
 
 }  // namespace lagline::cuda

@@ -136,7 +136,7 @@ Message explain_no_values() {
 }
 
 void finish_counters() {
-  counters_finished = true;
+  if (std::exchange(counters_finished, true)) return;
   for (CountedContext& counted : counted_contexts) {
     stop_counting(counted);
     const OwnCalls own;
@@ -204,6 +204,18 @@ void release_counters(nvidia::Context context) {
     retire_context(counted);
     counted.context = nullptr;
   }
+  resume_timing_if_idle();
+}
+
+void give_up_counters() {
+  if (!counters_wanted) return;
+  const Guard guard{counters_lock};
+  if (!guard || counters_finished) return;
+  // A window that has closed for good has lost nothing.
+  if (!window_has_ended()) {
+    fail_counters({Message::of("counting ended when the program's own profiler took CUPTI")});
+  }
+  finish_counters();
   resume_timing_if_idle();
 }
 

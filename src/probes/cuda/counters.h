@@ -19,6 +19,9 @@ void counters_before_graph(nvidia::Context context, uint32_t device);
 void close_counters();
 /// The context is about to be destroyed.
 void release_counters(nvidia::Context context);
+/// The program's own tool gets CUPTI. Counting ends for good: it waits for the GPU, which would
+/// spoil a graph whose capture began unseen.
+void give_up_counters();
 /// Writes the sums so far. The `last` time, it first closes all and says what went wrong.
 void write_counters(bool last);
 

@@ -34,7 +34,8 @@ struct WitnessedDevice {
 };
 
 WitnessedDevice witnessed_devices[format::kMaxGpuDevices];
-uint32_t described_devices;
+std::atomic<uint32_t> claimed_devices;
+std::atomic<uint32_t> described_devices;
 Nvml nvml;
 enum class NvmlState { untried, ready, failed } nvml_state;
 BoundedTable<PackedKey, bool, kMaxLibraries> listed_libraries;
@@ -137,7 +138,8 @@ int list_library(dl_phdr_info* module, size_t, void* batch) {
 }  // namespace
 
 void describe_new_devices() {
-  for (uint32_t fresh = devices_in_use() & ~described_devices; fresh != 0; fresh &= fresh - 1) {
+  const uint32_t used = devices_in_use();
+  for (uint32_t fresh = used & ~claimed_devices.fetch_or(used); fresh != 0; fresh &= fresh - 1) {
     const uint32_t number = __builtin_ctz(fresh);
     const nvidia::DeviceFacts& facts = witnessed_devices[number].facts =
         driver.describe(static_cast<int>(number));

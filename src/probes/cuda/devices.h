@@ -1,12 +1,12 @@
-// Describes the devices that the process uses, and asks NVML what happens to them. All of this runs
-// on the probe's own thread.
+// Describes the devices that the process uses, and asks NVML what happens to them.
 #pragma once
 
 #include "probes/cuda/probe.h"
 
 namespace lagline::cuda {
 
-/// Writes a record for each device that has come into use.
+/// Writes a record for each device that has come into use. It calls the driver, which CUPTI's
+/// thread must not.
 void describe_new_devices();
 /// Writes a witness record for each device.
 void witness_devices();

@@ -1,20 +1,21 @@
-// The driver's way in, the probe's own thread, and the last flush.
+// The driver's way in, and the last flush.
 #include <unistd.h>
 
-#include <climits>
-
-#include "probes/cuda/activity.h"
 #include "probes/cuda/api_calls.h"
 #include "probes/cuda/api_table.h"
 #include "probes/cuda/counters.h"
 #include "probes/cuda/devices.h"
+#include "probes/cuda/handover.h"
 #include "probes/cuda/host_samples.h"
-#include "probes/cuda/launch_counts.h"
 #include "probes/cuda/ledger.h"
 #include "probes/cuda/nvidia/settings.h"
+#include "probes/cuda/process_record.h"
 #include "probes/cuda/submissions.h"
+#include "probes/cuda/time_limit.h"
 #include "probes/cuda/timeline.h"
 #include "probes/cuda/timing.h"
+#include "probes/cuda/tool_entries.h"
+#include "probes/cuda/upkeep.h"
 #include "probes/cuda/window.h"
 
 namespace lagline::cuda {
@@ -25,124 +26,74 @@ nvidia::Cupti cupti;
 namespace {
 
 constexpr int64_t kMeanSleepNs = 10'000'000;
-constexpr int64_t kFlushEveryMs = 100;
-constexpr int64_t kTotalsEveryMs = 1000;
-/// About 3 KB each time. The rest wait for their turn, and all are written at the end.
-constexpr uint32_t kTotalsEachTime = 160;
+constexpr int64_t kWitnessEveryMs = 100;
 /// Counters have to wait for the kernels that are still queued; the flush alone does not.
 constexpr int64_t kExitWaitMs = 10'000;
 constexpr int64_t kExitWaitWithCountersMs = 60'000;
 
-enum Stage : uint32_t { kNotStarted, kRunning, kAskedToFinish, kFinished };
-
-std::atomic<uint32_t> stage;
+std::atomic<bool> running;
 std::atomic<bool> injected;
 pid_t probed_pid;
-nvidia::Cupti::Subscriber subscriber;
 Lock caveat_lock;
 format::List<const char*, 8> caveats;
 
-void write_catalog(bool last) {
-  const uint32_t budget = last ? UINT32_MAX : kTotalsEachTime;
-  settle_launch_counts();
-  write_totals(budget);
-  write_gap_totals(budget / 8);
-  list_new_libraries();
-}
-
-void finish_probe() {
-  write_counters(true);
-  flush_activity(true);
-  describe_new_devices();
-  advance_timeline(INT64_MAX);
-  write_catalog(true);
-  write_process_record(true);
-}
-
 void run_own_thread() {
-  const OwnCalls own;
   uint64_t random = recorder::ticks();
-  Time next_flush = 0;
-  Time next_totals = 0;
-  while (stage == kRunning) {
+  Time next_witness = 0;
+  while (running) {
     random = random * 6364136223846793005 + 1442695040888963407;
     // Uneven, so that the samples do not fall into step with the program's loop.
-    recorder::wait_while(stage, kRunning, kMeanSleepNs / 2 + (random >> 20) % kMeanSleepNs);
+    recorder::pause_for(kMeanSleepNs / 2 + (random >> 20) % kMeanSleepNs);
     const Time now = recorder::ticks();
     sample_host_threads(now);
-    touch_log_ahead();
-    steer_sampling(now, random >> 48);
-    if (now < next_flush || stage != kRunning) continue;
-    next_flush = now + ticks_for_ms(kFlushEveryMs);
-    flush_activity(false);
-    advance_timeline(activity_settled_until(now));
-    describe_new_devices();
+    if (now < next_witness || !running) continue;
+    next_witness = now + ticks_for_ms(kWitnessEveryMs);
     witness_devices();
-    if (now < next_totals) continue;
-    next_totals = now + ticks_for_ms(kTotalsEveryMs);
-    write_catalog(false);
-    write_counters(false);
-    write_process_record(false);
   }
-  finish_probe();
-  stage = kFinished;
-  recorder::wake_all(stage);
 }
 
-/// The probe's own thread does the work, so that a stuck driver cannot keep the program from
-/// ending.
+void ask_for_the_rest() {
+  write_counters(true);
+  stop_using_cupti();
+  describe_new_devices();
+}
+
 void finish_at_exit() {
   const KeepErrno kept;
-  uint32_t running = kRunning;
-  if (getpid() != probed_pid || stage != kRunning) return;
+  if (getpid() != probed_pid || !running.exchange(false)) return;
   stop_taking_submissions();
-  if (!stage.compare_exchange_strong(running, kAskedToFinish)) return;
-  recorder::wake_all(stage);
-  const int64_t wait_ms = counters_wanted ? kExitWaitWithCountersMs : kExitWaitMs;
-  const int64_t deadline_ns = recorder::monotonic_ns() + wait_ms * 1'000'000;
-  while (stage != kFinished && recorder::monotonic_ns() < deadline_ns) {
-    recorder::wait_while(stage, kAskedToFinish, kMeanSleepNs);
-  }
+  const OwnCalls own;
+  const Unrecorded unrecorded;
+  // A stuck driver must not keep the program from ending.
+  const bool answered =
+      run_within(counters_wanted ? kExitWaitWithCountersMs : kExitWaitMs, ask_for_the_rest);
+  advance_timeline(INT64_MAX);
+  tend_in_full();
+  finish_process_record(answered);
 }
 
 void follow_pause(bool paused) {
-  if (getpid() != probed_pid || stage != kRunning) return;
+  if (getpid() != probed_pid || !running) return;
   const KeepErrno kept;
-  forget_open_calls();
-  // Counters go on through a pause, and their window needs the callbacks.
-  if (!counters_wanted) enable_api_callbacks(subscriber, !paused);
-  set_tracing_paused(paused);
-  forget_open_calls();
+  set_cupti_paused(paused);
 }
 
 Problem attach_probe() {
+  const OwnCalls own;
   if (Problem problem = driver.open()) return problem;
-  if (Problem problem = cupti.open(driver)) return problem;
+  if (Problem problem = cupti.open(driver, serving_cupti())) return problem;
+  choose_serving_cupti(cupti.library);
   load_window();
+  prepare_timing();
   if (!reserve_submissions() || !reserve_host_samples() || !reserve_ledger() ||
       !reserve_timeline() || !prepare_callers() || !build_api_table()) {
     return {Message::of("out of memory")};
   }
-  // First, so that another profiler that is there already keeps its buffers.
-  if (const Status status = cupti.subscribe(&subscriber, on_cupti_callback, nullptr)) {
-    return cupti.explain("trace the GPU", status);
-  }
-  Status status = prepare_activity();
-  if (status == 0) status = start_tracing();
+  if (const Status status = start_using_cupti()) return cupti.explain("trace the GPU", status);
   probed_pid = getpid();
-  stage = kRunning;
-  if (status == 0) prepare_counters();
-  if (status != 0 || !recorder::start_own_thread(run_own_thread)) {
-    stage = kFinished;
-    set_tracing_paused(true);
-    cupti.unsubscribe(subscriber);
-    return status != 0 ? cupti.explain("trace the GPU", status)
-                       : Problem{Message::of("no thread could be started")};
-  }
-  enable_api_callbacks(subscriber, true);
-  if (counters_wanted) {
-    cupti.enable_callback(1, subscriber, nvidia::kResources, nvidia::kContextDestroyStarting);
-  }
+  running = true;
+  start_process_record();
+  recorder::start_own_thread(run_own_thread);
   renew_exit_handler();
   recorder::at_pause(follow_pause);
   return {};

@@ -1,15 +1,16 @@
 // What the parts of the CUDA probe share.
 //
-// Three kinds of thread run its code. The program's threads get a callback around each CUDA call
+// It has no thread of its own. The program's threads get a callback around each CUDA call
 // (api_calls). CUPTI's thread hands over buffers of finished operations (activity), which are
-// summed at once (ledger) and put in order later (timeline). The probe's own thread does all that
-// is periodic (injection).
+// summed at once (ledger) and put in order later (timeline). Those two do what is periodic
+// (upkeep). All of it stops while the program's own profiler has CUPTI (handover).
 #pragma once
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "format/gpu_records.h"
 #include "probes/cuda/nvidia/libraries.h"
@@ -41,6 +42,19 @@ void add_caveat(const char* reason);
 /// have added since.
 void renew_exit_handler();
 
+/// While one of these lives, no probe records the thread's calls, such as CUPTI's waits in a flush.
+class Unrecorded {
+ public:
+  Unrecorded() : thread_(std::exchange(recorder::current_thread, &ignored_)) {}
+  ~Unrecorded() { recorder::current_thread = thread_; }
+  Unrecorded(const Unrecorded&) = delete;
+  Unrecorded& operator=(const Unrecorded&) = delete;
+
+ private:
+  static constinit inline recorder::Thread ignored_ = {.gate = recorder::kIgnored};
+  recorder::Thread* thread_;
+};
+
 template <class T>
 T* reserve_array(size_t count) {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): an array may hold pointers.
@@ -55,6 +69,11 @@ inline char* copy_setting(const char* variable) {
   char* copy = reserve_array<char>(bytes);
   if (copy != nullptr) std::memcpy(copy, value, bytes);
   return copy;
+}
+
+/// Whether an injection variable's value, which may be null, is this library.
+inline bool names_guest(const char* value) {
+  return value != nullptr && std::strstr(value, "liblagline") != nullptr;
 }
 
 /// Takes the text before the first `separator`, and that too, off `text`.

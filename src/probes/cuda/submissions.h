@@ -35,7 +35,7 @@ bool reserve_submissions();
 Submission* add_submission(uint32_t correlation, uint32_t site, Time begin);
 /// Null if the call was not seen, or is long past. For one thread at a time.
 Submission* find_submission(uint32_t correlation);
-/// For the probe's own thread: takes the page faults that launches are about to meet.
+/// Takes the page faults that launches are about to meet. For one thread at a time.
 void touch_log_ahead();
 /// How many there have been.
 uint64_t submission_count();

@@ -17,6 +17,8 @@ struct DeviceTrack {
   /// The latest end of any operation but communication. `slice.end` is that of any operation.
   Time computed_until;
   uint32_t untimed_before;
+  /// Nothing is known of the time since `slice.end`.
+  bool broken;
   uint32_t active_count;
   /// The classes that have a row in the open slice.
   uint16_t* active;
@@ -71,7 +73,8 @@ void close_slice(DeviceTrack& track) {
 Time add_gap(DeviceTrack& track, const TimedOperation& operation) {
   format::GpuSlice& slice = track.slice;
   const bool known = operation.call_begin != 0;
-  const bool unseen = known && operation.untimed_before != track.untimed_before;
+  const bool unseen = std::exchange(track.broken, false) ||
+                      (known && operation.untimed_before != track.untimed_before);
   if (known) track.untimed_before = operation.untimed_before;
   if (operation.begin <= slice.end) return 0;
 
@@ -180,6 +183,13 @@ void advance_timeline(Time settled) {
   take_pending(settled, 0);
   for (DeviceTrack& track : tracks) {
     if (track.active != nullptr && track.slice.end < settled - slice_ticks) close_slice(track);
+  }
+}
+
+void break_timeline() {
+  advance_timeline(INT64_MAX);
+  if (const Guard guard{timeline_lock}) {
+    for (DeviceTrack& track : tracks) track.broken = track.active != nullptr;
   }
 }
 

@@ -33,6 +33,8 @@ bool reserve_timeline();
 void add_to_timeline(const TimedOperation& operation);
 /// Takes in the operations that began before `settled`, and writes the slices that are complete.
 void advance_timeline(Time settled);
+/// Takes in all, and has the time until each device's next operation count as unseen.
+void break_timeline();
 /// Writes up to `budget` changed totals of what the host did in the gaps.
 void write_gap_totals(uint32_t budget);
 DeviceLoad device_load();

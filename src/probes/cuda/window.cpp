@@ -110,6 +110,8 @@ bool window_is_open() {
   return open;
 }
 
+bool window_has_ended() { return window_ended; }
+
 bool has_chosen_kernels() { return !chosen_kernels.empty(); }
 
 bool is_chosen_kernel(std::string_view symbol) {

@@ -21,6 +21,8 @@ bool count_window_ending();
 bool window_depends_on_call(std::string_view name);
 
 bool window_is_open();
+/// It will not open again.
+bool window_has_ended();
 bool has_chosen_kernels();
 bool is_chosen_kernel(std::string_view symbol);
 

@@ -1,9 +1,11 @@
 // A GPU program for the test double. Its arguments are a script, such as:
 //   repeat 10 push step launch _Z5saxpyPf 100 4 sync pop end
+// CUDA starts at the word "init", or else before all. The steps of tool.h are words too.
 #include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -13,6 +15,7 @@
 
 #include "double.h"
 #include "probes/cuda/nvidia/nvtx_abi.h"
+#include "tool.h"
 
 using namespace lagline::nvidia;
 
@@ -75,7 +78,9 @@ class Script {
     while (*next_ != nullptr) {
       const std::string_view command = word();
       if (command == "end") return;
-      if (!run_gpu_command(command) && !run_host_command(command)) std::exit(2);
+      if (!run_gpu_command(command) && !run_host_command(command) && !run_tool_step(command)) {
+        std::exit(2);
+      }
     }
   }
 
@@ -87,6 +92,16 @@ class Script {
     if (command == "launch") {
       const DoubleKernel kernel{word(), 1000 * number()};
       cuLaunchKernel(&kernel, number(), 32);
+    } else if (command == "work") {
+      const DoubleKernel kernel{word(), 1000};
+      for (long i = number(); i > 0; --i) cuLaunchKernel(&kernel, 1, 32);
+      cuCtxSynchronize();
+    } else if (command == "init") {
+      cuInit(0);
+    } else if (command == "pause") {
+      reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "lagline_set_paused_v1"))(number() != 0);
+    } else if (command == "open-tool") {
+      open_tool(word());
     } else if (command == "launch-distinct") {
       for (long i = number(); i > 0; --i) {
         const DoubleKernel kernel{"shape", 100};
@@ -152,9 +167,9 @@ class Script {
 
 }  // namespace
 
-int main(int, char** argv) {
+int main(int count, char** argv) {
   start_nvtx();
-  cuInit(0);
+  if (std::count(argv + 1, argv + count, std::string_view("init")) == 0) cuInit(0);
   Script(argv + 1).run();
   std::puts("done");
 }

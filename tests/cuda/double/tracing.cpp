@@ -1,5 +1,6 @@
 // The double's device, and its part of CUPTI that traces.
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -9,6 +10,7 @@
 #include <string>
 #include <thread>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "double.h"
@@ -40,19 +42,30 @@ struct Buffer {
   std::vector<Queued> queued;
 };
 
-struct State {
-  std::mutex mutex;
+uint64_t unix_ns() { return std::chrono::system_clock::now().time_since_epoch().count(); }
+
+/// What cuptiFinalize undoes.
+struct Settings {
   Cupti::Callback callback = nullptr;
+  void* callback_data = nullptr;
   bool callback_on[std::size(kCallbackNames)] = {};
   bool kind_on[64] = {};
-  uint64_t (*clock)() = nullptr;
+  uint64_t (*clock)() = unix_ns;
   int64_t first_ns = 0;
   uint64_t first_ticks = 0;
   Cupti::BufferRequested request = nullptr;
   Cupti::BufferCompleted complete = nullptr;
+  uint32_t flush_period_ms = 0;
   std::vector<Buffer> buffers;
   size_t dropped = 0;
   uint32_t correlation = 0;
+};
+
+struct State : Settings {
+  std::mutex mutex;
+  /// Taken first, while buffers are on their way back.
+  std::mutex delivery_mutex;
+  std::once_flag worker_started;
   int64_t busy_until_ns[kDoubleDevices] = {};
   uint64_t threads[kDoubleDevices] = {};
   DoubleWorld world;
@@ -61,6 +74,8 @@ struct State {
 // Never destroyed: the probe flushes in an exit handler.
 State& state = *new State;
 thread_local uint32_t current_device;
+thread_local bool in_callback;
+thread_local bool unsubscribed_in_callback;
 
 int64_t now_ns() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
@@ -118,24 +133,64 @@ void deliver(Buffer& buffer) {
   state.complete(nullptr, 0, buffer.memory, buffer.bytes, used);
 }
 
+void call_back(CallbackId id, const ApiCallback& call) {
+  std::unique_lock lock(state.mutex);
+  const Cupti::Callback callback = state.callback_on[id] ? state.callback : nullptr;
+  void* const data = state.callback_data;
+  lock.unlock();
+  if (callback == nullptr) return;
+  const bool outer = std::exchange(in_callback, true);
+  callback(data, kDriverApi, id, &call);
+  in_callback = outer;
+  unsubscribed_in_callback = false;
+}
+
 /// Makes a driver call, with its two callbacks.
 template <class Body>
 int traced(CallbackId id, const void* parameters, const char* symbol, Body body) {
   const Status result = 0;
   std::unique_lock lock(state.mutex);
-  ApiCallback call{.parameters = parameters,
+  ApiCallback call{.function = kCallbackNames[id],
+                   .parameters = parameters,
                    .result = &result,
                    .symbol = symbol,
                    .context = reinterpret_cast<Context>(uintptr_t{current_device} + 1),
                    .context_id = current_device + 1,
                    .correlation = ++state.correlation};
-  const bool watched = state.callback_on[id];
   lock.unlock();
-  if (watched) state.callback(nullptr, kDriverApi, id, &call);
+  call_back(id, call);
   body(call.correlation);
   call.is_exit = 1;
-  if (watched) state.callback(nullptr, kDriverApi, id, &call);
+  call_back(id, call);
   return result;
+}
+
+/// Hands back the buffers whose records are all finished, or with kForcedFlush all.
+void deliver_buffers(uint32_t flags, bool only_full) {
+  const std::lock_guard delivery(state.delivery_mutex);
+  std::unique_lock lock(state.mutex);
+  if (state.buffers.empty() || (only_full && state.flush_period_ms == 0)) return;
+  const auto finished = [now = now_ns()](const Queued& queued) { return queued.end_ns <= now; };
+  const auto is_ready = [&](const Buffer& buffer) {
+    return flags == kForcedFlush || std::ranges::all_of(buffer.queued, finished);
+  };
+  const auto waiting = std::stable_partition(state.buffers.begin(),
+                                             state.buffers.end() - (only_full ? 1 : 0), is_ready);
+  std::vector<Buffer> ready(state.buffers.begin(), waiting);
+  state.buffers.erase(state.buffers.begin(), waiting);
+  lock.unlock();
+  // CUPTI promises no order either.
+  std::for_each(ready.rbegin(), ready.rend(), deliver);
+}
+
+void start_worker() {
+  std::thread([] {
+    pthread_setname_np(pthread_self(), "cupti");
+    while (true) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      deliver_buffers(0, true);
+    }
+  }).detach();
 }
 
 Status locked(auto change) {
@@ -229,15 +284,44 @@ int cuProfilerStop() {
   return traced(kProfilerStop, nullptr, nullptr, [](uint32_t) {});
 }
 
-DOUBLE_EXPORT Status cuptiSubscribe(Cupti::Subscriber*, Cupti::Callback callback, void*) {
-  if (double_setting("subscriber") != 0) return kCuptiMultipleSubscribers;
-  return locked([&] { state.callback = callback; });
+DOUBLE_EXPORT Status cuptiSubscribe(Cupti::Subscriber* subscriber, Cupti::Callback callback,
+                                    void* data) {
+  // As the real one crashes.
+  if (unsubscribed_in_callback) std::abort();
+  const std::lock_guard lock(state.mutex);
+  if (double_setting("subscriber") != 0 || state.callback != nullptr) {
+    return kCuptiMultipleSubscribers;
+  }
+  state.callback = callback;
+  state.callback_data = data;
+  *subscriber = reinterpret_cast<Cupti::Subscriber>(&state);
+  return 0;
 }
 
-DOUBLE_EXPORT Status cuptiUnsubscribe(Cupti::Subscriber) { return 0; }
+DOUBLE_EXPORT Status cuptiUnsubscribe(Cupti::Subscriber) {
+  unsubscribed_in_callback = in_callback;
+  return locked([] {
+    state.callback = nullptr;
+    std::ranges::fill(state.callback_on, false);
+  });
+}
+
+DOUBLE_EXPORT Status cuptiFinalize() {
+  const std::lock_guard delivery(state.delivery_mutex);
+  return locked([] { static_cast<Settings&>(state) = {}; });
+}
+
+DOUBLE_EXPORT Status cuptiEnableAllDomains(uint32_t on, Cupti::Subscriber) {
+  return locked([&] { std::ranges::fill(state.callback_on, on != 0); });
+}
+
+DOUBLE_EXPORT Status cuptiEnableDomain(uint32_t on, Cupti::Subscriber, CallbackDomain domain) {
+  return domain != kDriverApi ? 0 : locked([&] { std::ranges::fill(state.callback_on, on != 0); });
+}
 
 DOUBLE_EXPORT Status cuptiEnableCallback(uint32_t on, Cupti::Subscriber, CallbackDomain domain,
                                          uint32_t id) {
+  if (id >= std::size(kCallbackNames)) return 1;
   return domain != kDriverApi ? 0 : locked([&] { state.callback_on[id] = on != 0; });
 }
 
@@ -248,16 +332,30 @@ DOUBLE_EXPORT Status cuptiGetCallbackName(CallbackDomain domain, uint32_t id, co
 }
 
 DOUBLE_EXPORT Status cuptiActivityRegisterTimestampCallback(uint64_t (*clock)()) {
-  state.clock = clock;
-  std::tie(state.first_ns, state.first_ticks) = read_both_clocks();
-  return 0;
+  const std::lock_guard delivery(state.delivery_mutex);
+  return locked([&] {
+    state.clock = clock;
+    std::tie(state.first_ns, state.first_ticks) = read_both_clocks();
+  });
+}
+
+DOUBLE_EXPORT Status cuptiGetTimestamp(uint64_t* time) {
+  return locked([&] { *time = state.clock(); });
+}
+
+DOUBLE_EXPORT Status cuptiActivityFlushPeriod(uint32_t ms) {
+  return locked([&] { state.flush_period_ms = ms; });
 }
 
 DOUBLE_EXPORT Status cuptiActivityRegisterCallbacks(Cupti::BufferRequested request,
                                                     Cupti::BufferCompleted complete) {
-  state.request = request;
-  state.complete = complete;
-  return 0;
+  std::call_once(state.worker_started, start_worker);
+  const std::lock_guard delivery(state.delivery_mutex);
+  return locked([&] {
+    state.request = request;
+    state.complete = complete;
+    if (state.first_ns == 0) std::tie(state.first_ns, state.first_ticks) = read_both_clocks();
+  });
 }
 
 DOUBLE_EXPORT Status cuptiActivityEnable(ActivityKind kind) {
@@ -270,18 +368,8 @@ DOUBLE_EXPORT Status cuptiActivityDisable(ActivityKind kind) {
 }
 
 DOUBLE_EXPORT Status cuptiActivityFlushAll(uint32_t flags) {
-  std::vector<Buffer> ready;
-  locked([&] {
-    const auto finished = [now = now_ns()](const Queued& queued) { return queued.end_ns <= now; };
-    const auto waiting = std::stable_partition(
-        state.buffers.begin(), state.buffers.end(), [&](const Buffer& buffer) {
-          return flags == kForcedFlush || std::ranges::all_of(buffer.queued, finished);
-        });
-    ready.assign(state.buffers.begin(), waiting);
-    state.buffers.erase(state.buffers.begin(), waiting);
-  });
-  // CUPTI promises no order either.
-  std::for_each(ready.rbegin(), ready.rend(), deliver);
+  while (flags == kForcedFlush && double_setting("stuck") != 0) pause();
+  deliver_buffers(flags, false);
   return 0;
 }
 

@@ -15,6 +15,7 @@ using StreamHandle = struct OpaqueStream*;
 
 inline constexpr Status kCudaNoDevice = 100;
 inline constexpr Status kCudaNotReady = 600;
+inline constexpr Status kCuptiNotInitialized = 15;
 inline constexpr Status kCuptiHardwareBusy = 26;
 inline constexpr Status kCuptiInsufficientPrivileges = 35;
 inline constexpr Status kCuptiMultipleSubscribers = 39;
@@ -26,6 +27,9 @@ inline constexpr uintptr_t kPerThreadStream = 2;
 // ---- Callbacks ----
 
 enum CallbackDomain : uint32_t { kDriverApi = 1, kRuntimeApi = 2, kResources = 3 };
+/// Generous: each version of CUPTI has fewer.
+inline constexpr uint32_t kCallbackDomains = 12;
+inline constexpr uint32_t kCallbackIds = 2048;
 inline constexpr uint32_t kContextDestroyStarting = 2;
 
 struct ApiCallback {
@@ -57,6 +61,8 @@ struct LaunchShape {
 enum ActivityKind : uint32_t {
   kCopyActivity = 1,
   kMemsetActivity = 2,
+  kDriverActivity = 4,
+  kRuntimeActivity = 5,
   kKernelActivity = 10,
   kPeerCopyActivity = 22,
   kJitActivity = 52,

@@ -161,8 +161,11 @@ DeviceFacts Driver::describe(int device) const {
   return facts;
 }
 
-Problem Cupti::open(const Driver& driver) {
-  if (Problem problem = find_cupti(driver.version / 1000, library)) return problem;
+Problem Cupti::open(const Driver& driver, void* given) {
+  library = given;
+  if (library == nullptr) {
+    if (Problem problem = find_cupti(driver.version / 1000, library)) return problem;
+  }
   link_map* map = nullptr;
   path = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "libcupti.so";
 
@@ -186,6 +189,7 @@ Problem Cupti::open(const Driver& driver) {
   bind(subscribe, "cuptiSubscribe");
   bind(unsubscribe, "cuptiUnsubscribe");
   bind(enable_callback, "cuptiEnableCallback");
+  bind(enable_domain, "cuptiEnableDomain");
   bind(callback_name, "cuptiGetCallbackName");
   bind(device_of, "cuptiGetDeviceId");
   bind(set_attribute, "cuptiActivitySetAttribute");
@@ -194,6 +198,7 @@ Problem Cupti::open(const Driver& driver) {
   bind(enable, "cuptiActivityEnable");
   bind(disable, "cuptiActivityDisable");
   bind(flush, "cuptiActivityFlushAll");
+  bind(set_flush_period, "cuptiActivityFlushPeriod");
   bind(next_record, "cuptiActivityGetNextRecord");
   bind(dropped_records, "cuptiActivityGetNumDroppedRecords");
   if (bind.missing != nullptr) return {Message::of("%s lacks %s", path, bind.missing)};

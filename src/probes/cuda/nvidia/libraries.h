@@ -64,6 +64,7 @@ struct Cupti {
   Status (*subscribe)(Subscriber*, Callback, void*);
   Status (*unsubscribe)(Subscriber);
   Status (*enable_callback)(uint32_t on, Subscriber, CallbackDomain, uint32_t id);
+  Status (*enable_domain)(uint32_t on, Subscriber, CallbackDomain);
   Status (*callback_name)(CallbackDomain, uint32_t id, const char**);
   Status (*device_of)(Context, uint32_t*);
   Status (*set_attribute)(uint32_t, size_t* bytes, void* value);
@@ -72,11 +73,12 @@ struct Cupti {
   Status (*enable)(ActivityKind);
   Status (*disable)(ActivityKind);
   Status (*flush)(uint32_t flags);
+  Status (*set_flush_period)(uint32_t ms);
   Status (*next_record)(uint8_t* buffer, size_t used_bytes, const ActivityKind** record);
   Status (*dropped_records)(Context, uint32_t stream, size_t*);
 
-  /// Takes the copy already loaded, else $LAGLINE_CUPTI, a toolkit's, or the loader's.
-  Problem open(const Driver& driver);
+  /// Takes `given`, else the copy already loaded, $LAGLINE_CUPTI, a toolkit's, or the loader's.
+  Problem open(const Driver& driver, void* given = nullptr);
   /// What it means that `action`, such as "trace kernels", failed with `status`.
   Problem explain(const char* action, Status status) const;
 };
