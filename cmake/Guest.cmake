@@ -21,12 +21,7 @@ endfunction()
 function(lagline_link_guest)
   get_property(parts GLOBAL PROPERTY LAGLINE_GUEST_PARTS)
   add_library(lagline_guest MODULE)
-  find_library(LAGLINE_GUEST_ZSTD NAMES libzstd.a zstd HINTS ${zstd_LIBRARY_DIRS} REQUIRED)
-  if(NOT LAGLINE_GUEST_ZSTD MATCHES "\\.a$")
-    message(WARNING "No static zstd: the injected library will load ${LAGLINE_GUEST_ZSTD}")
-  endif()
-  target_link_libraries(lagline_guest PRIVATE ${parts} ${LAGLINE_GUEST_ZSTD} Threads::Threads
-                        ${CMAKE_DL_LIBS})
+  target_link_libraries(lagline_guest PRIVATE ${parts} Threads::Threads ${CMAKE_DL_LIBS})
   # With --as-needed, libstdc++ is left out unless a part uses it, which a test forbids.
   target_link_options(lagline_guest PRIVATE LINKER:--as-needed,--gc-sections,--exclude-libs,ALL
                       LINKER:-z,nodelete,-z,now,-z,noexecstack -static-libgcc)
@@ -35,5 +30,6 @@ function(lagline_link_guest)
   set_target_properties(lagline_guest PROPERTIES OUTPUT_NAME lagline LINKER_LANGUAGE CXX
                         LINK_DEPENDS ${versions}
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${LAGLINE_GUEST_DIR})
+  add_dependencies(lagline_guest lagline_observer)
   install(TARGETS lagline_guest LIBRARY DESTINATION ${LAGLINE_GUEST_DIR})
 endfunction()

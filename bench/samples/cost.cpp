@@ -13,17 +13,17 @@
 #include <numeric>
 #include <vector>
 
-#include "recorder/perf_events.h"
+#include "format/perf_events.h"
 
 int main(int count, char** words) {
   using Clock = std::chrono::steady_clock;
   using Seconds = std::chrono::duration<double>;
   const Seconds length(count > 1 ? std::strtod(words[1], nullptr) : 10);
   const int64_t rate = lagline::format::kDefaultSampleRate;
-  const int event = lagline::recorder::open_ring_event(0, false, 1'000'000'000 / rate);
+  const int event = lagline::format::open_ring_event(0, false, 1'000'000'000 / rate);
   void* ring = mmap(nullptr, 5 * sysconf(_SC_PAGESIZE), PROT_READ, MAP_SHARED, event, 0);
   if (event < 0 || ring == MAP_FAILED) {
-    std::fprintf(stderr, "cannot sample: %s\n", lagline::recorder::ring_problem(errno));
+    std::fprintf(stderr, "cannot sample: %s\n", lagline::format::ring_problem(errno));
     return 1;
   }
   const volatile auto& head = static_cast<perf_event_mmap_page*>(ring)->data_head;

@@ -14,7 +14,6 @@
 namespace lagline::recorder {
 
 bool cpu_timer_in_use = true;
-int64_t monotonic_ns() { return 0; }
 
 }  // namespace lagline::recorder
 

@@ -8,7 +8,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "cli/load_run.h"
 #include "cli/numbered_name.h"
 #include "cli/presence.h"
 #include "format/catalog.h"
@@ -44,15 +43,6 @@ bool has_running_process(const format::Run& run, FolderLock& lock) {
     if (format::is_running(*catalog.process).value_or(may_run_elsewhere)) return true;
   }
   return false;
-}
-
-/// A killed process's mapping names its file's path, by which later jobs would look for it in vain.
-void salvage_local_files(const format::Run& run, FolderLock& lock) {
-  if (run.has_all_names()) return;
-  for (const size_t file : files_of(run, format::host_name().view())) {
-    lock.renew();
-    run.open(file);
-  }
 }
 
 /// The old run is open to whom it was open before, and to nobody else.
@@ -174,7 +164,9 @@ fs::path move_aside(const format::Run& run, const fs::path& stem, const format::
     return aside;
   }
   if (is_half_moved(run, prefix + std::to_string(latest))) aside = prefix + std::to_string(latest);
-  salvage_local_files(run, lock);
+  // A killed process's mapping names its file's path, by which later jobs would look for it in vain.
+  lock.renew();
+  format::salvage_run(run.folder);
   // Read again: the job may have added its last files just before it was seen to have ended.
   replace_run(format::open_run(run.folder), aside, next, lock);
   return aside;

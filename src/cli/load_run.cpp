@@ -63,6 +63,7 @@ std::vector<size_t> files_of(const format::Run& run, std::optional<std::string_v
 }
 
 format::Run load_run(const std::filesystem::path& folder, bool read_traces) {
+  format::salvage_run(folder);
   format::Run run = format::open_run(folder);
   if (!run.has_all_names()) {
     Survey survey(run);

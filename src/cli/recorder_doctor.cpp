@@ -30,8 +30,8 @@ constexpr WitnessText kWitnessTexts[] = {
     {"page-faults", "page faults per thread", "mount /proc"},
     {"steal", "time taken by a hypervisor", "mount /proc"},
     {"throttling", "time lost to a cgroup's CPU quota", "mount /sys/fs/cgroup"},
-    {"salvage", "the last second of a killed job, kept in /dev/shm",
-     "give /dev/shm 4 MB for each rank (10 MB with --trace), and raise `ulimit -f`"}};
+    {"salvage", "the counts of a job that is killed with its observer, kept in /dev/shm",
+     "give /dev/shm 10 MB, and 4 MB for each rank (20 MB with --trace)"}};
 
 /// Empty if the library wrote nothing.
 format::Catalog record_idle_process(const std::filesystem::path& guest) {
@@ -43,6 +43,8 @@ format::Catalog record_idle_process(const std::filesystem::path& guest) {
   const pid_t child = fork();
   if (child == 0) {
     setenv(format::kRunVariable, folder.c_str(), 1);
+    const format::Manifest manifest{.job = folder, .program = "doctor"};
+    setenv(format::kManifestVariable, format::text_of(manifest).c_str(), 1);
     setenv(format::kOnlyVariable, "*", 1);
     unsetenv(format::kSkipVariable);
     void* library = dlopen(guest.c_str(), RTLD_NOW);
@@ -54,6 +56,7 @@ format::Catalog record_idle_process(const std::filesystem::path& guest) {
   if (child > 0) waitpid(child, nullptr, 0);
   format::Catalog catalog;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().extension() != format::kProcessSuffix) continue;
     catalog = format::read_catalog(format::open_process(entry.path()));
   }
   std::filesystem::remove_all(folder);
@@ -73,7 +76,7 @@ class RecorderDoctor : public DoctorExtension {
     }
     if (!catalog.process || !catalog.end) {
       return {{"recorder", false, fmt::format("{} did not record a trial process", guest.string()),
-               "check that TMPDIR is writable, and that the library was built for this system"}};
+               "check that TMPDIR and /dev/shm are writable, and that lagline-observer beside it runs"}};
     }
 
     const bool has_timer = catalog.process->clock != "monotonic";

@@ -6,13 +6,13 @@
 
 #include "cli/cpu_event_names.h"
 #include "cli/guest_environment.h"
+#include "cli/observation.h"
 #include "cli/presence.h"
 #include "cli/program_file.h"
 #include "cli/run_epilogue.h"
 #include "cli/run_folder.h"
 #include "cli/spelling.h"
 #include "cli/supervisor.h"
-#include "format/file_writer.h"
 #include "format/layout.h"
 
 namespace lagline::cli {
@@ -86,22 +86,18 @@ class RunCommand : public Command {
     Supervisor supervisor;
     const Job job = find_job(launch_.command);
     const ClaimedRun claimed = claim_or_run_unrecorded(supervisor, job);
-    const std::filesystem::path& folder = claimed.folder;
     std::optional<RunPresence> presence;
-    if (job.first_on_host) presence.emplace(folder);
+    if (job.first_on_host && claimed.exists) presence.emplace(claimed.folder);
 
-    // After the launcher, the ranks are our own children.
-    std::optional<ExitWatcher> watcher;
     const Ended ended = supervisor.run(launch_.command, launch_.environment, [&] {
-      if (job.rank < 0) watcher.emplace(folder);
       if (presence) presence->keep_fresh();
     });
-    const Exits exits = watcher ? watcher->stop() : Exits{};
+    observation_->release();
+    const auto finish = [&] { finish_run(observation_->settle(), job, ended, obstacle_, !quiet_); };
     // The job holds its nodes meanwhile.
     constexpr std::chrono::seconds kLongestEpilogue(60);
-    if (!supervisor.run_isolated([&] { finish_run(claimed, job, ended, exits, !quiet_); },
-                                 kLongestEpilogue)) {
-      job.warn(fmt::format("no summary now; see `lagline report {}`", folder.string()));
+    if (!supervisor.run_isolated(finish, kLongestEpilogue)) {
+      job.warn(fmt::format("no summary now; see `lagline report {}`", claimed.folder.string()));
     }
     if (presence) presence->leave();
     Supervisor::end_like(ended);
@@ -139,8 +135,9 @@ class RunCommand : public Command {
       ClaimedRun claimed = claim_run_folder(wanted, std::filesystem::path(program).filename(), job);
       if (!claimed.notice.empty()) std::fprintf(stderr, "lagline: %s\n", claimed.notice.c_str());
       for (const std::string& failure : probe_failures_) job.warn(failure);
-      note_obstacle(claimed.folder, program, job);
+      if (job.rank <= 0) obstacle_ = injection_obstacle(find_program(program).value_or(""));
       announce_run(launch_, claimed.folder, claimed.manifest);
+      observation_.emplace(launch_);
       return claimed;
     } catch (const std::exception& problem) {
       std::error_code absent;
@@ -219,18 +216,6 @@ class RunCommand : public Command {
     }
   }
 
-  static void note_obstacle(const std::filesystem::path& folder, const std::string& program,
-                            const Job& job) try {
-    const std::optional<std::string> obstacle =
-        injection_obstacle(find_program(program).value_or(""));
-    if (!obstacle || job.rank > 0) return;
-    format::FileWriter writer;
-    writer.add(format::Stream::catalog, format::Note{*obstacle});
-    writer.append_to(folder / format::kCommandFile);
-  } catch (const std::system_error&) {
-    // The note is not worth refusing the job for.
-  }
-
   std::string output_;
   bool trace_ = false;
   bool quiet_ = false;
@@ -240,6 +225,9 @@ class RunCommand : public Command {
   std::vector<std::string> skip_;
   std::deque<Probe> probes_;
   Launch launch_;
+  /// Why the program's calls will not be seen, if they will not.
+  std::optional<std::string> obstacle_;
+  std::optional<Observation> observation_;
   std::exception_ptr guest_failure_;
   std::vector<std::string> probe_failures_;
 };

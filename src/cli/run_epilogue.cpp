@@ -11,9 +11,9 @@
 #include "analysis/analyse.h"
 #include "analysis/clocks.h"
 #include "cli/load_run.h"
+#include "format/catalog.h"
 #include "format/file_writer.h"
 #include "format/layout.h"
-#include "format/live.h"
 #include "report/report.h"
 
 namespace lagline::cli {
@@ -22,72 +22,24 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-/// The recorder has already said if the disk takes no more.
-void append_exit(const fs::path& file, const format::Exit& exit) try {
-  format::FileWriter writer;
-  writer.add(format::Stream::catalog, exit);
-  writer.append_to(file);
-} catch (const std::system_error&) {
-}
-
-int32_t local_pid(const fs::path& file) {
-  return format::local_pid_of_file(file.filename().string());
-}
-
-/// The run's files whose processes have gone from this host and left their live mappings behind.
-std::vector<fs::path> abandoned_files(const fs::path& folder) {
-  const fs::path example = format::live_path(0).c_str();
-  const fs::path wanted = (fs::absolute(folder) / "").parent_path();
-  std::vector<fs::path> files;
-  std::error_code ignored;
-  for (const fs::path& path : fs::directory_iterator(example.parent_path(), ignored)) try {
-      if (!path.filename().string().starts_with("lagline-")) continue;
-      const format::MappedFile mapping(path);
-      const auto* live = reinterpret_cast<const format::Live*>(mapping.bytes().data());
-      if (mapping.bytes().size() < format::Live::bytes(false) || live->magic != format::kLiveMagic)
-        continue;
-      const fs::path file = format::before({live->file.c_str(), sizeof live->file}, '\0');
-      const int32_t pid = local_pid(file);
-      if (file.parent_path() == wanted && pid > 0 && kill(pid, 0) != 0) files.push_back(file);
-    } catch (const std::system_error&) {
-      // It is another user's, or has just gone.
-    }
-  return files;
-}
-
-std::vector<fs::path> files_of_pids(const fs::path& folder, const Exits& exits) {
-  std::vector<fs::path> files;
+/// The observer may have come too late to learn which signal it was, but a parent never does.
+void add_signal_to_child(const fs::path& folder, pid_t child, const format::Exit& exit) {
   for (const fs::path& file : fs::directory_iterator(folder)) {
-    if (exits.contains(local_pid(file))) files.push_back(file);
-  }
-  return files;
-}
-
-/// Opens, and so salvages, those of the files that are ours, and adds how their processes ended.
-void close_files(const std::vector<fs::path>& files, const Job& job, const Exits& exits) {
-  for (const fs::path& file : files) {
-    const std::optional<format::Identity> identity = format::identity_of(format::ProcessFile(file));
-    if (!identity) continue;
-    const auto exit = exits.find(identity->pid);
-    if (exit == exits.end() && job.rank >= 0 && identity->launcher_rank != job.rank) continue;
+    if (format::local_pid_of_file(file.filename().string()) != child) continue;
     const format::Catalog catalog = format::read_catalog(format::open_process(file));
     const bool became_another = catalog.end && catalog.end->ending == format::Ending::exec;
     // In a container, the same number may be another process's.
-    const bool same_pids = identity->boot_id == format::boot_identity().view();
-    if (exit != exits.end() && same_pids && !became_another) append_exit(file, exit->second);
+    const bool same_pids = catalog.process && catalog.process->boot_id == format::boot_identity().view();
+    if (same_pids && !became_another && !catalog.exit) format::append_exit(file, exit);
   }
 }
 
-void close_own_files(const fs::path& folder, const Job& job, const Ended& ended,
-                     const Exits& exits) {
-  if (job.rank < 0) return close_files(files_of_pids(folder, exits), job, exits);
-  const std::vector<fs::path> abandoned = abandoned_files(folder);
-  close_files(abandoned, job, exits);
-  // A process that exits says so itself. One that crashes after its last write has no mapping.
-  const auto is_child = [&](const fs::path& file) { return local_pid(file) == ended.pid; };
-  if (WIFSIGNALED(ended.status) && std::none_of(abandoned.begin(), abandoned.end(), is_child)) {
-    close_files(files_of_pids(folder, exits), job, exits);
-  }
+void note_obstacle(const fs::path& folder, const std::string& obstacle) try {
+  format::FileWriter writer;
+  writer.add(format::Stream::catalog, format::Note{obstacle});
+  writer.append_to(folder / format::kCommandFile);
+} catch (const std::system_error&) {
+  // The summary matters more.
 }
 
 /// Reads the files until every process has written its end, or has died on this host.
@@ -150,16 +102,16 @@ void conclude_job(const fs::path& folder, std::chrono::milliseconds patience, bo
 
 }  // namespace
 
-void finish_run(const ClaimedRun& claimed, const Job& job, const Ended& ended, Exits exits,
-                bool summary) {
-  const fs::path& folder = claimed.folder;
-  const format::Exit exit = exit_now(ended.status);
-  exits[ended.pid] = exit;
+void finish_run(const fs::path& folder, const Job& job, const Ended& ended,
+                const std::optional<std::string>& obstacle, bool summary) {
+  const format::Exit exit = format::exit_now(ended.status);
   const bool leads =
-      !job.shared ||
-      (job.rank >= 0 ? job.rank == 0 : claimed.manifest.host == format::host_name().view());
-  if (leads && job.rank < 0) append_exit(folder / format::kCommandFile, exit);
-  close_own_files(folder, job, ended, exits);
+      !job.shared || (job.rank >= 0 ? job.rank == 0
+                                    : format::open_run(folder).manifest.host == format::host_name().view());
+  if (obstacle) note_obstacle(folder, *obstacle);
+  if (leads && job.rank < 0) format::append_exit(folder / format::kCommandFile, exit);
+  // A process that exits says so itself.
+  if (exit.ending == format::Ending::signal) add_signal_to_child(folder, ended.pid, exit);
   if (job.first_on_host) format::salvage_forgotten_mappings();
 
   // After a failure, the launcher is waiting for us in order to end the other ranks.

@@ -41,13 +41,6 @@ std::string folder_stem(std::string program) {
   return "lagline-" + program + "-";
 }
 
-fs::path make_numbered_folder(const std::string& stem) {
-  for (int64_t number = highest_number_after(stem) + 1;; ++number) {
-    fs::path folder = fmt::format("{}{:04}", stem, number);
-    if (fs::create_directory(folder)) return folder;
-  }
-}
-
 /// Each rank comes once in each launch, so all of them find the same folders used up.
 bool take_seat(const fs::path& folder, const std::string& seat) {
   const fs::path path = folder / (format::kSeatPrefix + seat);
@@ -136,6 +129,13 @@ class Claimant {
       if (fs::is_symlink(folder) && !fs::exists(folder)) continue;
       if (std::optional<ClaimedRun> run = enter(folder)) return *run;
     }
+  }
+
+  /// The command may look at the working directory first, as `git clone SOURCE .` does. So the
+  /// observer makes the folder, a little later: see format::make_run().
+  ClaimedRun put_off(const fs::path& folder) const {
+    if (access(".", W_OK | X_OK) != 0) throw std::system_error(errno, std::generic_category());
+    return {.folder = folder, .manifest = own_, .exists = false};
   }
 
   ClaimedRun claim_wanted(const fs::path& place) const {
@@ -249,7 +249,6 @@ format::Manifest join_run_folder(const fs::path& folder, const format::Manifest&
 
 ClaimedRun claim_run_folder(const std::string& wanted, const std::string& program, const Job& job) {
   const Claimant claimant(program, job);
-  fs::path numbered;
   try {
     while (!wanted.empty()) {
       try {
@@ -258,12 +257,15 @@ ClaimedRun claim_run_folder(const std::string& wanted, const std::string& progra
         // Whoever has the lock now finishes the work.
       }
     }
-    if (!job.shared) numbered = make_numbered_folder(folder_stem(program));
+    if (!job.shared) {
+      const std::string stem = folder_stem(program);
+      return claimant.put_off(fmt::format("{}{:04}", stem, highest_number_after(stem) + 1));
+    }
     // The ranks of one job may run different programs.
-    return claimant.claim_in_turn(
-        job.shared ? fs::path(folder_stem("job") + job.short_name()) : numbered, true);
+    const fs::path first = folder_stem("job") + job.short_name();
+    return job.seat.empty() && !fs::exists(fs::symlink_status(first)) ? claimant.put_off(first)
+                                                                      : claimant.claim_in_turn(first, true);
   } catch (const std::system_error& error) {
-    rmdir(numbered.c_str());
     throw std::runtime_error(fmt::format("cannot write {}: {}; choose a writable folder with -o",
                                          wanted.empty() ? "a run in the working directory" : wanted,
                                          error.code().message()));

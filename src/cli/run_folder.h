@@ -12,6 +12,8 @@ struct ClaimedRun {
   /// If an earlier run was moved, or the folder is not the wanted one, the line that says so. Only
   /// the one `lagline run` of the job that did it has the line.
   std::string notice = {};
+  /// A default folder is made only after the command has started.
+  bool exists = true;
 };
 
 /// Makes the folder `wanted`, joins it if it is this job's, or takes it over from a job that has

@@ -26,6 +26,7 @@ bool is_scaffolding(const std::string& name) {
 }  // namespace
 
 SettledRun settle_run(const fs::path& path) {
+  format::salvage_run(path);
   SettledRun settled{format::open_run(path, format::Links::leave_out)};
   for (const std::string& name : settled.run.links_left_out) {
     fmt::print(stderr, "lagline: {} is a symbolic link, and is left out\n",

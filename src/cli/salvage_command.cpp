@@ -16,6 +16,7 @@ class SalvageCommand : public Command {
   }
 
   int execute() override {
+    format::salvage_run(folder_);
     const format::Run run = format::open_run(folder_);
     if (run.pack) {
       throw std::runtime_error(folder_ + " is a pack; unpack it into a folder with `tar xf`");

@@ -44,7 +44,7 @@ static_assert(sizeof(BlockHeader) == 48);
 
 uint32_t header_checksum(BlockHeader header);
 
-/// Compresses blocks in memory that it is given, since the injected code must not call malloc.
+/// Compresses blocks in memory that it is given.
 class BlockPacker {
  public:
   using Parts = std::span<const std::span<const uint8_t>>;

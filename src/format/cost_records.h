@@ -10,7 +10,7 @@ struct OwnCost {
   static constexpr RecordType kType = RecordType{100};
   /// The CPU time of starting the recording, on one of the program's threads.
   int64_t start_ns = 0;
-  /// That of the helper thread, so far.
+  /// The observer's for this process, so far. In runs of earlier releases, a thread's within it.
   int64_t helper_ns = 0;
   /// The speed probe and unwinding: on all of the program's threads, and on the one with most.
   int64_t asides_ns = 0;

@@ -1,11 +1,13 @@
 #include "format/file_writer.h"
 
 #include <fcntl.h>
+#include <sys/wait.h>
 
 #include <memory>
 #include <system_error>
 #include <utility>
 
+#include "format/clocks.h"
 #include "format/system_files.h"
 #include "format/trace_codec.h"
 
@@ -79,8 +81,22 @@ void FileWriter::append_to(const std::filesystem::path& path) {
   append_to_file(path, take_blocks());
 }
 
-void append_to_file(const std::filesystem::path& path, std::span<const uint8_t> bytes) {
-  const int file = open_file(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
+Exit exit_now(int status) {
+  const int64_t now_ns = clock_ns(CLOCK_REALTIME);
+  return WIFSIGNALED(status) ? Exit{now_ns, Ending::signal, WTERMSIG(status)}
+                             : Exit{now_ns, Ending::exit, WEXITSTATUS(status)};
+}
+
+void append_exit(const std::filesystem::path& file, const Exit& exit) try {
+  FileWriter writer;
+  writer.add(Stream::catalog, exit);
+  writer.append_to(file);
+} catch (const std::system_error&) {
+}
+
+void append_to_file(const std::filesystem::path& path, std::span<const uint8_t> bytes,
+                    bool may_create) {
+  const int file = open_file(path.c_str(), (may_create ? O_CREAT : 0) | O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
   const int error = file < 0 ? errno : write_all(file, bytes.data(), bytes.size());
   close_file(file);
   if (error != 0) {

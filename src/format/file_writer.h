@@ -47,6 +47,12 @@ class FileWriter {
 };
 
 /// Appends with one write, so that writers do not interleave. Throws std::system_error.
-void append_to_file(const std::filesystem::path& path, std::span<const uint8_t> bytes);
+void append_to_file(const std::filesystem::path& path, std::span<const uint8_t> bytes,
+                    bool may_create = true);
+
+/// For a status as from waitpid.
+Exit exit_now(int status);
+/// Does nothing if the disk takes no more, of which the process has told already.
+void append_exit(const std::filesystem::path& file, const Exit& exit);
 
 }  // namespace lagline::format

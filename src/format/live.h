@@ -1,192 +1,213 @@
-// The live mapping: the shared memory in which a process keeps all that is not yet in its file.
+// The live mapping: the shared memory in which a process counts, and from which its observer writes
+// its file.
 //
-// It is a preallocated file in /dev/shm, so that it outlives SIGKILL and a store can never raise
-// SIGBUS. The program's threads only ever add to their own cells. A helper thread turns the
-// differences into slices and moves the queues into the file; after a kill, a salvage does the same
-// once more. No reader stops a writer: a cell's count is stored last, so a reader may see the time
-// of one step whose count comes at its next look, and nothing worse.
+// It is a sparse file in /dev/shm, so it outlives SIGKILL and exec, and holds only the pages in
+// use. Whoever needs more of an area books them to the job and has them allocated before the first
+// store, so that no store can raise SIGBUS; nobody reads beyond that either. The program's threads
+// only ever add to their own cells. No reader stops a writer: a cell's count is stored last, so a
+// reader may see the time of one step whose count comes at its next look, and nothing worse.
 //
 // The layout is private to one build. It is not part of the stored format.
 #pragma once
 
-#include <atomic>
+#include <cstring>
 
 #include "format/block.h"
-#include "format/system_files.h"
+#include "format/board.h"
+#include "format/launcher.h"
+#include "format/live_cells.h"
 #include "format/trace.h"
 
 namespace lagline::format {
 
-inline constexpr uint64_t kLiveMagic = 0x314556494C47414C;  // "LAGLIVE1"
-
-inline Text<48> live_path(uint64_t token) {
-  return Text<48>("/dev/shm/lagline-%016llx", static_cast<unsigned long long>(token));
-}
-
-inline constexpr uint32_t kMaxThreads = 512;
-inline constexpr uint32_t kMaxCells = 20480;
-inline constexpr uint32_t kMaxSites = 16384;
-inline constexpr uint32_t kMaxRegions = 16384;
-inline constexpr uint32_t kQueueBytes = 256 << 10;
+inline constexpr uint64_t kLiveMagic = 0x324556494C47414C;  // "LAGLIVE2"
 inline constexpr uint32_t kTraceRingEntries = 32768;
-/// The threads after these trace into private memory, and a kill loses their last second.
-inline constexpr uint32_t kSharedTraceRings = 4;
 
-/// A value with one writer, which others may read at any time.
-template <class T>
-class Shared {
- public:
-  T get() const { return value_.load(std::memory_order_relaxed); }
-  void set(T value) { value_.store(value, std::memory_order_relaxed); }
-  void add(T amount) { set(get() + amount); }
-  /// Whoever sees this value through acquire() also sees the stores before it.
-  void publish(T value) { value_.store(value, std::memory_order_release); }
-  T acquire() const { return value_.load(std::memory_order_acquire); }
-
- private:
-  std::atomic<T> value_;
-};
-
-/// A cell's identity, packed so that finding it takes two comparisons.
-struct CellKey {
-  uint64_t place;
-  uint64_t target;
-
-  static constexpr int kFromShift = 14, kRegionShift = 28, kThreadShift = 42, kSizeShift = 52,
-                       kKindShift = 59;
-  /// A peer needs 24 bits, so the work bucket flips the 8 above them, which only repeat its sign.
-  static constexpr int kWorkShift = 24;
-
-  static constexpr CellKey of(const Cell& cell) {
-    return {
-        cell.site | uint64_t{cell.from} << kFromShift | uint64_t{cell.region} << kRegionShift |
-            uint64_t{cell.thread} << kThreadShift | uint64_t{cell.size} << kSizeShift |
-            static_cast<uint64_t>(cell.kind) << kKindShift,
-        (static_cast<uint32_t>(cell.peer) ^ cell.work << kWorkShift) | uint64_t{cell.object} << 32};
-  }
-
-  constexpr Cell unpack(uint32_t id) const {
-    const auto bits = [this](int from, int to) {
-      return static_cast<uint32_t>(place >> from) & ((1U << (to - from)) - 1);
-    };
-    const int32_t peer = static_cast<int32_t>(target << (32 - kWorkShift)) >> (32 - kWorkShift);
-    return {.id = id,
-            .kind = static_cast<CellKind>(place >> kKindShift),
-            .thread = bits(kThreadShift, kSizeShift),
-            .site = bits(0, kFromShift),
-            .from = bits(kFromShift, kRegionShift),
-            .region = bits(kRegionShift, kThreadShift),
-            .size = bits(kSizeShift, kKindShift),
-            .peer = peer,
-            .object = static_cast<uint32_t>(target >> 32),
-            .work = static_cast<uint32_t>(target ^ peer) >> kWorkShift};
-  }
-
-  bool operator==(const CellKey&) const = default;
-};
-
-struct LiveCell {
-  CellKey key;
-  Shared<uint64_t> count;
-  Shared<Time> gap;
-  Shared<Time> call;
-  Shared<uint64_t> bytes;
-  /// The cell of the step that followed last time. Only for the process itself, and never null.
-  Shared<LiveCell*> successor;
-  /// The last fragments, at their count modulo the size.
-  struct {
-    Shared<float> gap;
-    Shared<float> call;
-  } recent[kSamplesPerRow];
-  Shared<int64_t> gap_preempted_ns;
-  Shared<int64_t> call_preempted_ns;
-  Shared<int64_t> gap_blocked_ns;
-  Shared<int64_t> call_blocked_ns;
-
-  Sums sums() const {
-    return {count.acquire(),
-            gap.get(),
-            call.get(),
-            bytes.get(),
-            gap_preempted_ns.get(),
-            call_preempted_ns.get(),
-            gap_blocked_ns.get(),
-            call_blocked_ns.get()};
-  }
-};
-static_assert(sizeof(LiveCell) == 152);
-
-/// The fields of a ThreadState, and the thread's place in its trace ring.
-struct alignas(64) LiveThread {
-  Shared<Time> last_end;
-  Shared<Time> open_since;
-  Shared<uint32_t> last_site;
-  Shared<uint32_t> open_site;
-  Shared<uint32_t> region;
-  Shared<int32_t> peer;
-  Shared<uint32_t> object;
-  /// Meaningful while `peer` is kSeveralPeers.
-  Shared<uint32_t> awaited_count;
-  Shared<int32_t> awaited[kMaxAwaited];
-  Shared<bool> ended;
-  Shared<uint64_t> trace_head;
-  Shared<uint64_t> trace_tail;
-
-  bool is_in_polling_loop() const { return open_since.get() < last_end.get(); }
-  /// `open_site`, or 0 for a polling loop that was left. That stays open until the next call, but
-  /// while it goes on it books its time every few microseconds.
-  uint32_t site_open_at(Time now, Time patience) const {
-    const uint32_t site = open_site.acquire();
-    return is_in_polling_loop() && now - last_end.get() > patience ? 0 : site;
-  }
-};
-static_assert(sizeof(LiveThread) == 128);
-
-/// Encoded records on their way to the file. Head and tail are positions in the stream, and always
-/// lie between records.
+/// Encoded records on their way to the file. Head and tail count all bytes so far, and always lie
+/// between records. An empty queue starts again at its first byte, so a queue that is drained
+/// touches few pages, and one that is not can still hold every definition.
 struct LiveQueue {
+  static constexpr size_t kBytes = 3 << 20;
+
   Shared<uint64_t> head;
   Shared<uint64_t> tail;
-  uint8_t bytes[kQueueBytes];
+  /// The position of the queue's first byte.
+  Shared<uint64_t> origin;
+  std::atomic<uint32_t> backed_bytes;
 };
 
-struct Live {
-  uint64_t magic;
-  uint64_t token;
-  uint64_t size_bytes;
-  /// The process's file in its run.
-  Path file;
-  /// While the process is on trial it has no file, and its mapping is litter once it has gone.
-  Shared<bool> on_trial;
+/// Whose mapping it is. The process fills it in before anybody else looks.
+struct LiveProcess {
   int32_t pid;
+  int32_t parent_pid;
   uint64_t start_jiffies;
   Text<80> boot_id;
-  /// A trace keeps times as multiples of this.
-  uint64_t trace_unit_ticks;
-  /// A polling loop that has booked nothing for so long was left, and not merely kept off its core.
-  Time poll_patience_ticks;
-  /// The helper thread's last look: the last moment at which the process is known to have lived.
+  Text<72> host;
+  Launcher launcher;
+  bool is_command;
+  /// It is the command or a rank, and no program that those start.
+  bool is_launched;
+  bool forked;
+  /// It links a library that reads the CPU's counters.
+  bool may_use_counters;
+
+  Text<12> clock;
+  ClockReading start;
+  int64_t unix_offset_ns;
+  /// The same by the kernel's own Unix time, which tells how its clock relates to another's.
+  int64_t kernel_unix_offset_ns;
+  int64_t age_ns;
+  /// Good to about a percent.
+  double ticks_per_ns;
+  /// A power of two near 0.1 ms.
+  Time mark_period;
+  char executable[4096];
+
+  Time ticks_for_ns(int64_t ns) const { return static_cast<Time>(ns * ticks_per_ns); }
+  /// A polling loop that has booked nothing for so long was left, not merely kept off its core.
+  Time poll_patience() const { return ticks_for_ns(250'000'000); }
+};
+
+/// What a second observer, or a salvage, must know to go on where the first one stopped.
+struct LiveProgress {
+  /// How much of each stream did not come from its queue, with what is just being written.
+  Shared<uint64_t> own_bytes[2];
+  Shared<uint32_t> spot_count;
+  Shared<uint32_t> module_count;
+  /// The observer's last look, at which the process is known to have lived. 0 if it never came.
   Shared<Time> alive_ticks;
   Shared<int64_t> alive_monotonic_ns;
   Shared<int64_t> peak_rss_bytes;
-  /// How the process is ending, if it had the time to say.
+
+  void copy(const LiveProgress& other) { std::memcpy(static_cast<void*>(this), &other, sizeof other); }
+};
+
+struct LiveStdioName {
+  char text[22];
+  IoKind kind;
+  bool rest;
+};
+
+/// All of it is allocated from the start.
+struct LiveHead {
+  Shared<uint64_t> magic;
+  uint64_t token;
+  uint64_t size_bytes;
+  /// The process's file in its run.
+  char file[4096];
+  char manifest[sizeof(ManifestText)];
+  LiveProcess process;
+  Wishes wishes;
+  /// How many threads can have each kind of ring.
+  uint32_t mark_rings;
+  uint32_t trace_rings;
+  /// The kernel holds `Hold::user` for it. Otherwise only its pid tells whether it lives.
+  bool is_held;
+
+  // ---- From the process ----
+  /// It gets a file however little it does.
+  Shared<bool> kept;
+  /// How it is ending, if it had the time to say, and when.
   Shared<Ending> ending;
   Shared<int32_t> ending_code;
+  Shared<Time> ending_ticks;
+  /// It has counted its last, and waits for `is_finished`.
+  Shared<bool> finishing;
+  std::atomic<bool> write_wanted;
+  /// Grows to wake the observer.
+  std::atomic<uint32_t> bell;
+  /// Grows whenever code may have been unloaded, which outdates remembered addresses.
+  std::atomic<uint32_t> code_generation;
+  /// Records and events that found no room, and whether the job's share of memory was the cause.
   std::atomic<uint64_t> dropped;
-  Shared<uint32_t> thread_count;
+  Shared<bool> lacked_memory;
+  /// Its latest reading of both clocks.
+  Shared<Time> own_ticks;
+  Shared<int64_t> own_monotonic_ns;
+  /// The CPU time that starting took.
+  Shared<int64_t> start_cost_ns;
+
+  // ---- From the observer ----
+  Shared<bool> is_watched;
+  Shared<bool> is_finished;
+  /// Grows whenever it has made room in the queues and rings, or set one of these flags.
+  std::atomic<uint32_t> answers;
+  /// The CPU's counters are a witness, and instructions define classes.
+  Shared<bool> uses_pmu;
+  Shared<bool> trace_is_full;
+  /// The process is to make no more system calls for us.
+  Shared<bool> is_sandboxed;
+  /// The file cannot be written, as `problem` says, and the process may as well stop counting.
+  Shared<bool> has_problem;
+  char problem[900];
+  LiveProgress progress;
+
+  // ---- The areas' sizes ----
+  /// All that is booked to the job for this mapping.
+  std::atomic<int64_t> booked_bytes;
+  std::atomic<uint32_t> thread_count;
+  std::atomic<uint32_t> thread_bytes;
   /// Cell 0 is not used.
   Shared<uint32_t> cell_count;
-
+  std::atomic<uint32_t> cell_bytes;
+  std::atomic<uint32_t> counts_bytes;
+  std::atomic<uint32_t> file_count;
+  std::atomic<uint32_t> file_bytes;
   LiveQueue queues[2];
-  LiveThread threads[kMaxThreads];
-  LiveCell cells[kMaxCells];
-  /// Part of the mapping only with --trace.
-  TraceEntry traces[kSharedTraceRings][kTraceRingEntries];
 
-  static constexpr size_t bytes(bool traced) {
-    return sizeof(Live) - (traced ? 0 : sizeof(traces));
+  LiveStdioName stdio_names[LiveStdio::kMostFunctions];
+  /// For the threads that have no number.
+  LiveStdio stdio[LiveStdio::kMostFunctions];
+};
+
+struct Live : LiveHead {
+  alignas(kLargestPageBytes) LiveThread threads[kMaxThreads];
+  alignas(kLargestPageBytes) LiveCell cells[kMaxCells];
+  alignas(kLargestPageBytes) LiveFile files[kMaxFiles];
+  alignas(kLargestPageBytes) uint8_t queue_bytes[2][LiveQueue::kBytes];
+  // The rings of marks follow, then with --counters the cells' counts, then the trace rings.
+
+  static constexpr size_t kMarkRingBytes = kLargestPageBytes;
+  static constexpr size_t kTraceRingBytes = kTraceRingEntries * sizeof(TraceEntry);
+  static constexpr size_t kCountsBytes =
+      (kMaxCells * sizeof(LiveCounts) / kLargestPageBytes + 1) * kLargestPageBytes;
+  static_assert(Mark::kPerRing * sizeof(Mark) <= kMarkRingBytes);
+  static_assert(kTraceRingBytes % kLargestPageBytes == 0);
+
+  static constexpr size_t bytes(uint32_t mark_rings, bool has_counts, uint32_t trace_rings) {
+    return sizeof(Live) + mark_rings * kMarkRingBytes + (has_counts ? kCountsBytes : 0) +
+           trace_rings * kTraceRingBytes;
   }
-  LiveQueue& queue(Stream stream) { return queues[static_cast<int>(stream)]; }
+
+  std::span<LiveThread> threads_in_use() { return {threads, std::min<uint32_t>(thread_count, kMaxThreads)}; }
+  std::span<const LiveThread> threads_in_use() const { return {threads, std::min<uint32_t>(thread_count, kMaxThreads)}; }
+  Mark* marks_of(uint32_t thread) { return part<Mark>(bytes(thread, false, 0)); }
+  /// By cell. Null without --counters.
+  LiveCounts* counts() {
+    return wishes.counters.empty() ? nullptr : part<LiveCounts>(bytes(mark_rings, false, 0));
+  }
+  TraceEntry* trace_of(uint32_t thread) {
+    return part<TraceEntry>(bytes(mark_rings, !wishes.counters.empty(), thread));
+  }
+
+  /// Makes sure that the first `bytes` of an area can be used, of which `backed` can already.
+  /// Returns false, and notes that, if the job's share of memory or the folder has no room.
+  bool back(Board& board, void* area, std::atomic<uint32_t>& backed, size_t bytes) {
+    return bytes <= backed.load(std::memory_order_acquire) || grow(board, area, backed, bytes);
+  }
+  bool back_cells(Board& board, uint32_t count);
+
+  /// Gives the next number to a thread. Returns -1 if none below `room` is left. Both the process
+  /// and its observer do this, and neither waits for the other.
+  int32_t add_thread(Board& board, int32_t tid, uint32_t room, bool adopted);
+
+ private:
+  bool grow(Board& board, void* area, std::atomic<uint32_t>& backed, size_t bytes);
+
+  template <class T>
+  T* part(size_t offset) {
+    return reinterpret_cast<T*>(reinterpret_cast<char*>(this) + offset);
+  }
 };
 
 }  // namespace lagline::format

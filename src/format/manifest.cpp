@@ -55,12 +55,6 @@ ManifestText manifest_text(const char* job, const char* program, int64_t start_u
       manifest_checksum(job, name, start_unix_ns), host);
 }
 
-int write_manifest(const char* folder, const char* job, const char* program,
-                   int64_t start_unix_ns) {
-  return write_manifest(folder,
-                        manifest_text(job, program, start_unix_ns, host_name().c_str()).view());
-}
-
 int write_manifest(const char* folder, std::string_view text) {
   const Path path("%s/%s", folder, kManifestFile);
   if (access(path.c_str(), F_OK) == 0) return 0;
@@ -74,19 +68,6 @@ int write_manifest(const char* folder, std::string_view text) {
   }
   unlink(draft.c_str());
   return error == EEXIST ? 0 : error;
-}
-
-bool make_announced_run(const char* folder) {
-  const char* announced = secure_getenv(kManifestVariable);
-  if (announced == nullptr) return false;
-  for (int length = 1; folder[length - 1] != '\0'; ++length) {
-    if (folder[length] != '/' && folder[length] != '\0') continue;
-    syscall(SYS_mkdirat, AT_FDCWD, Path("%.*s", length, folder).c_str(), 0777);
-  }
-  char text[sizeof(ManifestText)];
-  const size_t size = strnlen(announced, sizeof text);
-  std::replace_copy(announced, announced + size, text, '\t', '\n');
-  return write_manifest(folder, {text, size}) == 0;
 }
 
 }  // namespace lagline::format

@@ -1,4 +1,4 @@
-// Makes a run's manifest. The injected library does that too, when it is used without `lagline
+// Makes a run's manifest. The injected library composes one too, when it is used without `lagline
 // run`.
 #pragma once
 
@@ -18,13 +18,6 @@ ManifestText manifest_text(const char* job, const char* program, int64_t start_u
 /// Puts a whole manifest into an existing folder, unless one is there. Many processes on many hosts
 /// may try at once; one wins. Returns 0 if the folder then has a manifest, else the error.
 int write_manifest(const char* folder, std::string_view text);
-/// The same, for a run that starts on this host.
-int write_manifest(const char* folder, const char* job, const char* program, int64_t start_unix_ns);
-
-/// Makes the folder of the run that `lagline run` began on another host, on this host's own disk.
-/// Returns whether the folder then has a manifest.
-bool make_announced_run(const char* folder);
-
 /// Of the values, so that a manifest whose line ends were converted still passes.
 uint32_t manifest_checksum(std::string_view job, std::string_view program, int64_t start_unix_ns);
 

@@ -226,6 +226,21 @@ Manifest create_run(const fs::path& folder, const Manifest& manifest) {
   return {};
 }
 
+fs::path make_run(const fs::path& folder, std::string_view manifest) {
+  const std::string name = folder.filename();
+  const std::string stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  const std::string_view digits = std::string_view(name).substr(stem.size());
+  fs::path place = folder;
+  for (int64_t number = number_at(digits) + 1;; ++number) {
+    fs::create_directories(place);
+    const int error = write_manifest(place.c_str(), manifest);
+    if (error != 0) throw std::system_error(error, std::generic_category(), place.string());
+    const std::optional<Manifest> found = read_manifest({.folder = place});
+    if (!found || found->job == manifest_value(manifest, "\njob")) return place;
+    place.replace_filename(fmt::format("{}{:04}", digits.empty() ? stem + '-' : stem, number));
+  }
+}
+
 fs::path new_symbol_file(const fs::path& folder) {
   return folder / fmt::format("{:016x}{}", random_token(), kSymbolSuffix);
 }

@@ -73,6 +73,10 @@ ProcessFile open_process(const std::filesystem::path& file);
 /// Whether the process died on this host, and its end is still in its live mapping alone.
 bool awaits_salvage(const std::filesystem::path& file);
 
+/// Writes to a run what its processes on this host left in their live mappings, also for those that
+/// have no file yet.
+void salvage_run(const std::filesystem::path& folder);
+
 /// Salvages this user's mappings whose jobs were killed and never reported on this host, so that
 /// they do not pile up in its memory.
 void salvage_forgotten_mappings();
@@ -81,9 +85,7 @@ void salvage_forgotten_mappings();
 struct Identity {
   int32_t pid = 0;
   int32_t launcher_rank = -1;
-  bool traced = false;
   std::string boot_id;
-  uint64_t start_jiffies = 0;
   uint64_t live_token = 0;
 };
 
@@ -102,6 +104,11 @@ std::string text_of(const Manifest& manifest);
 /// Makes the folder, if need be, and its manifest. Returns the manifest that is then in the folder,
 /// which is another's if another came first. Throws std::system_error.
 Manifest create_run(const std::filesystem::path& folder, const Manifest& manifest);
+
+/// Makes the run of this manifest's text, or finds it made. A folder whose making was put off may
+/// have been taken by another job meanwhile; all who ask then get the same later number. Throws
+/// std::system_error.
+std::filesystem::path make_run(const std::filesystem::path& folder, std::string_view manifest);
 
 /// A new name for a file of names in the run.
 std::filesystem::path new_symbol_file(const std::filesystem::path& folder);

@@ -1,124 +1,107 @@
-// Recovers what a killed process left in its live mapping.
+// Recovers what a process left in its live mapping when there was no observer to write it.
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
-#include <cstring>
 #include <utility>
 
 #include "format/catalog.h"
-#include "format/drain.h"
 #include "format/file_writer.h"
-#include "format/mapped_file.h"
 #include "format/run.h"
+#include "format/scribe.h"
 
 namespace lagline::format {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// The mapping's path comes from a file that anyone may have written, so all of it is checked.
-const Live* as_live(const MappedFile& mapping, const Identity& process) {
-  const Bytes bytes = mapping.bytes();
-  const auto* live = reinterpret_cast<const Live*>(bytes.data());
-  const bool valid = bytes.size() == Live::bytes(process.traced) && live->magic == kLiveMagic &&
-                     live->token == process.live_token && live->size_bytes == bytes.size();
-  return valid ? live : nullptr;
+/// The token comes from a file that anyone may have written, so the mapping must agree with it.
+std::unique_ptr<LiveMapping> mapping_of(const Identity& process) {
+  if (process.live_token == 0) return nullptr;
+  for (const char* folder : kSharedFolders) {
+    auto mapping = LiveMapping::open(SharedPath(folder, process.live_token).c_str());
+    if (mapping && mapping->live().process.pid == process.pid) return mapping;
+  }
+  return nullptr;
 }
 
-bool is_blank(const MappedFile& mapping) {
-  return mapping.bytes().size() < sizeof(uint64_t) || mapping.bytes()[0] == 0;
+/// Its observer, if it has one, is just about to write its end and let go.
+bool claim_soon(const LiveMapping& mapping) {
+  constexpr int kMostLooks = 30;
+  Live& live = mapping.live();
+  for (int looks = 0; !mapping.claim(); ++looks) {
+    if (looks == kMostLooks || live.is_finished.get()) return false;
+    const uint32_t answers = live.answers;
+    ring(live.bell);
+    await_change(live.answers, answers, kSliceNs);
+  }
+  return true;
 }
 
-fs::path file_of(const Live& live) {
-  return std::string(live.file.c_str(), strnlen(live.file.c_str(), sizeof live.file));
+std::vector<uint8_t> remaining_blocks(Live& live, const ProcessFile* file) {
+  Scribe scribe(live, file);
+  scribe.set_source("observer", false,
+                    live.is_watched.get()
+                        ? "it was killed; calls are counted to the end, but nothing else is known "
+                          "after its last write"
+                        : "none was running; calls are counted, but nothing else is known");
+  scribe.add_totals(scribe.last_reading().ticks, true);
+  return scribe.take_blocks(scribe.last_reading(), scribe.end());
 }
 
 /// The original of a run that was copied still needs the mapping.
 bool is_copy(const fs::path& path, const Live& live) {
+  const fs::path own = text_in(live.file);
   std::error_code ignored;
-  return fs::exists(file_of(live), ignored) && !fs::equivalent(path, file_of(live), ignored);
+  return fs::exists(own, ignored) && !fs::equivalent(path, own, ignored);
 }
 
-std::optional<bool> still_runs(std::string_view boot_id, int32_t pid, uint64_t start_jiffies) {
-  static const Text<80> here = boot_identity();
-  if (boot_id != here.view()) return std::nullopt;
-  char buffer[1024];
-  const ProcStat stat = read_process_stat(pid, buffer);
-  // A process whose main thread has ended looks dead too, but has other threads.
-  const bool dead = (stat.state() == 'Z' && stat.threads() <= 1) || stat.state() == 'X';
-  return stat.valid() && stat.start_jiffies() == start_jiffies && !dead;
-}
-
-void salvage_if_forgotten(const fs::path& mapping_path) {
-  struct stat status {};
-  if (lstat(mapping_path.c_str(), &status) != 0 || status.st_uid != geteuid()) return;
-  const MappedFile mapping(mapping_path);
-  const auto* live = reinterpret_cast<const Live*>(mapping.bytes().data());
-  // Its process was killed while it set the mapping up.
-  constexpr time_t kSetUpS = 600;
-  if (is_blank(mapping) && time(nullptr) - status.st_mtime > kSetUpS) fs::remove(mapping_path);
-  if (mapping.bytes().size() < Live::bytes(false) || live->magic != kLiveMagic) return;
-  if (live->on_trial.get() && !fs::exists(file_of(*live))) {
-    const std::string_view boot_id(live->boot_id.c_str(),
-                                   strnlen(live->boot_id.c_str(), sizeof live->boot_id));
-    if (still_runs(boot_id, live->pid, live->start_jiffies) == false) fs::remove(mapping_path);
+/// Throws std::system_error, and then leaves the mapping for a later try.
+void salvage_into_own_file(const LiveMapping& mapping) {
+  Live& live = mapping.live();
+  std::optional<ProcessFile> file;
+  if (fs::exists(text_in(live.file))) file.emplace(fs::path(text_in(live.file)));
+  if (file ? !read_catalog(*file).end : deserves_file_unwatched(live)) {
+    const fs::path path = file ? fs::path(text_in(live.file)) : prepare_file(live);
+    append_to_file(path, remaining_blocks(live, file ? &*file : nullptr));
   }
-  // A living helper notes the time ten times a second. The epilogue of its own job comes first.
-  constexpr std::chrono::seconds kSilence(5);
-  // A run that cannot be found may have been moved, and get reported yet.
-  constexpr std::chrono::hours kOrphanLife(24);
-  const auto silence = std::chrono::steady_clock::now().time_since_epoch() -
-                       std::chrono::nanoseconds(live->alive_monotonic_ns.get());
-  if (silence < kSilence) return;
-  if (fs::exists(file_of(*live))) {
-    open_process(file_of(*live));
-  } else if (silence > kOrphanLife) {
-    fs::remove(mapping_path);
+  mapping.remove();
+}
+
+/// Visits this user's mappings whose processes have gone, and tidies up what was never set up.
+void for_each_left_mapping(const auto& visit) {
+  for (const char* folder : kSharedFolders) {
+    for (const SharedFile& file : list_shared_files(folder)) try {
+        const auto mapping = file.is_board() ? nullptr : LiveMapping::open(file.path);
+        if (mapping && !mapping->is_in_use()) visit(*mapping);
+        if (!mapping) remove_if_never_set_up(file.path);
+      } catch (const std::runtime_error&) {
+        // It stays for a later try, and check_salvaged() tells of it.
+      }
   }
 }
 
-std::vector<uint8_t> remaining_blocks(const Live& live, bool traced, const ProcessFile& file) {
-  std::vector<uint8_t> blocks;
-  std::vector<uint8_t> workspace(BlockPacker::workspace_bytes());
-  const auto keep = [](void* context, Bytes bytes) {
-    auto& kept = *static_cast<std::vector<uint8_t>*>(context);
-    kept.insert(kept.end(), bytes.begin(), bytes.end());
-    return true;
-  };
-  const auto drain = std::make_unique<Drain>(workspace.data(), keep, &blocks);
-  drain->set_time({live.alive_ticks.get(), live.alive_monotonic_ns.get()});
-
-  // The kill may have come between a write and the moving of a tail.
-  for (const Stream stream : {Stream::catalog, Stream::timeline}) {
-    const LiveQueue& queue = live.queues[static_cast<int>(stream)];
-    drain->add_queue(live, stream,
-                     std::max(queue.tail.get(), file.stream_end(static_cast<uint16_t>(stream))),
-                     queue.head.get());
-  }
-  Time last_alive = live.alive_ticks.get();
-  uint64_t dropped = live.dropped;
-  for (uint32_t thread = 0; thread < std::min(live.thread_count.get(), kMaxThreads); ++thread) {
-    const LiveThread& state = live.threads[thread];
-    const uint64_t written =
-        std::max(state.trace_tail.get(),
-                 file.stream_end(static_cast<uint16_t>(Stream::first_trace) + thread));
-    if (traced && thread < kSharedTraceRings) {
-      drain->add_trace(live, thread, live.traces[thread], written, state.trace_head.get());
-    } else if (state.trace_head.get() > written) {
-      dropped += state.trace_head.get() - written;
+/// A board is litter once its job has neither observer, `lagline run` nor mapping on this host.
+void remove_idle_boards() {
+  for (const char* folder : kSharedFolders) {
+    const std::vector<SharedFile> files = list_shared_files(folder);
+    for (const SharedFile& each : files) {
+      const auto is_of_job = [&](const SharedFile& other) {
+        return !other.is_board() && job_of_token(other.token) == each.token;
+      };
+      if (!each.is_board() || std::ranges::any_of(files, is_of_job)) continue;
+      const int file = open_shared(each.path.c_str());
+      Board* board = file >= 0 && take_hold(file, Hold::observer) ? find_board(each.token) : nullptr;
+      if (board != nullptr) {
+        board->stage = Board::kClosing;
+        const bool is_idle = !is_held(file, Hold::user);
+        if (is_idle) unlink(each.path.c_str());
+        board->stage = is_idle ? Board::kClosed : Board::kOpen;
+      }
+      close_board(board);
+      close_file(file);
     }
-    drain->add_thread_state(live, thread, live.alive_ticks.get());
-    last_alive = std::max({last_alive, state.last_end.get(), state.open_since.get()});
   }
-  for (uint32_t id = 1; id < std::min(live.cell_count.get(), kMaxCells); ++id) {
-    drain->add(live.cells[id].key.unpack(id));
-    drain->add(Total{id, live.cells[id].sums()});
-  }
-  drain->add(End{last_alive, live.ending.get(), live.ending_code.get(), dropped,
-                 live.peak_rss_bytes.get()});
-  drain->flush();
-  return blocks;
 }
 
 }  // namespace
@@ -144,9 +127,8 @@ std::optional<bool> is_supervised(const Manifest& manifest) {
 bool awaits_salvage(const std::filesystem::path& path) try {
   const ProcessFile file(path);
   const std::optional<Identity> process = identity_of(file);
-  return process && still_runs(process->boot_id, process->pid, process->start_jiffies) == false &&
-         as_live(MappedFile(live_path(process->live_token).c_str()), *process) != nullptr &&
-         !read_catalog(file).end;
+  const auto mapping = process ? mapping_of(*process) : nullptr;
+  return mapping && !mapping->is_in_use() && !read_catalog(file).end;
 } catch (const std::system_error&) {
   return false;
 }
@@ -155,53 +137,62 @@ std::optional<Identity> identity_of(const ProcessFile& file) {
   std::optional<Identity> identity;
   file.read_first_block([&](const RawRecord& raw) {
     if (const std::optional<Process> process = raw.as<Process>()) {
-      identity = {process->pid,           process->launcher_rank,
-                  process->traced,        std::string(process->boot_id),
-                  process->start_jiffies, process->live_token};
+      identity = {process->pid, process->launcher_rank, std::string(process->boot_id),
+                  process->live_token};
     }
   });
   return identity;
 }
 
+void salvage_run(const fs::path& folder) {
+  const fs::path wanted = (fs::absolute(folder) / "").parent_path();
+  for_each_left_mapping([&](const LiveMapping& mapping) {
+    const fs::path own = fs::path(text_in(mapping.live().file)).parent_path();
+    std::error_code absent;
+    if (own != wanted && !fs::equivalent(own, wanted, absent)) return;
+    if (claim_soon(mapping)) salvage_into_own_file(mapping);
+  });
+  remove_idle_boards();
+}
+
 void salvage_forgotten_mappings() {
-  const fs::path example = live_path(0).c_str();
-  std::error_code ignored;
-  for (const fs::path& path : fs::directory_iterator(example.parent_path(), ignored)) {
-    const std::string name = path.filename();
-    if (!name.starts_with("lagline-") || name.size() != example.filename().string().size())
-      continue;
-    try {
-      salvage_if_forgotten(path);
-    } catch (const std::runtime_error&) {
-      // It is another job's trouble, and not this one's.
+  // The epilogue of its own job comes first.
+  constexpr std::chrono::seconds kSilence(5);
+  // A run that cannot be found may have been moved, and get reported yet.
+  constexpr std::chrono::hours kOrphanLife(24);
+  for_each_left_mapping([&](const LiveMapping& mapping) {
+    Live& live = mapping.live();
+    const auto silence = std::chrono::steady_clock::now().time_since_epoch() -
+                         std::chrono::nanoseconds(Scribe(live, nullptr).last_reading().monotonic_ns);
+    if (silence < kSilence || !mapping.claim()) return;
+    if (fs::exists(fs::path(text_in(live.file)).parent_path())) {
+      salvage_into_own_file(mapping);
+    } else if (silence > kOrphanLife) {
+      mapping.remove();
     }
-  }
+  });
+  remove_idle_boards();
 }
 
 ProcessFile open_process(const std::filesystem::path& path) {
   ProcessFile file(path);
   const std::optional<Identity> process = identity_of(file);
-  if (!process || process->live_token == 0) return file;
-  const Text<48> mapping_path = live_path(process->live_token);
-  if (access(mapping_path.c_str(), R_OK) != 0 ||
-      still_runs(process->boot_id, process->pid, process->start_jiffies) != false)
-    return file;
-
+  const auto mapping = process ? mapping_of(*process) : nullptr;
+  if (!mapping || mapping->is_in_use()) return file;
+  const bool is_ours = claim_soon(*mapping);
+  // More may have been written meanwhile.
+  file = ProcessFile(path);
+  if (!is_ours) return file;
   try {
-    const MappedFile mapping(mapping_path.c_str());
-    // The process may have written more before it died.
-    file = ProcessFile(path);
-    const Live* live = as_live(mapping, *process);
-    if (live != nullptr && !read_catalog(file).end) {
-      const std::vector<uint8_t> blocks = remaining_blocks(*live, process->traced, file);
+    Live& live = mapping->live();
+    if (!read_catalog(file).end) {
+      const std::vector<uint8_t> blocks = remaining_blocks(live, &file);
       file.append(blocks);
       append_to_file(path, blocks);
     }
-    // A mapping of another build stays for that build's `report`; one that was never set up goes.
-    if (live != nullptr ? !is_copy(path, *live) : is_blank(mapping)) unlink(mapping_path.c_str());
+    if (!is_copy(path, live)) mapping->remove();
   } catch (const std::system_error&) {
-    // The run is read-only, or another salvage came first. The mapping stays for a later one.
-    if (access(mapping_path.c_str(), F_OK) != 0) file = ProcessFile(path);
+    // The run is read-only. The mapping stays for a later salvage.
   }
   return file;
 }

@@ -61,6 +61,9 @@ class ProcStat {
   std::string_view name() const { return name_; }
   char state() const { return valid() ? rest_[0] : '?'; }
   int32_t parent() const { return field(4); }
+  /// The child of a fork, which has not become another program.
+  bool is_forked() const { return (field(9) & 0x40) != 0; }
+  bool is_exiting() const { return (field(9) & 0x4) != 0; }
   int64_t minor_faults() const { return field(10); }
   int64_t major_faults() const { return field(12); }
   int64_t cpu_jiffies() const { return field(14) + field(15); }
@@ -68,6 +71,8 @@ class ProcStat {
   int32_t threads() const { return field(20); }
   uint64_t start_jiffies() const { return field(22); }
   int64_t resident_pages() const { return field(24); }
+  /// An exec changes it.
+  uint64_t stack_start() const { return field(28); }
   int32_t cpu() const { return field(39); }
   /// Of a zombie, as from waitpid.
   int exit_status() const { return field(52); }

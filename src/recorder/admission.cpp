@@ -3,12 +3,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include <atomic>
 #include <ctime>
 
 #include "recorder/clock.h"
+#include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
-#include "recorder/unwind.h"
 
 namespace lagline::recorder {
 namespace {
@@ -21,24 +23,14 @@ __thread Trial trial __attribute__((tls_model("initial-exec")));
 
 constinit std::atomic<uint32_t> free_places_taken = 0;
 
-/// Learning a call path takes some stack, which a thread with the least that libc allows has not.
-bool has_stack_to_spare() {
-  constexpr uintptr_t kStepBytes = 4096;
-  constexpr uintptr_t kNeededBytes = 24 << 10;
-  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
-  for (uintptr_t below = kStepBytes; below <= kNeededBytes; below += kStepBytes) {
-    if (!is_readable(here - below)) return false;
-  }
-  return true;
-}
-
 /// A thread that a timer wakes gathers CPU time too, but slowly.
 bool has_worked() {
   constexpr int64_t kLeastCpuNs = 10'000'000;
   constexpr int64_t kLeastSharePercent = 2;
   const int64_t now_ns = monotonic_ns();
   if (now_ns < trial.next_look_ns) return false;
-  trial.next_look_ns = now_ns + kLeastCpuNs / 4;
+  // Asking is a system call, so a thread that only ever sleeps asks less and less often.
+  trial.next_look_ns = now_ns + std::max(kLeastCpuNs / 4, (now_ns - trial.since_ns) / 16);
   const int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   return cpu_ns >= kLeastCpuNs && cpu_ns * 100 >= (now_ns - trial.since_ns) * kLeastSharePercent;
 }
@@ -53,14 +45,14 @@ bool take_free_place(uint32_t free_places) {
 __thread Admission admission __attribute__((tls_model("initial-exec"))) = Admission::unseen;
 
 bool slow::admit(uint32_t free_places) {
-  if (admission == Admission::refused) return false;
+  if (is_hands_off()) return false;
   const KeepErrno keep;
   if (admission == Admission::unseen) {
     admission = syscall(SYS_gettid) == getpid() ? Admission::admitted : Admission::on_trial;
     trial.since_ns = monotonic_ns();
   }
   if (admission == Admission::on_trial && (take_free_place(free_places) || has_worked())) {
-    admission = has_stack_to_spare() ? Admission::admitted : Admission::refused;
+    admission = Admission::admitted;
   }
   return admission == Admission::admitted;
 }

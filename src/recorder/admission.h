@@ -6,7 +6,7 @@
 
 namespace lagline::recorder {
 
-enum class Admission : uint8_t { unseen, on_trial, admitted, refused };
+enum class Admission : uint8_t { unseen, on_trial, admitted };
 extern __thread Admission admission __attribute__((tls_model("initial-exec")));
 
 namespace slow {

@@ -41,11 +41,6 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
 [[gnu::visibility("hidden")]] extern std::atomic<uint32_t> transfer_threshold;
 }  // namespace slow
 
-[[gnu::always_inline]] inline bool has_switched(const Thread* thread) {
-  return thread->switch_head.load(std::memory_order_acquire)->load(std::memory_order_relaxed) !=
-         thread->switch_head_seen;
-}
-
 /// Ends the gap and closes the gate. Returns null if the call is not to be recorded.
 [[gnu::always_inline]] inline Thread* begin_step(Caller caller,
                                                  const Domain& domain = Domain::user) {
@@ -60,8 +55,7 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
   __builtin_prefetch(&thread->next_cell->key);
   __builtin_prefetch(&thread->next_cell->successor);
   thread->begin = ticks();
-  if (thread->begin >= thread->attention.load(std::memory_order_relaxed) || has_switched(thread))
-      [[unlikely]] {
+  if (thread->begin >= thread->attention.load(std::memory_order_relaxed)) [[unlikely]] {
     if (!slow::attend(thread)) return nullptr;
   }
   return thread;
@@ -92,7 +86,7 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
   }
   thread->last_cell = cell;
   thread->next_cell = cell->successor.get();
-  if (thread->extras != 0 || has_switched(thread)) [[unlikely]] {
+  if (thread->extras != 0 || end >= thread->live->next_mark.get()) [[unlikely]] {
     cell = slow::finish_extras(thread, cell, end, Work(work));
   }
 

@@ -1,5 +1,6 @@
 // Finds and makes cells. As the table fills, keys lose detail in stages, so that the totals by name
 // stay exact to the end.
+#include "recorder/keep_errno.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -24,9 +25,15 @@ LiveCell* find_or_add(Recording& recording, CellKey key, uint32_t room) {
   if (live.cell_count.get() >= room) return nullptr;
 
   // The key names its thread, so nobody else can have added it meanwhile.
+  const KeepErrno keep;
   const Guard guard{tables.lock};
   id = live.cell_count.get();
-  if (!guard || id >= room) return nullptr;
+  // Where shared memory runs out before the table does, its last cells are for coarse keys too.
+  const uint32_t spare = room <= kRoomForSteps ? 48 : room < format::kMaxCells ? 16 : 0;
+  if (!guard || id >= room || !live.back_cells(*recording.board, id + 1 + spare)) return nullptr;
+  const Name* name = tables.names[tables.sites[key.unpack(0).site].name];
+  live.cells[id].domain = name != nullptr ? name->domain : Domain::user;
+  live.cells[id].role = name != nullptr ? name->role : Role::exchange;
   live.cells[id].key = key;
   live.cells[id].successor.set(&live.cells[id]);
   live.cell_count.publish(id + 1);
@@ -84,8 +91,8 @@ LiveCell* cell_for_work(Thread* thread, LiveCell* cell, uint32_t work) {
   return found != nullptr ? found : cell;
 }
 
-CellCounts* counts_of(const Thread* thread, const LiveCell* cell) {
-  CellCounts* all = thread->details->recording->cell_counts;
+format::LiveCounts* counts_of(const Thread* thread, const LiveCell* cell) {
+  format::LiveCounts* all = thread->details->recording->live->counts();
   return all != nullptr && cell != thread->cells ? all + (cell - thread->cells) : nullptr;
 }
 

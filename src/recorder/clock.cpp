@@ -1,10 +1,6 @@
 #include "recorder/clock.h"
 
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include "format/system_files.h"
+#include "format/timer_choice.h"
 
 namespace lagline::recorder {
 
@@ -14,50 +10,12 @@ namespace {
 
 double ticks_per_ns = 1;
 
-/// The kernel checks that the timer is steady and agrees across CPUs, and drops it if not.
-bool kernel_trusts_cpu_timer() {
-  char buffer[256];
-#if defined(__x86_64__)
-  int access = PR_TSC_ENABLE;
-  prctl(PR_GET_TSC, &access, 0L, 0L, 0L);
-  const std::string_view sources = format::read_start(
-      "/sys/devices/system/clocksource/clocksource0/available_clocksource", buffer);
-  return access == PR_TSC_ENABLE &&
-         (sources.starts_with("tsc ") || sources.find(" tsc ") != std::string_view::npos);
-#elif defined(__aarch64__)
-  return format::read_start("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                            buffer)
-      .starts_with("arch_sys_counter");
-#else
-  return false;
-#endif
-}
-
 }  // namespace
 
-int64_t clock_ns(clockid_t clock) {
-  timespec now{};
-  return clock_gettime(clock, &now) == 0 ? now.tv_sec * 1'000'000'000 + now.tv_nsec : -1;
-}
-
-int64_t monotonic_ns() { return clock_ns(CLOCK_MONOTONIC); }
-
-int64_t thread_cpu_ns(int32_t tid) {
-  // The kernel's name for another thread's CPU clock, as pthread_getcpuclockid makes it. A library
-  // that fakes the time must not see it.
-  const auto clock = static_cast<clockid_t>(~static_cast<uint32_t>(tid) << 3 | 6);
-  timespec time{};
-  if (syscall(SYS_clock_gettime, clock, &time) != 0) return -1;
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
 const char* choose_clock(bool allow_cpu_timer) {
-  cpu_timer_in_use = allow_cpu_timer && kernel_trusts_cpu_timer();
-#if defined(__aarch64__)
-  return cpu_timer_in_use ? "cntvct" : "monotonic";
-#else
-  return cpu_timer_in_use ? "tsc" : "monotonic";
-#endif
+  // The child of a fork has chosen already.
+  cpu_timer_in_use = allow_cpu_timer && (cpu_timer_in_use || format::kernel_trusts_cpu_timer());
+  return cpu_timer_in_use ? format::kCpuTimer : format::kMonotonicTimer;
 }
 
 format::ClockReading read_clocks() {
@@ -65,19 +23,7 @@ format::ClockReading read_clocks() {
     const int64_t now = monotonic_ns();
     return {now, now};
   }
-  // The tightest of a few tries, in case one is interrupted.
-  format::ClockReading best;
-  format::Time best_spread = INT64_MAX;
-  for (int attempt = 0; attempt < 4; ++attempt) {
-    const format::Time before = read_cpu_timer();
-    const int64_t now = monotonic_ns();
-    const format::Time spread = read_cpu_timer() - before;
-    if (spread < best_spread) {
-      best = {before + spread / 2, now};
-      best_spread = spread;
-    }
-  }
-  return best;
+  return format::read_together([] { return read_cpu_timer(); }, monotonic_ns);
 }
 
 format::ClockReading calibrate_clock(format::ClockReading earlier) {

@@ -3,28 +3,15 @@
 
 #include <ctime>
 
-#include "format/block.h"
+#include "format/clocks.h"
 
 namespace lagline::recorder {
 
 [[gnu::visibility("hidden")]] extern bool cpu_timer_in_use;
 
-int64_t clock_ns(clockid_t clock);
-int64_t monotonic_ns();
-/// Of any thread of this process; -1 if it is gone.
-int64_t thread_cpu_ns(int32_t tid);
-
-[[gnu::always_inline]] inline format::Time read_cpu_timer() {
-#if defined(__x86_64__)
-  return static_cast<format::Time>(__builtin_ia32_rdtsc());
-#elif defined(__aarch64__)
-  format::Time value;
-  asm volatile("mrs %0, cntvct_el0" : "=r"(value));
-  return value;
-#else
-  return 0;
-#endif
-}
+using format::clock_ns;
+using format::monotonic_ns;
+using format::read_cpu_timer;
 
 /// The time that records carry. Valid after start().
 [[gnu::always_inline]] inline format::Time ticks() {

@@ -1,18 +1,14 @@
 // The functions of libc that the recorder itself must hear of: those that end a process without
-// its exit handlers, those that refuse a process with a second thread, and the one that unloads
-// code.
+// its exit handlers, and the one that unloads code.
 #include <alloca.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdarg>
 #include <cstdlib>
 
-#include "recorder/keep_errno.h"
 #include "recorder/lifecycle.h"
 #include "recorder/next.h"
-#include "recorder/setup.h"
 
 namespace lagline::recorder {
 namespace {
@@ -22,8 +18,6 @@ using format::Ending;
 using Words = char* const*;
 constinit Next<void(int)> next_exit("_exit");
 constinit Next<int(void*)> next_dlclose("dlclose");
-constinit Next<int(int)> next_unshare("unshare");
-constinit Next<int(int, int)> next_setns("setns");
 constinit Next<int(const char*, Words, Words)> next_execve("execve");
 constinit Next<int(const char*, Words, Words)> next_execvpe("execvpe");
 constinit Next<int(const char*, Words)> next_execv("execv");
@@ -31,28 +25,18 @@ constinit Next<int(const char*, Words)> next_execvp("execvp");
 
 [[gnu::constructor]] void find_next_functions() {
   next_exit.get();
-  next_unshare.get();
-  next_setns.get();
   next_execve.get();
   next_execvpe.get();
   next_execv.get();
   next_execvp.get();
 }
 
-/// An exec that succeeds takes the helper with it, and leaves the mapping to a salvage.
+/// The observer writes the end once the exec has taken the mapping away.
 template <class Function, class... Arguments>
 int replace_process(Next<Function>& next, Arguments... arguments) {
-  Recording* recording = own_recording();
-  if (recording != nullptr) recording->live->ending.set(Ending::exec);
-  // With no file, nothing would salvage it.
-  const bool drops_mapping = recording != nullptr && recording->on_trial;
-  if (drops_mapping) remove_mapping(*recording->live);
+  expect_exec(true);
   const int result = next.get()(arguments...);
-  if (recording != nullptr) recording->live->ending.set(Ending::unknown);
-  if (drops_mapping) {
-    const KeepErrno keep;
-    set_source("salvage", false, "the process tried an exec; a kill loses the last second");
-  }
+  expect_exec(false);
   return result;
 }
 
@@ -70,19 +54,6 @@ int with_listed_words(const char* first, va_list& rest, Run run) {
   const int result = run(words);
   va_end(rest);
   return result;
-}
-
-/// Repeats a call without the helper thread, if the kernel may have refused it because of that.
-template <class Call>
-int retry_as_only_thread(Call call) {
-  const int errno_before = errno;
-  const int result = call();
-  if (result == 0 || (errno != EINVAL && errno != EUSERS) ||
-      !give_up_thread("the program entered a namespace that admits only one thread")) {
-    return result;
-  }
-  errno = errno_before;
-  return call();
 }
 
 [[noreturn]] void exit_at_once(int status) {
@@ -131,21 +102,11 @@ LAGLINE_EXPORT int execle(const char* path, const char* first, ...) noexcept {
                            [&](Words words) { return execve(path, words, va_arg(rest, Words)); });
 }
 
-LAGLINE_EXPORT int unshare(int flags) noexcept {
-  const auto call = [&] { return next_unshare.get()(flags); };
-  constexpr int kNeedOneThread = CLONE_NEWUSER | CLONE_THREAD | CLONE_SIGHAND | CLONE_VM;
-  return (flags & kNeedOneThread) != 0 ? retry_as_only_thread(call) : call();
-}
-
-LAGLINE_EXPORT int setns(int descriptor, int type) noexcept {
-  return retry_as_only_thread([&] { return next_setns.get()(descriptor, type); });
-}
-
 /// Another library may come to lie at the same addresses, and must not get this one's names.
 LAGLINE_EXPORT int dlclose(void* library) noexcept {
   const int result = next_dlclose.get()(library);
   if (Recording* recording = active_recording()) {
-    ++recording->code_generation;
+    ++recording->live->code_generation;
     call_attention(*recording);
   }
   return result;

@@ -1,138 +1,222 @@
 // When a recording starts and ends. It starts when the library is loaded. The child of a fork
-// mostly becomes another program at once, so there it starts at the first intercepted call.
+// mostly becomes another program at once, so there it starts at the first intercepted call. Among
+// very many short processes it starts only in those that last; see may_start_at_once().
 #include "recorder/lifecycle.h"
 
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 
-#include "recorder/helper.h"
+#include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
-#include "recorder/last_thread.h"
-#include "recorder/own_threads.h"
+#include "recorder/link.h"
+#include "recorder/memory.h"
+#include "recorder/modules.h"
 #include "recorder/settings.h"
 #include "recorder/setup.h"
+#include "recorder/spare_stack.h"
 #include "recorder/thread_details.h"
 #include "recorder/warning.h"
 
 namespace lagline::recorder {
 namespace {
 
+using format::Arrival;
 using format::Ending;
 
-constinit Lock start_lock;
-constinit std::atomic<bool> start_was_tried = false;
-constinit std::atomic<Recording*> the_recording = nullptr;
-/// The process that this memory belongs to, which the child of a vfork is not. 0 before loading.
-constinit std::atomic<int32_t> owner_pid = 0;
-constinit std::atomic<void (*)()> start_hooks[8] = {};
-bool was_forked = false;
-pthread_key_t main_thread_key;
-bool has_main_thread_key = false;
+/// A start costs a process that has lived this long a few percent.
+constexpr int64_t kDeferralNs = 5'000'000;
 
-void after_fork_in_child() {
-  start_lock.reset();
-  start_was_tried = false;
-  the_recording = nullptr;
-  owner_pid = getpid();
-  was_forked = true;
-  forget_own_threads_after_fork();
-  forget_thread_after_fork();
-  forget_label_lock_after_fork();
-  if (has_main_thread_key) pthread_setspecific(main_thread_key, &main_thread_key);
+/// What the child of a fork begins afresh. It is kept together so that this takes one page.
+struct Life {
+  Lock start_lock;
+  std::atomic<bool> start_was_tried = false;
+  std::atomic<Recording*> recording = nullptr;
+  /// The process that this memory belongs to, which the child of a vfork is not.
+  std::atomic<int32_t> pid = 0;
+  bool was_forked = false;
+  /// When it told the board that it has come without a mapping. 0 if it has not.
+  std::atomic<int64_t> announced_ns = 0;
+  /// It has had its one chance to start at once, and missed it.
+  std::atomic<bool> is_deferred = false;
+  std::atomic<bool> missed_a_call = false;
+};
+
+constinit Life life;
+constinit std::atomic<bool> library_is_loaded = false;
+constinit std::atomic<void (*)()> start_hooks[8] = {};
+
+void announce(format::Board& board, Arrival::Kind kind) {
+  life.announced_ns = monotonic_ns();
+  board.announce(life.pid, kind);
 }
 
-void on_main_thread_exit(void* /*unused*/) {
-  if (own_recording() != nullptr && !exit_after_last_thread()) {
-    set_source("recorder", false, "the main thread called pthread_exit");
-    finish_recording(Ending::stopped, 0);
-  }
-  start_was_tried = true;
+void after_fork_in_child() {
+  if (is_hands_off()) return;
+  life.start_lock.reset();
+  life.start_was_tried = life.is_deferred = life.missed_a_call = false;
+  life.recording = nullptr;
+  life.pid = getpid();
+  life.was_forked = true;
+  wipe_memory_after_fork();
+  forget_thread_after_fork();
+  forget_label_lock_after_fork();
+  forget_spare_stack_after_fork();
+  if (format::Board* board = known_board()) announce(*board, Arrival::Kind::forked);
 }
 
 /// An exit handler that a preloaded library registers this early runs after all destructors, some
 /// of which call MPI_Finalize.
 [[gnu::constructor]] void on_library_load() {
   const KeepErrno keep;
-  settings();
+  if (settings().selection == Selection::skipped) return;
   on_exit([](int status, void* /*unused*/) { finish_recording(Ending::exit, status & 0xFF); },
           nullptr);
   pthread_atfork(nullptr, nullptr, after_fork_in_child);
-  has_main_thread_key = pthread_key_create(&main_thread_key, on_main_thread_exit) == 0;
-  if (has_main_thread_key && syscall(SYS_gettid) == getpid()) {
-    pthread_setspecific(main_thread_key, &main_thread_key);
-  }
-  owner_pid = getpid();
+  prepare_modules();
+  library_is_loaded = true;
   registered_thread();
 }
 
-void try_to_start(bool alone) {
-  const KeepErrno keep;
-  if (owner_pid != 0 && owner_pid != getpid()) return;
-  const Guard guard{start_lock};
-  if (!guard || start_was_tried) return;
-  const bool has_run = settings().selection != Selection::skipped &&
-                       (settings().run[0] != '\0' || (alone && make_own_run()));
-  if (Recording* recording = has_run ? set_up_recording(was_forked) : nullptr) {
-    the_recording = recording;
-    start_was_tried = true;
-    if (start_helper(*recording)) {
-      for (const std::atomic<void (*)()>& entry : start_hooks) {
-        if (void (*hook)() = entry) hook();
-      }
-    } else {
-      // A sandbox may forbid threads to a process that nobody asked about.
-      recording->active = false;
-      if (!recording->on_trial) stop_recording(*recording, "cannot start a thread to record with");
-      remove_mapping(*recording->live);
-    }
+bool is_kept_from_start(format::Board& board) {
+  constexpr uint32_t kOwnProgramsKept = 8;
+  if (life.was_forked) return false;
+  return settings().selection == Selection::kept ||
+         (settings().selection == Selection::users_own && board.programs_kept < kOwnProgramsKept &&
+          board.programs_kept++ < kOwnProgramsKept);
+}
+
+void warn_of_no_board() {
+  char buffer[128];
+  set_warning(format::Text<200>("cannot make shared memory: %s",
+                                strerror_r(errno, buffer, sizeof buffer))
+                  .view());
+}
+
+void begin_counting(format::Board& board, bool kept) {
+  prepare_modules();
+  Recording* recording = set_up_recording(board, life.was_forked, kept);
+  if (recording == nullptr) {
+    life.announced_ns = monotonic_ns() - kDeferralNs;
+    summon_observer(board);
+    return format::ring(board.bell);
   }
-  start_was_tried = true;
+  life.recording = recording;
+  life.start_was_tried = true;
+  introduce(*recording);
+  if (life.missed_a_call) {
+    set_source("recorder", true,
+               "among many short processes, each counts its calls only after its first 5 ms");
+  }
+  for (const std::atomic<void (*)()>& entry : start_hooks) {
+    if (void (*hook)() = entry) hook();
+  }
+  // Counters must be open before the program starts its threads.
+  if (!settings().counters.empty()) await_flag(*recording, recording->live->is_watched);
+}
+
+/// Returns false if the start is put off.
+bool start_unless_deferred(bool is_urgent) {
+  format::Board* board = join_board();
+  if (board == nullptr) {
+    on_spare_stack(warn_of_no_board);
+    return true;
+  }
+  const bool kept = is_urgent || (!life.is_deferred && is_kept_from_start(*board));
+  if (!kept && !life.is_deferred && !may_start_at_once(*board)) {
+    life.is_deferred = true;
+    if (life.announced_ns == 0) announce(*board, Arrival::Kind::deferred);
+    if (start_is_put_off()) return false;
+  }
+  on_spare_stack([&] { begin_counting(*board, kept); });
+  return true;
+}
+
+void try_to_start(bool alone, bool is_urgent) {
+  const KeepErrno keep;
+  const int32_t pid = getpid();
+  if (life.pid != 0 && life.pid != pid) return;
+  const Guard guard{life.start_lock};
+  if (!guard || life.start_was_tried) return;
+  life.pid = pid;
+  if (alone && settings().destination.folder[0] == '\0') on_spare_stack(choose_own_run);
+  if (!settings().has_run() || start_unless_deferred(is_urgent)) life.start_was_tried = true;
   print_pending_warning();
 }
 
-void start_if_wanted(bool alone) {
-  if (!start_was_tried.load(std::memory_order_acquire) && (alone || settings().run[0] != '\0')) {
-    try_to_start(alone);
+void start_if_wanted(bool alone, bool is_urgent) {
+  if (life.start_was_tried.load(std::memory_order_acquire) || is_hands_off()) return;
+  if ((alone || settings().has_run()) && (is_urgent || !start_is_put_off())) {
+    try_to_start(alone, is_urgent);
   }
+}
+
+/// The observer cannot learn from outside how a process that it watches there has ended.
+void announce_exit(int code) {
+  format::Board* board = known_board();
+  if (board != nullptr && life.announced_ns != 0 &&
+      monotonic_ns() - life.announced_ns >= kDeferralNs && life.pid == getpid()) {
+    board->announce(life.pid, Arrival::Kind::exited, false, code);
+  }
+}
+
+void run_hooks(std::span<std::atomic<void (*)()>> hooks) {
+  for (const std::atomic<void (*)()>& entry : hooks) {
+    if (void (*hook)() = entry) hook();
+  }
+}
+
+void close_recording(Recording& recording) {
+  recording.active = false;
+  call_attention(recording);
 }
 
 }  // namespace
 
+constinit std::atomic<bool> hands_off = false;
+
 Recording* active_recording() {
-  Recording* recording = the_recording.load(std::memory_order_acquire);
+  Recording* recording = life.recording.load(std::memory_order_acquire);
   return recording != nullptr && recording->active.load(std::memory_order_relaxed) ? recording
                                                                                    : nullptr;
 }
 
 Recording* own_recording() {
   Recording* recording = active_recording();
-  return recording != nullptr && recording->pid == getpid() ? recording : nullptr;
+  return recording != nullptr && heed_observer(*recording) && recording->pid == getpid() ? recording
+                                                                                         : nullptr;
 }
 
 Recording* started_recording() {
-  start_if_wanted(false);
+  start_if_wanted(false, false);
   return active_recording();
 }
 
+bool start_is_put_off() {
+  if (!life.is_deferred || life.start_was_tried || monotonic_ns() - life.announced_ns >= kDeferralNs) {
+    return false;
+  }
+  life.missed_a_call = life.missed_a_call || library_is_loaded;
+  return true;
+}
+
+bool may_record() { return settings().has_run() && kUsualPrivateBytes <= affordable_private_memory() && kUsualPrivateBytes <= affordable_address_space(); }
+
 bool start(bool alone) {
-  start_if_wanted(alone);
+  start_if_wanted(alone, true);
   if (Recording* recording = active_recording()) keep_recording(*recording);
   return active_recording() != nullptr;
 }
 
 void keep_recording(Recording& recording) {
-  if (!recording.on_trial.load(std::memory_order_relaxed)) return;
-  const KeepErrno keep;
-  const uint32_t drains_seen = recording.drains;
-  if (recording.on_trial.exchange(false) && !on_helper_thread()) {
-    wait_for_drain(recording, drains_seen);
-  }
+  if (recording.live->kept.get()) return;
+  recording.live->kept.set(true);
+  wake_observer(recording);
 }
 
-bool is_loaded() { return owner_pid.load(std::memory_order_relaxed) != 0; }
+bool is_loaded() { return library_is_loaded.load(std::memory_order_relaxed); }
 
 void at_start(void (*hook)()) {
   add_once(start_hooks, hook);
@@ -145,11 +229,19 @@ bool tracing() {
   return recording != nullptr && recording->traced;
 }
 
-void stop_recording(Recording& recording, std::string_view reason) {
-  set_warning(reason);
-  recording.active = false;
-  call_attention(recording);
-  wake_all(recording.drains);
+bool heed_observer(Recording& recording) {
+  const format::Live& live = *recording.live;
+  if (live.is_sandboxed.get()) {
+    hands_off = true;
+    hide_run_from_children();
+    close_recording(recording);
+  } else if (live.has_problem.acquire()) {
+    set_warning({live.problem, strnlen(live.problem, sizeof live.problem)});
+    close_recording(recording);
+  } else if (live.trace_is_full.get()) {
+    recording.traced = false;
+  }
+  return recording.active;
 }
 
 void at_finish(void (*hook)()) {
@@ -157,52 +249,78 @@ void at_finish(void (*hook)()) {
   if (recording != nullptr) add_once(recording->finish_hooks, hook);
 }
 
+void at_intervals(void (*hook)()) {
+  Recording* recording = started_recording();
+  if (recording != nullptr) add_once(recording->interval_hooks, hook);
+}
+
+void run_interval_hooks(Recording& recording) { run_hooks(recording.interval_hooks); }
+
 void expect_abort(int code) {
   if (Recording* recording = own_recording()) {
+    run_interval_hooks(*recording);
     recording->live->ending_code.set(code);
     recording->live->ending.set(Ending::abort_call);
   }
 }
 
-void finish_recording(Ending ending, int code) {
+void expect_exec(bool is_coming) {
   const KeepErrno keep;
   if (Recording* recording = own_recording()) {
-    if (recording->live->ending.get() != Ending::abort_call) {
-      recording->live->ending_code.set(code);
-      recording->live->ending.set(ending);
+    if (is_coming) run_interval_hooks(*recording);
+    recording->live->ending_ticks.set(is_coming ? ticks() : 0);
+    recording->live->ending.set(is_coming ? Ending::exec : Ending::unknown);
+  }
+}
+
+void finish_recording(Ending ending, int code) {
+  if (is_hands_off()) return;
+  const KeepErrno keep;
+  if (Recording* recording = own_recording()) {
+    format::Live& live = *recording->live;
+    if (live.ending.get() != Ending::abort_call) {
+      live.ending_code.set(code);
+      live.ending.set(ending);
     }
     // After _exit, which a signal handler may call, other libraries must be left alone.
     for (std::atomic<void (*)()>& entry : recording->finish_hooks) {
       void (*hook)() = entry.exchange(nullptr);
-      if (hook != nullptr && ending != Ending::immediate_exit) hook();
+      if (hook != nullptr && ending == Ending::exit) hook();
     }
+    run_interval_hooks(*recording);
     if (current_thread->gate == kPolling) {
       end_quick_polls(current_thread);
       reopen_gate(current_thread);
     }
-    recording->finishing = true;
-    wake_helper(*recording);
-    // If the file system hangs, the mapping stays for a salvage.
-    constexpr int64_t kPatienceNs = 10'000'000'000;
-    constexpr int kMostWakeUps = 1000;
-    const int64_t deadline_ns = monotonic_ns() + kPatienceNs;
-    for (int i = 0; i < kMostWakeUps && recording->helper_done == 0 && monotonic_ns() < deadline_ns;
-         ++i) {
-      wait_while(recording->helper_done, 0, kPatienceNs / 100);
+    const format::ClockReading now = read_clocks();
+    live.own_monotonic_ns.set(now.monotonic_ns);
+    live.own_ticks.set(now.ticks);
+    live.ending_ticks.set(now.ticks);
+    live.finishing.publish(true);
+    // A launcher may end the observer as soon as its ranks have gone.
+    if (live.kept.get() || live.is_watched.get()) {
+      on_spare_stack([&] { summon_observer(*recording->board, ending != Ending::stopped); });
+      await_flag(*recording, live.is_finished);
     }
+    heed_observer(*recording);
+    close_recording(*recording);
+  } else if (life.recording == nullptr) {
+    announce_exit(code);
   }
-  print_pending_warning();
+  if (!is_hands_off()) print_pending_warning();
 }
 
-bool give_up_thread(std::string_view reason) {
-  const Recording* recording = own_recording();
-  if (recording == nullptr) return false;
-  const KeepErrno keep;
-  set_source("recorder", false, reason);
-  finish_recording(Ending::stopped, 0);
-  constexpr int kMostPauses = 1000;
-  for (int i = 0; i < kMostPauses && thread_exists(helper_tid()); ++i) pause_for(1'000'000);
-  return true;
+void take_hands_off(std::string_view reason) {
+  if (is_hands_off()) return;
+  // The child of a vfork shares all that would change.
+  if (life.pid != 0 && life.pid != getpid()) return;
+  if (own_recording() != nullptr) {
+    set_source("recorder", false, reason);
+    finish_recording(Ending::stopped, 0);
+  }
+  hands_off = true;
+  hide_run_from_children();
+  close_own_gate();
 }
 
 /// For `lagline doctor`: a whole recording of nothing, in which every witness gets tried.

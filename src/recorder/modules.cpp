@@ -7,10 +7,12 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "format/hash.h"
 #include "format/module_key.h"
 #include "recorder/settings.h"
+#include "recorder/spare_stack.h"
 
 namespace lagline::recorder {
 namespace {
@@ -52,13 +54,13 @@ std::span<const uint8_t> build_id_of(const LoadedModule& module) {
   for (const ElfW(Phdr) & segment : module.segments) {
     if (segment.p_type != PT_NOTE) continue;
     const auto* notes = reinterpret_cast<const uint8_t*>(module.bias + segment.p_vaddr);
-    const std::span<const uint8_t> found = build_id_in({notes, segment.p_memsz}, segment.p_align);
+    const std::span<const uint8_t> found = format::build_id_in({notes, segment.p_memsz}, segment.p_align);
     if (!found.empty()) return found;
   }
   return {};
 }
 
-/// Not inlined: its buffers are large, and the thread's stack may be small.
+/// Not inlined: its buffers are for the spare stack.
 [[gnu::noinline]] void define_module(uint32_t id, const char* name,
                                      std::span<const uint8_t> build_id) {
   const char* given = name[0] != '\0' ? name : settings().program;
@@ -81,6 +83,8 @@ const uint8_t* LoadedModule::segment(uint32_t type) const {
 }
 
 void prepare_modules() {
+  static constinit bool is_prepared = false;
+  if (std::exchange(is_prepared, true)) return;
   find_object = reinterpret_cast<decltype(find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
   // A failed look-up must not show in the program's own dlerror().
   if (find_object == nullptr) dlerror();
@@ -101,32 +105,13 @@ LoadedModule find_module(uintptr_t address) {
   return {found.map->l_addr, found.map->l_name, {segments, header->e_phnum}};
 }
 
-std::span<const uint8_t> build_id_in(std::span<const uint8_t> notes, size_t segment_alignment) {
-  const size_t alignment = segment_alignment == 8 ? 8 : 4;
-  const auto aligned = [&](size_t size) { return (size + alignment - 1) & ~(alignment - 1); };
-  for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= notes.size();) {
-    const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(notes.data() + at);
-    const size_t content = aligned(at + sizeof *note + note->n_namesz);
-    if (content + note->n_descsz > notes.size()) break;
-    if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-        std::memcmp(note + 1, "GNU", 4) == 0) {
-      return notes.subspan(content, note->n_descsz);
-    }
-    at = aligned(content + note->n_descsz);
-  }
-  return {};
-}
-
 uint32_t module_id(Recording& recording, const LoadedModule& module) {
-  return module_id(recording, module.path, module.bias, build_id_of(module));
-}
-
-uint32_t module_id(Recording& recording, const char* path, uintptr_t bias,
-                   std::span<const uint8_t> build_id) {
+  const char* path = module.path;
+  const std::span<const uint8_t> build_id = build_id_of(module);
   // Without a build id, a library loaded again from the same path may be another.
   const uint64_t code =
       build_id.empty()
-          ? format::mix(bias, path[0] != '\0' ? recording.code_generation.load() : 0)
+          ? format::mix(module.bias, path[0] != '\0' ? recording.live->code_generation.load() : 0)
           : format::hash_text({reinterpret_cast<const char*>(build_id.data()), build_id.size()});
   const uint64_t hash = format::hash_text(path, code);
 
@@ -139,7 +124,7 @@ uint32_t module_id(Recording& recording, const char* path, uintptr_t bias,
   if (tables.module_count == kMaxModules) return 0;
   const uint32_t id = ++tables.module_count;
   tables.module_hashes[id] = hash;
-  define_module(id, path, build_id);
+  on_spare_stack([&] { define_module(id, path, build_id); });
   return id;
 }
 

@@ -26,9 +26,5 @@ void prepare_modules();
 LoadedModule find_module(uintptr_t address);
 /// Defines the module in the catalog the first time. 0 if the table is full.
 uint32_t module_id(Recording& recording, const LoadedModule& module);
-uint32_t module_id(Recording& recording, const char* path, uintptr_t bias,
-                   std::span<const uint8_t> build_id);
-/// Empty if a segment of notes holds none.
-std::span<const uint8_t> build_id_in(std::span<const uint8_t> notes, size_t segment_alignment);
 
 }  // namespace lagline::recorder

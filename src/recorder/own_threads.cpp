@@ -1,4 +1,3 @@
-#include "recorder/own_threads.h"
 
 #include <link.h>
 #include <pthread.h>
@@ -15,15 +14,11 @@
 namespace lagline::recorder {
 namespace {
 
-constinit std::atomic<int32_t> own_tids[16] = {};
 
 void* run_own_thread(void* body) {
   ignore_this_thread();
   prctl(PR_SET_NAME, "lagline", 0L, 0L, 0L);
-  const int32_t tid = syscall(SYS_gettid);
-  add_once(own_tids, tid);
   reinterpret_cast<void (*)()>(body)();
-  std::replace(std::begin(own_tids), std::end(own_tids), tid, 0);
   return nullptr;
 }
 
@@ -60,13 +55,5 @@ bool start_own_thread(void (*body)()) {
   if (started) pthread_detach(thread);
   return started;
 }
-
-bool is_own_thread(int32_t tid) {
-  return std::find(std::begin(own_tids), std::end(own_tids), tid) != std::end(own_tids);
-}
-
-bool thread_exists(int32_t tid) { return syscall(SYS_tgkill, getpid(), tid, 0) == 0; }
-
-void forget_own_threads_after_fork() { std::fill(std::begin(own_tids), std::end(own_tids), 0); }
 
 }  // namespace lagline::recorder

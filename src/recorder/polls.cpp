@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "recorder/observer.h"
+#include "recorder/listener.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -39,6 +39,9 @@ void close_run(Thread* thread, Time time, uint32_t polls) {
   }
   if ((thread->extras & kTraced) != 0)
     trace_step(thread, loop.cell, thread->last_end, end, 0, polls);
+  if (end >= thread->live->next_mark.get()) {
+    mark_step(thread, loop.cell, thread->last_end, thread->last_end, end);
+  }
   thread->last_end = end;
   thread->live->last_end.publish(end);
 }
@@ -83,22 +86,17 @@ Time time_of_full_run(Thread* thread, Time elapsed) {
   ThreadDetails& details = *thread->details;
   PollingLoop& loop = details.polling;
   const auto expected = static_cast<Time>(loop.budget * loop.period);
-  const Time longest = longest_for(details, loop.budget);
-  const OffCore off = has_switched(thread) ? take_off_core(thread, elapsed <= longest) : OffCore{};
-  const Time on_core = std::max<Time>(elapsed - ticks_for_ns(off.preempted_ns), 0);
-  loop.cell->call_preempted_ns.add(std::min(off.preempted_ns, ns_for_ticks(elapsed)));
-
   KnownPath& path = *thread->path;
-  if (on_core <= longest) {
+  if (elapsed <= longest_for(details, loop.budget)) {
     // It takes about eleven good runs to make up for a bad one.
     path.tight_polls_needed -= path.tight_polls_needed / kFirstProof;
-    if (off.preempted_ns == 0) loop.period = std::max(1.0F, 1.0F * on_core / loop.budget);
+    loop.period = std::max(1.0F, 1.0F * elapsed / loop.budget);
     return elapsed;
   }
+  // Or the thread lost its core, which only the observer sees. It then gives that time to the polls.
   ask_for_longer_proof(path);
-  details.gap_off_core.blocked_ns += off.blocked_ns;
-  thread->extras |= kWasOffCore;
-  return expected + elapsed - on_core;
+  thread->extras |= kAfterStall;
+  return expected;
 }
 
 }  // namespace
@@ -122,7 +120,7 @@ void slow::leave_empty_poll(Thread* thread) {
   if (!continues_loop) {
     if ((thread->extras & kAfterPolls) != 0) path.tight_polls = 0;
     loop.begin = thread->begin;
-    loop.waited = 0;
+    if ((thread->extras & kAfterStall) == 0) loop.waited = 0;
     loop.had_run = false;
   } else if (path.tight_polls < needed) {
     ++path.tight_polls;
@@ -133,7 +131,7 @@ void slow::leave_empty_poll(Thread* thread) {
   add_step(thread, CellKind::empty_poll, path.site, end, {});
   thread->extras |= kAfterPolls;
   // A loop's first poll proves nothing: a site that spun last time may now compute between polls.
-  if (continues_loop && path.tight_polls >= needed && !is_observed()) {
+  if (continues_loop && path.tight_polls >= needed && !has_listener()) {
     begin_run(thread);
   } else {
     thread->live->open_site.set(0);

@@ -3,74 +3,82 @@
 #include <cstring>
 
 #include "format/hash.h"
-#include "recorder/helper.h"
 #include "recorder/keep_errno.h"
-#include "recorder/recording.h"
+#include "recorder/link.h"
 
 namespace lagline::recorder {
 namespace {
 
-/// Returns false if there is no room.
-bool try_to_queue(Recording& recording, format::LiveQueue& queue, std::span<const uint8_t> bytes) {
-  constexpr uint64_t kHalf = format::kQueueBytes / 2;
-  const uint64_t head = queue.head.get();
-  const uint64_t used = head - queue.tail.acquire();
-  if (used + bytes.size() > format::kQueueBytes) return false;
+using format::LiveQueue;
 
-  const size_t start = head % format::kQueueBytes;
-  const size_t unwrapped = std::min(bytes.size(), format::kQueueBytes - start);
-  std::memcpy(queue.bytes + start, bytes.data(), unwrapped);
-  std::memcpy(queue.bytes, bytes.data() + unwrapped, bytes.size() - unwrapped);
-  queue.head.publish(head + bytes.size());
-  if (used < kHalf && used + bytes.size() >= kHalf) wake_helper(recording);
+/// The observer takes a queue once a second, and sooner if it is told that it holds this much.
+constexpr uint64_t kBacklogBytes = 256 << 10;
+
+/// Returns false if there is no room for `most_bytes`.
+bool try_to_queue(Recording& recording, Stream stream, size_t most_bytes, const Writer& writer) {
+  format::Live& live = *recording.live;
+  LiveQueue& queue = live.queues[static_cast<int>(stream)];
+  uint8_t* const bytes = live.queue_bytes[static_cast<int>(stream)];
+  const uint64_t head = queue.head.get();
+  if (queue.tail.acquire() == head) queue.origin.set(head);
+  const uint64_t used = head - queue.origin.get();
+  // Definitions are worth more memory than a timeline that nobody takes.
+  const size_t room = stream == Stream::catalog ? LiveQueue::kBytes : LiveQueue::kBytes / 4;
+  if (used + most_bytes > room ||
+      !live.back(*recording.board, bytes, queue.backed_bytes, used + most_bytes)) {
+    return false;
+  }
+  const size_t size = writer.write(writer.context, bytes + used, most_bytes);
+  queue.head.publish(head + size);
+  if (used / kBacklogBytes != (used + size) / kBacklogBytes) {
+    live.write_wanted = true;
+    wake_observer(recording);
+  }
   return true;
 }
 
 }  // namespace
 
-void wake_helper(Recording& recording) {
-  ++recording.helper_calls;
-  wake_all(recording.helper_calls);
-}
-
-bool wait_for_drain(Recording& recording, uint32_t drains_seen) {
-  // A file system that hangs may cost the program this much once, and then only records.
-  constexpr int64_t kWaitNs = 100'000'000;
-  constexpr int kWaits = 20;
-  if (recording.stalled_at == drains_seen + 1) return false;
-  wake_helper(recording);
-  for (int i = 0; i < kWaits && recording.drains == drains_seen && recording.active; ++i) {
-    wait_while(recording.drains, drains_seen, kWaitNs);
-  }
-  if (recording.drains != drains_seen) return true;
-  recording.stalled_at = drains_seen + 1;
-  return false;
-}
-
-bool emit_encoded(Stream stream, std::span<const uint8_t> records) {
+bool emit_with(Stream stream, size_t most_bytes, Writer writer) {
   Recording* recording = started_recording();
   if (recording == nullptr) return false;
-  if (records.empty()) return true;
-  for (bool again = records.size() <= format::kQueueBytes / 2; again;) {
-    const uint32_t drains_seen = recording->drains;
+  const KeepErrno keep;
+  constexpr int kMostTries = 4;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const uint32_t answers_seen = recording->live->answers;
     if (const Guard guard{recording->queue_lock}) {
-      if (try_to_queue(*recording, recording->live->queue(stream), records)) return true;
+      if (try_to_queue(*recording, stream, most_bytes, writer)) return true;
     } else {
       break;
     }
-    again = on_helper_thread() ? drain_queues_now() : wait_for_drain(*recording, drains_seen);
+    recording->live->write_wanted = true;
+    if (!await_answer(*recording, answers_seen)) break;
   }
   count_dropped(1);
   return false;
 }
 
-void write_now() {
-  Recording* recording = active_recording();
-  if (recording == nullptr) return;
-  const KeepErrno keep;
-  const uint32_t drains_seen = recording->drains;
-  recording->write_wanted = true;
-  wait_for_drain(*recording, drains_seen);
+bool emit_encoded(Stream stream, std::span<const uint8_t> records) {
+  const auto copy = [](const void* context, uint8_t* out, size_t bytes) {
+    std::memcpy(out, context, bytes);
+    return bytes;
+  };
+  return records.empty() || emit_with(stream, records.size(), {copy, records.data()});
+}
+
+bool has_backlog() {
+  const Recording* recording = active_recording();
+  return recording != nullptr &&
+         std::ranges::any_of(recording->live->queues, [](const LiveQueue& queue) {
+           return queue.head.get() - queue.tail.get() >= kBacklogBytes;
+         });
+}
+
+void write_soon() {
+  if (Recording* recording = active_recording()) {
+    recording->live->write_wanted = true;
+    wake_observer(*recording);
+  }
 }
 
 void count_dropped(uint64_t count) {

@@ -7,7 +7,9 @@
 // - It takes memory from reserve(), never from malloc, and every table is bounded.
 // - It exports only what it intercepts, keeps errno, and never aborts or waits without a limit.
 // - Exceptions, thread cancellation and longjmp may pass through its frames.
-// - It sends no message, opens no socket and adds no fence.
+// - It sends no message, opens no socket, adds no fence, starts no thread and writes no file. On
+//   its usual path it makes no system call, and after is_hands_off() none at all.
+// - It may be called on a stack of 5 KB, so it keeps no large buffer there; see spare_stack.h.
 // - On trouble it says so once, stops recording and lets the program go on.
 #pragma once
 
@@ -46,6 +48,12 @@ const Name& intern(Domain domain, Role role, std::string_view text);
 /// directory.
 bool start(bool alone = false);
 
+/// Whether this process counts its calls, or may come to. Valid in any constructor.
+bool may_record();
+
+/// Whether it is among many short processes, and must last a little longer before it counts.
+bool start_is_put_off();
+
 /// Runs `hook` whenever a recording has started, in the child of a fork too. Call it from a
 /// constructor of priority 101.
 void at_start(void (*hook)());
@@ -60,20 +68,34 @@ void set_source(std::string_view name, bool active, std::string_view reason = {}
 /// Leaves a line for the report. Repeats are dropped, and so is all beyond a few dozen lines.
 void note(std::string_view text);
 
-/// Queues encoded records for the file, all or none. Takes a lock; if the queue is full it waits a
-/// moment, and then counts them as dropped. At most 64 KB at once.
+/// Puts records at `out`, which has room for `bytes`, and returns their size.
+struct Writer {
+  size_t (*write)(const void* context, uint8_t* out, size_t bytes);
+  const void* context;
+};
+
+/// Queues records for the file, all or none. Takes a lock; if the queue is full it waits a moment,
+/// and then counts them as dropped.
+bool emit_with(Stream stream, size_t most_bytes, Writer writer);
+/// The same, for at most 64 KB of records that are encoded already.
 bool emit_encoded(Stream stream, std::span<const uint8_t> records);
 
 template <class Record>
 bool emit(Stream stream, const Record& record) {
-  uint8_t buffer[format::kMaxTextBytes + 512];
-  format::Encoder encoder(buffer, sizeof buffer);
-  return encoder.add(record) && emit_encoded(stream, {encoder.data(), encoder.size()});
+  const auto encode = [](const void* context, uint8_t* out, size_t bytes) {
+    format::Encoder encoder(out, bytes);
+    encoder.add(*static_cast<const Record*>(context));
+    return encoder.size();
+  };
+  return emit_with(stream, format::kMaxTextBytes + 512, {encode, &record});
 }
 
-/// Has the queued records written, and waits a bounded time for that. It is for the rare record
-/// without which a file means little.
-void write_now();
+/// Whether nobody takes the queued records. What a later record would replace can be left out then.
+bool has_backlog();
+
+/// Asks the observer to write the queued records now. It is for the rare record without which a
+/// file means little.
+void write_soon();
 
 /// The id by which records refer to a name; 0 if the process is not being recorded. Takes a lock.
 uint32_t name_id(const Name& name);
@@ -90,9 +112,12 @@ void expect_abort(int code);
 /// Runs `hook` on the exiting thread just before the last write, after the program's own exit
 /// handlers and destructors.
 void at_finish(void (*hook)());
-/// Runs `hook` on the recorder's helper thread, about once a second and before the last write. That
-/// thread does not share the program's file descriptors, so the hook must not call other libraries.
-void at_flush(void (*hook)());
+/// Runs `hook` on one of the program's threads as it makes a call, about once a second, and before
+/// the process ends or becomes another program. It may be in a signal handler.
+void at_intervals(void (*hook)());
+
+/// Runs `hook` before a descriptor is closed through syscall().
+void at_bare_close(void (*hook)(int descriptor));
 
 /// Zeroed private memory, of which only the pages that get touched count. Null if there is none.
 void* reserve(size_t bytes);

@@ -13,7 +13,7 @@ namespace lagline::recorder {
 /// Labels get this many names; the rest are for the probes' own functions.
 inline constexpr uint32_t kMaxLabels = 4096;
 inline constexpr uint32_t kMaxNames = kMaxLabels + 1536;
-inline constexpr uint32_t kMaxModules = 1024;
+using format::kMaxModules;
 
 /// What ids stand for. Entries are added under `lock` and never change.
 struct Tables {
@@ -49,55 +49,40 @@ struct Thresholds {
   Time tight_gap;
   /// How long a run of untimed polls should take.
   Time poll_run;
+  Time chore_period;
 };
-
-struct CellCounts;
 
 struct Recording {
   /// False once recording has stopped, and in the child of a fork that ran no handlers.
   std::atomic<bool> active;
   std::atomic<bool> paused;
   std::atomic<bool> traced;
-  /// It has no file yet, and gets one only once it has shown itself to be worth it.
-  std::atomic<bool> on_trial;
   bool probes_speed;
-  /// The CPU's counters are a witness, and instructions define classes.
-  bool uses_pmu;
-  bool counts_steps;
-  /// By cell. Null without --counters.
-  CellCounts* cell_counts;
-  uint64_t max_trace_bytes;
   int32_t pid;
-  /// The CPU time that starting took.
-  int64_t start_cost_ns;
   format::Live* live;
+  format::Board* board;
   Thresholds thresholds;
-  /// Grows whenever code may have been unloaded, which outdates remembered addresses.
-  std::atomic<uint32_t> code_generation;
-  /// How many more transfers may be sampled before the helper's next look.
-  std::atomic<int32_t> transfer_allowance;
 
-  /// Grows to wake the helper thread.
-  std::atomic<uint32_t> helper_calls;
-  std::atomic<bool> write_wanted;
-  std::atomic<bool> finishing;
-  std::atomic<uint32_t> helper_done;
-  /// Grows whenever the helper has made room in the queues and trace rings.
-  std::atomic<uint32_t> drains;
-  /// One more than the value of `drains` at which somebody gave up waiting for room.
+  /// The first thread to make a call after this time does what is due ten times a second.
+  std::atomic<Time> next_chores;
+  std::atomic<uint32_t> chores_done;
+  /// How many more transfers may be sampled before then, and how many it was last time.
+  std::atomic<int32_t> transfer_allowance;
+  std::atomic<int32_t> allowance_given;
+  std::atomic<Time> last_refill;
+  /// One more than the count of answers at which somebody gave up waiting for the observer.
   std::atomic<uint32_t> stalled_at;
 
   std::atomic<void (*)()> finish_hooks[8];
+  std::atomic<void (*)()> interval_hooks[4];
   std::atomic<void (*)(bool)> pause_hooks[4];
-
   Lock queue_lock;
   Lock threads_lock;
-  std::atomic<Thread*> threads[format::kMaxThreads];
-
   Lock notes_lock;
   uint32_t note_count;
   uint64_t note_hashes[48];
-
+  /// By number. Null for a thread that has made no call.
+  std::atomic<Thread*> threads[format::kMaxThreads];
   Tables tables;
 };
 
@@ -119,15 +104,14 @@ constexpr bool is_everyday(Domain domain) {
 Recording* active_recording();
 /// The same, but starts it first if need be.
 Recording* started_recording();
-/// Ends a trial, and waits until the file exists.
+/// Says that the process is worth a file.
 void keep_recording(Recording& recording);
 
-/// Stops recording for good, and tells the user why.
-void stop_recording(Recording& recording, std::string_view reason);
+void run_interval_hooks(Recording& recording);
 
-void wake_helper(Recording& recording);
-/// Wakes the helper and waits until it has drained. Returns false, soon at once, if it does not.
-bool wait_for_drain(Recording& recording, uint32_t drains_seen);
+/// Lets more transfers be sampled, and steers how many are chosen.
+void refill_transfer_allowance(Recording& recording);
+
 /// Makes every thread's next call take the slow path.
 void call_attention(Recording& recording);
 

@@ -10,8 +10,7 @@
 namespace lagline::recorder {
 namespace {
 
-/// Programs that only start others. Several of them must not gain a thread: they enter namespaces
-/// or drop privileges for their own thread alone.
+/// Programs that only start others.
 constexpr std::string_view kStarters =
     "lagline,sh,bash,csh,tcsh,zsh,mpirun,mpirun.*,mpiexec,mpiexec.*,orterun,orted,prterun,prted,"
     "hydra_*_proxy,srun,salloc,sbatch,slurmstepd,aprun,jsrun,ssh,sshd,rsh,"
@@ -48,10 +47,13 @@ bool starts_ranks(std::string_view name) {
 bool program_matches(const Program& program, std::string_view patterns) {
   const char* slash = std::strrchr(program.path, '/');
   for (; !patterns.empty(); patterns = format::after(patterns, ",")) {
+    const std::string_view wanted = format::before(patterns, ',');
+    // Every process of a job comes by here, and most patterns are plain names.
+    const bool is_plain = wanted.find_first_of("*?[\\") == wanted.npos;
     char pattern[256];
-    format::copy_text(format::before(patterns, ','), pattern);
+    if (!is_plain) format::copy_text(wanted, pattern);
     for (const char* name : {program.name, slash != nullptr ? slash + 1 : ""}) {
-      if (fnmatch(pattern, name, 0) == 0) return true;
+      if (is_plain ? wanted == name : fnmatch(pattern, name, 0) == 0) return true;
     }
   }
   return false;
@@ -64,10 +66,15 @@ Selection select_program(const Program& program) {
   if (!program.only.empty()) {
     return program_matches(program, program.only) ? Selection::kept : Selection::skipped;
   }
-  // A debugger would show our thread.
+  // Under a debugger its times mean nothing, and a step must not lead into our code.
   const bool is_debugged = program.parent_name == "gdb" || program.parent_name.starts_with("lldb");
   if (is_debugged || program_matches(program, kStarters)) return Selection::skipped;
-  if (!is_system_program(program.path)) return Selection::kept;
+  if (!is_system_program(program.path)) {
+    // Without /proc the parent has no name.
+    return program.is_command() || program.parent_name.empty() || starts_ranks(program.parent_name)
+               ? Selection::kept
+               : Selection::users_own;
+  }
   if (program_matches(program, kSystemStarters)) return Selection::skipped;
   if (program.is_command()) return Selection::kept;
   if (program_matches(program, kSmallTools)) return Selection::skipped;

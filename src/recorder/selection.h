@@ -8,9 +8,11 @@ namespace lagline::recorder {
 
 enum class Selection : uint8_t {
   kept,
+  /// On trial, unless it is among the job's first few.
+  users_own,
   /// Recorded in memory. It gets a file once it works hard or calls a parallel library.
   on_trial,
-  /// No thread, no mapping and no file.
+  /// No mapping and no file.
   skipped,
 };
 

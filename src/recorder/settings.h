@@ -1,34 +1,34 @@
-// What `lagline run` asked for, through the environment.
+// What `lagline run` asked for, through the environment, and what that means for this program.
 #pragma once
 
-#include "format/counter_settings.h"
-#include "format/sample_records.h"
+#include "format/board.h"
 #include "recorder/selection.h"
 
 namespace lagline::recorder {
 
-struct Settings {
-  /// Empty if there is no run to record into.
-  char run[4096];
-  char disabled[256];
+struct Settings : format::Wishes {
+  /// Its folder is empty if there is no run to record into.
+  format::Destination destination = {};
   /// The full path of the program's file.
-  char program[4096];
-  Selection selection;
+  char program[4096] = {};
+  Selection selection = Selection::kept;
   /// `lagline run` is the parent.
-  bool is_command;
-  bool traced;
-  uint64_t max_trace_bytes;
-  int64_t sample_period_ns;
-  format::List<format::CounterEvent, format::kMaxCpuCounters> counters;
-  /// Instructions, cycles, cache misses and stalled cycles.
-  format::CounterEvent pmu_events[4];
+  bool is_command = false;
+  /// Null for the one beside this library.
+  const char* observer = nullptr;
+
+  bool has_run() const { return destination.folder[0] != '\0' && selection != Selection::skipped; }
 };
 
-/// Read when the library is loaded, since a program may clear its environment later.
+/// Read when the library is loaded, since a program may clear its environment later. With no run,
+/// that takes no system call.
 const Settings& settings();
 
-/// Makes a run in the working directory, for a probe that the user named directly. All ranks of a
+/// Names a run in the working directory, for a probe that the user named directly. All ranks of a
 /// job choose the same one.
-bool make_own_run();
+bool choose_own_run();
+
+/// Keeps the library idle in the programs that this process becomes or starts.
+void hide_run_from_children();
 
 }  // namespace lagline::recorder

@@ -1,13 +1,12 @@
 #pragma once
 
+#include "format/board.h"
 #include "recorder/recording.h"
 
 namespace lagline::recorder {
 
-/// Makes the process's file and its live mapping, and readies all but the helper thread. Returns
-/// null, and leaves a warning, on failure.
-Recording* set_up_recording(bool forked);
-/// Takes the live mapping's name away.
-void remove_mapping(const format::Live& live);
+/// Makes the process's live mapping and readies all else. Returns null if it cannot count its
+/// calls; the observer then watches it from outside. Needs the spare stack.
+Recording* set_up_recording(format::Board& board, bool forked, bool kept);
 
 }  // namespace lagline::recorder

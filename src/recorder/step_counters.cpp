@@ -12,9 +12,12 @@
 #include "recorder/clock.h"
 #include "recorder/keep_errno.h"
 #include "recorder/settings.h"
+#include "recorder/spare_stack.h"
 
 namespace lagline::recorder {
 namespace {
+
+using format::Counted;
 
 /// Moves a descriptor to where the program's own are unlikely to reach, so that those keep their
 /// numbers. At most a quarter of its limit is taken.
@@ -69,18 +72,13 @@ bool read_in_user_space(const volatile perf_event_mmap_page& page, Count& count)
   return false;
 }
 
+void add_count(format::LiveCounts::Sum& sum, const Count& count) {
+  sum.value.add(count.value);
+  sum.enabled_ns.add(count.enabled_ns);
+  sum.running_ns.add(count.running_ns);
+}
+
 }  // namespace
-
-void CellCounts::Sum::add(const Count& count) {
-  value.add(count.value);
-  enabled_ns.add(count.enabled_ns);
-  running_ns.add(count.running_ns);
-}
-
-int64_t CellCounts::Sum::scaled() const {
-  const Count count{value.get(), enabled_ns.get(), running_ns.get()};
-  return count.counted_share() > 0 ? static_cast<int64_t>(count.scaled()) : -1;
-}
 
 bool StepCounters::is_ours(const Event& event) {
   uint64_t id = 0;
@@ -168,7 +166,7 @@ bool StepCounters::end_gap(Time now, bool with_instructions) {
   if (!std::exchange(opened_, true)) {
     const KeepErrno keep;
     opened_at_ = now;
-    open(with_instructions);
+    on_spare_stack([&] { open(with_instructions); });
   }
   // Unasked, a thread is counted only while that costs it about a thousandth of its time.
   constexpr uint64_t kStepsPerCheck = 1 << 15;
@@ -189,15 +187,15 @@ uint32_t StepCounters::work() const {
                                                           : 0;
 }
 
-void StepCounters::end_step(CellCounts* cell, bool had_call) {
+void StepCounters::end_step(format::LiveCounts* cell, bool had_call) {
   Count growth[std::size(events_)];
   if (!counting_ || (had_call && !read_all(growth))) return;
   for (size_t index = 0; index < std::size(events_); ++index) {
     const Count gap = std::exchange(events_[index].gap, {});
     if (cell == nullptr || index == kInstructions || !events_[index].counting) continue;
     cell->counted[index].set(true);
-    cell->gap[index].add(gap);
-    cell->call[index].add(growth[index]);
+    add_count(cell->gap[index], gap);
+    add_count(cell->call[index], growth[index]);
   }
 }
 

@@ -3,26 +3,12 @@
 #pragma once
 
 #include "format/sample_records.h"
-#include "recorder/perf_events.h"
+#include "format/perf_events.h"
 #include "recorder/thread.h"
 
 namespace lagline::recorder {
 
-/// What a cell has counted in its gaps and its calls.
-struct CellCounts {
-  struct Sum {
-    format::Shared<uint64_t> value;
-    format::Shared<uint64_t> enabled_ns;
-    format::Shared<uint64_t> running_ns;
-
-    void add(const Count& count);
-    /// As in `format::CellCounter`.
-    int64_t scaled() const;
-  };
-  format::Shared<bool> counted[format::kMaxCpuCounters];
-  Sum gap[format::kMaxCpuCounters];
-  Sum call[format::kMaxCpuCounters];
-};
+using format::Count;
 
 /// Only the thread itself uses it. Usable from zeroed memory.
 class StepCounters {
@@ -32,7 +18,7 @@ class StepCounters {
   /// `Cell::work` of the gap.
   uint32_t work() const;
   /// At the end of a step or a run of polls, which gets all since the last reading if `had_call`.
-  void end_step(CellCounts* cell, bool had_call);
+  void end_step(format::LiveCounts* cell, bool had_call);
   void close();
 
  private:

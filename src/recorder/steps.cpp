@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <csignal>
 
+#include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
 #include "recorder/lifecycle.h"
-#include "recorder/observer.h"
+#include "recorder/listener.h"
 #include "recorder/speed_probe.h"
 #include "recorder/thread_details.h"
 #include "recorder/warning.h"
@@ -15,7 +16,7 @@ namespace {
 bool on_signal_stack() {
   const KeepErrno keep;
   stack_t stack{};
-  return sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
+  return !is_hands_off() && sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
 }
 
 /// Whether an exception or a longjmp has left the open call without our seeing it.
@@ -42,8 +43,8 @@ bool on_signal_stack() {
 void record_pause(Thread* thread) {
   const Time resumed = thread->begin;
   thread->begin = thread->last_end;
-  take_off_core(thread, false);
   thread->extras &= kLastingExtras;
+  thread->live->uncut_since.set(0);
   add_step(thread, format::CellKind::paused, 0, resumed, {});
   thread->begin = resumed;
   thread->details->was_paused = false;
@@ -54,16 +55,17 @@ void run_speed_probe(Thread* thread) {
   details.next_probe = thread->begin + details.recording->thresholds.probe_period;
   if (!details.recording->probes_speed) return;
   const Time time = time_speed_probe();
-  details.probe_time.add(time);
-  details.asides.add(kProbeAttempts * time);
-  details.probes.publish(details.probes.get() + 1);
+  format::LiveThread& live = *thread->live;
+  live.probe_time.add(time);
+  live.asides.add(kProbeAttempts * time);
+  live.probes.publish(live.probes.get() + 1);
   thread->begin = ticks();
 }
 
 void count_gap(Thread* thread) {
   ThreadDetails& details = *thread->details;
   thread->extras &= ~kCounted;
-  if (!details.counters.end_gap(thread->begin, details.recording->uses_pmu)) return;
+  if (!details.counters.end_gap(thread->begin, details.recording->live->uses_pmu.get())) return;
   thread->extras |= kCounted;
   thread->attention = 0;
   thread->begin = ticks();
@@ -77,25 +79,41 @@ format::LiveCell* count_step(Thread* thread, format::LiveCell* cell, bool had_ca
   return cell;
 }
 
-/// Time off the core cannot exceed the fragment that it is given to.
-OffCore within(OffCore off, Time fragment) {
-  const int64_t most_ns = std::max<int64_t>(ns_for_ticks(fragment), 0);
-  off.preempted_ns = std::min(off.preempted_ns, most_ns);
-  off.blocked_ns = std::min(off.blocked_ns, most_ns - off.preempted_ns);
-  return off;
+/// What is due ten times a second in a process that makes calls.
+void do_chores(Thread* thread) {
+  constexpr uint32_t kChoresPerInterval = 10;
+  Recording& recording = *thread->details->recording;
+  Time due = recording.next_chores;
+  if (thread->begin < due || !recording.next_chores.compare_exchange_strong(
+                                 due, thread->begin + recording.thresholds.chore_period)) {
+    return;
+  }
+  refill_transfer_allowance(recording);
+  if (recording.chores_done++ % kChoresPerInterval == 0) {
+    const KeepErrno keep;
+    const format::ClockReading now = read_clocks();
+    recording.live->own_monotonic_ns.set(now.monotonic_ns);
+    recording.live->own_ticks.set(now.ticks);
+    if (!has_backlog()) run_interval_hooks(recording);
+    thread->begin = ticks();
+  }
+}
+
+void mark_finished_step(Thread* thread, const format::LiveCell* cell, Time end) {
+  using format::Mark;
+  format::LiveThread& live = *thread->live;
+  Time since = thread->last_end;
+  uint8_t flags = (thread->extras & kAfterStall) != 0 ? Mark::kStalled : 0;
+  if ((thread->extras & kUncutGap) != 0) {
+    since = live.uncut_since.get();
+    live.uncut_since.set(0);
+  } else if (live.uncut_since.get() != 0) {
+    flags |= Mark::kWithinGap;
+  }
+  if (end >= live.next_mark.get()) mark_step(thread, cell, since, thread->begin, end, flags);
 }
 
 }  // namespace
-
-OffCore take_off_core(Thread* thread, bool in_call) {
-  ThreadDetails& details = *thread->details;
-  const OffCore before = details.off_core_seen;
-  const Standing standing{in_call ? thread->path->site : thread->live->last_site.get(), in_call};
-  if (!details.switches.try_read(standing, details.off_core_seen, thread->switch_head_seen))
-    return {};
-  return {details.off_core_seen.preempted_ns - before.preempted_ns,
-          details.off_core_seen.blocked_ns - before.blocked_ns};
-}
 
 Thread* slow::open_gate(Caller caller, Domain domain) {
   Thread* thread = current_thread;
@@ -103,7 +121,8 @@ Thread* slow::open_gate(Caller caller, Domain domain) {
     case kClosed:
       // Before our own constructor, such a call may come from an allocator that is starting up.
       if (is_everyday(domain) && !is_loaded()) return nullptr;
-      return thread->details == nullptr ? registered_thread() : nullptr;
+      if (thread->details != nullptr || (!is_everyday(domain) && !start())) return nullptr;
+      return registered_thread();
     case kPolling:
       thread->gate = caller.sp;
       end_quick_polls(thread);
@@ -129,14 +148,15 @@ bool slow::attend(Thread* thread) {
   // Set first: a request from another thread after this store is not lost.
   thread->attention = details.next_probe;
 
-  if (!recording.active) {
+  if (!heed_observer(recording)) {
     thread->gate = kClosed;
-    print_pending_warning();
+    if (!is_hands_off()) print_pending_warning();
     return false;
   }
-  if (details.first_begin.load(std::memory_order_relaxed) == 0) {
+  do_chores(thread);
+  if (thread->live->first_begin.get() == 0) {
     thread->last_end = thread->begin;
-    details.first_begin = thread->begin;
+    thread->live->first_begin.publish(thread->begin);
   }
   if (recording.paused) {
     details.was_paused = true;
@@ -144,18 +164,12 @@ bool slow::attend(Thread* thread) {
     reopen_gate(thread);
     return false;
   }
-  if (recording.counts_steps) count_gap(thread);
+  if (recording.live->uses_pmu.get() || recording.live->counts() != nullptr) count_gap(thread);
   if (details.was_paused) record_pause(thread);
   if (!recording.traced) thread->extras &= ~kTraced;
-  if (details.paths.code_generation != recording.code_generation) reset_paths(thread);
-
-  if (has_switched(thread)) {
-    const OffCore off = take_off_core(thread, false);
-    details.gap_off_core.preempted_ns += off.preempted_ns;
-    details.gap_off_core.blocked_ns += off.blocked_ns;
-    thread->extras |= kWasOffCore;
-  }
-  arm_observer(thread);
+  if (details.paths.code_generation != recording.live->code_generation) reset_paths(thread);
+  reconsider_short_paths(thread);
+  arm_listener(thread);
   return true;
 }
 
@@ -163,21 +177,10 @@ format::LiveCell* slow::finish_extras(Thread* thread, format::LiveCell* cell, Ti
                                       const Work& work) {
   ThreadDetails& details = *thread->details;
   if ((thread->extras & kCounted) != 0) cell = count_step(thread, cell, end > thread->begin);
-  if ((thread->extras & kWasOffCore) != 0) {
-    const OffCore off = within(details.gap_off_core, thread->begin - thread->last_end);
-    cell->gap_preempted_ns.add(off.preempted_ns);
-    cell->gap_blocked_ns.add(off.blocked_ns);
-    details.gap_off_core = {};
-  }
-  // A switch at a region's boundary, which takes no time, is left for the next gap.
-  if (end > thread->begin && has_switched(thread)) {
-    const OffCore off = within(take_off_core(thread, true), end - thread->begin);
-    cell->call_preempted_ns.add(off.preempted_ns);
-    cell->call_blocked_ns.add(off.blocked_ns);
-  }
+  mark_finished_step(thread, cell, end);
   if (work.peer >= 0 && ends_polling_loop(thread)) add_waited(work.peer, details.polling.waited);
   if ((thread->extras & kTraced) != 0) trace_step(thread, cell, thread->begin, end, work.bytes, 1);
-  if ((thread->extras & kObserved) != 0) observe_end(thread);
+  if ((thread->extras & kListenedTo) != 0) tell_of_end(thread);
   thread->extras &= kLastingExtras;
   return cell;
 }

@@ -50,12 +50,6 @@ struct KnownPath {
   }
 };
 
-/// Time off the core, in nanoseconds.
-struct OffCore {
-  int64_t preempted_ns = 0;
-  int64_t blocked_ns = 0;
-};
-
 /// A polling site whose empty polls are only counted.
 struct QuickPoll {
   uintptr_t key;
@@ -68,19 +62,22 @@ enum Gate : uintptr_t {
   kOpen,       ///< Between calls.
   kPolling,    ///< In a run of polls that are not timed.
   kSplitCall,  ///< In a call whose start and end arrive separately.
-  kIgnored,    ///< One of the recorder's own threads.
+  kIgnored,    ///< It has ended, or is being registered.
 };
 
 /// Reasons for a step to leave the fast path at its end.
 enum Extra : uint32_t {
   kTraced = 1,
-  kWasOffCore = 2,
+  /// Its gap has held quick calls; see `LiveThread::uncut_since`.
+  kUncutGap = 2,
   kAfterPolls = 4,
-  kObserved = 8,
-  kCounted = 16
+  kListenedTo = 8,
+  kCounted = 16,
+  /// Its gap is what a run of polls took too long.
+  kAfterStall = 32,
 };
 /// Those that hold from step to step.
-inline constexpr uint32_t kLastingExtras = kTraced | kObserved | kCounted;
+inline constexpr uint32_t kLastingExtras = kTraced | kListenedTo | kCounted;
 
 struct ThreadDetails;
 
@@ -96,9 +93,6 @@ struct Thread {
   uint64_t place;
   /// The first call after this time takes the slow path. Other threads may set it to 0.
   std::atomic<Time> attention;
-  /// The head of the kernel's ring of context switches, and its value at the last look.
-  std::atomic<const std::atomic<uint64_t>*> switch_head;
-  uint64_t switch_head_seen;
   uint32_t extras;
   uint32_t polls_left;
   /// The last step's cell, and the first guess for the next one's.

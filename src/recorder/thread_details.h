@@ -1,9 +1,8 @@
-// The part of a thread's state that only the slow paths and the helper thread use.
+// The part of a thread's state that only the slow paths use.
 #pragma once
 
 #include "recorder/recording.h"
 #include "recorder/step_counters.h"
-#include "recorder/switch_ring.h"
 #include "recorder/unwind.h"
 
 namespace lagline::recorder {
@@ -14,6 +13,11 @@ struct PathCache {
 
   uint32_t code_generation;
   uint32_t used;
+  /// The time until which learning paths has been paid for; see sites.cpp.
+  Time paid_until;
+  bool has_short_paths;
+  /// Paths of one frame, which stand in while learning more would cost too much.
+  KnownPath short_paths[16];
   /// Matches nothing; stands in before the first call.
   KnownPath none;
   KnownPath* buckets[1 << kBucketBits];
@@ -53,30 +57,12 @@ struct RegionStack {
 struct ThreadDetails {
   Recording* recording;
   uint32_t number;
-  /// Changes when a new thread takes over an ended one's number.
-  std::atomic<int32_t> tid;
-  /// The helper found it, and it has made no call yet. Guarded by `Recording::threads_lock`.
-  bool adopted;
-  /// For the helper: when its ring was opened.
-  Time watched_since;
-  /// When the first step began. 0 before that.
-  std::atomic<Time> first_begin;
   /// The time since the last step was not recorded.
   bool was_paused;
-  /// The open call, if the observer has heard of its beginning.
-  const Name* observed_call;
+  /// The open call, if the listener has heard of its beginning.
+  const Name* told_call;
 
   Time next_probe;
-  format::Shared<Time> probe_time;
-  format::Shared<uint64_t> probes;
-  /// Its time in the speed probe and in unwinding.
-  format::Shared<Time> asides;
-
-  SwitchRing switches;
-  /// How much of the ring's total has been given to steps, and the current gap's part.
-  OffCore off_core_seen;
-  OffCore gap_off_core;
-
   format::TraceEntry* trace_ring;
   StepCounters counters;
   PollingLoop polling;
@@ -88,15 +74,17 @@ struct ThreadDetails {
 Thread* registered_thread();
 /// Marks the calling thread as one of the recorder's own.
 void ignore_this_thread();
-/// Undoes that.
-void heed_this_thread();
 void forget_thread_after_fork();
-/// Gives a number to another thread, unless it has one or few are left.
-bool adopt_thread(Recording& recording, int32_t tid);
+/// Makes this thread's calls pass without so much as a look at the clock.
+void close_own_gate();
 
 void reset_paths(Thread* thread);
-/// The time off the core since the last look. The samples since then go to the call or the gap.
-OffCore take_off_core(Thread* thread, bool in_call);
+/// Goes back to whole paths, if learning them can be afforded again.
+void reconsider_short_paths(Thread* thread);
+/// Notes when a step's gap and call took place, if the observer has asked for that.
+void mark_step(Thread* thread, const format::LiveCell* cell, Time since, Time begin, Time end,
+               uint8_t flags = 0);
+
 /// Ends a run of untimed polls because a timed call begins.
 void end_quick_polls(Thread* thread);
 /// Whether the open call directly follows empty polls.
@@ -108,7 +96,7 @@ format::LiveCell* find_cell(Thread* thread, format::CellKey key, uint64_t bytes)
 /// The cell like this one for gaps of that `Cell::work`, if there is room for it.
 format::LiveCell* cell_for_work(Thread* thread, format::LiveCell* cell, uint32_t work);
 /// Null without --counters.
-CellCounts* counts_of(const Thread* thread, const format::LiveCell* cell);
+format::LiveCounts* counts_of(const Thread* thread, const format::LiveCell* cell);
 /// Adds to a cell that is no step.
 void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time);
 

@@ -1,10 +1,11 @@
-// Gives each thread of the program its state, from its first call, or from when the helper finds
-// it busy, to its end.
+// Gives each thread of the program its state, from its first call to its end.
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
+#include "recorder/link.h"
 #include "recorder/memory.h"
 #include "recorder/thread_details.h"
 
@@ -32,8 +33,10 @@ void on_thread_exit(void* /*unused*/) {
   }
   Thread* thread = current_thread;
   if (thread->details == nullptr) return;
-  if (thread->gate == kPolling) end_quick_polls(thread);
-  thread->details->counters.close();
+  if (!is_hands_off()) {
+    if (thread->gate == kPolling) end_quick_polls(thread);
+    thread->details->counters.close();
+  }
   current_thread = &ignored_thread;
   thread->live->open_site.set(0);
   thread->live->ended.publish(true);
@@ -42,28 +45,28 @@ void on_thread_exit(void* /*unused*/) {
 Thread* new_thread(Recording& recording, uint32_t number) {
   auto* memory = static_cast<ThreadMemory*>(reserve_wiped_on_fork(sizeof(ThreadMemory)));
   if (memory == nullptr) return nullptr;
+  format::Live& live = *recording.live;
   Thread* thread = &memory->thread;
   ThreadDetails* details = &memory->details;
-  thread->live = &recording.live->threads[number];
-  thread->last_cell = thread->next_cell = thread->cells = recording.live->cells;
+  thread->live = &live.threads[number];
+  thread->last_cell = thread->next_cell = thread->cells = live.cells;
   thread->details = details;
-  thread->switch_head = SwitchRing::idle_head();
   details->recording = &recording;
   details->number = number;
-  if (recording.traced) {
-    details->trace_ring = number < format::kSharedTraceRings
-                              ? recording.live->traces[number]
-                              : reserve_zeroed<format::TraceEntry>(format::kTraceRingEntries);
-  }
+  if (recording.traced && number < live.trace_rings) details->trace_ring = live.trace_of(number);
+  reset_paths(thread);
+  recording.threads[number] = thread;
   return thread;
 }
 
-/// Once all numbers are given out, a new thread carries on an ended one's steps after a pause.
+/// A new thread carries on an ended one's steps after a pause. Its known paths stay: threads that
+/// come and go mostly get the same stacks.
 Thread* take_over_ended_thread(Recording& recording) {
-  for (std::atomic<Thread*>& entry : recording.threads) {
-    Thread* thread = entry;
-    if (!thread->live->ended.acquire()) continue;
-    thread->details->was_paused = thread->details->first_begin != 0;
+  // The latest first, so that a program's lasting threads keep their numbers to themselves.
+  for (uint32_t number = recording.live->thread_count; number-- > 0;) {
+    Thread* thread = recording.threads[number];
+    if (thread == nullptr || !thread->live->ended.acquire()) continue;
+    thread->details->was_paused = thread->live->first_begin.get() != 0;
     thread->details->counters = {};
     thread->details->regions.depth = thread->details->regions.too_deep = 0;
     return thread;
@@ -71,45 +74,46 @@ Thread* take_over_ended_thread(Recording& recording) {
   return nullptr;
 }
 
-Thread* thread_with_tid(Recording& recording, int32_t tid) {
-  for (uint32_t number = recording.live->thread_count.get(); number-- > 0;) {
-    Thread* thread = recording.threads[number];
-    if (thread->details->tid == tid) return thread;
+/// The number that the observer gave this thread when it found it busy, or -1.
+int32_t adopted_number(format::Live& live, int32_t tid) {
+  for (uint32_t number = live.thread_count; number-- > 0;) {
+    format::LiveThread& thread = live.threads[number];
+    if (thread.tid == tid && thread.adopted.exchange(false)) return static_cast<int32_t>(number);
   }
-  return nullptr;
+  return -1;
 }
 
-void add_thread(Recording& recording, Thread* thread) {
-  const uint32_t number = thread->details->number;
-  recording.threads[number] = thread;
-  recording.live->thread_count.publish(number + 1);
+Thread* find_place(Recording& recording, int32_t tid) {
+  // A number of its own costs a thread some 50 microseconds, and there may be thousands of them.
+  constexpr uint32_t kNumbersGivenFreely = 64;
+  format::Live& live = *recording.live;
+  int32_t number = adopted_number(live, tid);
+  if (number < 0 && live.thread_count >= kNumbersGivenFreely) {
+    if (Thread* thread = take_over_ended_thread(recording)) return thread;
+  }
+  if (number < 0) number = live.add_thread(*recording.board, tid, format::kMaxThreads, false);
+  if (number < 0) return take_over_ended_thread(recording);
+  Thread* thread = new_thread(recording, number);
+  if (live.is_watched.get()) wake_observer(recording);
+  return thread;
 }
 
 Thread* register_thread(Recording& recording) {
   const Guard guard{recording.threads_lock};
   if (!guard) return nullptr;
   if (!has_exit_key) has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-  const uint32_t count = recording.live->thread_count.get();
   const int32_t tid = syscall(SYS_gettid);
-  Thread* thread = thread_with_tid(recording, tid);
-  if (thread == nullptr || !thread->details->adopted) {
-    thread = count < format::kMaxThreads ? new_thread(recording, count)
-                                         : take_over_ended_thread(recording);
-  }
+  Thread* thread = find_place(recording, tid);
   if (thread == nullptr) return nullptr;
 
-  thread->details->adopted = false;
   thread->gate = kOpen;
   thread->attention = 0;
   thread->place = format::CellKey::of({.thread = thread->details->number}).place;
   thread->extras = thread->details->trace_ring != nullptr ? uint32_t{kTraced} : 0;
-  thread->details->tid = tid;
+  thread->live->tid = tid;
   thread->live->region.set(0);
   thread->live->ended.set(false);
-  reset_paths(thread);
-  if (thread->details->number == count) add_thread(recording, thread);
   if (has_exit_key) pthread_setspecific(exit_key, &exit_key);
-  wake_helper(recording);
   return thread;
 }
 
@@ -139,34 +143,18 @@ Thread* registered_thread() {
 
 void ignore_this_thread() { current_thread = &ignored_thread; }
 
-void heed_this_thread() { current_thread = &unseen_thread; }
-
-bool adopt_thread(Recording& recording, int32_t tid) {
-  const Guard guard{recording.threads_lock};
-  const uint32_t count = recording.live->thread_count.get();
-  if (!guard || thread_with_tid(recording, tid) != nullptr) return false;
-  // The rest is for threads that make calls.
-  Thread* thread = count < format::kMaxThreads / 4 * 3 ? new_thread(recording, count) : nullptr;
-  if (thread == nullptr) {
-    note("the program had too many threads; later ones that made no call were not watched");
-    return false;
-  }
-  thread->details->tid = tid;
-  thread->details->adopted = true;
-  add_thread(recording, thread);
-  return true;
+void close_own_gate() {
+  if (current_thread->details != nullptr) current_thread->gate = kClosed;
+  ignore_this_thread();
 }
 
 void forget_thread_after_fork() {
-  if (current_thread->gate != kIgnored && current_thread != &unseen_thread) {
-    current_thread->gate = kClosed;
-  }
   current_thread = &unseen_thread;
 }
 
 void call_attention(Recording& recording) {
-  for (uint32_t i = 0; i < recording.live->thread_count.acquire(); ++i) {
-    recording.threads[i].load()->attention = 0;
+  for (uint32_t i = 0; i < recording.live->thread_count; ++i) {
+    if (Thread* thread = recording.threads[i]) thread->attention = 0;
   }
 }
 

@@ -1,4 +1,7 @@
 // What is kept of single events: sampled transfers always, and everything with --trace.
+#include "recorder/keep_errno.h"
+#include "recorder/lifecycle.h"
+#include "recorder/link.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -7,21 +10,35 @@ constinit std::atomic<uint32_t> slow::transfer_threshold = UINT32_MAX;
 
 namespace {
 
-void append_to_trace(Thread* thread, const format::TraceEntry& entry) {
+constexpr int32_t kTransfersPerRefill = 10;
+
+/// Waits while the ring is full, and gets its pages on the way through it for the first time.
+[[gnu::noinline]] bool make_room_in_trace(Thread* thread, uint64_t head) {
+  const KeepErrno keep;
   Recording& recording = *thread->details->recording;
   format::LiveThread& live = *thread->live;
-  const uint64_t head = live.trace_head.get();
-  while (head - live.trace_tail.acquire() == format::kTraceRingEntries) {
-    const uint32_t drains_seen = recording.drains;
-    if (head - live.trace_tail.acquire() < format::kTraceRingEntries) break;
-    if (!wait_for_drain(recording, drains_seen)) {
-      count_dropped(1);
-      return;
-    }
+  for (uint32_t answers_seen = recording.live->answers;
+       head - live.trace_tail.acquire() == format::kTraceRingEntries;
+       answers_seen = recording.live->answers) {
+    if (!heed_observer(recording) || !await_answer(recording, answers_seen)) return false;
   }
-  thread->details->trace_ring[head % format::kTraceRingEntries] = entry;
+  const size_t entries = std::min<uint64_t>(head + 1, format::kTraceRingEntries);
+  return recording.live->back(*recording.board, thread->details->trace_ring, live.trace_bytes,
+                              entries * sizeof(format::TraceEntry));
+}
+
+void append_to_trace(Thread* thread, const format::TraceEntry& entry) {
+  format::LiveThread& live = *thread->live;
+  const uint64_t head = live.trace_head.get();
+  const size_t index = head % format::kTraceRingEntries;
+  const bool has_room = head - live.trace_tail.acquire() < format::kTraceRingEntries &&
+                        (index + 1) * sizeof entry <= live.trace_bytes.load(std::memory_order_relaxed);
+  if (!has_room && !make_room_in_trace(thread, head)) return count_dropped(1);
+  thread->details->trace_ring[index] = entry;
   live.trace_head.publish(head + 1);
-  if (head - live.trace_tail.get() == format::kTraceRingEntries / 2) wake_helper(recording);
+  if (head - live.trace_tail.get() == format::kTraceRingEntries / 2) {
+    wake_observer(*thread->details->recording);
+  }
 }
 
 /// Takes one from the allowance. When it runs out, the rate has risen, and fewer are chosen.
@@ -35,6 +52,20 @@ bool may_sample(Recording& recording) {
 
 }  // namespace
 
+void refill_transfer_allowance(Recording& recording) {
+  const int32_t left = recording.transfer_allowance;
+  const int32_t chosen = recording.allowance_given - left;
+  const uint32_t threshold = slow::transfer_threshold;
+  if (chosen > 2 * kTransfersPerRefill) slow::transfer_threshold = threshold / 2;
+  if (chosen < kTransfersPerRefill / 2) slow::transfer_threshold = threshold << 1 | 1;
+  if (chosen == 0) slow::transfer_threshold = threshold << 2 | 3;
+  // A process that makes few calls comes by here seldom.
+  const Time since = ticks() - recording.last_refill.exchange(ticks());
+  const auto refills = static_cast<int32_t>(std::clamp<Time>(since / recording.thresholds.chore_period, 1, 6));
+  recording.transfer_allowance = recording.allowance_given =
+      std::min(std::max(left, 0) + refills * kTransfersPerRefill, 6 * kTransfersPerRefill);
+}
+
 void trace_step(Thread* thread, const format::LiveCell* cell, Time begin, Time end, uint64_t bytes,
                 uint32_t count) {
   format::TraceEntry entry{.cell = static_cast<uint32_t>(cell - thread->cells), .count = count};
@@ -46,7 +77,7 @@ void slow::record_transfer(Thread* thread, const format::Envelope& envelope) {
   if (thread->gate == kClosed) return;
   if ((thread->extras & kTraced) != 0) append_to_trace(thread, {.envelope = envelope});
   if (format::sample_hash(envelope.context, envelope.sequence) > transfer_threshold ||
-      !may_sample(*thread->details->recording)) {
+      !may_sample(*thread->details->recording) || has_backlog()) {
     return;
   }
   const Time begin = ends_polling_loop(thread) ? thread->details->polling.begin : thread->begin;

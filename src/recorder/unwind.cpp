@@ -25,8 +25,7 @@ uintptr_t plain_address(uintptr_t pc) {
 #endif
 }
 
-}  // namespace
-
+/// Whether eight bytes can be read there. A system call.
 bool is_readable(uintptr_t address) {
   // The kernel copies the mask before it finds `how` invalid, and so changes nothing.
   constexpr int kInvalidHow = -1;
@@ -34,11 +33,14 @@ bool is_readable(uintptr_t address) {
          errno == EINVAL;
 }
 
+}  // namespace
+
 [[gnu::no_sanitize_address]] bool Unwinder::load(uintptr_t address, uintptr_t& value) {
   if (address % sizeof value != 0) return false;
-  if (address / kPageBytes != good_page_) {
+  const uintptr_t page = address / kPageBytes;
+  if (page < first_good_page_ || page > last_good_page_) {
     if (!is_readable(address)) return false;
-    good_page_ = address / kPageBytes;
+    if (page == last_good_page_ + 1) last_good_page_ = page;
   }
   value = *reinterpret_cast<const uintptr_t*>(address);
   return true;
@@ -77,7 +79,12 @@ bool Unwinder::step(const FrameRule& rule, Registers& registers) {
 
 [[gnu::noinline, gnu::no_sanitize_address]] Unwinder::Registers Unwinder::own_caller() {
   const auto sp = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
-  good_page_ = sp / kPageBytes;
+  // While the thread stays on one stack, what lay above it there last time still does.
+  const uintptr_t page = sp / kPageBytes;
+  if (page + 1 < first_good_page_ || page > last_good_page_) {
+    first_good_page_ = last_good_page_ = page;
+  }
+  first_good_page_ = std::min(first_good_page_, page);
   return {reinterpret_cast<uintptr_t>(__builtin_return_address(0)), sp,
           *static_cast<const uintptr_t*>(__builtin_frame_address(0)), nullptr};
 }
@@ -117,6 +124,11 @@ Unwound Unwinder::unwind(Recording& recording, Caller caller) {
     if (unwound.path.full() || !step(known.rule, registers)) return unwound;
     unwound.slots.push_back(registers.pc_slot);
   }
+}
+
+format::Frame Unwinder::frame_of(Recording& recording, Caller caller) {
+  const KnownAddress& known = look_up(recording, plain_address(caller.pc));
+  return {known.module, known.offset};
 }
 
 void Unwinder::forget() {

@@ -6,9 +6,6 @@
 
 namespace lagline::recorder {
 
-/// Whether eight bytes can be read there. A system call.
-bool is_readable(uintptr_t address);
-
 struct Unwound {
   format::List<format::Frame, format::kMaxFrames> path;
   /// Where the return addresses lie, from the second frame's on.
@@ -21,6 +18,9 @@ class Unwinder {
   /// The path from `caller`, which is on this thread's stack, outwards. It ends early at code with
   /// no unwind tables, and never faults.
   Unwound unwind(Recording& recording, Caller caller);
+  /// The first frame of that path.
+  format::Frame frame_of(Recording& recording, Caller caller);
+
   /// The callers of the function that calls this.
   size_t list_callers(Recording& recording, std::span<Caller> frames);
   /// Whether the stack shows that the call from `caller` is over. False if the walk ends too early.
@@ -48,8 +48,9 @@ class Unwinder {
   Registers climb(Recording& recording, Registers registers, uintptr_t sp);
   bool load(uintptr_t address, uintptr_t& value);
 
-  /// The last page found readable in this walk.
-  uintptr_t good_page_;
+  /// The pages of the stack in use that were found readable, from the first to the last.
+  uintptr_t first_good_page_;
+  uintptr_t last_good_page_;
   KnownAddress known_[512];
 };
 

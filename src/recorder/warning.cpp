@@ -44,9 +44,12 @@ void remember_standard_error() { fstat(STDERR_FILENO, &first_standard_error); }
 void set_warning(std::string_view text) {
   WarningState expected = kNone;
   if (!warning_state.compare_exchange_strong(expected, kBeingSet)) return;
-  std::snprintf(warning_line, sizeof warning_line,
-                "lagline: %.*s; the program goes on unrecorded\n",
-                static_cast<int>(std::min<size_t>(text.size(), 900)), text.data());
+  // Without printf, which needs much stack.
+  char* end = warning_line;
+  for (const std::string_view part : {std::string_view("lagline: "), std::string_view(text.data(), std::min<size_t>(text.size(), 900)),
+                                      std::string_view("; the program goes on unrecorded\n")}) {
+    end = std::ranges::copy(part, end).out;
+  }
   warning_state = kPending;
 }
 

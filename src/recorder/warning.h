@@ -10,7 +10,7 @@ namespace lagline::recorder {
 void remember_standard_error();
 /// Keeps the first warning. Any thread may call it.
 void set_warning(std::string_view text);
-/// Prints it once. Only the program's threads can: the helper has no standard error.
+/// Prints it once.
 void print_pending_warning();
 
 }  // namespace lagline::recorder

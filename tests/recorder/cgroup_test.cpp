@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "recorder/host_witnesses.h"
+#include "observer/host_witnesses.h"
 
-namespace lagline::recorder {
+namespace lagline::observer {
 namespace {
 
 TEST(Throttling, IsReadFromBothVersionsOfCgroups) {
@@ -13,4 +13,4 @@ TEST(Throttling, IsReadFromBothVersionsOfCgroups) {
 }
 
 }  // namespace
-}  // namespace lagline::recorder
+}  // namespace lagline::observer

@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 
 #include "recorded.h"
-#include "recorder/perf_events.h"
+#include "format/perf_events.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {
@@ -19,11 +19,11 @@ void take_faults(size_t count) {
   }
 }
 
-/// The helper opens a thread's counters a moment after its first call, and before it looks at it.
+/// The observer opens a thread's counters a moment after its first call, and before it looks at it.
 void await_a_look() {
   const format::Live& live = *current_thread->details->recording->live;
   const format::Time called = ticks();
-  while (live.alive_ticks.get() <= called) usleep(10'000);
+  while (live.progress.alive_ticks.get() <= called) usleep(10'000);
 }
 
 Recorded record_uneven_work() {

@@ -70,7 +70,8 @@ TEST(Polls, ALoopThatWasLeftLongAgoIsNoOpenCall) {
     while (current_thread->gate != kPolling) poll_once(false);
     usleep(300'000);
     const Recording& recording = *current_thread->details->recording;
-    for (const uint32_t seen = recording.drains; recording.drains < seen + 2;) usleep(10'000);
+    const std::atomic<uint32_t>& writes = recording.live->answers;
+    for (const uint32_t seen = writes; writes < seen + 2;) usleep(10'000);
   });
   std::vector<uint32_t> open_sites;
   run.file.read(format::Stream::catalog, [&](const format::RawRecord& record) {

@@ -63,7 +63,9 @@ inline Recorded record(const std::function<void()>& body, bool traced = false) {
   const pid_t child = fork();
   if (child == 0) {
     auto& own = const_cast<Settings&>(settings());
-    std::snprintf(own.run, sizeof own.run, "%s", folder.c_str());
+    format::copy_text(folder, own.destination.folder);
+    format::copy_text(format::text_of({.job = folder}), own.destination.manifest);
+    own.observer = LAGLINE_OBSERVER;
     own.traced = traced;
     body();
     // A forked child must ask for its file.
@@ -73,8 +75,9 @@ inline Recorded record(const std::function<void()>& body, bool traced = false) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
-  if (std::filesystem::is_empty(folder)) throw std::runtime_error("nothing was recorded");
-  format::ProcessFile file = format::open_process(*std::filesystem::directory_iterator(folder));
+  const std::vector<std::filesystem::path> files = format::open_run(folder).process_files;
+  if (files.size() != 1) throw std::runtime_error("not one process was recorded");
+  format::ProcessFile file = format::open_process(files[0]);
   std::filesystem::remove_all(folder);
   format::Catalog catalog = format::read_catalog(file);
   EXPECT_TRUE(catalog.end && catalog.end->dropped == 0);

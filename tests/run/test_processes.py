@@ -133,7 +133,7 @@ def test_the_library_exports_only_what_it_intercepts():
     lines = execute("nm", "-D", "--defined-only", GUEST).stdout.splitlines()
     exported = [name for _, kind, name in map(str.split, lines) if kind.isupper() or kind in "ui"]
     intercepted = r"(?i:mpix?_)\w+|kokkosp_\w+|InitializeInjection\w*|cupti\w+|lagline_\w+"
-    from_libc = r"_exit|_Exit|exec[lv]p?e?|dlclose|dlsym|getenv|unshare|setns"
+    from_libc = r"_exit|_Exit|exec[lv]p?e?|dlclose|dlsym|getenv|syscall|prctl|m(un)?lockall"
     threads = (
         r"GOMP_parallel\w*|ompt_start_tool|sem_(timed|clock)?wait|cnd_(timed)?wait|thrd_join"
         r"|pthread_(cond_(timed|clock)?wait|barrier_wait|(timed|clock)?join(_np)?)"

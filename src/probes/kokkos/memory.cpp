@@ -30,6 +30,7 @@ struct SpaceAccount {
   /// The levels since the last flush. The last one takes changes until `level_closes`.
   format::List<MemoryLevel, 16> levels;
   format::Time level_closes;
+  uint64_t written_peak_bytes;
 };
 
 struct ViewAccount {
@@ -48,7 +49,6 @@ struct Books {
   ViewAccount views[kMaxViews + 1];
 };
 
-/// The recorder's helper takes it too, so nothing that may wait for the helper is done under it.
 constinit recorder::Lock books_lock;
 constinit Books* books = nullptr;
 
@@ -152,14 +152,19 @@ void change_books(const SpaceHandle& handle, auto change) {
   const recorder::KeepErrno keep;
   if (!recorder::start()) return;
   bool is_first = false;
+  bool has_grown = false;
   std::string_view oddity;
   if (const recorder::Guard guard{books_lock}) {
     is_first = books == nullptr;
     if (is_first) books = static_cast<Books*>(recorder::reserve(sizeof(Books)));
     SpaceAccount* space = books != nullptr ? account_of_space(space_name(handle)) : nullptr;
     oddity = space != nullptr ? change(*space) : "a Kokkos memory space found no room in the table";
+    // A program that runs out of memory is killed soon after such a step, with no further call.
+    has_grown = space != nullptr && space->record.peak_bytes > space->written_peak_bytes / 8 * 9;
+    if (has_grown) space->written_peak_bytes = space->record.peak_bytes + 8;
   }
-  if (is_first) recorder::at_flush(flush_books);
+  if (is_first) recorder::at_intervals(flush_books);
+  if (has_grown) flush_books();
   if (!oddity.empty()) recorder::note(oddity);
 }
 

@@ -7,7 +7,7 @@
 #include "probes/kokkos/environment.h"
 #include "probes/kokkos/host.h"
 #include "probes/kokkos/probe.h"
-#include "recorder/observer.h"
+#include "recorder/listener.h"
 
 namespace lagline::kokkos {
 namespace {
@@ -63,10 +63,10 @@ void end_mpi_call(const Name& name) {
   }
 }
 
-[[gnu::constructor]] void observe_mpi_calls() {
-  static constexpr recorder::Observer kObserver{begin_mpi_call, end_mpi_call};
+[[gnu::constructor]] void listen_to_mpi_calls() {
+  static constexpr recorder::Listener kListener{begin_mpi_call, end_mpi_call};
   const char* wanted = real_variable(format::kMpiRegionsVariable);
-  if (wanted != nullptr && std::strcmp(wanted, "1") == 0) recorder::set_observer(kObserver);
+  if (wanted != nullptr && std::strcmp(wanted, "1") == 0) recorder::set_listener(kListener);
 }
 
 }  // namespace

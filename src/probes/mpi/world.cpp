@@ -52,7 +52,7 @@ void learn_world() {
   add_predefined_communicators(rank, size);
   world_known.store(true, std::memory_order_release);
   // Else a rank whose host is lost in its first second would not be known as one.
-  recorder::write_now();
+  recorder::write_soon();
 }
 
 void learn_initialized_world() {

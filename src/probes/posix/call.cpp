@@ -17,14 +17,14 @@ bool add_step_within_gap(recorder::Thread* thread, Time end, uint64_t bytes, uin
   }
   const uint32_t from = thread->live->last_site.get();
   const uint64_t place = thread->place;
-  const uint32_t gap_extras = thread->extras & recorder::kWasOffCore;
-  thread->extras &= ~gap_extras;
+  if ((thread->extras & recorder::kUncutGap) == 0) thread->live->uncut_since.set(thread->last_end);
+  thread->extras &= ~recorder::kUncutGap;
   thread->last_end = thread->begin;
   recorder::add_step(thread, format::CellKind::call, thread->path->site, end,
                      {.bytes = bytes, .object = family});
   thread->last_end = end - gap;
   thread->place = place;
-  thread->extras |= gap_extras;
+  thread->extras |= recorder::kUncutGap;
   thread->live->last_site.set(from);
   return true;
 }
@@ -45,18 +45,20 @@ void sample_file(Entry file, int descriptor, std::string_view path, Time end) {
                             .end = end,
                             .weight = std::exchange(local.unsampled, 0),
                             .path = path};
+  const bool has_name = sums_of(file).scope == format::FileScope::single;
   char buffer[kMostPathBytes];
-  if (descriptor >= 0) {
+  // Asking takes system calls, so a file whose name is known is asked about only now and then.
+  constexpr uint32_t kSamplesPerCheck = 256;
+  if (descriptor >= 0 && (!has_name || local.samples++ % kSamplesPerCheck == 0)) {
     uint64_t size_bytes = 0;
     const std::span<char> full = stored_path(descriptor, buffer, size_bytes);
-    // It was closed out of our sight, as by a bare system call, and is something else now.
+    // It was closed out of our sight, as by an instruction, and is something else now.
     if (full.empty()) return forget(descriptor);
     sample.path = {full.data(), full.size()};
   }
-  const bool has_name = sums_of(file).scope == format::FileScope::single;
   const size_t kept = has_name ? 0 : std::min(sample.path.size(), kMostSampledPathBytes);
   sample.path.remove_prefix(sample.path.size() - kept);
-  emit_short(format::Stream::timeline, sample);
+  if (!recorder::has_backlog()) recorder::emit(format::Stream::timeline, sample);
 }
 
 }  // namespace lagline::posix

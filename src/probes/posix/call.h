@@ -27,12 +27,12 @@ bool add_step_within_gap(recorder::Thread* thread, Time end, uint64_t bytes, uin
 
 class Call {
  public:
-  /// What MPI does for MPI-IO goes to the file's sums alone, since its own call is the step. So
-  /// does a call on a thread whose stack is too small to find a call path on. Within any other
+  /// What MPI does for MPI-IO goes to the file's sums alone, since its own call is the step. Within any other
   /// call, as in a signal handler, the call is counted but is no step.
   [[gnu::always_inline]] Call(const recorder::Name& name, Caller caller, bool by_mpi)
-      : name_(name), sums_only_(by_mpi || !recorder::admit(/*free_places=*/UINT32_MAX)) {
+      : name_(name), sums_only_(by_mpi) {
     if (!sums_only_) [[likely]] {
+      recorder::admission = recorder::Admission::admitted;
       thread_ = recorder::enter(name, caller);
     }
     if (thread_ == nullptr) [[unlikely]] {

@@ -108,6 +108,7 @@ std::span<char> stored_path(int descriptor, std::span<char> buffer, uint64_t& si
 }
 
 Entry discover(int descriptor, Caller caller) {
+  if (recorder::start_is_put_off()) return kForeign;
   // The descriptor may still be the program's, as standard error is.
   if (owner_of(caller) != Owner::program) return kForeign;
   const recorder::KeepErrno keep;

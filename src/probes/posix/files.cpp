@@ -26,6 +26,16 @@ uint32_t claim(std::atomic<uint32_t>& count, uint32_t room) {
   return taken < room ? taken : 0;
 }
 
+uint32_t claim_file(State& known, uint32_t room) {
+  const recorder::Recording* recording = recorder::active_recording();
+  format::Live& live = *known.live;
+  for (uint32_t taken = live.file_count; recording != nullptr && taken < room;) {
+    if (!live.back(*recording->board, live.files, live.file_bytes, (taken + 1) * sizeof(FileSums))) break;
+    if (live.file_count.compare_exchange_weak(taken, taken + 1)) return taken;
+  }
+  return 0;
+}
+
 /// The value under `hash`, or else what `make` returns, which is kept unless it is 0.
 template <int kBits>
 uint16_t find_or_make(HashSlots<kBits>& table, uint64_t hash, auto make) {
@@ -61,12 +71,12 @@ uint32_t family_of(State& known, std::string_view path, uint64_t size_bytes) {
 void define_file(State& known, const format::File& file, uint32_t family) {
   known.files[file.id].family = family;
   known.files[file.id].scope = file.scope;
-  emit_short(Stream::catalog, file);
+  recorder::emit(Stream::catalog, file);
 }
 
 Entry find_file(State& known, format::File file, uint32_t family, uint32_t room) {
   return find_or_make(known.file_index, format::hash_text(file.path), [&] {
-    file.id = claim(known.file_count, room);
+    file.id = claim_file(known, room);
     if (file.id != 0) define_file(known, file, family);
     return file.id;
   });
@@ -83,45 +93,19 @@ std::string_view with_digits_masked(std::span<char> path) {
   return {path.data(), length};
 }
 
-/// Returns false if it has not changed.
-bool write_file_total(State& known, uint32_t id) {
-  format::FileTotal total{id, known.files[id].mpi_io};
-  uint64_t calls = 0;
-  for (size_t kind = 0; kind < format::kIoKinds; ++kind) {
-    const LiveAmount& own = known.files[id].own[kind];
-    const LiveAmount& shared = known.files[id].shared[kind];
-    total.amounts.push_back(
-        {own.count + shared.count, own.time + shared.time, own.bytes + shared.bytes});
-    calls += total.amounts[kind].count;
-  }
-  if (calls == known.written_file_calls[id]) return false;
-  known.written_file_calls[id] = calls;
-  emit_short(Stream::catalog, total);
-  return true;
-}
-
-void write_stdio_totals(State& known, uint32_t threads) {
-  for (uint32_t index = 0; index < std::size(known.written_stdio); ++index) {
-    const auto id = static_cast<Id>(kFirstStdio + index);
-    format::StdioTotal total{.id = index + 1,
-                             .name = function_of(id).name.text,
-                             .kind = function_of(id).kind,
-                             .rest = id == Id::of__IO_file_read || id == Id::of__IO_file_write};
-    for (uint32_t thread = 0; thread <= threads; ++thread) {
-      const StdioSums& sums = known.stdio[thread < threads ? thread : format::kMaxThreads][index];
-      total.count += sums.count;
-      total.bytes += sums.bytes;
-    }
-    if (total.count + total.bytes == known.written_stdio[index]) continue;
-    known.written_stdio[index] = total.count + total.bytes;
-    emit_short(Stream::catalog, total);
-  }
-}
-
 }  // namespace
 
 void start_files(State& known) {
-  known.file_count = kOtherFiles + 1;
+  known.live = recorder::active_recording()->live;
+  known.files = known.live->files;
+  known.live->file_count = kOtherFiles + 1;
+  for (size_t index = 0; index < kFunctions - kFirstStdio; ++index) {
+    const auto id = static_cast<Id>(kFirstStdio + index);
+    format::LiveStdioName& name = known.live->stdio_names[index];
+    name.kind = function_of(id).kind;
+    name.rest = id == Id::of__IO_file_read || id == Id::of__IO_file_write;
+    format::copy_text(function_of(id).name.text, name.text);
+  }
   known.family_count = 1;
   known.files[kByName].scope = FileScope::by_name;
   known.files[kOtherFiles].scope = FileScope::rest;
@@ -153,20 +137,6 @@ void add_to_file(Entry entry, IoKind kind, uint64_t bytes, Time time) {
   if (bytes != 0) amount.bytes += bytes;
   amount.time += time;
   ++amount.count;
-}
-
-void write_totals() {
-  constexpr uint32_t kMostFilesASecond = 64;
-  State& known = *state();
-  const recorder::Recording* recording = recorder::active_recording();
-  if (recording == nullptr) return;
-  const uint32_t count = known.file_count;
-  uint32_t allowance = recording->finishing ? count : kMostFilesASecond;
-  for (uint32_t looked = 0; looked < count && allowance > 0; ++looked) {
-    known.next_to_write = (known.next_to_write + 1) % count;
-    if (write_file_total(known, known.next_to_write)) --allowance;
-  }
-  write_stdio_totals(known, recording->live->thread_count.acquire());
 }
 
 }  // namespace lagline::posix

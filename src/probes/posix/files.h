@@ -24,7 +24,7 @@ void add_to_file(Entry entry, IoKind kind, uint64_t bytes, Time time);
                                                     Entry entry, IoKind kind, uint64_t bytes,
                                                     Time time) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
-  const recorder::Thread* owner = sums.owner.load(kRelaxed);
+  const void* owner = sums.owner.load(kRelaxed);
   if (owner != thread) [[unlikely]] {
     if (owner != nullptr || !sums.owner.compare_exchange_strong(owner, thread)) {
       return add_to_file(entry, kind, bytes, time);
@@ -34,17 +34,6 @@ void add_to_file(Entry entry, IoKind kind, uint64_t bytes, Time time);
   amount.bytes.store(amount.bytes.load(kRelaxed) + bytes, kRelaxed);
   amount.time.store(amount.time.load(kRelaxed) + time, kRelaxed);
   amount.count.store(amount.count.load(kRelaxed) + 1, std::memory_order_release);
-}
-
-/// Writes the sums that have changed: all at the end, and before that a bounded number.
-void write_totals();
-
-/// recorder::emit() with a buffer that fits our records and a small stack.
-template <class Record>
-[[gnu::noinline]] void emit_short(format::Stream stream, const Record& record) {
-  uint8_t buffer[kMostPathBytes + 64];
-  format::Encoder encoder(buffer, sizeof buffer);
-  if (encoder.add(record)) recorder::emit_encoded(stream, {encoder.data(), encoder.size()});
 }
 
 }  // namespace lagline::posix

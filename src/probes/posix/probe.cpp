@@ -49,7 +49,7 @@ void start_probe() {
   known.longest_uncut_gap = recorder::ticks_for_ns(kLongestUncutGapNs);
   local.last_cutting_site = 0;
   start_files(known);
-  recorder::at_flush(write_totals);
+  recorder::at_bare_close(forget);
   recorder::at_finish(count_unflushed_streams);
   recorder::at_pause([](bool paused) { state()->paused = paused; });
   known.started = true;
@@ -60,7 +60,11 @@ void start_probe() {
   }
 }
 
-[[gnu::constructor(101)]] void register_probe() { recorder::at_start(start_probe); }
+[[gnu::constructor(101)]] void register_probe() {
+  // A process whose start is put off must hear of the calls that may start it.
+  if (recorder::may_record()) make_state();
+  recorder::at_start(start_probe);
+}
 
 }  // namespace
 
@@ -68,7 +72,7 @@ constinit std::atomic<State*> the_state = nullptr;
 __thread Local local __attribute__((tls_model("initial-exec"))) = {};
 
 bool is_vfork_child() {
-  if (getpid() != local.vfork_parent && getppid() == local.vfork_parent) return true;
+  if (!recorder::is_hands_off() && getpid() != local.vfork_parent && getppid() == local.vfork_parent) return true;
   local.vfork_parent = 0;
   return false;
 }
@@ -120,7 +124,7 @@ Word setting_signal_stack(Id id, const Arguments& given, Caller /*caller*/) {
 
 /// Returns the real vfork. That returns twice, so it must be jumped to with no frame of ours left.
 extern "C" [[gnu::used]] void* lagline_io_before_vfork() {
-  if (state() != nullptr && !in_vfork_child()) local.vfork_parent = getpid();
+  if (state() != nullptr && !recorder::is_hands_off() && !in_vfork_child()) local.vfork_parent = getpid();
   return next<void>(Id::of_vfork);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probes/posix/functions.h"
+#include "recorder/hands_off.h"
 #include "recorder/thread.h"
 
 namespace lagline::posix {
@@ -21,27 +22,9 @@ inline constexpr Entry kOpenedByMpi = 0x8000;
 
 inline constexpr uint32_t kMaxDescriptors = 1 << 20;
 
-struct LiveAmount {
-  std::atomic<uint64_t> count;
-  std::atomic<Time> time;
-  std::atomic<uint64_t> bytes;
-};
-
-struct FileSums {
-  /// The first thread with a step on the file adds to `own`, with no locked instruction.
-  std::atomic<const recorder::Thread*> owner;
-  /// The `object` of its steps.
-  std::atomic<uint32_t> family;
-  std::atomic<format::FileScope> scope;
-  std::atomic<bool> mpi_io;
-  LiveAmount own[format::kIoKinds];
-  LiveAmount shared[format::kIoKinds];
-};
-
-struct StdioSums {
-  std::atomic<uint64_t> count;
-  std::atomic<uint64_t> bytes;
-};
+using format::LiveAmount;
+using FileSums = format::LiveFile;
+static_assert(kFunctions - kFirstStdio <= format::LiveStdio::kMostFunctions);
 
 /// Each slot holds the upper bits of a hash, and a value in the lower 16.
 template <int kBits>
@@ -58,16 +41,18 @@ struct HashSlots {
 
 /// Starts as zeroes, and so again in the child of a fork.
 struct State {
-  /// False in the child of a fork, until that is recorded too.
+  /// False until the process counts its calls.
   std::atomic<bool> started;
   std::atomic<bool> paused;
+  /// Where the sums are, once `started`.
+  format::Live* live;
+  FileSums* files;
   Time sample_period;
   Time quick_call;
   Time longest_uncut_gap;
   /// Grows whenever the working directory may have changed.
   std::atomic<uint32_t> folder_generation;
   std::atomic<uint32_t> highest_descriptor;
-  std::atomic<uint32_t> file_count;
   std::atomic<uint32_t> family_count;
   std::atomic<Time> last_sample;
   std::atomic<Entry> descriptors[kMaxDescriptors];
@@ -75,17 +60,9 @@ struct State {
   HashSlots<14> file_index;
   HashSlots<10> opened_paths;
   HashSlots<9> families;
-  FileSums files[format::kMaxFiles];
-  /// By thread. The last row is shared by the threads that the recorder has not met.
-  StdioSums stdio[format::kMaxThreads + 1][kFunctions - kFirstStdio];
-
-  /// The helper thread's: the counts at the last write, and the file whose turn is next.
-  uint64_t written_file_calls[format::kMaxFiles];
-  uint64_t written_stdio[kFunctions - kFirstStdio];
-  uint32_t next_to_write;
 };
 
-/// Null unless this process, or one that it was forked from, has begun to record its I/O.
+/// Null unless this process records its I/O, or may come to.
 [[gnu::visibility("hidden")]] extern std::atomic<State*> the_state;
 inline State* state() { return the_state.load(std::memory_order_acquire); }
 
@@ -101,6 +78,7 @@ struct Local {
   uint32_t last_cutting_site;
   /// Time in I/O since the last FileSample.
   Time unsampled;
+  uint32_t samples;
 };
 
 extern __thread Local local __attribute__((tls_model("initial-exec")));
@@ -111,11 +89,10 @@ inline bool in_vfork_child() {
   return __builtin_expect(local.vfork_parent != 0, false) && is_vfork_child();
 }
 
-/// Also true on a signal stack, which may be too small to find a call path on, and on the
-/// recorder's threads, whose descriptors are not the program's.
+/// Also true on a signal stack, which may be too small to find a call path on.
 inline bool must_pass(Caller caller) {
-  return caller.sp - local.signal_stack <= local.signal_stack_bytes || in_vfork_child() ||
-         recorder::current_thread->gate == recorder::kIgnored;
+  return caller.sp - local.signal_stack <= local.signal_stack_bytes || recorder::is_hands_off() ||
+         in_vfork_child() || recorder::current_thread->gate == recorder::kIgnored;
 }
 
 }  // namespace lagline::posix

@@ -17,17 +17,16 @@ void count_unflushed_streams();
 [[gnu::always_inline]] inline void count_stdio(Id id, uint64_t calls, uint64_t bytes) {
   constexpr auto kRelaxed = std::memory_order_relaxed;
   State& known = *state();
-  if (known.paused.load(kRelaxed)) return;
+  if (known.paused.load(kRelaxed) || known.live == nullptr) return;
   const recorder::Thread* thread = recorder::current_thread;
   const size_t index = static_cast<size_t>(id) - kFirstStdio;
-  if (thread->details != nullptr) [[likely]] {
-    const size_t number = (thread->place >> format::CellKey::kThreadShift) % format::kMaxThreads;
-    StdioSums& own = known.stdio[number][index];
+  if (thread->live != nullptr) [[likely]] {
+    format::LiveStdio& own = thread->live->stdio[index];
     own.count.store(own.count.load(kRelaxed) + calls, kRelaxed);
     own.bytes.store(own.bytes.load(kRelaxed) + bytes, kRelaxed);
   } else {
-    known.stdio[format::kMaxThreads][index].count.fetch_add(calls, kRelaxed);
-    known.stdio[format::kMaxThreads][index].bytes.fetch_add(bytes, kRelaxed);
+    known.live->stdio[index].count.fetch_add(calls, kRelaxed);
+    known.live->stdio[index].bytes.fetch_add(bytes, kRelaxed);
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "recorder/admission.h"
 #include "recorder/calls.h"
+#include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
 #include "recorder/linkage_versions.h"
 #include "recorder/modules.h"
@@ -94,7 +95,7 @@ bool is_programs_wait(const Name& name, Caller caller) {
 enum class Treatment { passed, kept_for_later, recorded };
 
 [[gnu::noinline]] Treatment judge_thread(const Name& name, Caller caller) {
-  if (!recorder::enabled("threads") || recorder::inside_call()) return Treatment::passed;
+  if (recorder::is_hands_off() || !recorder::enabled("threads") || recorder::inside_call()) return Treatment::passed;
   if (!recorder::admit(is_programs_wait(name, caller) ? kFreePlaces : 0)) {
     return recorder::active_recording() != nullptr ? Treatment::kept_for_later : Treatment::passed;
   }

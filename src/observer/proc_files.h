@@ -1,0 +1,80 @@
+// Reading /proc.
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <memory>
+#include <utility>
+
+#include "format/system_files.h"
+
+namespace lagline::observer {
+
+/// Calls `visit` with each entry of a folder that is a number above 0, while it returns true.
+void for_each_number_in(const char* folder, auto visit) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder), closedir);
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    const auto number = static_cast<int32_t>(format::number_at(entry->d_name));
+    if (number > 0 && !visit(number)) return;
+  }
+}
+
+using ProcPath = format::Text<64>;
+
+inline ProcPath process_file(int32_t pid, const char* name) {
+  return ProcPath("/proc/%d/%s", pid, name);
+}
+
+inline ProcPath task_file(int32_t pid, int32_t tid, const char* name) {
+  return ProcPath("/proc/%d/task/%d/%s", pid, tid, name);
+}
+
+inline format::ProcStat read_task(int32_t pid, int32_t tid, std::span<char> buffer) {
+  return format::ProcStat(format::read_start(task_file(pid, tid, "stat").c_str(), buffer));
+}
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor() { format::close_file(number_); }
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+/// A small file that is read again and again. It stays open while descriptors are plenty: the
+/// processes' files must never lack one.
+class KeptFile {
+ public:
+  KeptFile() = default;
+  explicit KeptFile(const ProcPath& path) : path_(path) {}
+
+  std::string_view read(std::span<char> buffer) {
+    static const rlim_t most_kept = [] {
+      rlimit limit{};
+      getrlimit(RLIMIT_NOFILE, &limit);
+      return limit.rlim_cur / 2;
+    }();
+    if (!file_) file_ = Descriptor(format::open_file(path_.c_str(), O_RDONLY));
+    const std::string_view text = format::read_start(file_.get(), buffer);
+    if (std::cmp_greater(file_.get(), most_kept)) file_ = {};
+    return text;
+  }
+
+ private:
+  ProcPath path_;
+  Descriptor file_;
+};
+
+}  // namespace lagline::observer

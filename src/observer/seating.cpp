@@ -1,0 +1,50 @@
+#include "observer/seating.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "format/clocks.h"
+#include "format/timeline_records.h"
+
+namespace lagline::observer {
+
+Seating::Seating() {
+  sched_getaffinity(0, sizeof allowed_, &allowed_);
+  for (int32_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed_)) cpu_count_ = cpu + 1;
+  }
+}
+
+void Seating::take_seat(std::span<const int32_t> busy_cpus) {
+  constexpr int64_t kBusyForNs = 5 * format::kSliceNs;
+  const int64_t now_ns = format::monotonic_ns();
+  std::vector<int32_t> choices;
+  for (const int32_t cpu : busy_cpus) {
+    if (cpu >= CPU_SETSIZE) continue;
+    busy_until_ns_[cpu] = now_ns + kBusyForNs;
+    cpu_count_ = std::max(cpu_count_.load(), cpu + 1);
+    choices.push_back(cpu);
+  }
+  cpu_set_t seats = allowed_;
+  for (int32_t cpu = 0; cpu < cpu_count_; ++cpu) {
+    if (busy_until_ns_[cpu] <= now_ns) continue;
+    CPU_CLR(cpu, &seats);
+    if (busy_cpus.empty()) choices.push_back(cpu);
+  }
+  // Moving costs as much as a look, so a thread stays for a second.
+  if (CPU_COUNT(&seats) == 0 && !choices.empty()) {
+    CPU_SET(choices[now_ns / 1'000'000'000 % choices.size()], &seats);
+  }
+  thread_local cpu_set_t taken{};
+  if (CPU_COUNT(&seats) > 0 && !CPU_EQUAL(&seats, &taken)) {
+    taken = seats;
+    sched_setaffinity(0, sizeof seats, &seats);
+  }
+}
+
+int64_t time_to_next_look_ns() {
+  const int64_t soonest_ns = format::clock_ns(CLOCK_REALTIME) + format::kSliceNs / 2;
+  return format::kSliceNs * 3 / 2 - soonest_ns % format::kSliceNs;
+}
+
+}  // namespace lagline::observer

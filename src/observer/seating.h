@@ -1,0 +1,34 @@
+// On which CPUs the observer's threads run.
+//
+// They keep to the CPUs that the job leaves idle. Where there is none, each runs on a CPU of the
+// process that it watches, and all at the same moment: ranks that wait for each other then lose one
+// look together, where they would lose every look in turn.
+#pragma once
+
+#include <sched.h>
+
+#include <array>
+#include <atomic>
+#include <span>
+
+namespace lagline::observer {
+
+class Seating {
+ public:
+  Seating();
+
+  /// Notes which CPUs one process keeps busy, and moves the calling thread. A thread that watches
+  /// no process, and so gives none, visits the busy ones in turn.
+  void take_seat(std::span<const int32_t> busy_cpus);
+
+ private:
+  /// Those that the observer was started with. It takes no others, but for the job's own.
+  cpu_set_t allowed_{};
+  std::array<std::atomic<int64_t>, CPU_SETSIZE> busy_until_ns_{};
+  std::atomic<int32_t> cpu_count_ = 0;
+};
+
+/// How long until the next tenth of a second by the wall clock, at which all hosts look.
+int64_t time_to_next_look_ns();
+
+}  // namespace lagline::observer

@@ -1,0 +1,51 @@
+// Watches the threads of one process: those that make calls, and the busy ones that make none.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "observer/watched_thread.h"
+
+namespace lagline::observer {
+
+class ThreadWatch {
+ public:
+  /// Says in the catalog which witnesses there are.
+  explicit ThreadWatch(Surroundings around);
+
+  /// Starts watching the threads that have appeared, and lets go of those that have ended.
+  void follow_threads();
+  /// Reads every thread's ring, up to `until`.
+  void follow_steps(Time until, bool is_last);
+  /// Adds one thread's samples and, if the process can still be read, its witness.
+  void look_at(uint32_t number, bool is_readable);
+  /// Gives numbers to busy threads that have none, if the process has used CPU time out of sight.
+  void search();
+
+  /// The CPUs that its threads kept busy.
+  std::vector<int32_t> busy_cpus() const;
+
+ private:
+  struct Slot {
+    /// The latest thread that had this number, also once that is no longer watched.
+    int32_t tid = 0;
+    std::unique_ptr<WatchedThread> thread;
+  };
+
+  void watch(uint32_t number, int32_t tid);
+  void let_go(uint32_t number);
+  void report_ring(const WatchedThread& thread, uint32_t number);
+  bool has_number(int32_t tid, uint32_t from = 0) const;
+
+  Surroundings around_;
+  std::vector<Slot> slots_;
+  bool reported_ring_ = false;
+  bool reported_ring_problem_ = false;
+  bool reported_too_many_ = false;
+  /// The CPU time of threads that are no longer watched, and the least that was ever out of sight.
+  int64_t former_cpu_ns_ = 0;
+  int64_t unseen_ns_ = 0;
+  int64_t next_search_ns_ = 0;
+};
+
+}  // namespace lagline::observer

@@ -1,0 +1,186 @@
+#include "observer/watched_thread.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "format/hash.h"
+
+namespace lagline::observer {
+namespace {
+
+using format::Stream;
+
+/// Changes when a thread is bound or renamed, as runtimes do some time after its start.
+uint64_t description_hash(int32_t tid, std::string_view name) {
+  char mask[512];
+  const long bytes = syscall(SYS_sched_getaffinity, tid, sizeof mask, mask);
+  return format::hash_text({mask, static_cast<size_t>(std::max(bytes, 0L))}, format::hash_text(name));
+}
+
+}  // namespace
+
+WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid, bool is_first)
+    : around_(around),
+      number_(number),
+      tid_(tid),
+      stat_(task_file(around.live.process.pid, tid, "stat")),
+      schedstat_(task_file(around.live.process.pid, tid, "schedstat")),
+      finder_(around.live, number),
+      samples_since_(around.clock.ticks()) {
+  const format::Live& live = around.live;
+  const int64_t period_ns = sample_period_ns(live.wishes, number);
+  if (live.wishes.enabled("switches")) switch_error_ = ring_.open(live.process.pid, tid, true, period_ns);
+  if (!ring_.is_open() && period_ns != 0) sample_error_ = ring_.open(live.process.pid, tid, false, period_ns);
+  ask_for_marks();
+  // Each takes four descriptors.
+  constexpr uint32_t kMostCountedThreads = 64;
+  if (live.uses_pmu.get() && number < kMostCountedThreads) {
+    const char* problem = pmu_.open(live.wishes, tid);
+    if (number == 0) around.scribe.set_source("pmu", problem == nullptr, problem != nullptr ? problem : "");
+  }
+  read_totals(last_);
+  if (is_first) {
+    const Time first_begin = live.threads[number].first_begin.get();
+    defined_start_ = first_begin != 0 ? std::min(first_begin, last_.time.ticks) : last_.time.ticks;
+    define();
+  }
+}
+
+void WatchedThread::ask_for_marks() {
+  format::Live& live = around_.live;
+  format::LiveThread& state = live.threads[number_];
+  if (state.has_marks.get() || state.adopted || !ring_.is_open() || number_ >= live.mark_rings) return;
+  if (live.back(around_.board, live.marks_of(number_), mark_bytes_,
+                format::Mark::kPerRing * sizeof(format::Mark))) {
+    state.has_marks.publish(true);
+  }
+}
+
+void WatchedThread::define() {
+  char buffer[8192];
+  const std::string_view status =
+      format::read_start(task_file(around_.live.process.pid, tid_, "status").c_str(), buffer);
+  around_.scribe.add(
+      Stream::catalog,
+      format::Thread{number_, tid_, defined_start_, format::before(format::after(status, "Name:\t"), '\n'),
+                     format::before(format::after(status, "Cpus_allowed_list:\t"), '\n')});
+}
+
+void WatchedThread::follow_steps(Time until, bool is_last) {
+  const Progress progress(around_.live, number_, std::min(around_.clock.ticks(), until));
+  ring_.read(around_.clock, finder_.pending());
+  std::erase_if(finder_.pending(), [&](const Happening& each) { return each.time > until; });
+  finder_.place(progress, around_.clock, is_last, samples_);
+  samples_until_ = progress.time;
+}
+
+void WatchedThread::add_samples() {
+  std::ranges::sort(samples_, {}, &FoundSample::time);
+  around_.sampler.add(number_, std::exchange(samples_since_, samples_until_), samples_until_, samples_);
+  samples_.clear();
+}
+
+bool WatchedThread::read_totals(Totals& totals) {
+  // So that a switch since the last reading of the ring does not count as still going on.
+  ring_.read(around_.clock, finder_.pending());
+  totals.time = around_.clock.read();
+  totals.switches = ring_.totals(perf_clock_ns());
+  const format::LiveThread& state = around_.live.threads[number_];
+  totals.probes = state.probes.acquire();
+  totals.probe_time = state.probe_time.get();
+  totals.steal = around_.steal.read();
+
+  char buffer[1024];
+  const std::string_view scheduler = around_.has_schedstat ? schedstat_.read(buffer) : "";
+  totals.cpu_ns = format::number_at(scheduler, 0);
+  totals.run_delay_ns = format::number_at(scheduler, 1);
+  totals.dispatches = format::number_at(scheduler, 2);
+  const format::ProcStat stat(stat_.read(buffer));
+  const int64_t ns_per_jiffy = 1'000'000'000 / sysconf(_SC_CLK_TCK);
+  if (!around_.has_schedstat) totals.cpu_ns = stat.cpu_jiffies() * ns_per_jiffy;
+  totals.system_ns = stat.system_jiffies() * ns_per_jiffy;
+  totals.minor_faults = stat.minor_faults();
+  totals.major_faults = stat.major_faults();
+  totals.cpu = stat.cpu();
+  totals.description = description_hash(tid_, stat.name());
+  return stat.valid() && stat.state() != 'Z' && stat.state() != 'X' &&
+         (!around_.has_schedstat || !scheduler.empty());
+}
+
+void WatchedThread::split_off_core(const Totals& now, bool is_timed, format::Witness& witness) const {
+  const int64_t window_ns = now.time.monotonic_ns - last_.time.monotonic_ns;
+  const int64_t run_delay_ns = now.run_delay_ns - last_.run_delay_ns;
+  if (is_timed) {
+    const SwitchTotals& from = last_.switches;
+    const SwitchTotals& to = now.switches;
+    witness.preemptions = to.preemptions - from.preemptions;
+    witness.blocks = to.blocks - from.blocks;
+    witness.preempted_ns = std::max<int64_t>(to.preempted_ns - from.preempted_ns, 0);
+    witness.blocked_ns = std::max<int64_t>(to.blocked_ns - from.blocked_ns, 0);
+    // A sleep ends when the thread is woken, not when it gets a core; the scheduler knows the rest.
+    const int64_t ended_ns = witness.preempted_ns - to.open_preempted_ns + from.open_preempted_ns;
+    const int64_t woken_ns = std::clamp<int64_t>(run_delay_ns - ended_ns, 0, witness.blocked_ns);
+    witness.preempted_ns += woken_ns;
+    witness.blocked_ns -= woken_ns;
+  } else {
+    witness.preemptions = now.dispatches - last_.dispatches;
+    witness.preempted_ns = std::clamp<int64_t>(run_delay_ns, 0, window_ns);
+    // The scheduler adds a wait when it ends and CPU time at its tick, so a few milliseconds of
+    // either may be the next look's.
+    constexpr int64_t kLagNs = 8'000'000;
+    const int64_t rest_ns = window_ns - witness.cpu_ns - witness.preempted_ns;
+    const bool may_lag = witness.preempted_ns > kLagNs || witness.preemptions <= 1;
+    witness.blocked_ns = rest_ns > (may_lag ? kLagNs : 0) ? std::min(rest_ns, window_ns) : 0;
+  }
+}
+
+void WatchedThread::ask_host(const Totals& now, bool is_timed, format::Witness& witness) {
+  constexpr int64_t kNoticeableNs = 2'000'000;
+  const int64_t window_ns = now.time.monotonic_ns - last_.time.monotonic_ns;
+  witness.steal_ns = StealWitness::stolen_ns(*last_.steal, *now.steal, now.cpu, window_ns);
+  // Most kernels leave stolen time out of a thread's CPU time.
+  if (!is_timed) witness.blocked_ns -= std::min(witness.blocked_ns, witness.steal_ns);
+  if (around_.has_throttle && witness.preempted_ns > kNoticeableNs) {
+    if (around_.throttled_ns < 0) around_.throttled_ns = around_.throttle.look();
+    witness.throttled_ns = around_.throttled_ns;
+  }
+  if (witness.preempted_ns - witness.throttled_ns > std::max(window_ns / 10, kNoticeableNs)) {
+    around_.competitor = around_.competitors.look(now.cpu, around_.live.process.pid, around_.competitor);
+    witness.competitor_pid = around_.competitor.pid;
+    witness.competitor = around_.competitor.name;
+  }
+}
+
+bool WatchedThread::add_witness() {
+  Totals now;
+  busy_cpu_ = -1;
+  if (!read_totals(now)) return false;
+  const format::LiveThread& state = around_.live.threads[number_];
+  const bool is_timed = ring_.has_switches() && now.switches.overruns == last_.switches.overruns;
+  format::Witness witness{
+      .thread = number_,
+      .begin = last_.time.ticks,
+      .end = now.time.ticks,
+      .exact = is_timed && (state.has_marks.get() || state.adopted),
+      .cpu = now.cpu,
+      .probes = static_cast<uint32_t>(now.probes - last_.probes),
+      .minor_faults = static_cast<uint32_t>(now.minor_faults - last_.minor_faults),
+      .major_faults = static_cast<uint32_t>(now.major_faults - last_.major_faults)};
+  witness.cpu_ns = now.cpu_ns - last_.cpu_ns;
+  witness.system_ns = now.system_ns - last_.system_ns;
+  pmu_.look(witness);
+  if (witness.probes > 0) {
+    witness.probe_milli = (now.probe_time - last_.probe_time) * 1000 / witness.probes;
+  }
+  if (is_timed || around_.has_schedstat) split_off_core(now, is_timed, witness);
+  ask_host(now, is_timed, witness);
+  around_.scribe.add(Stream::timeline, witness);
+  if (now.description != last_.description && defined_start_ != 0) define();
+  if (4 * witness.cpu_ns > now.time.monotonic_ns - last_.time.monotonic_ns) busy_cpu_ = now.cpu;
+  last_ = now;
+  return true;
+}
+
+}  // namespace lagline::observer
