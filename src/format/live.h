@@ -16,6 +16,7 @@
 #include "format/board.h"
 #include "format/launcher.h"
 #include "format/live_cells.h"
+#include "format/live_gpus.h"
 #include "format/trace.h"
 
 namespace lagline::format {
@@ -126,6 +127,7 @@ struct LiveHead {
   Shared<int64_t> own_monotonic_ns;
   /// The CPU time that starting took.
   Shared<int64_t> start_cost_ns;
+  LiveGpus gpus;
 
   // ---- From the observer ----
   Shared<bool> is_watched;

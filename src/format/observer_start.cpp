@@ -34,7 +34,9 @@ struct Start {
 void copy_environment(Start& start) {
   size_t count = 0;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("LAGLINE_") && count + 1 < kMostVariables) {
+    const std::string_view text = *entry;
+    if ((!text.starts_with("LAGLINE_") || text.starts_with("LAGLINE_NVML=")) &&
+        count + 1 < kMostVariables) {
       start.environment[count++] = *entry;
     }
   }

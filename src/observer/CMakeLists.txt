@@ -2,6 +2,7 @@ lagline_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(lagline_observing STATIC ${sources})
 target_link_libraries(lagline_observing PUBLIC lagline_format_alone Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(lagline_observing PRIVATE lagline_nvidia)
 
 # It runs wherever the injected library does, as in a container, and so needs only libc too.
 find_library(LAGLINE_OBSERVER_ZSTD NAMES libzstd.a zstd HINTS ${zstd_LIBRARY_DIRS} REQUIRED)

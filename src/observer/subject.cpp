@@ -190,6 +190,7 @@ void Subject::look(bool is_running, bool is_last) {
     live_.progress.alive_monotonic_ns.set(now.monotonic_ns);
     live_.progress.alive_ticks.set(now.ticks);
   }
+  gpus_.look(live_, threads_ ? pid_ : 0, clock_, *scribe_, is_last);
   ++looks_;
 }
 

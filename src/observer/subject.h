@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 
+#include "observer/gpu_watch.h"
 #include "observer/process_handle.h"
 #include "observer/seating.h"
 #include "observer/slicer.h"
@@ -91,6 +92,7 @@ class Subject {
   /// Absent if the process cannot be looked at.
   std::optional<ThreadWatch> threads_;
   ProcessCounters counters_;
+  GpuWatch gpus_;
 
   bool has_file_ = false;
   uint64_t file_bytes_ = 0;

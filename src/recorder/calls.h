@@ -242,6 +242,10 @@ void add_waited(int32_t peer, Time time);
 /// Counts something that is no step: a call inside another call, or a range that does not nest.
 void add_counted(const Name& name, uint64_t bytes = 0, Time time = 0);
 
+/// Runs `alarm` as this thread, which must be recorded, begins its next step. It returns a time,
+/// and runs again at the first step after that or sooner.
+void set_alarm(Time (*alarm)(const Thread& thread));
+
 /// Fills `frames` with this thread's callers, innermost first, and returns how many. Slow: it is
 /// for a probe whose callback lies some frames below the program's call, to learn how many.
 size_t unwind(std::span<Caller> frames);

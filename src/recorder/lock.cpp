@@ -25,11 +25,6 @@ void wait_while(std::atomic<uint32_t>& word, uint32_t value, int64_t timeout_ns)
   syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, &timeout);
 }
 
-void pause_for(int64_t ns) {
-  std::atomic<uint32_t> never{0};
-  wait_while(never, 0, ns);
-}
-
 void wake_all(std::atomic<uint32_t>& word) {
   const KeepErrno keep;
   syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);

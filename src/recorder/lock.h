@@ -41,7 +41,6 @@ class Guard {
 
 /// Sleeps while `word` holds `value`, for at most `timeout_ns`. Not a cancellation point.
 void wait_while(std::atomic<uint32_t>& word, uint32_t value, int64_t timeout_ns);
-void pause_for(int64_t ns);
 void wake_all(std::atomic<uint32_t>& word);
 
 }  // namespace lagline::recorder

@@ -123,7 +123,4 @@ void at_bare_close(void (*hook)(int descriptor));
 void* reserve(size_t bytes);
 void release(void* memory, size_t bytes);
 
-/// Starts a detached thread that gets no signals and whose calls are not recorded.
-bool start_own_thread(void (*body)());
-
 }  // namespace lagline::recorder

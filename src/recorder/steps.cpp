@@ -141,12 +141,18 @@ Thread* slow::open_gate(Caller caller, Domain domain) {
   }
 }
 
+void set_alarm(Time (*alarm)(const Thread& thread)) {
+  current_thread->details->alarm = alarm;
+  current_thread->attention = 0;
+}
+
 bool slow::attend(Thread* thread) {
   ThreadDetails& details = *thread->details;
   Recording& recording = *details.recording;
   if (thread->begin >= details.next_probe) run_speed_probe(thread);
   // Set first: a request from another thread after this store is not lost.
-  thread->attention = details.next_probe;
+  thread->attention =
+      std::min(details.next_probe, details.alarm != nullptr ? details.alarm(*thread) : INT64_MAX);
 
   if (!heed_observer(recording)) {
     thread->gate = kClosed;

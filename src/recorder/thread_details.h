@@ -63,6 +63,8 @@ struct ThreadDetails {
   const Name* told_call;
 
   Time next_probe;
+  /// See set_alarm().
+  Time (*alarm)(const Thread& thread);
   format::TraceEntry* trace_ring;
   StepCounters counters;
   PollingLoop polling;

@@ -1,4 +1,4 @@
-add_library(cuda_double SHARED double/tracing.cpp double/queries.cpp)
+add_library(cuda_double SHARED double/tracing.cpp double/queries.cpp double/world.cpp)
 add_executable(cuda_script double/script.cpp double/tool.cpp)
 # The probe knows CUPTI by the start of its file's name.
 set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cupti_double)

@@ -24,7 +24,7 @@ def double(settings=""):
 
 def record_script(run, script, settings="", flags=(), env=None):
     """Records a script of the test double's program, which must run to its end."""
-    env = {**double(settings), **(env or {})}
+    env = {**double(settings), "DOUBLE_WORLD": f"{run}.world", **(env or {})}
     result, document = record(run, SCRIPT, *script.split(), flags=flags, env=env)
     assert result.stdout == ("" if "_exit" in script else "done\n")
     return document

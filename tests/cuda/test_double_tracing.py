@@ -55,6 +55,33 @@ def test_idle_time_goes_to_what_the_host_was_doing(tmp_path):
     assert 0.3 < most["time_s"] <= 1.001 * device["starved_s"]
 
 
+def test_the_host_is_told_apart_in_and_after_its_calls(tmp_path):
+    # Device 0 starves while the host waits for device 1, and again while it sleeps.
+    step = "launch k 1 1 device 1 launch long 100000 1 sync device 0 sleep-ms 50"
+    document = record_script(tmp_path / "run", f"repeat 10 {step} end launch k 1 1 sync")
+    rows = document["devices"][0]["host_while_starved"]
+    times = {(row["call"], row["after"]): row["time_s"] for row in rows}
+    assert times["cuCtxSynchronize", None] > 0.9 and times[None, "cuCtxSynchronize"] > 0.4
+    assert sum(row["samples"] for row in rows) == pytest.approx(
+        100 * document["devices"][0]["starved_s"], rel=0.15
+    )
+
+
+def test_the_process_gains_no_thread_but_cuptis(tmp_path):
+    script = "work k 100 sleep-ms 300 work k 100 threads"
+    result, document = record(tmp_path / "run", SCRIPT, *script.split(), env=double())
+    assert result.stdout.split() == ["cuda_script", "cupti", "done"]
+    assert source_of(document, "gpu-witness")["active"]
+    assert document["devices"][0]["peak_memory_bytes"] == 1 << 30
+
+
+def test_a_stuck_nvml_holds_nothing_up(tmp_path):
+    document = record_script(tmp_path / "run", f"{STEPS} sleep-ms 3000", "nvml-hangs=1")
+    assert document["complete"] and counts_of(document)["plain"] == (30, 0)
+    source = source_of(document, "gpu-witness")
+    assert not source["active"] and "did not answer" in source["reason"]
+
+
 def steps_with(world):
     steps = "repeat {} repeat 50 launch k 2000 1 end sync end"
     return (
@@ -213,10 +240,12 @@ def test_unmatched_pop(tmp_path):
 def test_a_gpu_that_is_slow_all_along(tmp_path):
     def rank(number, world, nccl_us):
         steps = f"repeat 300 launch k 2000 1 all-reduce 1 8 {nccl_us} sync end"
-        return f"RANK={number} WORLD_SIZE=2 {SCRIPT} world {world} {steps}"
+        return f"RANK={number} WORLD_SIZE=2 {SCRIPT} device {number} world {world} {steps}"
 
     both = f"{rank(0, '100 1980 0 -1', 1000)} & {rank(1, '150 1320 4 -1', 10)}; wait"
-    _, document = record(tmp_path / "run", "sh", "-c", both, env=double())
+    _, document = record(
+        tmp_path / "run", "sh", "-c", both, env={**double(), "DOUBLE_WORLD": tmp_path / "world"}
+    )
     (finding,) = findings_of(document, "slow-gpu")
     slow = max((0, 1), key=lambda number: calls_of(document, number, "cuda")["k"]["time_s"])
     assert finding["ranks"] == [slow] and "throttled" in finding["evidence"]

@@ -15,7 +15,7 @@ from gpu_support import (
     needs_torch,
     program,
 )
-from support import execute, lagline, mpirun, record
+from support import execute, lagline, mpirun, record, source_of
 
 pytestmark = needs_gpu
 
@@ -126,6 +126,20 @@ def test_launch_bound_counts_stay_exact(tmp_path, flags):
     kernel = kernel_of(document, "iterate")
     assert document["complete"] and kernel["count"] == 600001
     assert kernel["untimed"] == 0 or not flags
+
+
+def test_the_gpu_is_witnessed_with_no_thread_of_ours(tmp_path):
+    workload = (
+        f"{program('workload')} steady 9000 20000 10 1000 & sleep 2; cat /proc/$!/task/*/comm"
+    )
+    result, document = record(tmp_path / "run", "sh", "-c", f"{workload}; wait")
+    assert "workload" in result.stdout and "lagline" not in result.stdout
+    assert source_of(document, "gpu-witness")["active"]
+    (device,) = document["devices"]
+    assert device["peak_memory_bytes"] > MIB
+    assert device["host_while_starved"][0]["label"] == "prepare"
+    samples = sum(row["samples"] for row in device["host_while_starved"])
+    assert samples == pytest.approx(100 * device["starved_s"], rel=0.25)
 
 
 @pytest.mark.skipif(not shutil.which("mpicxx"), reason="needs Open MPI")

@@ -1,15 +1,16 @@
 #include "probes/cuda/host_samples.h"
 
+#include "format/hash.h"
 #include "probes/cuda/bounded_table.h"
-#include "recorder/standing.h"
 
 namespace lagline::cuda {
 namespace {
 
 constexpr uint32_t kWatchedThreads = 32;
+constexpr int64_t kMeanSampleGapNs = 10'000'000;
 /// About 80 s.
 constexpr uint64_t kSamplesKept = 8192;
-/// The sampler may be overwriting the oldest.
+/// The thread may be overwriting the oldest.
 constexpr uint64_t kSamplesReadable = kSamplesKept - 256;
 constexpr uint32_t kIdlePlaces = 2048;
 
@@ -23,6 +24,8 @@ struct HostSample {
 struct WatchedThread {
   std::atomic<const recorder::Thread*> thread;
   std::atomic<uint64_t> count;
+  /// Only for the thread itself.
+  Time next_sample;
   HostSample samples[kSamplesKept];
 
   HostSample& at(uint64_t position) { return samples[position % kSamplesKept]; }
@@ -41,6 +44,28 @@ void add_idle_samples(uint32_t device, const HostSample& sample, uint64_t weight
   }
 }
 
+/// Returns when the next sample is due.
+Time take_due_samples(const recorder::Thread& thread) {
+  WatchedThread& watched =
+      *std::find_if(watched_threads, watched_threads + kWatchedThreads,
+                    [&](const WatchedThread& each) { return each.thread == &thread; });
+  const Time mean_gap = recorder::ticks_for_ns(kMeanSampleGapNs);
+  Time& due = watched.next_sample;
+  // More would only overwrite each other.
+  due = std::max<Time>(due, thread.begin - kSamplesKept * mean_gap);
+  uint64_t count = watched.count.load(std::memory_order_relaxed);
+  while (due <= thread.begin) {
+    watched.at(count) = {.time = due,
+                         .site = static_cast<uint16_t>(thread.live->last_site.get()),
+                         .region = static_cast<uint16_t>(recorder::region_of(thread.place)),
+                         .in_call = due < thread.last_end};
+    watched.count.store(++count, std::memory_order_release);
+    // Uneven, so that the samples do not fall into step with the program's loop.
+    due += mean_gap / 2 + static_cast<Time>(format::mix(count, due) >> 20) % mean_gap;
+  }
+  return due;
+}
+
 }  // namespace
 
 bool reserve_host_samples() {
@@ -53,29 +78,14 @@ uint8_t watch_this_thread() {
   if (thread->live == nullptr) return kUnwatchedThread;
   for (uint32_t i = 0; i < kWatchedThreads; ++i) {
     const recorder::Thread* holder = watched_threads[i].thread.load(std::memory_order_relaxed);
-    if (holder == thread ||
-        (holder == nullptr && watched_threads[i].thread.compare_exchange_strong(holder, thread))) {
+    if (holder == thread) return i + 1;
+    if (holder == nullptr && watched_threads[i].thread.compare_exchange_strong(holder, thread)) {
+      watched_threads[i].next_sample = recorder::ticks();
+      recorder::set_alarm(take_due_samples);
       return i + 1;
     }
   }
   return kUnwatchedThread;
-}
-
-void sample_host_threads(Time now) {
-  for (WatchedThread& watched : std::span(watched_threads, kWatchedThreads)) {
-    const recorder::Thread* thread = watched.thread.load(std::memory_order_acquire);
-    if (thread == nullptr) return;
-    const format::LiveThread* live = __atomic_load_n(&thread->live, __ATOMIC_RELAXED);
-    if (live == nullptr) continue;
-    const recorder::Standing standing = recorder::standing_of(*live);
-    const uint64_t place = __atomic_load_n(&thread->place, __ATOMIC_RELAXED);
-    const uint64_t count = watched.count.load(std::memory_order_relaxed);
-    watched.at(count) = {.time = now,
-                         .site = static_cast<uint16_t>(standing.site),
-                         .region = static_cast<uint16_t>(recorder::region_of(place)),
-                         .in_call = standing.in_call};
-    watched.count.store(count + 1, std::memory_order_release);
-  }
 }
 
 void credit_idle_time(uint32_t device, uint8_t host_thread, Time begin, Time end) {

@@ -1,5 +1,8 @@
 // What the host was doing while a GPU waited for it. That a GPU was idle is learnt only later, so
 // the threads that launch are sampled all the time, and the samples that fall in a gap are kept.
+//
+// Each thread samples itself. Its first step after a sample's moment can tell where it stood then:
+// in its last call if that ended later, and otherwise after it.
 #pragma once
 
 #include "probes/cuda/probe.h"
@@ -11,8 +14,6 @@ inline constexpr uint8_t kUnwatchedThread = 0;
 bool reserve_host_samples();
 /// The calling thread's number among those that are sampled, or kUnwatchedThread.
 uint8_t watch_this_thread();
-/// For the probe's own thread.
-void sample_host_threads(Time now);
 
 // The timeline calls these, under its lock.
 

@@ -17,6 +17,7 @@
 #include "probes/cuda/tool_entries.h"
 #include "probes/cuda/upkeep.h"
 #include "probes/cuda/window.h"
+#include "recorder/hands_off.h"
 
 namespace lagline::cuda {
 
@@ -25,8 +26,6 @@ nvidia::Cupti cupti;
 
 namespace {
 
-constexpr int64_t kMeanSleepNs = 10'000'000;
-constexpr int64_t kWitnessEveryMs = 100;
 /// Counters have to wait for the kernels that are still queued; the flush alone does not.
 constexpr int64_t kExitWaitMs = 10'000;
 constexpr int64_t kExitWaitWithCountersMs = 60'000;
@@ -37,21 +36,6 @@ pid_t probed_pid;
 Lock caveat_lock;
 format::List<const char*, 8> caveats;
 
-void run_own_thread() {
-  uint64_t random = recorder::ticks();
-  Time next_witness = 0;
-  while (running) {
-    random = random * 6364136223846793005 + 1442695040888963407;
-    // Uneven, so that the samples do not fall into step with the program's loop.
-    recorder::pause_for(kMeanSleepNs / 2 + (random >> 20) % kMeanSleepNs);
-    const Time now = recorder::ticks();
-    sample_host_threads(now);
-    if (now < next_witness || !running) continue;
-    next_witness = now + ticks_for_ms(kWitnessEveryMs);
-    witness_devices();
-  }
-}
-
 void ask_for_the_rest() {
   write_counters(true);
   stop_using_cupti();
@@ -60,7 +44,7 @@ void ask_for_the_rest() {
 
 void finish_at_exit() {
   const KeepErrno kept;
-  if (getpid() != probed_pid || !running.exchange(false)) return;
+  if (recorder::is_hands_off() || getpid() != probed_pid || !running.exchange(false)) return;
   stop_taking_submissions();
   const OwnCalls own;
   const Unrecorded unrecorded;
@@ -93,7 +77,6 @@ Problem attach_probe() {
   probed_pid = getpid();
   running = true;
   start_process_record();
-  recorder::start_own_thread(run_own_thread);
   renew_exit_handler();
   recorder::at_pause(follow_pause);
   return {};

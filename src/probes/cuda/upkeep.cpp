@@ -11,6 +11,7 @@
 #include "probes/cuda/submissions.h"
 #include "probes/cuda/timeline.h"
 #include "probes/cuda/timing.h"
+#include "recorder/hands_off.h"
 
 namespace lagline::cuda {
 namespace {
@@ -64,7 +65,7 @@ void tend(Time now) {
     judge_load(now);
     touch_log_ahead();
   }
-  if (totals_turns.has_one(now)) {
+  if (totals_turns.has_one(now) && !recorder::has_backlog()) {
     totals_turns.take(now, ticks_for_ms(kTotalsEveryMs));
     write_catalog(kTotalsEachTime);
     write_counters(false);
@@ -74,13 +75,15 @@ void tend(Time now) {
 
 }  // namespace
 
-void tend_after_buffer() { tend(recorder::ticks()); }
+void tend_after_buffer() {
+  if (!recorder::is_hands_off()) tend(recorder::ticks());
+}
 
 void tend_after_call(Time now, bool waited) {
   const bool ends_burst =
       waited && flush_turns.has_one(now) && submission_count() != submissions_flushed;
   if (!ends_burst && now < flush_due.load(std::memory_order_relaxed)) return;
-  if (capture_under_way()) return;
+  if (capture_under_way() || recorder::is_hands_off()) return;
   const OwnCalls own;
   const Unrecorded unrecorded;
   const Time due = flush_due = now + ticks_for_ms(kFlushEveryMs);

@@ -17,7 +17,7 @@ struct DoubleKernel {
   int64_t duration_ns;
 };
 
-/// What the outside world is doing to the device.
+/// What the outside world is doing to a device.
 struct DoubleWorld {
   /// Kernels take this many times as long.
   double slowdown = 1;
@@ -27,11 +27,19 @@ struct DoubleWorld {
   int neighbour_percent = -1;
 };
 
+inline constexpr int kDoubleDevices = 4;
+
 /// The double's counters count the threads that were launched, as if each were one instruction.
 uint64_t double_threads_launched(uint32_t device);
-DoubleWorld double_world();
+// NVML is asked from another process, so these two are kept in the file that $DOUBLE_WORLD names.
+DoubleWorld double_world(uint32_t device);
+/// The process that launched there last.
+uint32_t double_user(uint32_t device);
+void double_note_use(uint32_t device);
+void double_set_world(uint32_t device, const DoubleWorld& world);
 
-DOUBLE_EXPORT void double_set_world(const DoubleWorld& world);
+/// For the current device.
+DOUBLE_EXPORT void double_change_world(const DoubleWorld& world);
 DOUBLE_EXPORT void double_set_device(uint32_t device);
 DOUBLE_EXPORT int cuInit(unsigned flags);
 DOUBLE_EXPORT int cuLaunchKernel(const DoubleKernel* kernel, uint32_t blocks, uint32_t threads);

@@ -153,25 +153,27 @@ DOUBLE_SUCCEEDS(cuptiRangeProfilerDecodeData)
 
 DOUBLE_EXPORT Status nvmlInit_v2() { return static_cast<Status>(double_setting("nvml-error")); }
 DOUBLE_EXPORT const char* nvmlErrorString(Status) { return "Driver Not Loaded"; }
-DOUBLE_EXPORT Status nvmlDeviceGetHandleByUUID(const char*, uintptr_t* device) {
-  return answer(device, 1);
+DOUBLE_EXPORT Status nvmlDeviceGetHandleByUUID(const char* uuid, uintptr_t* device) {
+  return answer(device, uuid[std::size("GPU-0") - 1] - '0' + 1);
 }
-DOUBLE_EXPORT Status nvmlDeviceGetClockInfo(Nvml::Device, int, uint32_t* mhz) {
-  return answer(mhz, double_world().clock_mhz);
+DOUBLE_EXPORT Status nvmlDeviceGetClockInfo(Nvml::Device device, int, uint32_t* mhz) {
+  while (double_setting("nvml-hangs") != 0) pause();
+  return answer(mhz, double_world(device_of(device)).clock_mhz);
 }
-DOUBLE_EXPORT Status nvmlDeviceGetCurrentClocksThrottleReasons(Nvml::Device, uint64_t* reasons) {
-  return answer(reasons, double_world().throttle_reasons);
+DOUBLE_EXPORT Status nvmlDeviceGetCurrentClocksThrottleReasons(Nvml::Device device,
+                                                               uint64_t* reasons) {
+  return answer(reasons, double_world(device_of(device)).throttle_reasons);
 }
-DOUBLE_EXPORT Status nvmlDeviceGetComputeRunningProcesses_v3(Nvml::Device, uint32_t* count,
+DOUBLE_EXPORT Status nvmlDeviceGetComputeRunningProcesses_v3(Nvml::Device device, uint32_t* count,
                                                              Nvml::Process* processes) {
-  processes[0] = {static_cast<uint32_t>(getpid()), 1 << 30};
+  processes[0] = {double_user(device_of(device)), 1 << 30};
   processes[1] = {kNeighbourPid};
-  return answer(count, double_world().neighbour_percent >= 0 ? 2 : 1);
+  return answer(count, double_world(device_of(device)).neighbour_percent >= 0 ? 2 : 1);
 }
-DOUBLE_EXPORT Status nvmlDeviceGetProcessUtilization(Nvml::Device, Nvml::ProcessUse* uses,
+DOUBLE_EXPORT Status nvmlDeviceGetProcessUtilization(Nvml::Device device, Nvml::ProcessUse* uses,
                                                      uint32_t* count, uint64_t) {
-  const int percent = double_world().neighbour_percent;
-  uses[0] = {.pid = static_cast<uint32_t>(getpid()), .sm_percent = 50};
+  const int percent = double_world(device_of(device)).neighbour_percent;
+  uses[0] = {.pid = double_user(device_of(device)), .sm_percent = 50};
   uses[1] = {.pid = kNeighbourPid, .sm_percent = static_cast<uint32_t>(percent)};
   return answer(count, percent > 0 ? 2 : 1);
 }

@@ -9,6 +9,9 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -119,8 +122,8 @@ class Script {
       const long values[] = {number(), number(), number()};
       all_reduce(values[0], values[1], 1000 * values[2]);
     } else if (command == "world") {
-      double_set_world({number() / 100.0, static_cast<uint32_t>(number()),
-                        static_cast<uint64_t>(number()), static_cast<int>(number())});
+      double_change_world({number() / 100.0, static_cast<uint32_t>(number()),
+                           static_cast<uint64_t>(number()), static_cast<int>(number())});
     } else {
       return false;
     }
@@ -148,6 +151,10 @@ class Script {
     } else if (command == "spin-us") {
       const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(number());
       while (std::chrono::steady_clock::now() < end) {
+      }
+    } else if (command == "threads") {
+      for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::cout << std::ifstream(task.path() / "comm").rdbuf() << std::flush;
       }
     } else if (command == "fork") {
       if (fork() == 0) std::exit(0);

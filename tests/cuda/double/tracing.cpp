@@ -23,7 +23,6 @@ namespace {
 enum CallbackId : uint32_t { kLaunch = 1, kCopy, kSynchronize, kProfilerStart, kProfilerStop };
 constexpr const char* kCallbackNames[] = {"INVALID",          "cuLaunchKernel",  "cuMemcpyHtoD_v2",
                                           "cuCtxSynchronize", "cuProfilerStart", "cuProfilerStop"};
-constexpr int kDoubleDevices = 4;
 
 union Record {
   KernelActivity kernel;
@@ -68,7 +67,6 @@ struct State : Settings {
   std::once_flag worker_started;
   int64_t busy_until_ns[kDoubleDevices] = {};
   uint64_t threads[kDoubleDevices] = {};
-  DoubleWorld world;
 };
 
 // Never destroyed: the probe flushes in an exit handler.
@@ -93,7 +91,9 @@ void enqueue(ActivityKind kind, Record record, int64_t duration_ns) {
   const std::lock_guard lock(state.mutex);
   int64_t& busy_until_ns = state.busy_until_ns[current_device];
   const int64_t start_ns = std::max(busy_until_ns + 1000, now_ns() + 3000);
-  busy_until_ns = start_ns + static_cast<int64_t>(duration_ns * state.world.slowdown);
+  busy_until_ns =
+      start_ns + static_cast<int64_t>(duration_ns * double_world(current_device).slowdown);
+  double_note_use(current_device);
   if (!state.kind_on[kind]) return;
   if (state.buffers.empty() ||
       (state.buffers.back().queued.size() + 1) * sizeof record > state.buffers.back().bytes) {
@@ -213,14 +213,7 @@ uint64_t double_threads_launched(uint32_t device) {
   return state.threads[device];
 }
 
-DoubleWorld double_world() {
-  const std::lock_guard lock(state.mutex);
-  return state.world;
-}
-
-void double_set_world(const DoubleWorld& world) {
-  locked([&] { state.world = world; });
-}
+void double_change_world(const DoubleWorld& world) { double_set_world(current_device, world); }
 
 void double_set_device(uint32_t device) { current_device = device % kDoubleDevices; }
 

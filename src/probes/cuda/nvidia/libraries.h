@@ -1,5 +1,6 @@
-// Opens the CUDA driver, CUPTI and NVML at run time. The probe and `lagline doctor` share this
-// folder, so that both find the same libraries and give the same reasons. It is guest code.
+// Opens the CUDA driver, CUPTI and NVML at run time. The probe, the observer and `lagline doctor`
+// share this folder, so that all find the same libraries and give the same reasons. It is guest
+// code.
 #pragma once
 
 #include <dlfcn.h>
