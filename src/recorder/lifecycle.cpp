@@ -63,7 +63,6 @@ void after_fork_in_child() {
   wipe_memory_after_fork();
   forget_thread_after_fork();
   forget_label_lock_after_fork();
-  forget_spare_stack_after_fork();
   if (format::Board* board = known_board()) announce(*board, Arrival::Kind::forked);
 }
 
@@ -90,9 +89,9 @@ bool is_kept_from_start(format::Board& board) {
 
 void warn_of_no_board() {
   char buffer[128];
-  set_warning(format::Text<200>("cannot make shared memory: %s",
-                                strerror_r(errno, buffer, sizeof buffer))
-                  .view());
+  set_warning(
+      format::Text<200>("cannot make shared memory: %s", strerror_r(errno, buffer, sizeof buffer))
+          .view());
 }
 
 void begin_counting(format::Board& board, bool kept) {
@@ -195,14 +194,18 @@ Recording* started_recording() {
 }
 
 bool start_is_put_off() {
-  if (!life.is_deferred || life.start_was_tried || monotonic_ns() - life.announced_ns >= kDeferralNs) {
+  if (!life.is_deferred || life.start_was_tried ||
+      monotonic_ns() - life.announced_ns >= kDeferralNs) {
     return false;
   }
   life.missed_a_call = life.missed_a_call || library_is_loaded;
   return true;
 }
 
-bool may_record() { return settings().has_run() && kUsualPrivateBytes <= affordable_private_memory() && kUsualPrivateBytes <= affordable_address_space(); }
+bool may_record() {
+  return settings().has_run() && kUsualPrivateBytes <= affordable_private_memory() &&
+         kUsualPrivateBytes <= affordable_address_space();
+}
 
 bool start(bool alone) {
   start_if_wanted(alone, true);

@@ -1,53 +1,97 @@
 #include "recorder/spare_stack.h"
 
-#include <ucontext.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
-#include <iterator>
+#include <cstdlib>
+#include <cstring>
 
-#include "recorder/lock.h"
+#include "recorder/hands_off.h"
 #include "recorder/memory.h"
+
+/// swapcontext would do, but sanitizers print a warning when they see it.
+extern "C" void lagline_call_on_stack(void* context, void (*work)(void*), void* top);
+
+// clang-format off
+asm(R"(
+  .pushsection .text
+  .p2align 4
+  .globl lagline_call_on_stack
+  .hidden lagline_call_on_stack
+  .type lagline_call_on_stack, %function
+lagline_call_on_stack:
+  .cfi_startproc
+)"
+#if defined(__x86_64__)
+R"(
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  call *%rsi
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+)"
+#elif defined(__aarch64__)
+R"(
+  stp x29, x30, [sp, -16]!
+  .cfi_def_cfa_offset 16
+  .cfi_offset x29, -16
+  .cfi_offset x30, -8
+  mov x29, sp
+  .cfi_def_cfa_register x29
+  mov sp, x2
+  blr x1
+  mov sp, x29
+  ldp x29, x30, [sp], 16
+  .cfi_def_cfa sp, 0
+  .cfi_restore x29
+  .cfi_restore x30
+  ret
+)"
+#endif
+R"(
+  .cfi_endproc
+  .size lagline_call_on_stack, . - lagline_call_on_stack
+  .popsection
+)");
+// clang-format on
 
 namespace lagline::recorder {
 namespace {
 
-struct SpareStack {
-  void (*work)(void*);
-  void* context;
-  ucontext_t program;
-  ucontext_t own;
-  alignas(64) char bytes[96 << 10];
-};
+constexpr size_t kSpareStackBytes = 96 << 10;
 
-constinit Lock spare_lock;
-constinit SpareStack* spare = nullptr;
+/// A thread that finds it taken reserves another, and so never waits.
+constinit std::atomic<char*> idle_stack = nullptr;
+__thread bool is_on_spare_stack __attribute__((tls_model("initial-exec"))) = false;
+
+/// Valgrind would take a nearby stack for a huge frame, and report errors in all between.
+bool is_under_valgrind() {
+  const char* preloaded = std::getenv("LD_PRELOAD");
+  return preloaded != nullptr && std::strstr(preloaded, "vgpreload") != nullptr;
+}
 
 }  // namespace
 
-bool run_on_spare_stack(void (*work)(void*), void* context) {
-#if defined(__SANITIZE_THREAD__)
-  // It would take the other stack for another thread's.
-  work(context);
-  return true;
-#endif
-  const char here = 0;
-  if (spare != nullptr && &here >= spare->bytes && &here < std::end(spare->bytes)) {
-    work(context);
-    return true;
-  }
-  const Guard guard{spare_lock};
-  if (guard && spare == nullptr) spare = reserve_zeroed<SpareStack>();
-  if (!guard || spare == nullptr || getcontext(&spare->own) != 0) return false;
-  spare->work = work;
-  spare->context = context;
-  spare->own.uc_stack = {.ss_sp = spare->bytes, .ss_size = sizeof spare->bytes};
-  spare->own.uc_link = &spare->program;
-  sigfillset(&spare->own.uc_sigmask);
-  makecontext(
-      &spare->own, [] { spare->work(spare->context); }, 0);
-  return swapcontext(&spare->program, &spare->own) == 0;
+void run_on_spare_stack(void (*work)(void*), void* context) {
+  if (is_on_spare_stack || is_hands_off() || is_under_valgrind()) return work(context);
+  char* stack = idle_stack.exchange(nullptr);
+  if (stack == nullptr) stack = reserve_zeroed<char>(kSpareStackBytes);
+  if (stack == nullptr) return work(context);
+  // A handler of the program's, such as a garbage collector's, must not find itself there.
+  const uint64_t all = ~uint64_t{0};
+  uint64_t before = 0;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+  is_on_spare_stack = true;
+  lagline_call_on_stack(context, work, stack + kSpareStackBytes);
+  is_on_spare_stack = false;
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
+  release(idle_stack.exchange(stack), kSpareStackBytes);
 }
-
-void forget_spare_stack_after_fork() { spare_lock.reset(); }
 
 }  // namespace lagline::recorder

@@ -4,15 +4,12 @@
 
 namespace lagline::recorder {
 
-/// Runs `work` there, with signals held back. One thread at a time.
-/// Returns false if it could not.
-bool run_on_spare_stack(void (*work)(void*), void* context);
+/// Runs `work` there, with signals held back; or in place, if no such stack can be had.
+void run_on_spare_stack(void (*work)(void*), void* context);
 
 template <class Work>
-bool on_spare_stack(Work work) {
-  return run_on_spare_stack([](void* context) { (*static_cast<Work*>(context))(); }, &work);
+void on_spare_stack(Work work) {
+  run_on_spare_stack([](void* context) { (*static_cast<Work*>(context))(); }, &work);
 }
-
-void forget_spare_stack_after_fork();
 
 }  // namespace lagline::recorder

@@ -129,6 +129,12 @@ def test_the_library_needs_only_libc():
     assert all(re.match(r"lib(c|dl|pthread|rt)\.so|ld-linux", name) for name in needed), needed
 
 
+def test_the_library_has_no_global_constructor():
+    # One that fills a table costs every process of a job a page fault for each page of it.
+    symbols = execute("nm", GUEST).stdout
+    assert "on_library_load" in symbols and "_GLOBAL__sub_I" not in symbols
+
+
 def test_the_library_exports_only_what_it_intercepts():
     lines = execute("nm", "-D", "--defined-only", GUEST).stdout.splitlines()
     exported = [name for _, kind, name in map(str.split, lines) if kind.isupper() or kind in "ui"]

@@ -25,7 +25,7 @@ struct CountedContext {
 Lock counters_lock;
 nvidia::Profiler profiler;
 DeviceCounters* device_counters;
-CountedContext counted_contexts[2 * format::kMaxGpuDevices];
+constinit CountedContext counted_contexts[2 * format::kMaxGpuDevices] = {};
 Message counters_failure;
 bool counters_finished;
 /// With chosen kernels the lock is held across a launch, so that no other thread's gets counted.

@@ -42,7 +42,7 @@ struct LastCall {
 void on_any_callback(void*, CallbackDomain domain, uint32_t id, const void* data);
 
 Lock handover_lock;
-ToolState tool;
+constinit ToolState tool = {};
 std::atomic<Holder> cupti_holder;
 constinit Subscription subscription{tool, on_any_callback};
 uint32_t tool_calls_under_way;

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kLaunchCounts = 4096;
 constexpr size_t kLaunchCountProbes = 8;
 
-LaunchCount launch_counts[kLaunchCounts];
+constinit LaunchCount launch_counts[kLaunchCounts] = {};
 std::atomic<uint32_t> unloads;
 std::atomic<bool> any_launch_count;
 

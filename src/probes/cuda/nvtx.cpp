@@ -32,7 +32,7 @@ struct StartedRange {
 };
 
 __thread PushedRanges pushed_ranges;
-StartedRange started_ranges[kMaxStartedRanges];
+constinit StartedRange started_ranges[kMaxStartedRanges] = {};
 std::atomic<uint64_t> ranges_started;
 
 const Name& label_of(std::string_view text) {

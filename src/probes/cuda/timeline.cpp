@@ -29,7 +29,7 @@ TimedOperation* pending;
 size_t pending_count;
 /// By class; a class belongs to one device.
 GpuSliceRow* open_rows;
-DeviceTrack tracks[format::kMaxGpuDevices];
+constinit DeviceTrack tracks[format::kMaxGpuDevices] = {};
 DeviceLoad load_so_far;
 Time slice_ticks;
 

@@ -29,7 +29,8 @@ struct Judging {
   Time last_judged;
   DeviceLoad last_load;
   std::atomic<int> launch_bound_in_a_row;
-} judging;
+};
+constinit Judging judging = {};
 
 struct Steering {
   /// Whichever thread moves this on may use the rest.
@@ -37,7 +38,8 @@ struct Steering {
   Time last_look;
   uint64_t last_submissions;
   uint64_t random;
-} steering;
+};
+constinit Steering steering = {};
 
 bool is_fast(uint64_t launches, Time time) {
   return static_cast<double>(launches) * ticks_for_ms(1) >= kFastLaunchesPerMs * time;

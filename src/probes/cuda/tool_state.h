@@ -59,17 +59,17 @@ class ToolState {
   using Clock = uint64_t (*)();
 
   /// Null while it has no subscription.
-  std::atomic<nvidia::Cupti::Callback> callback;
-  std::atomic<void*> callback_data;
-  std::atomic<nvidia::Cupti::BufferRequested> request_buffer;
-  std::atomic<nvidia::Cupti::BufferCompleted> complete_buffer;
+  std::atomic<nvidia::Cupti::Callback> callback = {};
+  std::atomic<void*> callback_data = {};
+  std::atomic<nvidia::Cupti::BufferRequested> request_buffer = {};
+  std::atomic<nvidia::Cupti::BufferCompleted> complete_buffer = {};
   /// How many of its buffers CUPTI holds.
-  std::atomic<int32_t> buffers_out;
+  std::atomic<int32_t> buffers_out = {};
   /// It has switched something on since the probe last had CUPTI.
-  std::atomic<bool> expects_records;
-  uint32_t flush_period_ms;
+  std::atomic<bool> expects_records = {};
+  uint32_t flush_period_ms = {};
   /// It has chosen settings, which are then left as they are.
-  bool has_settings;
+  bool has_settings = {};
 
   /// Takes in a call that succeeded. Callbacks and their switches come before the call instead,
   /// since they may be used at once.
@@ -98,11 +98,11 @@ class ToolState {
   void switch_kind(uint32_t kind, bool on);
   void switch_domain(uint32_t domain, bool on);
 
-  std::atomic<Clock> clock_;
-  std::atomic<uint64_t> callbacks_[kDomains][kIds / 64];
-  uint64_t kinds_[kKinds / 64];
-  uint32_t sessions_;
-  int64_t unflushed_since_ns_;
+  std::atomic<Clock> clock_ = {};
+  std::atomic<uint64_t> callbacks_[kDomains][kIds / 64] = {};
+  uint64_t kinds_[kKinds / 64] = {};
+  uint32_t sessions_ = {};
+  int64_t unflushed_since_ns_ = {};
 };
 
 }  // namespace lagline::cuda

@@ -51,8 +51,8 @@ struct Edge {
   }
 };
 
-Edge window_from;
-Edge window_to;
+constinit Edge window_from = {};
+constinit Edge window_to = {};
 std::string_view chosen_kernels;
 std::atomic<bool> window_started;
 std::atomic<bool> window_ended;

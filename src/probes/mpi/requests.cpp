@@ -4,7 +4,7 @@
 
 namespace lagline::mpi {
 
-RequestTable request_table;
+constinit RequestTable request_table = {};
 
 namespace {
 

@@ -9,30 +9,36 @@
 #include "probes/mpi/weak_references.h"
 #include "probes/mpi/world.h"
 #include "recorder/keep_errno.h"
+#include "recorder/spare_stack.h"
 
 namespace lagline::mpi {
 namespace {
 
+/// It holds no pointer, so that the loader need not write to its pages in every process of a job.
 struct Function {
   /// The usual name and the large-count one.
-  recorder::Name names[2];
-  const char* lower;
-  const Shape* shape;
+  char names[2][36];
+  char lower[32];
+  format::Role role;
   uint8_t arity;
   uint8_t at;
 };
 
 constexpr Function kFunctions[] = {
 #define MPI_FUNCTION(name, lower, spellings, arity, role, shape, at) \
-  {{{format::Domain::mpi, format::Role::role, "MPI_" #name},         \
-    {format::Domain::mpi, format::Role::role, "MPI_" #name "_c"}},   \
-   #lower,                                                           \
-   &(shape),                                                         \
-   arity,                                                            \
-   at},
+  {{"MPI_" #name, "MPI_" #name "_c"}, #lower, format::Role::role, arity, at},
 #include "probes/mpi/functions.def"
 #undef MPI_FUNCTION
 };
+
+constexpr const Shape* kShapes[] = {
+#define MPI_FUNCTION(name, lower, spellings, arity, role, shape, at) &(shape),
+#include "probes/mpi/functions.def"
+#undef MPI_FUNCTION
+};
+
+/// Each is filled in at its first call.
+constinit recorder::Name function_names[std::size(kFunctions)][2] = {};
 
 constexpr const char* kSuffixes[kSpellings] = {
     "", "_c", "_", "__", "_cptr_", "_f08_", "_f08_large_", "_f08ts_", "_f08ts_large_"};
@@ -46,6 +52,12 @@ struct Symbol {
       : function(kFunctions[(&entry - lagline_mpi_entry_points) / kSpellings]),
         spelling(static_cast<Spelling>((&entry - lagline_mpi_entry_points) % kSpellings)) {}
 
+  const Shape& shape() const { return *kShapes[&function - kFunctions]; }
+  const recorder::Name& name() const {
+    const size_t which = large_counts() ? 1 : 0;
+    recorder::Name& known = function_names[&function - kFunctions][which];
+    return known = {format::Domain::mpi, function.role, function.names[which]};
+  }
   bool in_fortran() const { return spelling >= Spelling::fortran; }
   bool large_counts() const {
     return spelling == Spelling::c_large || spelling == Spelling::f08_large ||
@@ -56,7 +68,7 @@ struct Symbol {
   }
   format::Text<64> text() const {
     return format::Text<64>("%s%s%s", in_fortran() ? "mpi_" : "",
-                            in_fortran() ? function.lower : function.names[0].text.data(),
+                            in_fortran() ? function.lower : function.names[0],
                             kSuffixes[static_cast<int>(spelling)]);
   }
 };
@@ -97,7 +109,7 @@ void* find_private_definition(const char* name, uintptr_t caller) {
 void describe(EntryPoint& entry, const Symbol& symbol, void* next, const Module& provider) {
   pin(provider);
   add_provider(provider.range);
-  entry.name = &symbol.function.names[symbol.large_counts() ? 1 : 0];
+  entry.name = &symbol.name();
   entry.arity = symbol.function.arity;
   entry.at = symbol.function.at;
   entry.large_counts = symbol.large_counts();
@@ -113,7 +125,7 @@ void describe(EntryPoint& entry, const Symbol& symbol, void* next, const Module&
 }
 
 const Shape& lasting_shape(EntryPoint& entry, const Symbol& symbol, const Module& provider) {
-  const Shape& shape = *symbol.function.shape;
+  const Shape& shape = symbol.shape();
   if (!shape.needs_abi) return shape;
   if (library_kind() == LibraryKind::serial) return kPlain;
   if (find_binding(symbol.spelling, provider, entry.binding)) return shape;
@@ -171,8 +183,8 @@ Route find_route(EntryPoint& entry, uintptr_t caller) {
   }
   if (known_next == nullptr) describe(entry, symbol, next, provider);
 
-  if (kind == LibraryKind::known && symbol.function.shape != &kInit && !notice_world() &&
-      symbol.function.shape->needs_abi) {
+  if (kind == LibraryKind::known && &symbol.shape() != &kInit && !notice_world() &&
+      symbol.shape().needs_abi) {
     return {symbol.handler_of(kPlain), nullptr};
   }
   const Shape& shape = lasting_shape(entry, symbol, provider);
@@ -193,7 +205,9 @@ Route find_route(EntryPoint& entry, uintptr_t caller) {
 
 [[gnu::noinline]] Route find_route_keeping_errno(EntryPoint& entry, uintptr_t caller) {
   const recorder::KeepErrno keep;
-  return find_route(entry, caller);
+  Route route{};
+  recorder::on_spare_stack([&] { route = find_route(entry, caller); });
+  return route;
 }
 
 }  // namespace
@@ -201,8 +215,8 @@ Route find_route(EntryPoint& entry, uintptr_t caller) {
 
 using lagline::mpi::EntryPoint;
 
-[[gnu::used]] EntryPoint
-    lagline_mpi_entry_points[std::size(lagline::mpi::kFunctions) * lagline::mpi::kSpellings];
+[[gnu::used]] constinit EntryPoint
+    lagline_mpi_entry_points[std::size(lagline::mpi::kFunctions) * lagline::mpi::kSpellings] = {};
 [[gnu::used]] lagline::mpi::AddressRange lagline_mpi_fortran_binding;
 
 [[gnu::used]] lagline::mpi::Route lagline_mpi_route(EntryPoint& entry, lagline::mpi::Frame& frame) {
