@@ -71,7 +71,9 @@ void set_ended(const format::Catalog& catalog, Process& process) {
   rank.ended = ending_text(ending, code);
   if (!catalog.end && !catalog.exit) rank.ended = rank.running ? "running" : "unknown";
   const bool exited = ending == Ending::exit || ending == Ending::exec;
-  const bool left_quickly = ending == Ending::immediate_exit && process.world_rank && code == 0;
+  // That is how the child of a fork should end.
+  const bool left_quickly =
+      ending == Ending::immediate_exit && (process.world_rank || process.forked) && code == 0;
   rank.ended_normally = catalog.end && (exited || left_quickly) && !process.left_mpi_open;
   if (process.left_mpi_open && (exited || ending == Ending::immediate_exit)) {
     rank.ended += " without MPI_Finalize";
@@ -211,7 +213,8 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
   if (!result.missing_ranks.empty()) {
     problems["not recorded"].insert(result.missing_ranks.begin(), result.missing_ranks.end());
     result.notes.emplace_back(
-        "Ranks that recorded to their hosts' own disks are added by `lagline merge`. If the "
+        "Ranks that recorded to their hosts' own disks are added by `lagline merge`, and those "
+        "whose host had no observer by `lagline salvage` there. If the "
         "launcher dropped the environment, put `lagline run` after it.");
   }
   for (const auto& [problem, numbers] : problems) {

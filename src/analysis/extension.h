@@ -46,6 +46,9 @@ class Extension {
   /// Hands the parcel every member that `publish` needs: `parcel(files_, totals_);`. A process may
   /// be read on another host, so `publish` is always called on a fresh object that has only these.
   virtual void carry(Parcel& /*parcel*/) {}
+  /// Takes in what counts for this rank of its twin in a process that is no rank: the program that
+  /// the rank was before an exec, or one that it started.
+  virtual void absorb(const Extension& /*helper*/) {}
   /// Called in the order of `result.ranks`, and only for ranks. Incidents are there by now. May add
   /// to anything: calls, findings and counters are sorted afterwards, and equal calls are summed.
   /// The rank's own calls are the last of `result.calls`.

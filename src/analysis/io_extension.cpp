@@ -140,6 +140,12 @@ class IoExtension : public Extension {
 
   void carry(Parcel& parcel) override { parcel(files_, stdio_, spans_, paths_); }
 
+  void absorb(const Extension& helper) override {
+    for (const auto& [path, file] : static_cast<const IoExtension&>(helper).files_) {
+      entry_within(files_, kMostFilesOfRank, path, file.scope).sums.add(file.sums);
+    }
+  }
+
   void publish(const Rank& rank, Result& result) override {
     add_rank_files(result.io.by_path, files_, rank.rank, false);
     add_rank_files(result.io.by_pattern, files_, rank.rank, true);

@@ -13,7 +13,7 @@ struct OwnTime {
   double calls_s = 0;
   /// The interrupts of the thread that had most.
   double sampling_s = 0;
-  /// The helper thread's, whether or not it found a free core.
+  /// The observer's, whether or not it found a free core.
   double helper_s = 0;
   double start_s = 0;
 

@@ -81,6 +81,8 @@ class ProcessReader : public ProcessContext {
     rank.running = !catalog_.end && !catalog_.exit && format::is_running(identity).value_or(false);
     while (end_s_ / bin_s_ > reading_.most_bins) bin_s_ *= 2;
 
+    process_.parent_pid = identity.parent_pid;
+    process_.forked = identity.forked;
     process_.launcher_rank = identity.launcher_rank;
     process_.launcher_size = identity.launcher_size;
     process_.step_name = identity.step;

@@ -47,6 +47,8 @@ struct Side {
 struct Process {
   /// Its `rank` and `step` are set later. So are the ranks in the tables below.
   Rank rank;
+  int parent_pid = 0;
+  bool forked = false;
   std::optional<int> world_rank;
   int world_size = 0;
   int launcher_rank = -1;

@@ -137,6 +137,48 @@ void find_missing(const std::vector<Process>& processes, Result& result) {
   result.missing_ranks.assign(missing.begin(), missing.end());
 }
 
+/// What is needed of a process after it has been dropped.
+struct Relative {
+  size_t file;
+  std::string host;
+  int pid;
+  int parent_pid;
+  std::vector<std::unique_ptr<Extension>> extensions;
+};
+
+std::vector<Relative> take_extensions(std::vector<Process>& processes) {
+  std::vector<Relative> relatives;
+  relatives.reserve(processes.size());
+  for (Process& process : processes) {
+    relatives.push_back({process.rank.file, process.rank.host, process.rank.pid, process.parent_pid,
+                         std::move(process.extensions)});
+  }
+  return relatives;
+}
+
+/// A rank also gets those of its earlier programs and of its descendants, which come in start
+/// order.
+void return_extensions(std::vector<Relative>& relatives, std::vector<Process>& ranks) {
+  std::map<size_t, Process*> by_file;
+  std::map<std::pair<std::string, int>, Process*> by_pid;
+  for (Process& rank : ranks)
+    by_file[rank.rank.file] = by_pid[{rank.rank.host, rank.rank.pid}] = &rank;
+  for (Relative& relative : relatives) {
+    const auto own = by_file.find(relative.file);
+    if (own != by_file.end()) own->second->extensions = std::move(relative.extensions);
+  }
+  for (const Relative& relative : relatives) {
+    auto rank = by_pid.find({relative.host, relative.pid});
+    if (rank == by_pid.end()) rank = by_pid.find({relative.host, relative.parent_pid});
+    if (rank == by_pid.end() || by_file.contains(relative.file)) continue;
+    by_pid.try_emplace({relative.host, relative.pid}, rank->second);
+    const auto& extensions = rank->second->extensions;
+    for (size_t i = 0; i < std::min(extensions.size(), relative.extensions.size()); ++i) {
+      extensions[i]->absorb(*relative.extensions[i]);
+    }
+  }
+}
+
 }  // namespace
 
 void keep_ranks(std::vector<Process>& processes, Result& result) {
@@ -144,6 +186,7 @@ void keep_ranks(std::vector<Process>& processes, Result& result) {
   std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
     return std::pair(a.first_call_s, a.rank.pid) < std::pair(b.first_call_s, b.rank.pid);
   });
+  std::vector<Relative> relatives = take_extensions(processes);
   const auto launched = [](const Process& process) { return process.launcher_rank >= 0; };
   // A launch of one task, as of an interactive shell, says nothing about what runs within it.
   const auto launched_with_others = [&](const Process& process) {
@@ -159,6 +202,7 @@ void keep_ranks(std::vector<Process>& processes, Result& result) {
     }
     keep_workers(processes);
   }
+  return_extensions(relatives, processes);
   result.other_processes = recorded - processes.size();
   number_steps(processes, result);
   std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {

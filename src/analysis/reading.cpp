@@ -31,14 +31,28 @@ class PackedExtensions : public Extension {
 
   void carry(Parcel& parcel) override { parcel(packed_); }
 
+  void absorb(const Extension& helper) override {
+    helpers_.push_back(static_cast<const PackedExtensions&>(helper).packed_);
+  }
+
   void publish(const Rank& rank, Result& result) override {
-    std::vector<std::unique_ptr<Extension>> extensions = make_extensions();
-    unpack(std::exchange(packed_, {}), extensions);
+    const auto extensions = unpacked(std::exchange(packed_, {}));
+    for (const Packed& packed : std::exchange(helpers_, {})) {
+      const auto helper = unpacked(packed);
+      for (size_t i = 0; i < extensions.size(); ++i) extensions[i]->absorb(*helper[i]);
+    }
     for (const auto& extension : extensions) extension->publish(rank, result);
   }
 
  private:
+  static std::vector<std::unique_ptr<Extension>> unpacked(const Packed& packed) {
+    std::vector<std::unique_ptr<Extension>> extensions = make_extensions();
+    unpack(packed, extensions);
+    return extensions;
+  }
+
   Packed packed_;
+  std::vector<Packed> helpers_;
 };
 
 Packed pack_process(Process& process) {
