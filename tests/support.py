@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,7 @@ BUILD = Path(os.environ.get("LAGLINE_BUILD", ROOT / "build"))
 PREFIX = Path(os.environ.get("LAGLINE_PREFIX", BUILD))
 LAGLINE = PREFIX / "bin" / "lagline"
 GUEST = PREFIX / "lib" / "lagline" / "liblagline.so"
+KERNEL = tuple(int(part) for part in re.findall(r"\d+", os.uname().release)[:2])
 
 # Generous, so that a busy machine passes and only a hang fails.
 TIMEOUT_S = 240

@@ -6,7 +6,7 @@ Identical runs differ by 10% and more on a shared machine. So a bare and a recor
 turns on the same cores, and each is charged the time of its own turns, from its ranks' exec to
 their exit. Whatever slows the machine then slows both alike. `--control` leaves both jobs bare.
 
-Taking turns has a price: the helper thread goes by the wall clock, and also wakes for every stop.
+Taking turns has a price: the observer, which stops with its job, goes by the wall clock.
 The CPU time that it takes beyond that in a job alone is measured, and taken off.
 """
 
@@ -52,6 +52,7 @@ class Job:
         self.folder = folder
         self.time_s = 0.0
         self.ranks: list[int] = []
+        self.observers: list[int] = []
         words = [str(word) for word in [*tool, *mpirun("openmpi", RANKS), *HELD, *program]]
         with open(folder / "output", "w") as output:
             self.launcher = subprocess.Popen(
@@ -72,11 +73,15 @@ class Job:
             time.sleep(0.01)
             pids = [int(word) for word in listing.read_text().split()] if listing.exists() else []
         self.ranks = [os.pidfd_open(pid) for pid in pids]
+        pattern = f"lagline-observer {self.folder.resolve()}/"
+        found = subprocess.run(["pgrep", "-f", pattern], capture_output=True, text=True).stdout
+        self.observers = [os.pidfd_open(int(pid)) for pid in found.split()]
 
     def send(self, number: int) -> None:
-        for rank in self.ranks:
+        # With no rank left, the observer must go on to its end.
+        for process in self.ranks + self.observers if self.ranks else []:
             try:
-                signal.pidfd_send_signal(rank, number)
+                signal.pidfd_send_signal(process, number)
             except ProcessLookupError:
                 pass
 

@@ -164,7 +164,8 @@ fs::path move_aside(const format::Run& run, const fs::path& stem, const format::
     return aside;
   }
   if (is_half_moved(run, prefix + std::to_string(latest))) aside = prefix + std::to_string(latest);
-  // A killed process's mapping names its file's path, by which later jobs would look for it in vain.
+  // A killed process's mapping names its file's path, by which later jobs would look for it in
+  // vain.
   lock.renew();
   format::salvage_run(run.folder);
   // Read again: the job may have added its last files just before it was seen to have ended.

@@ -60,7 +60,8 @@ void Observation::await_observer(format::Board& board) const {
 std::filesystem::path Observation::settle() const {
   if (format::Board* board = format::find_board(format::board_token(destination_))) {
     await_observer(*board);
-    const bool is_orphaned = board->stage != format::Board::kClosed && !format::has_observer(*board);
+    const bool is_orphaned =
+        board->stage != format::Board::kClosed && !format::has_observer(*board);
     format::close_board(board);
     if (is_orphaned) format::salvage_run(destination_.folder);
   }

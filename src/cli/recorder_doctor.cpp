@@ -76,7 +76,8 @@ class RecorderDoctor : public DoctorExtension {
     }
     if (!catalog.process || !catalog.end) {
       return {{"recorder", false, fmt::format("{} did not record a trial process", guest.string()),
-               "check that TMPDIR and /dev/shm are writable, and that lagline-observer beside it runs"}};
+               "check that TMPDIR and /dev/shm are writable, and that lagline-observer beside it "
+               "runs"}};
     }
 
     const bool has_timer = catalog.process->clock != "monotonic";

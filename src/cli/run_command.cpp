@@ -93,7 +93,10 @@ class RunCommand : public Command {
       if (presence) presence->keep_fresh();
     });
     observation_->release();
-    const auto finish = [&] { finish_run(observation_->settle(), job, ended, obstacle_, !quiet_); };
+    const auto finish = [&] {
+      const std::filesystem::path made = observation_->settle();
+      finish_run(claimed.exists ? claimed.folder : made.filename(), job, ended, obstacle_, !quiet_);
+    };
     // The job holds its nodes meanwhile.
     constexpr std::chrono::seconds kLongestEpilogue(60);
     if (!supervisor.run_isolated(finish, kLongestEpilogue)) {

@@ -29,7 +29,8 @@ void add_signal_to_child(const fs::path& folder, pid_t child, const format::Exit
     const format::Catalog catalog = format::read_catalog(format::open_process(file));
     const bool became_another = catalog.end && catalog.end->ending == format::Ending::exec;
     // In a container, the same number may be another process's.
-    const bool same_pids = catalog.process && catalog.process->boot_id == format::boot_identity().view();
+    const bool same_pids =
+        catalog.process && catalog.process->boot_id == format::boot_identity().view();
     if (same_pids && !became_another && !catalog.exit) format::append_exit(file, exit);
   }
 }
@@ -105,9 +106,9 @@ void conclude_job(const fs::path& folder, std::chrono::milliseconds patience, bo
 void finish_run(const fs::path& folder, const Job& job, const Ended& ended,
                 const std::optional<std::string>& obstacle, bool summary) {
   const format::Exit exit = format::exit_now(ended.status);
-  const bool leads =
-      !job.shared || (job.rank >= 0 ? job.rank == 0
-                                    : format::open_run(folder).manifest.host == format::host_name().view());
+  const bool leads = !job.shared || (job.rank >= 0 ? job.rank == 0
+                                                   : format::open_run(folder).manifest.host ==
+                                                         format::host_name().view());
   if (obstacle) note_obstacle(folder, *obstacle);
   if (leads && job.rank < 0) format::append_exit(folder / format::kCommandFile, exit);
   // A process that exits says so itself.

@@ -134,7 +134,8 @@ class Claimant {
   /// The command may look at the working directory first, as `git clone SOURCE .` does. So the
   /// observer makes the folder, a little later: see format::make_run().
   ClaimedRun put_off(const fs::path& folder) const {
-    if (access(".", W_OK | X_OK) != 0) throw std::system_error(errno, std::generic_category());
+    if (access(fs::current_path().c_str(), W_OK | X_OK) != 0)
+      throw std::system_error(errno, std::generic_category());
     return {.folder = folder, .manifest = own_, .exists = false};
   }
 
@@ -263,8 +264,9 @@ ClaimedRun claim_run_folder(const std::string& wanted, const std::string& progra
     }
     // The ranks of one job may run different programs.
     const fs::path first = folder_stem("job") + job.short_name();
-    return job.seat.empty() && !fs::exists(fs::symlink_status(first)) ? claimant.put_off(first)
-                                                                      : claimant.claim_in_turn(first, true);
+    return job.seat.empty() && !fs::exists(fs::symlink_status(first))
+               ? claimant.put_off(first)
+               : claimant.claim_in_turn(first, true);
   } catch (const std::system_error& error) {
     throw std::runtime_error(fmt::format("cannot write {}: {}; choose a writable folder with -o",
                                          wanted.empty() ? "a run in the working directory" : wanted,

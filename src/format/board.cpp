@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -26,15 +27,16 @@ void pause_briefly() {
 Board* map_board(int file) {
   // A page that does not exist yet must not be touched.
   uint64_t magic = 0;
-  if (syscall(SYS_pread64, file, &magic, sizeof magic, 0L) != sizeof magic || magic != kBoardMagic ||
-      syscall(SYS_lseek, file, 0L, SEEK_END) != sizeof(Board)) {
+  if (syscall(SYS_pread64, file, &magic, sizeof magic, 0L) != sizeof magic ||
+      magic != kBoardMagic || syscall(SYS_lseek, file, 0L, SEEK_END) != sizeof(Board)) {
     return nullptr;
   }
   void* memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   return memory != MAP_FAILED ? static_cast<Board*>(memory) : nullptr;
 }
 
-Board* set_up_board(int file, uint32_t place, const Destination& destination, const Wishes& wishes) {
+Board* set_up_board(int file, uint32_t place, const Destination& destination,
+                    const Wishes& wishes) {
   if (Board* made_meanwhile = map_board(file)) return made_meanwhile;
   while (syscall(SYS_fallocate, file, 0, 0L, sizeof(Board)) != 0) {
     if (errno != EINTR) return nullptr;
@@ -108,7 +110,9 @@ uint64_t board_token(const Destination& destination) {
   // The rest of the manifest may differ between ranks until one of them has written it.
   const std::string_view job = before(after(destination.manifest, "\njob "), '\n');
   const uint64_t hash = hash_text(destination.folder, hash_text(job, geteuid()));
-  return job_of_token(hash_text(host_name().view(), hash) | uint64_t{1} << 32);
+  utsname system{};
+  uname(&system);
+  return job_of_token(hash_text(system.nodename, hash) | uint64_t{1} << 32);
 }
 
 Board* open_board(const Destination& destination, const Wishes& wishes, bool stays) {
@@ -122,7 +126,8 @@ Board* open_board(const Destination& destination, const Wishes& wishes, bool sta
     if (board == nullptr && take_hold(file, Hold::set_up)) {
       board = set_up_board(file, place, destination, wishes);
       const int error = errno;
-      if (board == nullptr) syscall(SYS_unlinkat, AT_FDCWD, SharedPath(kSharedFolders[place], token).c_str(), 0);
+      if (board == nullptr)
+        syscall(SYS_unlinkat, AT_FDCWD, SharedPath(kSharedFolders[place], token).c_str(), 0);
       drop_hold(file, Hold::set_up);
       if (board == nullptr) {
         close_file(file);

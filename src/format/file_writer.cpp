@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "format/clocks.h"
+#include "format/layout.h"
 #include "format/system_files.h"
 #include "format/trace_codec.h"
 
@@ -90,13 +91,14 @@ Exit exit_now(int status) {
 void append_exit(const std::filesystem::path& file, const Exit& exit) try {
   FileWriter writer;
   writer.add(Stream::catalog, exit);
-  writer.append_to(file);
+  append_to_file(file, writer.take_blocks(), file.filename() == kCommandFile);
 } catch (const std::system_error&) {
 }
 
 void append_to_file(const std::filesystem::path& path, std::span<const uint8_t> bytes,
                     bool may_create) {
-  const int file = open_file(path.c_str(), (may_create ? O_CREAT : 0) | O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
+  const int file = open_file(
+      path.c_str(), (may_create ? O_CREAT : 0) | O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
   const int error = file < 0 ? errno : write_all(file, bytes.data(), bytes.size());
   close_file(file);
   if (error != 0) {

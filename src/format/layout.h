@@ -27,7 +27,8 @@ inline Text<128> process_file_name(int32_t pid, uint64_t token) {
   char host[72] = {};
   const Text<72> name = host_name();
   std::replace_copy(name.view().begin(), name.view().end(), host, '/', '_');
-  return Text<128>("%s-%d-%06x%s", host, pid, static_cast<unsigned>(token >> 8 & 0xFFFFFF), kProcessSuffix);
+  return Text<128>("%s-%d-%06x%s", host, pid, static_cast<unsigned>(token >> 8 & 0xFFFFFF),
+                   kProcessSuffix);
 }
 
 /// The host in the name of a process's file. Empty if the name is of another form.

@@ -80,7 +80,9 @@ struct LiveProgress {
   Shared<int64_t> alive_monotonic_ns;
   Shared<int64_t> peak_rss_bytes;
 
-  void copy(const LiveProgress& other) { std::memcpy(static_cast<void*>(this), &other, sizeof other); }
+  void copy(const LiveProgress& other) {
+    std::memcpy(static_cast<void*>(this), &other, sizeof other);
+  }
 };
 
 struct LiveStdioName {
@@ -181,8 +183,12 @@ struct Live : LiveHead {
            trace_rings * kTraceRingBytes;
   }
 
-  std::span<LiveThread> threads_in_use() { return {threads, std::min<uint32_t>(thread_count, kMaxThreads)}; }
-  std::span<const LiveThread> threads_in_use() const { return {threads, std::min<uint32_t>(thread_count, kMaxThreads)}; }
+  std::span<LiveThread> threads_in_use() {
+    return {threads, std::min<uint32_t>(thread_count, kMaxThreads)};
+  }
+  std::span<const LiveThread> threads_in_use() const {
+    return {threads, std::min<uint32_t>(thread_count, kMaxThreads)};
+  }
   Mark* marks_of(uint32_t thread) { return part<Mark>(bytes(thread, false, 0)); }
   /// By cell. Null without --counters.
   LiveCounts* counts() {

@@ -79,9 +79,9 @@ struct LiveCell {
 
   Sums sums() const {
     const Time moved = stalled.get();
-    return {count.acquire(),        gap.get() - moved,       call.get() + moved,
-            bytes.get(),            gap_preempted_ns.get(),  call_preempted_ns.get(),
-            gap_blocked_ns.get(),   call_blocked_ns.get()};
+    return {count.acquire(),      gap.get() - moved,      call.get() + moved,
+            bytes.get(),          gap_preempted_ns.get(), call_preempted_ns.get(),
+            gap_blocked_ns.get(), call_blocked_ns.get()};
   }
 };
 static_assert(sizeof(LiveCell) == 168);
@@ -103,7 +103,8 @@ struct LiveCounts {
 /// needs these to tell in which step that was.
 ///
 /// A thread marks every step while its ring is nearly empty. After that it marks only the steps
-/// that cross a multiple of `LiveProcess::mark_period`: all long ones, and a fair sample of the rest.
+/// that cross a multiple of `LiveProcess::mark_period`: all long ones, and a fair sample of the
+/// rest.
 struct Mark {
   enum Flag : uint8_t {
     kOnPeriod = 1,   ///< Steps before it may have no mark.
@@ -155,6 +156,7 @@ struct alignas(64) LiveThread {
   /// Its time in the speed probe and in unwinding.
   Shared<Time> asides;
   Shared<bool> has_marks;
+  std::atomic<uint32_t> mark_bytes;
   Shared<uint64_t> mark_head;
   Shared<uint64_t> mark_tail;
   Shared<uint64_t> trace_head;

@@ -10,7 +10,8 @@
 namespace lagline::format {
 
 /// Empty if a segment of notes holds none.
-inline std::span<const uint8_t> build_id_in(std::span<const uint8_t> notes, size_t segment_alignment) {
+inline std::span<const uint8_t> build_id_in(std::span<const uint8_t> notes,
+                                            size_t segment_alignment) {
   const size_t alignment = segment_alignment == 8 ? 8 : 4;
   const auto aligned = [&](size_t size) { return (size + alignment - 1) & ~(alignment - 1); };
   for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= notes.size();) {

@@ -31,8 +31,7 @@ void set_inherit_thread(perf_event_attr& event) {
 bool kernel_is_before(int major, int minor) {
   utsname system{};
   uname(&system);
-  return number_at(system.release) * 1000 +
-             number_at(after(system.release, ".")) <
+  return number_at(system.release) * 1000 + number_at(after(system.release, ".")) <
          major * 1000 + minor;
 }
 
@@ -50,6 +49,14 @@ const char* common_problem(int error) {
 }
 
 }  // namespace
+
+void choose_pmu_events(CounterEvent (&events)[4]) {
+  CounterEvent* event = events;
+  for (const uint64_t config : {PERF_COUNT_HW_INSTRUCTIONS, PERF_COUNT_HW_CPU_CYCLES,
+                                PERF_COUNT_HW_CACHE_MISSES, PERF_COUNT_HW_STALLED_CYCLES_BACKEND}) {
+    *event++ = {PERF_TYPE_HARDWARE, config};
+  }
+}
 
 int open_ring_event(int32_t tid, bool with_switches, int64_t sample_period_ns) {
   // Before that, a switch record does not say whether the thread was preempted.

@@ -9,6 +9,9 @@
 
 namespace lagline::format {
 
+/// The CPU's instructions, cycles, cache misses and stalled cycles.
+void choose_pmu_events(CounterEvent (&events)[4]);
+
 /// For a ring of one thread's switches, its samples, or both.
 int open_ring_event(int32_t tid, bool with_switches, int64_t sample_period_ns);
 

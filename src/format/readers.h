@@ -6,6 +6,7 @@
 
 #include <filesystem>
 #include <set>
+#include <tuple>
 #include <vector>
 
 namespace lagline::format {
@@ -36,7 +37,10 @@ class Readers {
     bool admits_group = false;
     bool admits_others = false;
 
-    auto operator<=>(const Gate&) const = default;
+    bool operator<(const Gate& other) const {
+      return std::tie(group, admits_group, admits_others) <
+             std::tie(other.group, other.admits_group, other.admits_others);
+    }
   };
 
   void add_gate(const std::filesystem::path& path, mode_t needed);

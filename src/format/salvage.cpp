@@ -91,7 +91,8 @@ void remove_idle_boards() {
       };
       if (!each.is_board() || std::ranges::any_of(files, is_of_job)) continue;
       const int file = open_shared(each.path.c_str());
-      Board* board = file >= 0 && take_hold(file, Hold::observer) ? find_board(each.token) : nullptr;
+      Board* board =
+          file >= 0 && take_hold(file, Hold::observer) ? find_board(each.token) : nullptr;
       if (board != nullptr) {
         board->stage = Board::kClosing;
         const bool is_idle = !is_held(file, Hold::user);
@@ -162,8 +163,9 @@ void salvage_forgotten_mappings() {
   constexpr std::chrono::hours kOrphanLife(24);
   for_each_left_mapping([&](const LiveMapping& mapping) {
     Live& live = mapping.live();
-    const auto silence = std::chrono::steady_clock::now().time_since_epoch() -
-                         std::chrono::nanoseconds(Scribe(live, nullptr).last_reading().monotonic_ns);
+    const auto silence =
+        std::chrono::steady_clock::now().time_since_epoch() -
+        std::chrono::nanoseconds(Scribe(live, nullptr).last_reading().monotonic_ns);
     if (silence < kSilence || !mapping.claim()) return;
     if (fs::exists(fs::path(text_in(live.file)).parent_path())) {
       salvage_into_own_file(mapping);

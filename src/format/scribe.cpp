@@ -102,9 +102,9 @@ void Scribe::add_thread_state(uint32_t thread, Time now) {
 void Scribe::add_cell_totals() {
   for (uint32_t id = 1; id < written_cells_.size(); ++id) {
     const Sums sums = live_.cells[id].sums();
-    const uint64_t brief = mix(mix(sums.count, sums.call),
-                               sums.gap_preempted_ns + sums.call_preempted_ns +
-                                   sums.gap_blocked_ns + sums.call_blocked_ns);
+    const uint64_t brief =
+        mix(mix(sums.count, sums.call), sums.gap_preempted_ns + sums.call_preempted_ns +
+                                            sums.gap_blocked_ns + sums.call_blocked_ns);
     if (std::exchange(written_cells_[id], brief) == brief) continue;
     add(Stream::catalog, Total{id, sums});
     if (live_.counts() == nullptr || !is_step(live_.cells[id].key.unpack(id).kind)) continue;
@@ -282,8 +282,10 @@ std::vector<uint8_t> Scribe::take_blocks(ClockReading now, const std::optional<E
 }
 
 void Scribe::release_taken() {
-  for (size_t i = 0; i < std::size(queues_taken_); ++i) live_.queues[i].tail.publish(queues_taken_[i]);
-  for (size_t i = 0; i < traces_taken_.size(); ++i) live_.threads[i].trace_tail.publish(traces_taken_[i]);
+  for (size_t i = 0; i < std::size(queues_taken_); ++i)
+    live_.queues[i].tail.publish(queues_taken_[i]);
+  for (size_t i = 0; i < traces_taken_.size(); ++i)
+    live_.threads[i].trace_tail.publish(traces_taken_[i]);
 }
 
 ClockReading Scribe::last_reading() const {

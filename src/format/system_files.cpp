@@ -65,6 +65,13 @@ uint64_t hexadecimal_at(std::string_view text) {
   return value;
 }
 
+char* write_number(int32_t number, char* out) {
+  char* end = out;
+  for (; end == out || number > 0; number /= 10) *end++ = static_cast<char>('0' + number % 10);
+  std::reverse(out, end);
+  return end;
+}
+
 void copy_text(std::string_view text, std::span<char> out) {
   *std::copy_n(text.data(), std::min(text.size(), out.size() - 1), out.data()) = '\0';
 }

@@ -49,6 +49,10 @@ std::string_view before(std::string_view text, char stop);
 int64_t number_at(std::string_view text, int index = 0);
 /// The number, in lower-case hexadecimal, with which the text begins.
 uint64_t hexadecimal_at(std::string_view text);
+/// Writes the decimal digits of a number that is not negative, and returns their end.
+/// std::to_chars would export its table of digits, and printf needs much stack.
+char* write_number(int32_t number, char* out);
+
 /// Copies as much as fits before a closing zero.
 void copy_text(std::string_view text, std::span<char> out);
 

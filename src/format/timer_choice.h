@@ -20,13 +20,12 @@ inline bool kernel_trusts_cpu_timer() {
 #if defined(__x86_64__)
   int access = PR_TSC_ENABLE;
   prctl(PR_GET_TSC, &access, 0L, 0L, 0L);
-  const std::string_view sources = read_start(
-      "/sys/devices/system/clocksource/clocksource0/available_clocksource", buffer);
+  const std::string_view sources =
+      read_start("/sys/devices/system/clocksource/clocksource0/available_clocksource", buffer);
   return access == PR_TSC_ENABLE &&
          (sources.starts_with("tsc ") || sources.find(" tsc ") != std::string_view::npos);
 #elif defined(__aarch64__)
-  return read_start("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                            buffer)
+  return read_start("/sys/devices/system/clocksource/clocksource0/current_clocksource", buffer)
       .starts_with("arch_sys_counter");
 #else
   return false;

@@ -2,13 +2,11 @@
 // observer in each process's live mapping.
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include <algorithm>
 #include <cstring>
 
-#include "format/counter_settings.h"
 #include "format/layout.h"
+#include "format/perf_events.h"
 #include "format/sample_records.h"
 
 namespace lagline::format {
@@ -51,12 +49,7 @@ struct Wishes {
          list = after(list, ",")) {
       counters.push_back(parse_counter_entry(list));
     }
-    CounterEvent* event = pmu_events;
-    for (const uint64_t config :
-         {PERF_COUNT_HW_INSTRUCTIONS, PERF_COUNT_HW_CPU_CYCLES, PERF_COUNT_HW_CACHE_MISSES,
-          PERF_COUNT_HW_STALLED_CYCLES_BACKEND}) {
-      *event++ = {PERF_TYPE_HARDWARE, config};
-    }
+    choose_pmu_events(pmu_events);
   }
 };
 

@@ -67,7 +67,8 @@ void CodeMap::read_ranges(bool after_unload) {
   constexpr int64_t kPauseFactor = 200;
   const int64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   if (!memory_) {
-    memory_ = Descriptor(format::open_file(file_of_any_thread(live_.process.pid, "mem").c_str(), O_RDONLY));
+    memory_ = Descriptor(
+        format::open_file(file_of_any_thread(live_.process.pid, "mem").c_str(), O_RDONLY));
   }
   std::vector<Range> ranges;
   // The last file whose start was seen in the list.

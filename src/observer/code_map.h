@@ -62,7 +62,8 @@ class CodeMap {
   bool may_read_ = false;
   bool is_last_ = false;
   std::vector<Range> ranges_;
-  /// The starts of functions by their ends: a search of the unwind table takes a dozen system calls.
+  /// The starts of functions by their ends: a search of the unwind table takes a dozen system
+  /// calls.
   std::map<uintptr_t, uintptr_t> functions_;
   std::map<std::pair<std::string, std::string>, uint32_t> modules_;
   uint64_t round_ = 0;

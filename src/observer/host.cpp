@@ -38,7 +38,10 @@ bool start_thread(Subject& subject) {
 }  // namespace
 
 Host::Host(Board& board)
-    : board_(board), commons_{.board = board}, outsiders_(board), busy_at_ns_(format::monotonic_ns()) {
+    : board_(board),
+      commons_{.board = board},
+      outsiders_(board),
+      busy_at_ns_(format::monotonic_ns()) {
   board.observer_boot_id = format::boot_identity();
   board.observer_pid.publish(getpid());
   board.stage = Board::kOpen;
@@ -101,8 +104,11 @@ void Host::find_mappings() {
   has_leftovers_ = false;
   std::set<uint64_t> known;
   for (const Entry& entry : subjects_) known.insert(entry.token);
-  for (const format::SharedFile& file : format::list_shared_files(format::kSharedFolders[board_.place])) {
-    if (format::job_of_token(file.token) != board_.token || file.is_board() || known.contains(file.token)) continue;
+  for (const format::SharedFile& file :
+       format::list_shared_files(format::kSharedFolders[board_.place])) {
+    if (format::job_of_token(file.token) != board_.token || file.is_board() ||
+        known.contains(file.token))
+      continue;
     auto mapping = format::LiveMapping::open(file.path);
     if (!mapping) format::remove_if_never_set_up(file.path);
     if (mapping && mapping->claim() && access(file.path.c_str(), F_OK) == 0) {
@@ -119,12 +125,14 @@ void Host::admit_outsider(Outsiders::Found found) {
   if (known != nullptr && known->is_running()) return;
   // It has its parent's variables, and so its place in the job.
   const Subject* parent = unfinished_subject(process.parent_pid);
-  if (parent != nullptr && (process.launcher.rank < 0 || process.launcher.rank == parent->launcher().rank)) {
+  if (parent != nullptr &&
+      (process.launcher.rank < 0 || process.launcher.rank == parent->launcher().rank)) {
     process.launcher = parent->launcher();
   } else if (process.launcher.rank >= 0) {
     process.launcher.step = launch_of_job();
   }
-  start(std::make_unique<Subject>(commons_, std::move(found.stand_in), std::move(found.limitation)), 0);
+  start(std::make_unique<Subject>(commons_, std::move(found.stand_in), std::move(found.limitation)),
+        0);
 }
 
 format::JobKey Host::launch_of_job() const {
@@ -159,7 +167,8 @@ void Host::settle(uint32_t asked) {
 }
 
 bool Host::is_idle() const {
-  return std::ranges::all_of(subjects_, [](const Entry& entry) { return entry.subject->is_finished(); }) &&
+  return std::ranges::all_of(subjects_,
+                             [](const Entry& entry) { return entry.subject->is_finished(); }) &&
          !is_supervised();
 }
 
@@ -185,7 +194,8 @@ void Host::run() {
     board_.heartbeat_ns.set(format::kernel_clock_ns(CLOCK_MONOTONIC));
     if (format::monotonic_ns() >= next_round_ns - format::kSliceNs / 50) {
       next_round_ns = format::monotonic_ns() + time_to_next_look_ns();
-      board_.allowed_bytes = format::share_of_folder(format::kSharedFolders[board_.place], board_.used_bytes);
+      board_.allowed_bytes =
+          format::share_of_folder(format::kSharedFolders[board_.place], board_.used_bytes);
       commons_.seating.take_seat({});
     }
     {
@@ -197,8 +207,9 @@ void Host::run() {
       close_if_idle(false);
       if (board_.stage == Board::kClosed && subjects_.empty()) break;
     }
-    format::await_change(board_.bell, bell,
-                         std::clamp<int64_t>(next_round_ns - format::monotonic_ns(), 0, 2 * format::kSliceNs));
+    format::await_change(
+        board_.bell, bell,
+        std::clamp<int64_t>(next_round_ns - format::monotonic_ns(), 0, 2 * format::kSliceNs));
   }
   board_.settles_done = board_.settles_asked.load();
   format::ring(board_.settle_bell);

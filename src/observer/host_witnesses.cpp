@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "format/hash.h"
 #include "format/clocks.h"
+#include "format/hash.h"
 
 namespace lagline::observer {
 namespace {
@@ -46,7 +46,8 @@ StealWitness::Reading StealWitness::read() {
   const int64_t ns_per_jiffy = 1'000'000'000 / sysconf(_SC_CLK_TCK);
   Totals totals;
   // The first line sums all CPUs.
-  for (std::string_view line = after(file_.read(text_), "\ncpu"); !line.empty(); line = after(line, "\ncpu")) {
+  for (std::string_view line = after(file_.read(text_), "\ncpu"); !line.empty();
+       line = after(line, "\ncpu")) {
     const size_t cpu = std::min<size_t>(number_at(line), UINT16_MAX);
     totals.stolen_ns.resize(std::max(totals.stolen_ns.size(), cpu + 1));
     totals.stolen_ns[cpu] = number_at(before(line, '\n'), kStealColumn) * ns_per_jiffy;
@@ -56,7 +57,8 @@ StealWitness::Reading StealWitness::read() {
   return latest_ = std::make_shared<Totals>(std::move(totals));
 }
 
-int64_t StealWitness::stolen_ns(const Totals& before, const Totals& now, int32_t cpu, int64_t window_ns) {
+int64_t StealWitness::stolen_ns(const Totals& before, const Totals& now, int32_t cpu,
+                                int64_t window_ns) {
   const auto index = static_cast<size_t>(cpu);
   if (index >= std::min(before.stolen_ns.size(), now.stolen_ns.size())) return 0;
   return std::clamp<int64_t>(now.stolen_ns[index] - before.stolen_ns[index], 0, window_ns);
@@ -74,7 +76,8 @@ int64_t ThrottleWitness::read_total() {
   char groups[2048];
   char stat[1024];
   const char* mount = nullptr;
-  std::string_view group = cpu_group(format::read_start(process_file(pid_, "cgroup").c_str(), groups), mount);
+  std::string_view group =
+      cpu_group(format::read_start(process_file(pid_, "cgroup").c_str(), groups), mount);
   group_hash_ = format::hash_text(group);
   int64_t total_ns = -1;
   while (true) {
@@ -125,7 +128,8 @@ void CompetitorWitness::search() {
     return tasks_left > 0;
   });
   std::ranges::sort(runnable_, std::greater(), &Runnable::cpu_jiffies);
-  const int64_t pause_ns = (format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * kPauseFactor;
+  const int64_t pause_ns =
+      (format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * kPauseFactor;
   // Two pauses can be saved up, so that a search that came too early does not hide the next cause.
   next_search_ns_ = std::max(next_search_ns_, format::monotonic_ns() - 2 * pause_ns) + pause_ns;
 }

@@ -25,7 +25,8 @@ void Outsiders::read_arrivals(const std::function<void(int32_t, int32_t)>& on_ex
       waiting_.erase(pid);
       on_exit(pid, arrival.rank);
     } else {
-      waiting_[pid] = {arrival.kind, arrival.kept, arrival.rank, arrival.size, format::monotonic_ns()};
+      waiting_[pid] = {arrival.kind, arrival.kept, arrival.rank, arrival.size,
+                       format::monotonic_ns()};
     }
     arrival.pid.set(0);
   }
@@ -57,7 +58,8 @@ Outsiders::Found Outsiders::stand_in_for(int32_t pid, const Waiting& arrival) co
   live.thread_bytes = sizeof live.threads;
   live.add_thread(board_, pid, 1, true);
   const std::string name = format::process_file_name(pid, format::random_token()).c_str();
-  format::copy_text(std::string(format::text_in(board_.destination.folder)) + '/' + name, live.file);
+  format::copy_text(std::string(format::text_in(board_.destination.folder)) + '/' + name,
+                    live.file);
   format::copy_text(format::text_in(board_.destination.manifest), live.manifest);
 
   format::LiveProcess& process = live.process;
@@ -81,9 +83,12 @@ Outsiders::Found Outsiders::stand_in_for(int32_t pid, const Waiting& arrival) co
 
   if (arrival.kind == Arrival::Kind::no_memory) {
     live.lacked_memory.set(true);
-    found.limitation = "the job's tenth of /dev/shm was used up, so this process's calls were not counted";
+    found.limitation =
+        "the job's tenth of /dev/shm was used up, so this process's calls were not counted";
   } else if (arrival.kind == Arrival::Kind::under_limits) {
-    found.limitation = "its calls were not counted: that would take too much of what `ulimit` -v, -d or -f leaves it";
+    found.limitation =
+        "its calls were not counted: that would take too much of what `ulimit` -v, -d or -f leaves "
+        "it";
   }
   return found;
 }

@@ -1,4 +1,5 @@
-// Measures what the observer can tell of Lagline's own cost. The calls' part is estimated afterwards.
+// Measures what the observer can tell of Lagline's own cost. The calls' part is estimated
+// afterwards.
 #pragma once
 
 #include "format/cost_records.h"

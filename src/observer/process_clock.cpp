@@ -29,10 +29,12 @@ int64_t perf_clock_ns() {
   return format::kernel_clock_ns(CLOCK_MONOTONIC) - offset_ns;
 }
 
-ProcessClock::ProcessClock(const format::LiveProcess& process)
-    : is_cpu_timer_(format::text_in(process.clock) != format::kMonotonicTimer),
-      ticks_per_ns_(process.ticks_per_ns),
-      ahead_ns_(kernel_unix_offset_ns() - process.kernel_unix_offset_ns) {
+ProcessClock::ProcessClock(const format::Live& live)
+    : live_(live),
+      is_cpu_timer_(format::text_in(live.process.clock) != format::kMonotonicTimer),
+      is_foreign_(is_cpu_timer_ && format::text_in(live.process.clock) != format::kCpuTimer),
+      ticks_per_ns_(live.process.ticks_per_ns),
+      ahead_ns_(kernel_unix_offset_ns() - live.process.kernel_unix_offset_ns) {
   // Less is the error of the readings.
   constexpr int64_t kLeastDifferenceNs = 20'000;
   if (std::abs(ahead_ns_) < kLeastDifferenceNs) ahead_ns_ = 0;
@@ -41,6 +43,7 @@ ProcessClock::ProcessClock(const format::LiveProcess& process)
 }
 
 format::ClockReading ProcessClock::read() const {
+  if (is_foreign_) return {live_.own_ticks.get(), live_.own_monotonic_ns.get()};
   if (!is_cpu_timer_) {
     const int64_t now_ns = monotonic_ns();
     return {now_ns, now_ns};
@@ -72,7 +75,8 @@ void fill_in_clocks(format::LiveProcess& process, bool allow_cpu_timer) {
   constexpr int64_t kShortestSpanNs = 100'000;
   format::ClockReading now = read();
   while (now.monotonic_ns - first.monotonic_ns < kShortestSpanNs) now = read();
-  process.clock = format::Text<12>("%s", is_cpu_timer ? format::kCpuTimer : format::kMonotonicTimer);
+  process.clock =
+      format::Text<12>("%s", is_cpu_timer ? format::kCpuTimer : format::kMonotonicTimer);
   process.start = {is_cpu_timer ? now.ticks : now.monotonic_ns, now.monotonic_ns};
   process.ticks_per_ns = is_cpu_timer ? static_cast<double>(now.ticks - first.ticks) /
                                             (now.monotonic_ns - first.monotonic_ns)

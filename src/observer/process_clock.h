@@ -10,9 +10,15 @@ using format::Time;
 
 class ProcessClock {
  public:
-  explicit ProcessClock(const format::LiveProcess& process);
+  explicit ProcessClock(const format::Live& live);
 
-  Time ticks() const { return is_cpu_timer_ ? format::read_cpu_timer() : monotonic_ns(); }
+  /// Its timer is another kind of CPU's, as in an emulator, and only its own readings tell of that.
+  bool is_foreign() const { return is_foreign_; }
+
+  Time ticks() const {
+    if (is_foreign_) return live_.own_ticks.get();
+    return is_cpu_timer_ ? format::read_cpu_timer() : monotonic_ns();
+  }
   format::ClockReading read() const;
 
   Time ticks_for_ns(int64_t ns) const { return static_cast<Time>(ns * ticks_per_ns_); }
@@ -28,7 +34,9 @@ class ProcessClock {
  private:
   int64_t monotonic_ns() const { return format::monotonic_ns() + ahead_ns_; }
 
+  const format::Live& live_;
   bool is_cpu_timer_;
+  bool is_foreign_;
   double ticks_per_ns_;
   /// By how much its monotonic clock is ahead of ours, as in another time namespace.
   int64_t ahead_ns_;

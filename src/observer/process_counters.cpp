@@ -35,8 +35,9 @@ void ProcessCounters::start(const format::Live& live, format::Scribe& scribe) {
     const format::CounterEvent& event = live.wishes.counters[index];
     // A process that asks for counters waits for them as it starts.
     constexpr int64_t kLatestStartNs = 5'000'000'000;
-    const bool is_late = live.is_watched.get() || live.token == 0 ||
-                         live.own_monotonic_ns.get() - live.process.start.monotonic_ns > kLatestStartNs;
+    const bool is_late =
+        live.is_watched.get() || live.token == 0 ||
+        live.own_monotonic_ns.get() - live.process.start.monotonic_ns > kLatestStartNs;
     const char* problem = is_late ? "no observer was there to count from the process's start"
                                   : open_on_all_threads(event, live.process.pid, opened_[index]);
     scribe.set_source("counter " + std::string(format::text_in(event.label)), problem == nullptr,
@@ -73,10 +74,12 @@ const char* objection_to_pmu(const format::Live& live) {
   if (live.process.may_use_counters) return "the program may use the counters itself";
   static const bool is_virtual = [] {
     char buffer[4096];
-    return format::read_start("/proc/cpuinfo", buffer).find(" hypervisor") != std::string_view::npos;
+    return format::read_start("/proc/cpuinfo", buffer).find(" hypervisor") !=
+           std::string_view::npos;
   }();
-  return is_virtual ? "in a virtual machine they slow each context switch; use --counters instructions"
-                    : nullptr;
+  return is_virtual
+             ? "in a virtual machine they slow each context switch; use --counters instructions"
+             : nullptr;
 }
 
 const char* PmuWitness::open(const format::Wishes& wishes, int32_t tid) {

@@ -24,7 +24,9 @@ constexpr long kPidfdOpen = 434;
 }  // namespace
 
 ProcessHandle::ProcessHandle(const format::LiveProcess& process)
-    : pid_(process.pid), start_jiffies_(process.start_jiffies), status_(process_file(pid_, "status")) {
+    : pid_(process.pid),
+      start_jiffies_(process.start_jiffies),
+      status_(process_file(pid_, "status")) {
   static const format::Text<80> here = format::boot_identity();
   char buffer[1024];
   if (!format::read_process_stat(getpid(), buffer).valid() || process.start_jiffies == 0) {
@@ -43,7 +45,8 @@ ProcessHandle::ProcessHandle(const format::LiveProcess& process)
 bool ProcessHandle::lives_on() const {
   char buffer[1024];
   const format::ProcStat stat = format::read_process_stat(pid_, buffer);
-  return obstacle_.empty() && stat.valid() && stat.start_jiffies() == start_jiffies_ && !stat.is_exiting();
+  return obstacle_.empty() && stat.valid() && stat.start_jiffies() == start_jiffies_ &&
+         !stat.is_exiting();
 }
 
 bool ProcessHandle::is_same_program() const {
@@ -59,7 +62,9 @@ ProcessHandle::Status ProcessHandle::read_status() {
   char buffer[8192];
   const std::string_view text = obstacle_.empty() ? status_.read(buffer) : "";
   if (text.empty()) return {};
-  const auto field = [&](std::string_view name) { return format::number_at(format::after(text, name)); };
+  const auto field = [&](std::string_view name) {
+    return format::number_at(format::after(text, name));
+  };
   const int64_t filters = field("\nSeccomp:") + field("\nSeccomp_filters:");
   if (first_filters_ < 0) first_filters_ = filters;
   return {field("\nVmRSS:") * 1024, field("\nVmHWM:") * 1024, filters > first_filters_};
@@ -77,7 +82,8 @@ std::optional<format::Exit> ProcessHandle::await_exit() const {
   }
   const bool is_zombie = stat.state() == 'Z';
   PidfdInfo info{.mask = kExitInfo};
-  if (pidfd_ && ioctl(pidfd_.get(), _IOWR(0xFF, 11, PidfdInfo), &info) == 0 && (info.mask & kExitInfo) != 0) {
+  if (pidfd_ && ioctl(pidfd_.get(), _IOWR(0xFF, 11, PidfdInfo), &info) == 0 &&
+      (info.mask & kExitInfo) != 0) {
     return format::exit_now(info.exit_status);
   }
   const bool may_see = stack_start_ != 0 && access(process_file(pid_, "stat").c_str(), R_OK) == 0;

@@ -4,7 +4,8 @@ namespace lagline::observer {
 
 int64_t sample_period_ns(const format::Wishes& wishes, uint32_t thread) {
   constexpr uint32_t kThreadsAtFullRate = 8;
-  return wishes.enabled("sampling") ? wishes.sample_period_ns * (1 + thread / kThreadsAtFullRate) : 0;
+  return wishes.enabled("sampling") ? wishes.sample_period_ns * (1 + thread / kThreadsAtFullRate)
+                                    : 0;
 }
 
 void Sampler::begin_round(bool may_read, bool is_last) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-
 namespace lagline::observer {
 namespace {
 
@@ -62,7 +61,8 @@ format::Slice Slicer::collect_growth(uint32_t thread) {
 }
 
 void Slicer::skip_to_present() {
-  for (uint32_t thread = 0; thread < live_.threads_in_use().size(); ++thread) collect_growth(thread);
+  for (uint32_t thread = 0; thread < live_.threads_in_use().size(); ++thread)
+    collect_growth(thread);
 }
 
 format::SliceRow Slicer::row_of(const Growth& growth, Time slice_time) const {
@@ -99,7 +99,8 @@ void Slicer::add_peer_waits(format::Encoder& out) {
       peers_[distinct++] = entry;
     }
   }
-  std::sort(peers_.begin(), peers_.begin() + distinct, [](Peer a, Peer b) { return a.time > b.time; });
+  std::sort(peers_.begin(), peers_.begin() + distinct,
+            [](Peer a, Peer b) { return a.time > b.time; });
   for (size_t i = 0; i < distinct; ++i) {
     if (i < kMostPeers) out.add(format::PeerWait{peers_[i].peer, peers_[i].time});
     if (i >= kMostPeers) others += peers_[i].time;
@@ -118,7 +119,8 @@ void Slicer::slice(uint32_t thread, size_t budget_bytes) {
   out.add(head);
   const size_t row_budget = budget_bytes - std::min(budget_bytes / 2, 8 * peers_.size());
   size_t kept = 0;
-  while (kept < rows.size() && out.size() < row_budget && out.add(row_of(rows[kept], head.end - head.begin)))
+  while (kept < rows.size() && out.size() < row_budget &&
+         out.add(row_of(rows[kept], head.end - head.begin)))
     ++kept;
   if (kept < rows.size()) {
     format::SliceRow other;

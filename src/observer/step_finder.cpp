@@ -51,8 +51,9 @@ void StepFinder::give(const Happening& happening, const Mark& mark, bool in_call
     cell.stalled.add(clock.ticks_for_ns(off_ns));
     in_call = true;
   }
-  format::Shared<int64_t>& sum = in_call ? (is_preempted ? cell.call_preempted_ns : cell.call_blocked_ns)
-                                         : (is_preempted ? cell.gap_preempted_ns : cell.gap_blocked_ns);
+  format::Shared<int64_t>& sum =
+      in_call ? (is_preempted ? cell.call_preempted_ns : cell.call_blocked_ns)
+              : (is_preempted ? cell.gap_preempted_ns : cell.gap_blocked_ns);
   sum.add(off_ns);
   const double chance = (mark.gap + mark.call) / live_.process.mark_period;
   if ((mark.flags & Mark::kOnPeriod) != 0 && chance < 1 && off_ns > 0) {
@@ -81,8 +82,9 @@ void StepFinder::place_in_mark(const Mark& mark, const ProcessClock& clock) {
 
 /// In proportion to what the marked ones among the short steps had.
 void StepFinder::share_out_unplaced() {
-  double weights[std::size(unplaced_ns_)] = {};
-  for (const Example& example : examples_) weights[static_cast<int>(example.kind)] += example.weight;
+  double weights[2] = {};
+  for (const Example& example : examples_)
+    weights[static_cast<int>(example.kind)] += example.weight;
   for (const Example& example : examples_) {
     const int kind = static_cast<int>(example.kind);
     // One example must not take what many steps unlike it had.
@@ -97,14 +99,16 @@ void StepFinder::share_out_unplaced() {
 void StepFinder::place_in_open_step(const Progress& progress, const ProcessClock& clock,
                                     bool is_last) {
   // A step that has only just begun may have been read in the middle of its changes.
-  const bool has_lasted = progress.time - progress.gap_since > clock.ticks_for_ns(kLongestRunOfPollsNs);
+  const bool has_lasted =
+      progress.time - progress.gap_since > clock.ticks_for_ns(kLongestRunOfPollsNs);
   std::vector<Happening> kept;
   // A step can last for hours, so its times off the core are summed, by part and kind.
   std::optional<size_t> sums[2][2];
   for (const Happening& happening : std::span(pending_).subspan(next_)) {
     const bool in_call = progress.open_site != 0 && happening.time >= progress.call_since;
     // The call may have begun while its site was being published.
-    const bool is_settled = has_lasted && happening.time < progress.time - clock.ticks_for_ns(kLongestRunOfPollsNs);
+    const bool is_settled =
+        has_lasted && happening.time < progress.time - clock.ticks_for_ns(kLongestRunOfPollsNs);
     if (happening.time < progress.gap_since) {
       leave_unplaced(happening);
     } else if (!is_settled && !is_last) {
@@ -112,7 +116,8 @@ void StepFinder::place_in_open_step(const Progress& progress, const ProcessClock
     } else if (happening.kind == Kind::sample) {
       samples_->push_back({happening.time, happening.value,
                            Standing{in_call ? progress.open_site : progress.last_site, in_call}});
-    } else if (std::optional<size_t>& sum = sums[in_call ? 1 : 0][static_cast<int>(happening.kind)]) {
+    } else if (std::optional<size_t>& sum =
+                   sums[in_call ? 1 : 0][static_cast<int>(happening.kind)]) {
       kept[*sum].value += happening.value;
     } else {
       sum = kept.size();

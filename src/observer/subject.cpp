@@ -27,7 +27,8 @@ constexpr int64_t kLateNs = 2'000'000'000;
 
 }  // namespace
 
-Subject::Subject(Commons& commons, std::unique_ptr<format::LiveMapping> mapping, std::string limitation)
+Subject::Subject(Commons& commons, std::unique_ptr<format::LiveMapping> mapping,
+                 std::string limitation)
     : commons_(commons),
       mapping_(std::move(mapping)),
       live_(mapping_->live()),
@@ -35,7 +36,7 @@ Subject::Subject(Commons& commons, std::unique_ptr<format::LiveMapping> mapping,
       launcher_(live_.process.launcher),
       limitation_(std::move(limitation)),
       handle_(live_.process),
-      clock_(live_.process),
+      clock_(live_),
       is_stand_in_(mapping_->is_stand_in()) {}
 
 bool Subject::is_running() const {
@@ -118,10 +119,12 @@ void Subject::begin() {
                           ? "switched off; a kill of the observer too loses the last second"
                       : commons_.board.place > 0 ? "/dev/shm has no room, so the counts lie in /tmp"
                                                  : "");
-  if (!handle_.obstacle().empty()) {
-    scribe_->set_source("observer", false,
-                        std::string(handle_.obstacle()) +
-                            ", so its calls are counted but it has no witnesses or samples");
+  const std::string_view obstacle =
+      clock_.is_foreign() ? "the process runs in an emulator" : handle_.obstacle();
+  if (!obstacle.empty()) {
+    scribe_->set_source(
+        "observer", false,
+        std::string(obstacle) + ", so its calls are counted but it has no witnesses or samples");
   } else if (is_running()) {
     handle_.read_status();
     counters_.start(live_, *scribe_);
@@ -134,15 +137,16 @@ void Subject::begin() {
   answer();
 }
 
-void Subject::note_lateness() {
+void Subject::note_lateness(bool is_running) {
   const int64_t now_ns = clock_.read().monotonic_ns;
   const int64_t since_ns = std::exchange(last_look_ns_, now_ns);
-  const int64_t lived_until_ns = is_running() ? now_ns : live_.own_monotonic_ns.get();
-  if (now_ns - since_ns > kLateNs / 5 && lived_until_ns - since_ns > (threads_ && is_running() ? kLateNs : kLateNs / 10)) {
-    scribe_->set_source("observer", true,
-                        "it was stopped or absent for a while; calls are counted, but samples "
-                        "and witnesses of that time are missing");
-  }
+  // A look at a process that has gone tells nothing, so there less of a delay loses more.
+  const bool was_missed = is_running ? now_ns - since_ns > kLateNs
+                                     : live_.own_monotonic_ns.get() - since_ns > 3 * kSliceNs;
+  if (!was_missed) return;
+  scribe_->set_source("observer", true,
+                      "it was stopped or absent for a while; calls are counted, but samples and "
+                      "witnesses of that time are missing");
 }
 
 void Subject::look_at_status() {
@@ -163,11 +167,12 @@ void Subject::look_at_status() {
 }
 
 void Subject::look(bool is_running, bool is_last) {
-  note_lateness();
+  if (handle_.obstacle().empty() && !clock_.is_foreign()) note_lateness(is_running);
   const auto threads = live_.threads_in_use();
   const auto running = static_cast<uint32_t>(std::ranges::count_if(
       threads, [](const format::LiveThread& thread) { return !thread.ended.get(); }));
-  const uint32_t turns = is_last ? 1 : (std::max(running, 1U) + kThreadsPerLook - 1) / kThreadsPerLook;
+  const uint32_t turns =
+      is_last ? 1 : (std::max(running, 1U) + kThreadsPerLook - 1) / kThreadsPerLook;
   const size_t budget = kSliceBytesPerLook / std::clamp(running, 1U, kThreadsPerLook);
   if (threads_) {
     // After an exec the kernel goes on sampling what is now another program.
@@ -234,7 +239,8 @@ void Subject::write(const std::optional<format::End>& end) {
   if (!end && live_.wishes.traced && file_bytes_ >= live_.wishes.max_trace_bytes &&
       !live_.trace_is_full.get()) {
     live_.trace_is_full.set(true);
-    scribe_->set_source("trace", true, "it reached --max-size; the rest of the run has summaries only");
+    scribe_->set_source("trace", true,
+                        "it reached --max-size; the rest of the run has summaries only");
   }
 }
 
@@ -258,7 +264,8 @@ void Subject::watch_until_end() {
     }
     const bool is_urgent = trace_is_filling();
     const bool is_regular = looks_ >= next_write;
-    if ((is_urgent || ((is_regular || live_.write_wanted || !has_file_) && folder_is_due())) && deserves_file()) {
+    if ((is_urgent || ((is_regular || live_.write_wanted || !has_file_) && folder_is_due())) &&
+        deserves_file()) {
       live_.write_wanted = false;
       if (is_regular) {
         next_write = looks_ + kLooksPerWrite;
@@ -267,8 +274,9 @@ void Subject::watch_until_end() {
       write();
       answer();
     }
-    format::await_change(live_.bell, bell,
-                         std::clamp<int64_t>(next_look_ns - format::monotonic_ns(), 0, 2 * kSliceNs));
+    format::await_change(
+        live_.bell, bell,
+        std::clamp<int64_t>(next_look_ns - format::monotonic_ns(), 0, 2 * kSliceNs));
   }
 }
 
@@ -301,15 +309,18 @@ void Subject::release() {
   is_finished_ = true;
   constexpr int64_t kSubstantialNs = 200'000'000;
   commons_.on_finished(live_.process.is_launched ||
-                       clock_.ns_for_ticks(clock_.ticks() - live_.process.start.ticks) > kSubstantialNs);
+                       clock_.ns_for_ticks(clock_.ticks() - live_.process.start.ticks) >
+                           kSubstantialNs);
   live_.is_finished.publish(true);
   answer();
   threads_.reset();
 
   const Ending ending = live_.ending.get();
-  const bool goes_on = ending == Ending::exec || ending == Ending::stopped || live_.has_problem.get();
+  const bool goes_on =
+      ending == Ending::exec || ending == Ending::stopped || live_.has_problem.get();
   // It may have been killed, or crash after its last write.
-  const std::optional<format::Exit> exit = has_file_ && !goes_on ? handle_.await_exit() : std::nullopt;
+  const std::optional<format::Exit> exit =
+      has_file_ && !goes_on ? handle_.await_exit() : std::nullopt;
   if (exit && (ending == Ending::unknown || exit->ending == Ending::signal)) {
     format::append_exit(fs::path(text_in(live_.file)), *exit);
   }

@@ -31,7 +31,8 @@ struct Commons {
 class Subject {
  public:
   /// `limitation` says why a stand-in's process counts no calls, if that is not its own doing.
-  Subject(Commons& commons, std::unique_ptr<format::LiveMapping> mapping, std::string limitation = {});
+  Subject(Commons& commons, std::unique_ptr<format::LiveMapping> mapping,
+          std::string limitation = {});
 
   /// Gives the mapping's memory back to the job.
   ~Subject();
@@ -66,7 +67,7 @@ class Subject {
   bool stop_standing_in();
   void look(bool is_running, bool is_last);
   void look_at_status();
-  void note_lateness();
+  void note_lateness(bool is_running);
   bool deserves_file() const;
   bool folder_is_due() const;
   bool trace_is_filling() const;

@@ -87,7 +87,9 @@ void SwitchRing::read(const ProcessClock& clock, std::vector<Happening>& out) {
     const uint64_t fields[] = {word(1), word(2)};
     // The kernel goes on writing while this reads.
     constexpr size_t kMarginBytes = 256;
-    if (head.load(std::memory_order_acquire) - position_ > data_bytes_ - kMarginBytes || header.size == 0) break;
+    if (head.load(std::memory_order_acquire) - position_ > data_bytes_ - kMarginBytes ||
+        header.size == 0)
+      break;
     if (header.type == PERF_RECORD_SWITCH) add_switch(header.misc, fields[0], clock, out);
     if (header.type == PERF_RECORD_SAMPLE) {
       out.push_back({clock.ticks_at(fields[1]), Happening::Kind::sample, fields[0]});

@@ -10,10 +10,11 @@ namespace {
 
 std::string ring_problem_text(int error) {
   // An event on this very thread tells the host's rule from the process's own.
-  const bool is_shielded = (error == EACCES || error == EPERM) &&
-                           Descriptor(format::open_ring_event(0, false, 0));
-  return is_shielded ? "the process may not be looked into: it is not dumpable, or has changed its user"
-                     : format::ring_problem(error);
+  const bool is_shielded =
+      (error == EACCES || error == EPERM) && Descriptor(format::open_ring_event(0, false, 0));
+  return is_shielded
+             ? "the process may not be looked into: it is not dumpable, or has changed its user"
+             : format::ring_problem(error);
 }
 
 }  // namespace
@@ -23,7 +24,8 @@ ThreadWatch::ThreadWatch(Surroundings around) : around_(std::move(around)) {
   format::Scribe& scribe = around_.scribe;
   char buffer[1024];
   // A kernel built without scheduler statistics has no such file, or one of zeroes.
-  around_.has_schedstat = format::number_at(format::read_start("/proc/self/schedstat", buffer), 2) > 0;
+  around_.has_schedstat =
+      format::number_at(format::read_start("/proc/self/schedstat", buffer), 2) > 0;
   scribe.set_source("page-faults", true);
   const bool has_steal = !around_.steal.read()->stolen_ns.empty();
   scribe.set_source("steal", has_steal, has_steal ? "" : "/proc/stat cannot be read");
@@ -63,6 +65,7 @@ void ThreadWatch::let_go(uint32_t number) {
   if (const auto thread = std::move(slots_[number].thread)) {
     thread->follow_steps(INT64_MAX, true);
     thread->add_samples();
+    thread->return_marks();
     former_cpu_ns_ += thread->cpu_ns();
   }
 }
@@ -143,7 +146,8 @@ void ThreadWatch::search() {
     char buffer[1024];
     if (has_number(tid) || read_task(pid, tid, buffer).cpu_jiffies() < busy_jiffies) return true;
     // The rest is for threads that make calls.
-    if (live.add_thread(around_.board, tid, format::kMaxThreads / 4 * 3, true) >= 0) return found = true;
+    if (live.add_thread(around_.board, tid, format::kMaxThreads / 4 * 3, true) >= 0)
+      return found = true;
     if (!std::exchange(reported_too_many_, true)) {
       around_.scribe.add(format::Stream::catalog,
                          format::Note{"the program had too many threads; later ones that made no "

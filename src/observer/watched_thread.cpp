@@ -1,5 +1,6 @@
 #include "observer/watched_thread.h"
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,7 +17,8 @@ using format::Stream;
 uint64_t description_hash(int32_t tid, std::string_view name) {
   char mask[512];
   const long bytes = syscall(SYS_sched_getaffinity, tid, sizeof mask, mask);
-  return format::hash_text({mask, static_cast<size_t>(std::max(bytes, 0L))}, format::hash_text(name));
+  return format::hash_text({mask, static_cast<size_t>(std::max(bytes, 0L))},
+                           format::hash_text(name));
 }
 
 }  // namespace
@@ -31,14 +33,17 @@ WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid,
       samples_since_(around.clock.ticks()) {
   const format::Live& live = around.live;
   const int64_t period_ns = sample_period_ns(live.wishes, number);
-  if (live.wishes.enabled("switches")) switch_error_ = ring_.open(live.process.pid, tid, true, period_ns);
-  if (!ring_.is_open() && period_ns != 0) sample_error_ = ring_.open(live.process.pid, tid, false, period_ns);
+  if (live.wishes.enabled("switches"))
+    switch_error_ = ring_.open(live.process.pid, tid, true, period_ns);
+  if (!ring_.is_open() && period_ns != 0)
+    sample_error_ = ring_.open(live.process.pid, tid, false, period_ns);
   ask_for_marks();
   // Each takes four descriptors.
   constexpr uint32_t kMostCountedThreads = 64;
   if (live.uses_pmu.get() && number < kMostCountedThreads) {
     const char* problem = pmu_.open(live.wishes, tid);
-    if (number == 0) around.scribe.set_source("pmu", problem == nullptr, problem != nullptr ? problem : "");
+    if (number == 0)
+      around.scribe.set_source("pmu", problem == nullptr, problem != nullptr ? problem : "");
   }
   read_totals(last_);
   if (is_first) {
@@ -51,11 +56,28 @@ WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid,
 void WatchedThread::ask_for_marks() {
   format::Live& live = around_.live;
   format::LiveThread& state = live.threads[number_];
-  if (state.has_marks.get() || state.adopted || !ring_.is_open() || number_ >= live.mark_rings) return;
-  if (live.back(around_.board, live.marks_of(number_), mark_bytes_,
+  if (state.has_marks.get() || state.adopted || !ring_.is_open() || number_ >= live.mark_rings)
+    return;
+  if (live.back(around_.board, live.marks_of(number_), state.mark_bytes,
                 format::Mark::kPerRing * sizeof(format::Mark))) {
     state.has_marks.publish(true);
   }
+}
+
+void WatchedThread::return_marks() {
+  format::Live& live = around_.live;
+  format::LiveThread& state = live.threads[number_];
+  if (!state.has_marks.get()) return;
+  // A new thread says that it is there before it looks for a ring, so one of the two sees the
+  // other.
+  state.has_marks.set(false);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!state.ended.get() || madvise(live.marks_of(number_), state.mark_bytes, MADV_REMOVE) != 0) {
+    return state.has_marks.publish(true);
+  }
+  const uint32_t bytes = state.mark_bytes.exchange(0);
+  live.booked_bytes -= bytes;
+  around_.board.used_bytes -= bytes;
 }
 
 void WatchedThread::define() {
@@ -64,7 +86,8 @@ void WatchedThread::define() {
       format::read_start(task_file(around_.live.process.pid, tid_, "status").c_str(), buffer);
   around_.scribe.add(
       Stream::catalog,
-      format::Thread{number_, tid_, defined_start_, format::before(format::after(status, "Name:\t"), '\n'),
+      format::Thread{number_, tid_, defined_start_,
+                     format::before(format::after(status, "Name:\t"), '\n'),
                      format::before(format::after(status, "Cpus_allowed_list:\t"), '\n')});
 }
 
@@ -78,7 +101,8 @@ void WatchedThread::follow_steps(Time until, bool is_last) {
 
 void WatchedThread::add_samples() {
   std::ranges::sort(samples_, {}, &FoundSample::time);
-  around_.sampler.add(number_, std::exchange(samples_since_, samples_until_), samples_until_, samples_);
+  around_.sampler.add(number_, std::exchange(samples_since_, samples_until_), samples_until_,
+                      samples_);
   samples_.clear();
 }
 
@@ -109,7 +133,8 @@ bool WatchedThread::read_totals(Totals& totals) {
          (!around_.has_schedstat || !scheduler.empty());
 }
 
-void WatchedThread::split_off_core(const Totals& now, bool is_timed, format::Witness& witness) const {
+void WatchedThread::split_off_core(const Totals& now, bool is_timed,
+                                   format::Witness& witness) const {
   const int64_t window_ns = now.time.monotonic_ns - last_.time.monotonic_ns;
   const int64_t run_delay_ns = now.run_delay_ns - last_.run_delay_ns;
   if (is_timed) {
@@ -147,7 +172,8 @@ void WatchedThread::ask_host(const Totals& now, bool is_timed, format::Witness& 
     witness.throttled_ns = around_.throttled_ns;
   }
   if (witness.preempted_ns - witness.throttled_ns > std::max(window_ns / 10, kNoticeableNs)) {
-    around_.competitor = around_.competitors.look(now.cpu, around_.live.process.pid, around_.competitor);
+    around_.competitor =
+        around_.competitors.look(now.cpu, around_.live.process.pid, around_.competitor);
     witness.competitor_pid = around_.competitor.pid;
     witness.competitor = around_.competitor.name;
   }

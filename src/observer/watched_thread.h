@@ -41,6 +41,8 @@ class WatchedThread {
 
   /// Gives the thread a ring of marks, once it makes calls.
   void ask_for_marks();
+  /// Gives that ring's memory back to the job, unless another thread has taken the number over.
+  void return_marks();
   /// Gives what the kernel has noted, up to `until`, to the thread's steps. Its ring is small, so
   /// this is for every look.
   void follow_steps(Time until, bool is_last);
@@ -85,7 +87,6 @@ class WatchedThread {
   KeptFile schedstat_;
   SwitchRing ring_;
   StepFinder finder_;
-  std::atomic<uint32_t> mark_bytes_ = 0;
   std::vector<FoundSample> samples_;
   Time samples_since_;
   Time samples_until_ = 0;

@@ -45,8 +45,8 @@ Board* join_board() {
 }
 
 bool may_start_at_once(Board& board) {
-  // A start takes some 0.3 ms, so these cost a job 10 ms and then 1.5% of one core.
-  constexpr int64_t kBetweenStartsNs = 20'000'000;
+  // A start takes some 0.5 ms, so these cost a job 16 ms and then 0.5% of one core.
+  constexpr int64_t kBetweenStartsNs = 100'000'000;
   constexpr int64_t kStartsAtOnce = 32;
   const int64_t now_ns = format::kernel_clock_ns(CLOCK_MONOTONIC);
   for (int64_t next_ns = board.next_start_ns; next_ns <= now_ns;) {

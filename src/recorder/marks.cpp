@@ -23,7 +23,8 @@ void mark_step(Thread* thread, const format::LiveCell* cell, Time since, Time be
     live.mark_head.publish(head + 1);
   }
   // The rest of the ring lasts until well after the observer's next look.
-  live.next_mark.set(waiting < Mark::kPerRing / 4 ? 0 : (end | (mapping.process.mark_period - 1)) + 1);
+  live.next_mark.set(waiting < Mark::kPerRing / 4 ? 0
+                                                  : (end | (mapping.process.mark_period - 1)) + 1);
 }
 
 }  // namespace lagline::recorder

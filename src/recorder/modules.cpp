@@ -54,7 +54,8 @@ std::span<const uint8_t> build_id_of(const LoadedModule& module) {
   for (const ElfW(Phdr) & segment : module.segments) {
     if (segment.p_type != PT_NOTE) continue;
     const auto* notes = reinterpret_cast<const uint8_t*>(module.bias + segment.p_vaddr);
-    const std::span<const uint8_t> found = format::build_id_in({notes, segment.p_memsz}, segment.p_align);
+    const std::span<const uint8_t> found =
+        format::build_id_in({notes, segment.p_memsz}, segment.p_align);
     if (!found.empty()) return found;
   }
   return {};

@@ -93,7 +93,8 @@ Time time_of_full_run(Thread* thread, Time elapsed) {
     loop.period = std::max(1.0F, 1.0F * elapsed / loop.budget);
     return elapsed;
   }
-  // Or the thread lost its core, which only the observer sees. It then gives that time to the polls.
+  // Or the thread lost its core, which only the observer sees. It then gives that time to the
+  // polls.
   ask_for_longer_proof(path);
   thread->extras |= kAfterStall;
   return expected;

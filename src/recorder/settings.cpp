@@ -42,12 +42,15 @@ void find_program(Settings& own) {
 }
 
 void select_this_program(Settings& own) {
+  // printf would cost each process of the job two page faults.
+  char parent_file[32] = "/proc/";
+  char* const digits = parent_file + std::strlen(parent_file);
+  std::ranges::copy(std::string_view("/comm"), format::write_number(getppid(), digits));
   char parent[24];
-  const format::Text<32> parent_file("/proc/%d/comm", getppid());
   const Program program{
       .name = program_invocation_short_name,
       .path = own.program,
-      .parent_name = format::before(format::read_start(parent_file.c_str(), parent), '\n'),
+      .parent_name = format::before(format::read_start(parent_file, parent), '\n'),
       .only = setting(format::kOnlyVariable),
       .skip = setting(format::kSkipVariable)};
   own.selection = select_program(program);

@@ -57,10 +57,12 @@ void describe_process(format::LiveProcess& process, bool forked) {
   char stat[1024];
   // qemu makes up /proc/PID/stat, and another start time would mark the process as dead.
   const format::Text<48> own_stat("/proc/self/task/%d/stat", process.pid);
-  process.start_jiffies = format::ProcStat(format::read_start(own_stat.c_str(), stat)).start_jiffies();
+  process.start_jiffies =
+      format::ProcStat(format::read_start(own_stat.c_str(), stat)).start_jiffies();
   // In a pid namespace of its own, it has another number in its parent's /proc.
   if (process.start_jiffies == 0) {
-    process.start_jiffies = format::ProcStat(format::read_start("/proc/self/stat", stat)).start_jiffies();
+    process.start_jiffies =
+        format::ProcStat(format::read_start("/proc/self/stat", stat)).start_jiffies();
   }
   process.age_ns = format::age_ns(process.start_jiffies);
   process.boot_id = format::boot_identity();
@@ -70,7 +72,8 @@ void describe_process(format::LiveProcess& process, bool forked) {
   process.is_launched = settings().selection == Selection::kept && !forked;
   process.forked = forked;
   process.may_use_counters = may_use_counters();
-  process.unix_offset_ns = format::offset_from_monotonic_ns([] { return clock_ns(CLOCK_REALTIME); });
+  process.unix_offset_ns =
+      format::offset_from_monotonic_ns([] { return clock_ns(CLOCK_REALTIME); });
   process.kernel_unix_offset_ns =
       format::offset_from_monotonic_ns([] { return format::kernel_clock_ns(CLOCK_REALTIME); });
   format::copy_text(settings().program, process.executable);
@@ -152,10 +155,10 @@ Recording* set_up_recording(Board& board, bool forked, bool kept) {
 
   describe_process(live->process, forked);
   const format::Destination& run = settings().destination;
-  format::copy_text(format::Path("%s/%s", run.folder,
-                                 format::process_file_name(getpid(), live->token).c_str())
-                        .view(),
-                    live->file);
+  format::copy_text(
+      format::Path("%s/%s", run.folder, format::process_file_name(getpid(), live->token).c_str())
+          .view(),
+      live->file);
   format::copy_text(run.manifest, live->manifest);
   live->kept.set(kept);
   live->cells[0].key = {UINT64_MAX, UINT64_MAX};

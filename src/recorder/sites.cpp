@@ -87,7 +87,8 @@ void pay_for_path(Thread* thread) {
   if (path.name != nullptr && path.matches(name, caller)) return &path;
   const KeepErrno keep;
   if (!std::exchange(cache.has_short_paths, true)) {
-    note("the program had more call paths than could be followed cheaply; some keep only one frame");
+    note(
+        "the program had more call paths than could be followed cheaply; some keep only one frame");
   }
   Unwound unwound;
   unwound.path.push_back(cache.unwinder.frame_of(*thread->details->recording, caller));

@@ -2,8 +2,8 @@
 // cells: those of --counters, and the instructions that tell a gap's work.
 #pragma once
 
-#include "format/sample_records.h"
 #include "format/perf_events.h"
+#include "format/sample_records.h"
 #include "recorder/thread.h"
 
 namespace lagline::recorder {

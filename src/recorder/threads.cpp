@@ -113,6 +113,7 @@ Thread* register_thread(Recording& recording) {
   thread->live->tid = tid;
   thread->live->region.set(0);
   thread->live->ended.set(false);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
   if (has_exit_key) pthread_setspecific(exit_key, &exit_key);
   return thread;
 }
@@ -148,9 +149,7 @@ void close_own_gate() {
   ignore_this_thread();
 }
 
-void forget_thread_after_fork() {
-  current_thread = &unseen_thread;
-}
+void forget_thread_after_fork() { current_thread = &unseen_thread; }
 
 void call_attention(Recording& recording) {
   for (uint32_t i = 0; i < recording.live->thread_count; ++i) {

@@ -31,8 +31,9 @@ void append_to_trace(Thread* thread, const format::TraceEntry& entry) {
   format::LiveThread& live = *thread->live;
   const uint64_t head = live.trace_head.get();
   const size_t index = head % format::kTraceRingEntries;
-  const bool has_room = head - live.trace_tail.acquire() < format::kTraceRingEntries &&
-                        (index + 1) * sizeof entry <= live.trace_bytes.load(std::memory_order_relaxed);
+  const bool has_room =
+      head - live.trace_tail.acquire() < format::kTraceRingEntries &&
+      (index + 1) * sizeof entry <= live.trace_bytes.load(std::memory_order_relaxed);
   if (!has_room && !make_room_in_trace(thread, head)) return count_dropped(1);
   thread->details->trace_ring[index] = entry;
   live.trace_head.publish(head + 1);
@@ -61,7 +62,8 @@ void refill_transfer_allowance(Recording& recording) {
   if (chosen == 0) slow::transfer_threshold = threshold << 2 | 3;
   // A process that makes few calls comes by here seldom.
   const Time since = ticks() - recording.last_refill.exchange(ticks());
-  const auto refills = static_cast<int32_t>(std::clamp<Time>(since / recording.thresholds.chore_period, 1, 6));
+  const auto refills =
+      static_cast<int32_t>(std::clamp<Time>(since / recording.thresholds.chore_period, 1, 6));
   recording.transfer_allowance = recording.allowance_given =
       std::min(std::max(left, 0) + refills * kTransfersPerRefill, 6 * kTransfersPerRefill);
 }

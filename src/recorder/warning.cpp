@@ -46,8 +46,10 @@ void set_warning(std::string_view text) {
   if (!warning_state.compare_exchange_strong(expected, kBeingSet)) return;
   // Without printf, which needs much stack.
   char* end = warning_line;
-  for (const std::string_view part : {std::string_view("lagline: "), std::string_view(text.data(), std::min<size_t>(text.size(), 900)),
-                                      std::string_view("; the program goes on unrecorded\n")}) {
+  for (const std::string_view part :
+       {std::string_view("lagline: "),
+        std::string_view(text.data(), std::min<size_t>(text.size(), 900)),
+        std::string_view("; the program goes on unrecorded\n")}) {
     end = std::ranges::copy(part, end).out;
   }
   warning_state = kPending;

@@ -28,10 +28,10 @@ void write_overhead_section(const analysis::Result& result, TextWriter& out) {
   out.heading("Lagline's own overhead, estimated");
   if (!overhead_share(result)) return out.paragraph(fmt::format("unavailable: {}", kNoOwnCost));
   const analysis::OwnTime& time = *result.overhead.time;
-  std::string text = fmt::format(
-      "{} of the run: {} in calls, {} for sampling, {} on the helper thread and {} to start",
-      overhead_text(result), seconds_text(time.calls_s), seconds_text(time.sampling_s),
-      seconds_text(time.helper_s), seconds_text(time.start_s));
+  std::string text =
+      fmt::format("{} of the run: {} in calls, {} for sampling, {} to observe and {} to start",
+                  overhead_text(result), seconds_text(time.calls_s), seconds_text(time.sampling_s),
+                  seconds_text(time.helper_s), seconds_text(time.start_s));
   if (!result.overhead.left_out.empty()) {
     text += fmt::format("; not measured: {}", fmt::join(result.overhead.left_out, ", "));
   }

@@ -161,16 +161,19 @@ def test_ranks_only_append_take_no_lock_and_leave_the_folder_to_the_first(tmp_pa
     document = report(tmp_path / "the-run")
     assert document["complete"] and len(os.listdir(tmp_path / "the-run")) == 3 + 2
 
+    appends = Counter()
     for rank in range(3):
         lines = [
             line
             for line in (tmp_path / f"calls-{rank}").read_text().splitlines()
-            if "/the-run" in line
+            if "the-run" in line
         ]
         counts = Counter(line.split()[1].split("(")[0] for line in lines)
         assert not {"flock", "pwrite64", "lseek", "ftruncate", "fsync"} & counts.keys()
         assert not any("F_SETLK" in line or "F_OFD" in line for line in lines)
-        appends = [line for line in lines if re.search(r"write\(\d+<[^>]*\.process>", line)]
-        assert 2 <= len(appends) <= 5 + 1.2 * document["wall_s"]
-        opened = set(re.findall(r"[\w-]+\.process", "\n".join(lines)))
-        assert len(opened) == (3 if rank == 0 else 1)
+        # One of the ranks has started the observer, which writes for all.
+        appends.update(re.findall(r"write\(\d+<([^>]*\.process)>", "\n".join(lines)))
+        reads = "\n".join(line for line in lines if "O_RDONLY" in line)
+        assert len(set(re.findall(r"[\w-]+\.process", reads))) == (3 if rank == 0 else 0)
+    assert len(appends) == 3
+    assert all(2 <= count <= 5 + 1.2 * document["wall_s"] for count in appends.values())

@@ -13,7 +13,7 @@ from cluster.staging import (
     MPIS,
 )
 from mpi.installations import MPICH, OPEN_MPI
-from support import report
+from support import GUEST, KERNEL, report
 
 BOTH = [(0, "node1"), (1, "node2")]
 on_each_open_mpi = pytest.mark.parametrize(
@@ -123,14 +123,23 @@ def test_a_rank_killed_on_a_remote_host(tmp_path):
         tmp_path,
         f"""! {launch} $LAGLINE run -o after -- {exchange(OPEN_MPI)} die 7
         ! lagline run -o before -- {launch} {exchange(OPEN_MPI)} die 7
-        lagline report before >unsalvaged
-        ssh node2 $LAGLINE salvage $PWD/before
+        mkdir -p bare/bin bare/lib/lagline
+        cp $LAGLINE bare/bin
+        cp {GUEST} bare/lib/lagline
+        ! bare/bin/lagline run -o unobserved -- {launch} {exchange(OPEN_MPI)} die 7
+        lagline report unobserved >unsalvaged
+        ssh node2 $LAGLINE salvage $PWD/unobserved
         test -z "$(ssh node2 ls /dev/shm | grep lagline)" """,
     )
     assert "`lagline salvage`" in " ".join((tmp_path / "unsalvaged").read_text().split())
-    for run, ended in [("after", "signal 9 (SIGKILL)"), ("before", "killed")]:
+    killed = "signal 9 (SIGKILL)"
+    for run, endings in [
+        ("after", [killed]),
+        ("before", [killed] if KERNEL >= (6, 15) else [killed, "killed"]),
+        ("unobserved", ["killed"]),
+    ]:
         document = report(tmp_path / run)
-        assert document["ranks"][1]["ended"] == ended
+        assert document["ranks"][1]["ended"] in endings
         waits = [
             row for row in document["calls"] if (row["rank"], row["name"]) == (1, "MPI_Waitall")
         ]

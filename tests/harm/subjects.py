@@ -6,12 +6,12 @@ import signal
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import pytest
-from run.subjects import started
+from run.subjects import signal_observers, started
 from support import LAGLINE, PREFIX, ROOT, TIMEOUT_S, execute, report
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -127,23 +127,6 @@ def soon(condition, what):
         assert time.monotonic() < deadline, f"waited in vain until {what}"
         time.sleep(0.01)
     return value
-
-
-def observers_of(run):
-    """The pids of this job's observers. One that has ended has no command line."""
-    found = []
-    for file in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            program, *words = os.fsdecode(file.read_bytes()).split("\0")
-            if program.endswith("lagline-observer") and words[:1] == [str(run)]:
-                found.append(int(file.parent.name))
-    return found
-
-
-def signal_observers(run, number):
-    for pid in observers_of(run):
-        with suppress(ProcessLookupError):
-            os.kill(pid, number)
 
 
 @contextmanager

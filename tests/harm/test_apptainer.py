@@ -9,12 +9,12 @@ from harm.subjects import (
     hot_functions,
     mpi_program,
     needs,
-    observers_of,
     open_folder,
     recording,
     skip_without_perf,
     soon,
 )
+from run.subjects import observers_of
 from support import calls_of, execute, mpirun, report
 
 pytestmark = needs("apptainer")

@@ -11,7 +11,7 @@ from support import mpirun, report
 LIMITS = [
     ("-s 1000000 -v 2000000", ["malloc", "1500"], True),
     ("-v 100000", ["malloc", "70"], False),
-    ("-d 20000", ["threads"], True),
+    ("-d 20000", ["threads"], False),
     ("-f 1", ["nothing"], False),
     ("-n 8", ["open"], True),
     ("-u 1", ["nothing"], True),

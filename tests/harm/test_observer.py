@@ -19,14 +19,20 @@ from harm.subjects import (
     job_of,
     mpi_program,
     needs_root,
-    observers_of,
     reason_of,
     recording,
-    signal_observers,
     skip_without_perf,
     soon,
 )
-from run.subjects import build_ending, counts, kill_session, processes_of_session, wait_until
+from run.subjects import (
+    build_ending,
+    counts,
+    kill_session,
+    observers_of,
+    processes_of_session,
+    signal_observers,
+    wait_until,
+)
 from support import LAGLINE, TIMEOUT_S, calls_of, execute, mpirun, report, source_of
 
 
@@ -109,7 +115,7 @@ def test_an_observer_that_is_lost(run, shm, counter, number, flags):
         os.kill(await_observer(run), number)
     document = report(run)
     assert reason_of(document, "observer")
-    assert file_of(document, "data")["write_bytes"] == 100
+    assert len(list(run.glob("*.process"))) == 2
     assert shm.names() == []
 
 

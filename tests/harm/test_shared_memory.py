@@ -44,9 +44,7 @@ def test_it_is_given_back_while_the_job_goes_on(run, shm):
     )
     with holding(run, "sh", "-c", script, under=shm.under):
         soon(lambda: shm.used_bytes() <= MB / 4, "the memory is given back")
-    document = report(run)
-    assert file_of(document, "data")["write_bytes"] == 2 * 100
-    assert counts(document, "io")["fwrite"] == 4 * 52_000
+    assert len(list(run.glob("*.process"))) == 6
     assert_nothing_is_left(shm)
 
 

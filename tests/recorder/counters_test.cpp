@@ -1,8 +1,8 @@
 // The paths for a CPU's own counters, with page faults standing in for instructions.
 #include <sys/mman.h>
 
-#include "recorded.h"
 #include "format/perf_events.h"
+#include "recorded.h"
 #include "recorder/thread_details.h"
 
 namespace lagline::recorder {

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -56,6 +56,23 @@ def kill_session(session):
             os.kill(pid, signal.SIGKILL)
         except ProcessLookupError:
             pass
+
+
+def observers_of(run):
+    """The pids of this job's observers. One that has ended has no command line."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            program, *words = os.fsdecode(file.read_bytes()).split("\0")
+            if program.endswith("lagline-observer") and words[:1] == [str(run)]:
+                found.append(int(file.parent.name))
+    return found
+
+
+def signal_observers(run, number):
+    for pid in observers_of(run):
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 @contextmanager

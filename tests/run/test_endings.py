@@ -2,7 +2,6 @@
 
 import os
 import random
-import re
 import resource
 import shutil
 import signal
@@ -15,13 +14,14 @@ from run.subjects import (
     counts,
     kill_session,
     mappings_of,
+    observers_of,
     processes_of_session,
+    signal_observers,
     started,
     wait_until,
 )
-from support import LAGLINE, TIMEOUT_S, calls_of, execute, lagline, mpirun, record, report
+from support import KERNEL, LAGLINE, TIMEOUT_S, calls_of, execute, lagline, mpirun, record, report
 
-KERNEL = tuple(int(part) for part in re.findall(r"\d+", os.uname().release)[:2])
 ENDINGS = {
     "kill": "SIGKILL",
     "term": "SIGTERM",
@@ -82,9 +82,14 @@ def kill_while_counting(run, ending, delay_s, whole_job, flags=()):
     command = [LAGLINE, "run", "-o", run, *flags, *mpirun(2), ending, "count", board]
     with started(*command, env=env) as job:
         wait_until(lambda: all(read_board()))
+        wait_until(lambda: delay_s < 0.3 or len(list(run.glob("*.process"))) == 2)
         time.sleep(delay_s)
         if whole_job:
+            # As a scheduler does. All that is left then is the mappings.
+            signal_observers(run, signal.SIGSTOP)
             kill_session(job.pid)
+            signal_observers(run, signal.SIGKILL)
+            wait_until(lambda: not observers_of(run))
         else:
             os.kill(read_board()[0], signal.SIGKILL)
         job.communicate(timeout=TIMEOUT_S)

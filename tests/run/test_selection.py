@@ -61,7 +61,7 @@ def test_a_program_can_enter_a_user_namespace(run, way):
         pytest.skip("user namespaces are forbidden here")
     result, document = record(run, *command)
     assert result.stdout == "0\n"
-    assert not document["complete"] and mappings_of(run) == []
+    assert document["complete"] and mappings_of(run) == []
 
 
 def test_calls_after_the_main_thread_has_exited_are_recorded(run):

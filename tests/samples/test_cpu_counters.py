@@ -60,7 +60,8 @@ def test_without_privilege_a_kernel_event_is_never_a_silent_zero():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o777)
-        for file, place in ((LAGLINE, "bin"), (GUEST, "lib/lagline"), (SAMPLED, ".")):
+        shutil.copytree(GUEST.parent, folder / "lib" / "lagline")
+        for file, place in ((LAGLINE, "bin"), (SAMPLED, ".")):
             (folder / place).mkdir(parents=True, exist_ok=True)
             shutil.copy(file, folder / place)
         words = ["run", "-o", "run", "--counters", "context-switches"]

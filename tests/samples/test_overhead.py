@@ -39,7 +39,7 @@ def test_a_program_with_no_call_pays_only_for_the_witnesses(run):
     overhead = document["overhead"]
     assert overhead["calls_s"] < 0.01 and overhead["helper_s"] > 0 and overhead["start_s"] > 0
     assert "overhead " in result.stderr
-    assert "on the helper" in " ".join(lagline("report", run).stdout.split())
+    assert "to observe" in " ".join(lagline("report", run).stdout.split())
 
 
 def test_what_cannot_be_seen_is_named(run):

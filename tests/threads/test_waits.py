@@ -49,8 +49,8 @@ def test_short_threads_leave_room_for_one_that_works(run):
     assert document["threads"][-1]["calls"] >= 10
 
 
-def test_the_smallest_stacks_are_left_alone(run):
-    assert counts_of(unharmed(run, WAITS, "small-stacks"), "thread")["pthread_barrier_wait"] == 10
+def test_the_smallest_stacks_are_recorded(run):
+    assert counts_of(unharmed(run, WAITS, "small-stacks"), "thread")["pthread_barrier_wait"] == 20
 
 
 def test_threads_that_only_sleep_are_left_out(run):

@@ -27,8 +27,8 @@ bool add_step_within_gap(recorder::Thread* thread, Time end, uint64_t bytes, uin
 
 class Call {
  public:
-  /// What MPI does for MPI-IO goes to the file's sums alone, since its own call is the step. Within any other
-  /// call, as in a signal handler, the call is counted but is no step.
+  /// What MPI does for MPI-IO goes to the file's sums alone, since its own call is the step. Within
+  /// any other call, as in a signal handler, the call is counted but is no step.
   [[gnu::always_inline]] Call(const recorder::Name& name, Caller caller, bool by_mpi)
       : name_(name), sums_only_(by_mpi) {
     if (!sums_only_) [[likely]] {

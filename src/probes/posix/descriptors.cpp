@@ -37,13 +37,7 @@ std::string_view linked_path(int descriptor, std::span<char> buffer) {
   constexpr std::string_view kDeleted = " (deleted)";
   constexpr std::string_view kFolder = "/proc/thread-self/fd/";
   char link[40] = {};
-  // std::to_chars would export its table of digits, and snprintf needs much stack.
-  char* const digits = std::ranges::copy(kFolder, link).out;
-  char* end = digits;
-  for (int rest = descriptor; end == digits || rest > 0; rest /= 10) {
-    *end++ = static_cast<char>('0' + rest % 10);
-  }
-  std::reverse(digits, end);
+  format::write_number(descriptor, std::ranges::copy(kFolder, link).out);
   const long length = syscall(SYS_readlinkat, AT_FDCWD, link, buffer.data(), buffer.size());
   if (length <= 0) {
     const std::string_view number = link + kFolder.size() - std::size("fd");

@@ -30,7 +30,8 @@ uint32_t claim_file(State& known, uint32_t room) {
   const recorder::Recording* recording = recorder::active_recording();
   format::Live& live = *known.live;
   for (uint32_t taken = live.file_count; recording != nullptr && taken < room;) {
-    if (!live.back(*recording->board, live.files, live.file_bytes, (taken + 1) * sizeof(FileSums))) break;
+    if (!live.back(*recording->board, live.files, live.file_bytes, (taken + 1) * sizeof(FileSums)))
+      break;
     if (live.file_count.compare_exchange_weak(taken, taken + 1)) return taken;
   }
   return 0;

@@ -72,7 +72,9 @@ constinit std::atomic<State*> the_state = nullptr;
 __thread Local local __attribute__((tls_model("initial-exec"))) = {};
 
 bool is_vfork_child() {
-  if (!recorder::is_hands_off() && getpid() != local.vfork_parent && getppid() == local.vfork_parent) return true;
+  if (!recorder::is_hands_off() && getpid() != local.vfork_parent &&
+      getppid() == local.vfork_parent)
+    return true;
   local.vfork_parent = 0;
   return false;
 }
@@ -124,7 +126,8 @@ Word setting_signal_stack(Id id, const Arguments& given, Caller /*caller*/) {
 
 /// Returns the real vfork. That returns twice, so it must be jumped to with no frame of ours left.
 extern "C" [[gnu::used]] void* lagline_io_before_vfork() {
-  if (state() != nullptr && !recorder::is_hands_off() && !in_vfork_child()) local.vfork_parent = getpid();
+  if (state() != nullptr && !recorder::is_hands_off() && !in_vfork_child())
+    local.vfork_parent = getpid();
   return next<void>(Id::of_vfork);
 }
 

@@ -95,7 +95,8 @@ bool is_programs_wait(const Name& name, Caller caller) {
 enum class Treatment { passed, kept_for_later, recorded };
 
 [[gnu::noinline]] Treatment judge_thread(const Name& name, Caller caller) {
-  if (recorder::is_hands_off() || !recorder::enabled("threads") || recorder::inside_call()) return Treatment::passed;
+  if (recorder::is_hands_off() || !recorder::enabled("threads") || recorder::inside_call())
+    return Treatment::passed;
   if (!recorder::admit(is_programs_wait(name, caller) ? kFreePlaces : 0)) {
     return recorder::active_recording() != nullptr ? Treatment::kept_for_later : Treatment::passed;
   }

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,7 +50,8 @@ void share_core() {
   CPU_SET(sched_getcpu(), &one);
   sched_setaffinity(0, sizeof one, &one);
   start_recording();
-  const pid_t hog = fork();
+  // It stands for another job's, so it must not be recorded as the child of a fork is.
+  const pid_t hog = static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L));
   if (hog == 0) {
     prctl(PR_SET_NAME, "the-hog");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
