@@ -45,7 +45,11 @@ class Lagline(CMakePackage):
         placement="protozero",
     )
 
-    sanity_check_is_file = ["bin/lagline", "lib/lagline/liblagline.so"]
+    sanity_check_is_file = [
+        "bin/lagline",
+        "lib/lagline/liblagline.so",
+        "lib/lagline/lagline-observer",
+    ]
 
     def cmake_args(self):
         protozero = join_path(self.stage.source_path, "protozero", "include")
