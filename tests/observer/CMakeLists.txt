@@ -1,0 +1,1 @@
+lagline_unit_tests(observer lagline_observing lagline_format)
