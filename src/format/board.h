@@ -115,7 +115,7 @@ void close_board(Board* board);
 bool has_observer(const Board& board);
 
 /// Starts `program` as the board's observer, unless it has one. The caller gets no child, signal or
-/// descriptor from that. Returns whether it then has one; if not, see `start_error`.
+/// descriptor from that. Returns whether it then has one.
 bool start_observer(Board& board, const char* program);
 
 }  // namespace lagline::format

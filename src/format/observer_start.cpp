@@ -82,10 +82,8 @@ void run_go_between(Start& start) {
 
 bool start_observer(Board& board, const char* program) {
   const int file = open_shared(board.path_of(board.token).c_str());
-  if (file < 0) {
-    board.start_error = errno;
-    return false;
-  }
+  // That is this process's own trouble, as after a chroot, and others may yet succeed.
+  if (file < 0) return false;
   // The lock passes to the observer, so two that are started at once cannot both run.
   if (!take_hold(file, Hold::observer)) {
     close_file(file);

@@ -3,8 +3,8 @@
 // format::start_observer() starts it, in a session of its own, with all signals blocked and the
 // job's board as its descriptor 3. Its one argument, the run, is for whoever reads `ps`.
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -65,6 +65,8 @@ int main() {
   }
   let_go_of_the_job();
   raise_limits();
+  // Each arena takes 64 MB of what `ulimit -v` leaves for the processes' mappings.
+  mallopt(M_ARENA_MAX, 2);
   // A core of ours would be taken for the program's.
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);

@@ -75,7 +75,11 @@ void ThreadWatch::watch(uint32_t number, int32_t tid) {
   Slot& slot = slots_[number];
   const bool is_first = std::exchange(slot.tid, tid) == 0;
   // Threads that come and go may take a number over thousands of times.
-  if (!is_first && around_.live.threads[number].ended.acquire()) return;
+  if (!is_first && around_.live.threads[number].ended.acquire()) {
+    // Or it has not yet said that it lives, so the next look asks again.
+    slot.tid = -1;
+    return;
+  }
   slot.thread = std::make_unique<WatchedThread>(around_, number, tid, is_first);
   report_ring(*slot.thread, number);
 }

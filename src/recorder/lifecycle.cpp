@@ -41,6 +41,7 @@ struct Life {
   std::atomic<int64_t> announced_ns = 0;
   /// It has had its one chance to start at once, and missed it.
   std::atomic<bool> is_deferred = false;
+  std::atomic<bool> has_lasted = false;
   std::atomic<bool> missed_a_call = false;
 };
 
@@ -48,15 +49,20 @@ constinit Life life;
 constinit std::atomic<bool> library_is_loaded = false;
 constinit std::atomic<void (*)()> start_hooks[8] = {};
 
+/// By a system call, since the vDSO would cost the child of a fork three page faults.
+int64_t now_ns() { return format::kernel_clock_ns(CLOCK_MONOTONIC); }
+
+int64_t life_ns() { return now_ns() - life.announced_ns; }
+
 void announce(format::Board& board, Arrival::Kind kind) {
-  life.announced_ns = monotonic_ns();
+  life.announced_ns = now_ns();
   board.announce(life.pid, kind);
 }
 
 void after_fork_in_child() {
   if (is_hands_off()) return;
   life.start_lock.reset();
-  life.start_was_tried = life.is_deferred = life.missed_a_call = false;
+  life.start_was_tried = life.is_deferred = life.has_lasted = life.missed_a_call = false;
   life.recording = nullptr;
   life.pid = getpid();
   life.was_forked = true;
@@ -98,7 +104,7 @@ void begin_counting(format::Board& board, bool kept) {
   prepare_modules();
   Recording* recording = set_up_recording(board, life.was_forked, kept);
   if (recording == nullptr) {
-    life.announced_ns = monotonic_ns() - kDeferralNs;
+    life.announced_ns = now_ns() - kDeferralNs;
     summon_observer(board);
     return format::ring(board.bell);
   }
@@ -155,8 +161,8 @@ void start_if_wanted(bool alone, bool is_urgent) {
 /// The observer cannot learn from outside how a process that it watches there has ended.
 void announce_exit(int code) {
   format::Board* board = known_board();
-  if (board != nullptr && life.announced_ns != 0 &&
-      monotonic_ns() - life.announced_ns >= kDeferralNs && life.pid == getpid()) {
+  if (board != nullptr && life.announced_ns != 0 && life_ns() >= kDeferralNs &&
+      life.pid == getpid()) {
     board->announce(life.pid, Arrival::Kind::exited, false, code);
   }
 }
@@ -194,13 +200,20 @@ Recording* started_recording() {
 }
 
 bool start_is_put_off() {
-  if (!life.is_deferred || life.start_was_tried ||
-      monotonic_ns() - life.announced_ns >= kDeferralNs) {
-    return false;
+  if (life.start_was_tried) return false;
+  // Asking what a descriptor is would cost the child of a fork more than all the rest.
+  const format::Board* board = known_board();
+  if (!life.is_deferred && life.was_forked && board != nullptr && is_storm(*board)) {
+    life.is_deferred = true;
   }
+  if (!life.is_deferred || life.has_lasted) return false;
+  life.has_lasted = life_ns() >= kDeferralNs;
+  if (life.has_lasted) return false;
   life.missed_a_call = life.missed_a_call || library_is_loaded;
   return true;
 }
+
+bool is_counting() { return active_recording() != nullptr; }
 
 bool may_record() {
   return settings().has_run() && kUsualPrivateBytes <= affordable_private_memory() &&

@@ -56,6 +56,10 @@ bool may_start_at_once(Board& board) {
   return false;
 }
 
+bool is_storm(const Board& board) {
+  return board.next_start_ns > format::kernel_clock_ns(CLOCK_MONOTONIC);
+}
+
 void summon_observer(Board& board, bool is_ending) {
   // Trying again and again for each process of a job would slow it.
   if (board.start_error != 0 || (!is_ending && board.beats())) return;
@@ -97,6 +101,8 @@ bool await_answer(Recording& recording, uint32_t answers_seen) {
   // One wait in any case: the whole job may just have been continued.
   for (int waits = 0; answers == answers_seen && waits < kMostWaits; ++waits) {
     if (waits > 0 && !recording.board->beats()) break;
+    // It may have no thread or memory left for this process.
+    if (waits > kMostWaits / 5 && !recording.live->is_watched.get()) break;
     wake_observer(recording);
     format::await_change(answers, answers_seen, kWaitNs);
   }

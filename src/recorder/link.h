@@ -16,6 +16,9 @@ format::Board* known_board();
 /// starting costs more than they take, and they start only if they last.
 bool may_start_at_once(format::Board& board);
 
+/// Whether it would say no just now.
+bool is_storm(const format::Board& board);
+
 /// Starts the observer if the host has none. `is_ending`: the process will not wait for children
 /// any more. Needs the spare stack.
 void summon_observer(format::Board& board, bool is_ending = false);

@@ -51,6 +51,9 @@ bool start(bool alone = false);
 /// Whether this process counts its calls, or may come to. Valid in any constructor.
 bool may_record();
 
+/// Whether it counts its calls now. Starts nothing.
+bool is_counting();
+
 /// Whether it is among many short processes, and must last a little longer before it counts.
 bool start_is_put_off();
 

@@ -33,6 +33,8 @@ struct Rings {
 /// As many as the process's limits leave room for.
 Rings choose_rings() {
   Rings rings{format::kMaxThreads / 2, settings().traced ? format::kMaxThreads : 0};
+  // The observer is likely to have the same limit, and maps all processes of the host within it.
+  if (affordable_address_space() != UINT64_MAX) rings = {rings.marks / 8, rings.traces / 16};
   while (rings.marks > 2 && !rings.fit()) rings = {rings.marks / 2, rings.traces / 2};
   return rings;
 }

@@ -84,6 +84,7 @@ bool was_initialized(const Module& module) {
 
 /// A process that used MPI without one call through us would otherwise leave no word of it.
 [[gnu::destructor]] void report_unseen_mpi() {
+  if (!recorder::is_counting()) return;
   if (library_kind() != LibraryKind::none) return;
   const recorder::KeepErrno keep;
   const Module mpi = module_named("libmpi");
