@@ -89,7 +89,7 @@ bool is_held(int file, Hold hold) {
 
 bool allocate_pages(void* start, size_t bytes) {
   constexpr int kPopulateWrite = 23;
-  if (madvise(start, bytes, kPopulateWrite) == 0) return true;
+  if (syscall(SYS_madvise, start, bytes, kPopulateWrite) == 0) return true;
   if (errno != EINVAL) return false;
   // Before Linux 5.14. The kernel adds zero to a word of each page, and reports a failure.
   for (size_t offset = 0; offset < bytes; offset += getpagesize()) {

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <ctime>
 
+#include "format/shared_memory.h"
 #include "recorder/clock.h"
 #include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
@@ -31,7 +32,7 @@ bool has_worked() {
   if (now_ns < trial.next_look_ns) return false;
   // Asking is a system call, so a thread that only ever sleeps asks less and less often.
   trial.next_look_ns = now_ns + std::max(kLeastCpuNs / 4, (now_ns - trial.since_ns) / 16);
-  const int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  const int64_t cpu_ns = format::kernel_clock_ns(CLOCK_THREAD_CPUTIME_ID);
   return cpu_ns >= kLeastCpuNs && cpu_ns * 100 >= (now_ns - trial.since_ns) * kLeastSharePercent;
 }
 
@@ -48,7 +49,8 @@ bool slow::admit(uint32_t free_places) {
   if (is_hands_off()) return false;
   const KeepErrno keep;
   if (admission == Admission::unseen) {
-    admission = syscall(SYS_gettid) == getpid() ? Admission::admitted : Admission::on_trial;
+    admission =
+        syscall(SYS_gettid) == syscall(SYS_getpid) ? Admission::admitted : Admission::on_trial;
     trial.since_ns = monotonic_ns();
   }
   if (admission == Admission::on_trial && (take_free_place(free_places) || has_worked())) {

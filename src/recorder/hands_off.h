@@ -11,4 +11,8 @@ namespace lagline::recorder {
 
 inline bool is_hands_off() { return hands_off.load(std::memory_order_relaxed); }
 
+/// Makes a system call that the program asked for. Our own, through syscall(), fail from then on.
+long pass_syscall(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0,
+                  long f = 0);
+
 }  // namespace lagline::recorder

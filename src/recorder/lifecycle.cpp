@@ -4,6 +4,7 @@
 #include "recorder/lifecycle.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -173,6 +174,14 @@ void run_hooks(std::span<std::atomic<void (*)()>> hooks) {
   }
 }
 
+/// A filter may hold for all threads at once, and one of them may be just about to make a system
+/// call of ours through libc. Given a core, that takes it microseconds.
+void await_other_threads() {
+  constexpr timespec kGrace{0, 10'000'000};
+  const KeepErrno keep;
+  pass_syscall(SYS_nanosleep, reinterpret_cast<long>(&kGrace));
+}
+
 void close_recording(Recording& recording) {
   recording.active = false;
   call_attention(recording);
@@ -335,6 +344,7 @@ void take_hands_off(std::string_view reason) {
     finish_recording(Ending::stopped, 0);
   }
   hands_off = true;
+  if (life.pid != 0) await_other_threads();
   hide_run_from_children();
   close_own_gate();
 }

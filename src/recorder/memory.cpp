@@ -154,7 +154,7 @@ uint64_t affordable_address_space() { return twentieth_of(RLIMIT_AS); }
 uint64_t affordable_private_memory() { return twentieth_of(RLIMIT_DATA); }
 
 int lock_programs_memory(int flags) {
-  const auto lock_all = [](int how) { return static_cast<int>(syscall(SYS_mlockall, how)); };
+  const auto lock_all = [](int how) { return static_cast<int>(pass_syscall(SYS_mlockall, how)); };
   const int errno_before = errno;
   uint64_t programs_bytes = 0;
   const bool is_plain = is_hands_off() || own_range_count == 0 || (flags & MCL_CURRENT) == 0 ||

@@ -11,6 +11,7 @@
 
 #include "format/hash.h"
 #include "format/module_key.h"
+#include "recorder/hands_off.h"
 #include "recorder/settings.h"
 #include "recorder/spare_stack.h"
 
@@ -125,7 +126,7 @@ uint32_t module_id(Recording& recording, const LoadedModule& module) {
   if (tables.module_count == kMaxModules) return 0;
   const uint32_t id = ++tables.module_count;
   tables.module_hashes[id] = hash;
-  on_spare_stack([&] { define_module(id, path, build_id); });
+  if (!is_hands_off()) on_spare_stack([&] { define_module(id, path, build_id); });
   return id;
 }
 

@@ -6,9 +6,11 @@
 #include <cerrno>
 #include <cstdarg>
 
+#include "recorder/hands_off.h"
 #include "recorder/lifecycle.h"
 #include "recorder/memory.h"
 #include "recorder/next.h"
+#include "recorder/own_code.h"
 
 namespace lagline::recorder {
 namespace {
@@ -81,6 +83,11 @@ void before_prctl(long option, long value, long pointer) {
 
 }  // namespace
 
+long pass_syscall(long number, long a, long b, long c, long d, long e, long f) {
+  Syscall* next = next_syscall.load(std::memory_order_relaxed);
+  return next != nullptr ? next(number, a, b, c, d, e, f) : bare_syscall(number, a, b, c, d, e, f);
+}
+
 void at_bare_close(void (*hook)(int descriptor)) { close_hook = hook; }
 
 // Their C++ names are not libc's, whose headers declare them with a list of any length. On both
@@ -92,8 +99,12 @@ long lagline_syscall(long number, long a, long b, long c, long d, long e, long f
       number == SYS_close) {
     before_syscall(number, a, b, c);
   }
-  Syscall* next = next_syscall.load(std::memory_order_relaxed);
-  return next != nullptr ? next(number, a, b, c, d, e, f) : bare_syscall(number, a, b, c, d, e, f);
+  // Another thread of ours may have been in the middle of its work when the sandbox closed.
+  if (is_hands_off() && is_own_code(__builtin_return_address(0))) {
+    errno = EPERM;
+    return -1;
+  }
+  return pass_syscall(number, a, b, c, d, e, f);
 }
 
 LAGLINE_EXPORT int lagline_prctl(int option, long a, long b, long c, long d) asm("prctl");
@@ -110,7 +121,7 @@ int lagline_mlockall(int flags) { return lock_programs_memory(flags); }
 LAGLINE_EXPORT int lagline_munlockall() asm("munlockall");
 int lagline_munlockall() {
   note_memory_unlocked();
-  return static_cast<int>(lagline_syscall(SYS_munlockall, 0, 0, 0, 0, 0, 0));
+  return static_cast<int>(pass_syscall(SYS_munlockall));
 }
 
 }  // namespace lagline::recorder

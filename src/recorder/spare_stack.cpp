@@ -86,11 +86,12 @@ void run_on_spare_stack(void (*work)(void*), void* context) {
   // A handler of the program's, such as a garbage collector's, must not find itself there.
   const uint64_t all = ~uint64_t{0};
   uint64_t before = 0;
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+  if (syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all) != 0)
+    return work(context);
   is_on_spare_stack = true;
   lagline_call_on_stack(context, work, stack + kSpareStackBytes);
   is_on_spare_stack = false;
-  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof before);
+  pass_syscall(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&before), 0, sizeof before);
   release(idle_stack.exchange(stack), kSpareStackBytes);
 }
 
