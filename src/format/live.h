@@ -51,6 +51,8 @@ struct LiveProcess {
   bool forked;
   /// It links a library that reads the CPU's counters.
   bool may_use_counters;
+  /// seccomp_level() as it started, with the filters that it inherited.
+  int64_t seccomp_level;
 
   Text<12> clock;
   ClockReading start;

@@ -104,6 +104,10 @@ ProcStat read_process_stat(int32_t pid, std::span<char> buffer) {
   return ProcStat(read_start(Text<40>("/proc/%d/stat", pid).c_str(), buffer));
 }
 
+int64_t seccomp_level(std::string_view status) {
+  return number_at(after(status, "\nSeccomp:")) + number_at(after(status, "\nSeccomp_filters:"));
+}
+
 Text<72> host_name() {
   char name[72] = {};
   gethostname(name, sizeof name - 1);

@@ -91,6 +91,9 @@ class ProcStat {
 
 ProcStat read_process_stat(int32_t pid, std::span<char> buffer);
 
+/// From a `status` file: a number that grows with each seccomp filter.
+int64_t seccomp_level(std::string_view status);
+
 Text<72> host_name();
 
 /// Names this boot of this host and this process's view of its pids.

@@ -65,9 +65,7 @@ ProcessHandle::Status ProcessHandle::read_status() {
   const auto field = [&](std::string_view name) {
     return format::number_at(format::after(text, name));
   };
-  const int64_t filters = field("\nSeccomp:") + field("\nSeccomp_filters:");
-  if (first_filters_ < 0) first_filters_ = filters;
-  return {field("\nVmRSS:") * 1024, field("\nVmHWM:") * 1024, filters > first_filters_};
+  return {field("\nVmRSS:") * 1024, field("\nVmHWM:") * 1024, format::seccomp_level(text)};
 }
 
 std::optional<format::Exit> ProcessHandle::await_exit() const {

@@ -23,8 +23,7 @@ class ProcessHandle {
   struct Status {
     int64_t rss_bytes = 0;
     int64_t peak_rss_bytes = 0;
-    /// It has added a seccomp filter since it was first seen.
-    bool is_sandboxed = false;
+    int64_t seccomp_level = 0;
   };
   Status read_status();
 
@@ -40,7 +39,6 @@ class ProcessHandle {
   std::string_view obstacle_;
   Descriptor pidfd_;
   KeptFile status_;
-  int64_t first_filters_ = -1;
 };
 
 }  // namespace lagline::observer

@@ -126,7 +126,6 @@ void Subject::begin() {
         "observer", false,
         std::string(obstacle) + ", so its calls are counted but it has no witnesses or samples");
   } else if (is_running()) {
-    handle_.read_status();
     counters_.start(live_, *scribe_);
     threads_.emplace(Surroundings{live_, commons_.board, *scribe_, clock_, *sampler_,
                                   commons_.steal, commons_.competitors});
@@ -159,7 +158,8 @@ void Subject::look_at_status() {
     scribe_->add(Stream::timeline, format::Memory{clock_.ticks(), rss_bytes_});
   }
   // It did that without the C library, or it would have told us.
-  if (status.is_sandboxed && !mapping_->is_stand_in() && !live_.finishing.get()) {
+  if (status.seccomp_level > live_.process.seccomp_level && !mapping_->is_stand_in() &&
+      !live_.finishing.get()) {
     live_.is_sandboxed.set(true);
     live_.ending.set(Ending::stopped);
     scribe_->set_source("recorder", false, "the program sandboxed itself with seccomp");

@@ -74,6 +74,8 @@ void describe_process(format::LiveProcess& process, bool forked) {
   process.is_launched = settings().selection == Selection::kept && !forked;
   process.forked = forked;
   process.may_use_counters = may_use_counters();
+  char status[8192];
+  process.seccomp_level = format::seccomp_level(format::read_start("/proc/self/status", status));
   process.unix_offset_ns =
       format::offset_from_monotonic_ns([] { return clock_ns(CLOCK_REALTIME); });
   process.kernel_unix_offset_ns =

@@ -62,7 +62,7 @@ enum Gate : uintptr_t {
   kOpen,       ///< Between calls.
   kPolling,    ///< In a run of polls that are not timed.
   kSplitCall,  ///< In a call whose start and end arrive separately.
-  kIgnored,    ///< It has ended, or is being registered.
+  kIgnored,    ///< It has ended, is being registered, or is doing a probe's own work.
 };
 
 /// Reasons for a step to leave the fast path at its end.

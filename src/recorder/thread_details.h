@@ -74,8 +74,6 @@ struct ThreadDetails {
 
 /// This thread, registered if need be, whatever its gate. Null if it is not recorded.
 Thread* registered_thread();
-/// Marks the calling thread as one of the recorder's own.
-void ignore_this_thread();
 void forget_thread_after_fork();
 /// Makes this thread's calls pass without so much as a look at the clock.
 void close_own_gate();

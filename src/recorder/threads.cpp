@@ -142,11 +142,9 @@ Thread* registered_thread() {
   return thread;
 }
 
-void ignore_this_thread() { current_thread = &ignored_thread; }
-
 void close_own_gate() {
   if (current_thread->details != nullptr) current_thread->gate = kClosed;
-  ignore_this_thread();
+  current_thread = &ignored_thread;
 }
 
 void forget_thread_after_fork() { current_thread = &unseen_thread; }

@@ -16,7 +16,7 @@ CASES = [
     ("prctl", "fork"),
     ("prctl", "exec"),
     # Nothing tells the recorder of these. The first only repeats a call; the second makes new
-    # ones and runs the exit handlers.
+    # ones and runs the exit handlers, once the observer has had time to notice.
     ("assembly", "leave"),
     ("assembly", "work"),
     pytest.param(

@@ -138,7 +138,8 @@ int main(int count, char** words) {
     }
     wait_for_success(child);
   }
-  spin();
+  // Only the observer can notice this kind, at one of its looks.
+  for (int i = 0; i < (same(how, "assembly") ? 8 : 1); ++i) spin();
   write_from_a_new_place();
   printf("%s held\n", how);
   fflush(stdout);
