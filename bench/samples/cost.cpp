@@ -2,6 +2,7 @@
 //
 // Usage: sample_cost [SECONDS]
 // A loop reads the clock and the ring's head. A sample is the pause across which the head moved.
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -1,5 +1,6 @@
 #include "format/perf_events.h"
 
+#include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>

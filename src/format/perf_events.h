@@ -1,8 +1,6 @@
 // Opens the kernel's perf events. Each function returns a descriptor, or -1 with errno set.
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include <cstdint>
 
 #include "format/counter_settings.h"

@@ -2,6 +2,8 @@
 // cells: those of --counters, and the instructions that tell a gap's work.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "format/perf_events.h"
 #include "format/sample_records.h"
 #include "recorder/thread.h"

@@ -1,4 +1,5 @@
 // The paths for a CPU's own counters, with page faults standing in for instructions.
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 
 #include "format/perf_events.h"
