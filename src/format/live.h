@@ -166,11 +166,20 @@ struct LiveHead {
   LiveStdio stdio[LiveStdio::kMostFunctions];
 };
 
+/// Makes what follows `bytes` start a page. `alignas` would promise that of the mapping's address
+/// too, which the kernel aligns only to its own pages.
+template <size_t bytes>
+using RestOfPage = char[kLargestPageBytes - bytes % kLargestPageBytes];
+
 struct Live : LiveHead {
-  alignas(kLargestPageBytes) LiveThread threads[kMaxThreads];
-  alignas(kLargestPageBytes) LiveCell cells[kMaxCells];
-  alignas(kLargestPageBytes) LiveFile files[kMaxFiles];
-  alignas(kLargestPageBytes) uint8_t queue_bytes[2][LiveQueue::kBytes];
+  alignas(LiveHead) RestOfPage<sizeof(LiveHead)> after_head;
+  LiveThread threads[kMaxThreads];
+  RestOfPage<sizeof threads> after_threads;
+  LiveCell cells[kMaxCells];
+  RestOfPage<sizeof cells> after_cells;
+  LiveFile files[kMaxFiles];
+  RestOfPage<sizeof files> after_files;
+  uint8_t queue_bytes[2][LiveQueue::kBytes];
   // The rings of marks follow, then with --counters the cells' counts, then the trace rings.
 
   static constexpr size_t kMarkRingBytes = kLargestPageBytes;
@@ -219,5 +228,6 @@ struct Live : LiveHead {
     return reinterpret_cast<T*>(reinterpret_cast<char*>(this) + offset);
   }
 };
+static_assert(sizeof(Live) % kLargestPageBytes == 0);
 
 }  // namespace lagline::format
