@@ -16,6 +16,10 @@
 
 #include "format/board.h"
 
+/// The C library's clone. ThreadSanitizer replaces the usual name, and takes it for a fork.
+extern "C" int libc_clone(int (*run)(void*), void* stack, int flags, void* argument,
+                          ...) __asm__("__clone");
+
 namespace lagline::format {
 namespace {
 
@@ -56,8 +60,8 @@ void copy_environment(Start& start) {
 
 [[gnu::no_sanitize_address, gnu::no_sanitize_thread]] int go_between(void* argument) {
   Start& start = *static_cast<Start*>(argument);
-  if (clone(become_observer, std::end(start.stacks[1]), CLONE_VM | CLONE_VFORK | SIGCHLD, &start) <
-      0) {
+  if (libc_clone(become_observer, std::end(start.stacks[1]), CLONE_VM | CLONE_VFORK | SIGCHLD,
+                 &start) < 0) {
     start.board->start_error = errno;
   }
   return static_cast<int>(syscall(SYS_exit_group, 0));
@@ -68,10 +72,11 @@ void run_go_between(Start& start) {
   const uint64_t all = ~uint64_t{0};
   uint64_t before = 0;
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-  int child = clone(go_between, std::end(start.stacks[0]), CLONE_VM | CLONE_VFORK, &start);
+  int child = libc_clone(go_between, std::end(start.stacks[0]), CLONE_VM | CLONE_VFORK, &start);
   // Emulators know only the usual kind of child.
   if (child < 0 && errno == EINVAL) {
-    child = clone(go_between, std::end(start.stacks[0]), CLONE_VM | CLONE_VFORK | SIGCHLD, &start);
+    child =
+        libc_clone(go_between, std::end(start.stacks[0]), CLONE_VM | CLONE_VFORK | SIGCHLD, &start);
   }
   if (child < 0) start.board->start_error = errno;
   if (child > 0) syscall(SYS_wait4, child, nullptr, __WALL, nullptr);
