@@ -167,3 +167,16 @@ def test_a_label_stays_text(run):
     assert "<b>=1+1" in text and "\x1b" not in text + result.stderr
     (name,) = counts(report(run))
     assert name.startswith("<b>=1+1 \x1b[2J") and name.endswith('"\\')
+
+
+def test_a_program_under_thread_sanitizer(run, tmp_path):
+    program = tmp_path / "program"
+    source = tmp_path / "threads.cpp"
+    source.write_text(
+        "#include <lagline/regions.h>\n#include <thread>\n"
+        'int sum; void add() { lagline::ScopedRegion r("add"); ++sum; }\n'
+        "int main() { std::thread(add).join(); std::thread(add).join(); return sum - 2; }"
+    )
+    execute("c++", "-fsanitize=thread", f"-I{ROOT}/include", "-o", program, source, "-ldl")
+    # Older sanitizers cannot cope with as much address randomisation as newer kernels have.
+    assert counts(record_same(run, "setarch", "-R", program)) == {"add": 2}
