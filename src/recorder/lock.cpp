@@ -9,6 +9,7 @@
 
 #include "recorder/clock.h"
 #include "recorder/keep_errno.h"
+#include "recorder/race_detector.h"
 #include "recorder/thread.h"
 
 namespace lagline::recorder {
@@ -34,6 +35,7 @@ bool Lock::try_acquire() {
   uint32_t expected = 0;
   if (!state_.compare_exchange_strong(expected, 1, std::memory_order_acquire)) return false;
   holder_.store(this_thread(), std::memory_order_relaxed);
+  note_taken(this);
   return true;
 }
 
@@ -49,10 +51,12 @@ bool Lock::acquire() {
     if (monotonic_ns() - since >= kWaitNs && --patience == 0) return false;
   }
   holder_.store(this_thread(), std::memory_order_relaxed);
+  note_taken(this);
   return true;
 }
 
 void Lock::release() {
+  note_given_up(this);
   holder_.store(nullptr, std::memory_order_relaxed);
   if (state_.exchange(0, std::memory_order_release) == 2) wake_all(state_);
 }

@@ -9,6 +9,7 @@
 
 #include "recorder/hands_off.h"
 #include "recorder/memory.h"
+#include "recorder/race_detector.h"
 
 /// swapcontext would do, but sanitizers print a warning when they see it.
 extern "C" void lagline_call_on_stack(void* context, void (*work)(void*), void* top);
@@ -89,7 +90,9 @@ void run_on_spare_stack(void (*work)(void*), void* context) {
   if (syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all) != 0)
     return work(context);
   is_on_spare_stack = true;
+  note_taken(&idle_stack);
   lagline_call_on_stack(context, work, stack + kSpareStackBytes);
+  note_given_up(&idle_stack);
   is_on_spare_stack = false;
   pass_syscall(SYS_rt_sigprocmask, SIG_SETMASK, reinterpret_cast<long>(&before), 0, sizeof before);
   release(idle_stack.exchange(stack), kSpareStackBytes);
