@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "cli/one_signal.h"
 #include "format/system_files.h"
 
 namespace lagline::cli {
@@ -27,11 +28,8 @@ void take_another_name() {
   take_another_name();
   close(STDERR_FILENO);
   for (int signal = 0; read(socket, &signal, sizeof signal) == sizeof signal;) {
-    sigset_t wanted;
-    sigemptyset(&wanted);
-    sigaddset(&wanted, signal);
     const timespec patience{0, 20'000'000};
-    const int answer = sigtimedwait(&wanted, nullptr, &patience) == signal ? signal : -signal;
+    const int answer = take_signal(signal, patience) ? signal : -signal;
     send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
   }
   _exit(0);

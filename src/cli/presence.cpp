@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "format/live_mapping.h"
 #include "format/manifest.h"
 #include "format/system_files.h"
 
@@ -36,14 +37,10 @@ bool renew_presence(const fs::path& file) {
 std::optional<bool> maker_runs(const fs::path& file) {
   char content[256];
   const std::string_view text = format::read_start(file.c_str(), content);
-  if (!text.ends_with('\n') || format::before(text, '\n') != format::boot_identity().view()) {
-    return std::nullopt;
-  }
+  if (!text.ends_with('\n')) return std::nullopt;
   const std::string_view process = format::after(text, "\n");
-  char buffer[1024];
-  const format::ProcStat stat = format::read_process_stat(format::number_at(process), buffer);
-  return stat.valid() && stat.state() != 'Z' &&
-         stat.start_jiffies() == static_cast<uint64_t>(format::number_at(process, 1));
+  return format::still_runs(format::before(text, '\n'), format::number_at(process),
+                            format::number_at(process, 1));
 }
 
 std::optional<std::chrono::nanoseconds> written_at(const fs::path& file) {

@@ -132,13 +132,14 @@ class RunCommand : public Command {
       if (guest_failure_) std::rethrow_exception(guest_failure_);
       preload_guest(launch_);
       const std::string program = studied_program(launch_.command);
-      if (uses_musl(find_program(program).value_or(""))) {
+      const auto program_file = find_program(program).value_or("");
+      if (uses_musl(program_file)) {
         throw std::runtime_error(program + " uses musl, and Lagline needs glibc");
       }
       ClaimedRun claimed = claim_run_folder(wanted, std::filesystem::path(program).filename(), job);
       if (!claimed.notice.empty()) std::fprintf(stderr, "lagline: %s\n", claimed.notice.c_str());
       for (const std::string& failure : probe_failures_) job.warn(failure);
-      if (job.rank <= 0) obstacle_ = injection_obstacle(find_program(program).value_or(""));
+      if (job.rank <= 0) obstacle_ = injection_obstacle(program_file);
       announce_run(launch_, claimed.folder, claimed.manifest);
       observation_.emplace(launch_);
       return claimed;

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "cli/one_signal.h"
 #include "format/system_files.h"
 
 namespace lagline::cli {
@@ -52,13 +53,6 @@ bool has_terminal() {
   return terminal >= 0;
 }
 
-sigset_t set_of(int signal) {
-  sigset_t set;
-  sigemptyset(&set);
-  sigaddset(&set, signal);
-  return set;
-}
-
 void stop_by(int signal) {
   sigset_t pending;
   sigpending(&pending);
@@ -83,10 +77,8 @@ bool stop_along_with(pid_t command, int signal) {
     kill(waker, SIGKILL);
     waitpid(waker, nullptr, 0);
   }
-  const sigset_t resumption = set_of(SIGCONT);
-  const timespec no_wait{};
-  siginfo_t sender{};
-  return sigtimedwait(&resumption, &sender, &no_wait) == SIGCONT && sender.si_pid != waker;
+  const std::optional<siginfo_t> resumption = take_signal(SIGCONT);
+  return resumption && resumption->si_pid != waker;
 }
 
 }  // namespace lagline::cli

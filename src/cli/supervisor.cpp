@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "cli/group_sentinel.h"
+#include "cli/one_signal.h"
 #include "cli/shared_stop.h"
 
 namespace lagline::cli {
@@ -99,13 +100,7 @@ void Supervisor::replace_with(const std::vector<std::string>& command,
   settings.reserve(environment.size());
   for (const auto& [name, value] : environment) settings.push_back((name + "=").append(value));
   // A write of ours that hit `ulimit -f`, or a pipe with no reader, has left one of these pending.
-  for (const int own : {SIGXFSZ, SIGPIPE}) {
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, own);
-    const timespec no_wait{};
-    sigtimedwait(&only, nullptr, &no_wait);
-  }
+  for (const int own : {SIGXFSZ, SIGPIPE}) take_signal(own);
   sigaction(SIGCHLD, &callers_child_action_, nullptr);
   sigprocmask(SIG_SETMASK, &callers_mask_, nullptr);
 
@@ -175,9 +170,7 @@ void Supervisor::end_like(const Ended& ended) {
   setrlimit(RLIMIT_CORE, &no_core);
   prctl(PR_SET_DUMPABLE, 0);
   const int fatal = WTERMSIG(ended.status);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, fatal);
+  const sigset_t only = set_of(fatal);
   signal(fatal, SIG_DFL);
   sigprocmask(SIG_UNBLOCK, &only, nullptr);
   raise(fatal);

@@ -23,18 +23,6 @@ void pause_briefly() {
   await_change(never, 0, 500'000);
 }
 
-/// Null unless it has been set up.
-Board* map_board(int file) {
-  // A page that does not exist yet must not be touched.
-  uint64_t magic = 0;
-  if (syscall(SYS_pread64, file, &magic, sizeof magic, 0L) != sizeof magic ||
-      magic != kBoardMagic || syscall(SYS_lseek, file, 0L, SEEK_END) != sizeof(Board)) {
-    return nullptr;
-  }
-  void* memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  return memory != MAP_FAILED ? static_cast<Board*>(memory) : nullptr;
-}
-
 Board* set_up_board(int file, uint32_t place, const Destination& destination,
                     const Wishes& wishes) {
   if (Board* made_meanwhile = map_board(file)) return made_meanwhile;
@@ -113,6 +101,17 @@ uint64_t board_token(const Destination& destination) {
   utsname system{};
   uname(&system);
   return job_of_token(hash_text(system.nodename, hash) | uint64_t{1} << 32);
+}
+
+Board* map_board(int file) {
+  // A page that does not exist yet must not be touched.
+  uint64_t magic = 0;
+  if (syscall(SYS_pread64, file, &magic, sizeof magic, 0L) != sizeof magic ||
+      magic != kBoardMagic || syscall(SYS_lseek, file, 0L, SEEK_END) != sizeof(Board)) {
+    return nullptr;
+  }
+  void* memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  return memory != MAP_FAILED ? static_cast<Board*>(memory) : nullptr;
 }
 
 Board* open_board(const Destination& destination, const Wishes& wishes, bool stays) {

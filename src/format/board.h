@@ -104,6 +104,8 @@ struct Board {
 /// The token of the board of this job, host and user.
 uint64_t board_token(const Destination& destination);
 
+/// Null unless the open file is a board that has been set up.
+Board* map_board(int file);
 /// Maps the board, and makes it if need be. With `stays`, the observer does not end while this
 /// mapping lasts. Returns null and sets errno on failure.
 Board* open_board(const Destination& destination, const Wishes& wishes, bool stays = false);

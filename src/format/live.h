@@ -164,6 +164,20 @@ struct LiveHead {
   LiveStdioName stdio_names[LiveStdio::kMostFunctions];
   /// For the threads that have no number.
   LiveStdio stdio[LiveStdio::kMostFunctions];
+
+  void set_own_reading(ClockReading now) {
+    own_monotonic_ns.set(now.monotonic_ns);
+    own_ticks.set(now.ticks);
+  }
+  ClockReading own_reading() const { return {own_ticks.get(), own_monotonic_ns.get()}; }
+  /// The process's own or its observer's, whichever is later.
+  ClockReading last_reading() const {
+    return progress.alive_ticks.get() > own_ticks.get()
+               ? ClockReading{progress.alive_ticks.get(), progress.alive_monotonic_ns.get()}
+               : own_reading();
+  }
+  /// Whatever the program may have written there, it stays within the table.
+  uint32_t cells_in_use() const { return std::min(cell_count.acquire(), kMaxCells); }
 };
 
 /// Makes what follows `bytes` start a page. `alignas` would promise that of the mapping's address

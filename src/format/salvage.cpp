@@ -45,8 +45,8 @@ std::vector<uint8_t> remaining_blocks(Live& live, const ProcessFile* file) {
                         ? "it was killed; calls are counted to the end, but nothing else is known "
                           "after its last write"
                         : "none was running; calls are counted, but nothing else is known");
-  scribe.add_totals(scribe.last_reading().ticks, true);
-  return scribe.take_blocks(scribe.last_reading(), scribe.end());
+  scribe.add_totals(live.last_reading().ticks, true);
+  return scribe.take_blocks(live.last_reading(), scribe.end());
 }
 
 /// The original of a run that was copied still needs the mapping.
@@ -163,9 +163,8 @@ void salvage_forgotten_mappings() {
   constexpr std::chrono::hours kOrphanLife(24);
   for_each_left_mapping([&](const LiveMapping& mapping) {
     Live& live = mapping.live();
-    const auto silence =
-        std::chrono::steady_clock::now().time_since_epoch() -
-        std::chrono::nanoseconds(Scribe(live, nullptr).last_reading().monotonic_ns);
+    const auto silence = std::chrono::steady_clock::now().time_since_epoch() -
+                         std::chrono::nanoseconds(live.last_reading().monotonic_ns);
     if (silence < kSilence || !mapping.claim()) return;
     if (fs::exists(fs::path(text_in(live.file)).parent_path())) {
       salvage_into_own_file(mapping);

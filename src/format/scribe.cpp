@@ -155,7 +155,7 @@ void Scribe::add_stdio_totals() {
 void Scribe::add_totals(Time now, bool all) {
   constexpr uint32_t kAlwaysStated = 8;
   constexpr uint32_t kMostFilesPerWrite = 64;
-  const uint32_t cells = std::min(live_.cell_count.acquire(), kMaxCells);
+  const uint32_t cells = live_.cells_in_use();
   for (uint32_t id = std::max<size_t>(written_cells_.size(), 1); id < cells; ++id) {
     add(Stream::catalog, live_.cells[id].key.unpack(id));
   }
@@ -288,15 +288,8 @@ void Scribe::release_taken() {
     live_.threads[i].trace_tail.publish(traces_taken_[i]);
 }
 
-ClockReading Scribe::last_reading() const {
-  const LiveProgress& progress = live_.progress;
-  return progress.alive_ticks.get() > live_.own_ticks.get()
-             ? ClockReading{progress.alive_ticks.get(), progress.alive_monotonic_ns.get()}
-             : ClockReading{live_.own_ticks.get(), live_.own_monotonic_ns.get()};
-}
-
 End Scribe::end() const {
-  Time time = std::max(last_reading().ticks, live_.ending_ticks.get());
+  Time time = std::max(live_.last_reading().ticks, live_.ending_ticks.get());
   for (const LiveThread& thread : live_.threads_in_use()) {
     time = std::max({time, thread.last_end.get(), thread.open_since.get()});
   }
@@ -308,7 +301,7 @@ bool has_worked_hard(const Live& live, int64_t cpu_ns) {
   constexpr int64_t kMuchTimeNs = 200'000'000;
   constexpr uint64_t kMuchDataBytes = 1 << 20;
   Sums io;
-  for (uint32_t id = 1; id < std::min(live.cell_count.acquire(), kMaxCells); ++id) {
+  for (uint32_t id = 1; id < live.cells_in_use(); ++id) {
     if (live.cells[id].domain == Domain::io) io.add(live.cells[id].sums());
   }
   return io.bytes >= kMuchDataBytes ||

@@ -41,8 +41,6 @@ class Scribe {
 
   /// How the process ended, as far as the mapping tells.
   End end() const;
-  /// The latest reading of its clocks that the mapping holds.
-  ClockReading last_reading() const;
 
  private:
   void add_thread_state(uint32_t thread, Time now);

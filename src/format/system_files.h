@@ -74,7 +74,6 @@ class ProcStat {
   int64_t system_jiffies() const { return field(15); }
   int32_t threads() const { return field(20); }
   uint64_t start_jiffies() const { return field(22); }
-  int64_t resident_pages() const { return field(24); }
   /// An exec changes it.
   uint64_t stack_start() const { return field(28); }
   int32_t cpu() const { return field(39); }

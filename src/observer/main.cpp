@@ -4,7 +4,6 @@
 // job's board as its descriptor 3. Its one argument, the run, is for whoever reads `ps`.
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -45,20 +44,12 @@ void raise_limits() {
   }
 }
 
-format::Board* map_inherited_board() {
-  if (lseek(format::kBoardDescriptor, 0, SEEK_END) != sizeof(format::Board)) return nullptr;
-  void* memory = mmap(nullptr, sizeof(format::Board), PROT_READ | PROT_WRITE, MAP_SHARED,
-                      format::kBoardDescriptor, 0);
-  auto* board = static_cast<format::Board*>(memory);
-  return memory != MAP_FAILED && board->magic.get() == format::kBoardMagic ? board : nullptr;
-}
-
 }  // namespace
 }  // namespace lagline::observer
 
 int main() {
   using namespace lagline::observer;
-  lagline::format::Board* board = map_inherited_board();
+  lagline::format::Board* board = lagline::format::map_board(lagline::format::kBoardDescriptor);
   if (board == nullptr) {
     std::fputs("lagline-observer is started by Lagline itself; use `lagline run`\n", stderr);
     return 2;

@@ -75,8 +75,7 @@ Outsiders::Found Outsiders::stand_in_for(int32_t pid, const Waiting& arrival) co
   process.host = format::host_name();
   process.launcher = {arrival.rank, arrival.size};
   fill_in_clocks(process, wishes.enabled("cpu-timer"));
-  live.own_ticks.set(process.start.ticks);
-  live.own_monotonic_ns.set(process.start.monotonic_ns);
+  live.set_own_reading(process.start);
   std::error_code gone;
   format::copy_text(std::filesystem::read_symlink(process_file(pid, "exe").c_str(), gone).native(),
                     process.executable);

@@ -43,7 +43,7 @@ ProcessClock::ProcessClock(const format::Live& live)
 }
 
 format::ClockReading ProcessClock::read() const {
-  if (is_foreign_) return {live_.own_ticks.get(), live_.own_monotonic_ns.get()};
+  if (is_foreign_) return live_.own_reading();
   if (!is_cpu_timer_) {
     const int64_t now_ns = monotonic_ns();
     return {now_ns, now_ns};

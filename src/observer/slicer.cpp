@@ -21,7 +21,7 @@ format::Sample to_sample(float ratio) {
 }  // namespace
 
 void Slicer::find_new_cells() {
-  const uint32_t count = std::min(live_.cell_count.acquire(), format::kMaxCells);
+  const uint32_t count = live_.cells_in_use();
   // A thread has its number before it has a cell.
   threads_.resize(std::max(threads_.size(), live_.threads_in_use().size()));
   for (uint32_t id = std::max<size_t>(seen_.size(), 1); id < count; ++id) {

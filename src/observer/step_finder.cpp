@@ -136,7 +136,7 @@ void StepFinder::place(const Progress& progress, const ProcessClock& clock, bool
     std::ranges::stable_sort(pending_, {}, &Happening::time);
   }
   format::LiveThread& state = live_.threads[thread_];
-  const uint32_t cells = std::min(live_.cell_count.acquire(), format::kMaxCells);
+  const uint32_t cells = live_.cells_in_use();
   const uint64_t tail = state.mark_tail.get();
   if (state.has_marks.get() && progress.mark_head - tail <= Mark::kPerRing) {
     for (uint64_t at = tail; at < progress.mark_head && next_ < pending_.size(); ++at) {

@@ -234,7 +234,7 @@ void Subject::append(std::span<const uint8_t> blocks) {
 void Subject::write(const std::optional<format::End>& end) {
   // A reader takes the last block's time for the process's.
   const bool is_long_over = end && clock_.ticks() - end->time > clock_.ticks_for_ns(kLateNs);
-  append(scribe_->take_blocks(is_long_over ? scribe_->last_reading() : clock_.read(), end));
+  append(scribe_->take_blocks(is_long_over ? live_.last_reading() : clock_.read(), end));
   scribe_->release_taken();
   if (!end && live_.wishes.traced && file_bytes_ >= live_.wishes.max_trace_bytes &&
       !live_.trace_is_full.get()) {

@@ -30,7 +30,6 @@ class WatchedThread {
   /// `is_first`: no thread had its number before.
   WatchedThread(Surroundings& around, uint32_t number, int32_t tid, bool is_first);
 
-  int32_t tid() const { return tid_; }
   /// Why it has no switches, or no samples. 0 if it has, or none were wanted.
   int switch_error() const { return switch_error_; }
   int sample_error() const { return sample_error_; }

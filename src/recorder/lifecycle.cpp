@@ -101,6 +101,12 @@ void warn_of_no_board() {
           .view());
 }
 
+void run_hooks(std::span<std::atomic<void (*)()>> hooks) {
+  for (const std::atomic<void (*)()>& entry : hooks) {
+    if (void (*hook)() = entry) hook();
+  }
+}
+
 void begin_counting(format::Board& board, bool kept) {
   prepare_modules();
   Recording* recording = set_up_recording(board, life.was_forked, kept);
@@ -116,9 +122,7 @@ void begin_counting(format::Board& board, bool kept) {
     set_source("recorder", true,
                "among many short processes, each counts its calls only after its first 5 ms");
   }
-  for (const std::atomic<void (*)()>& entry : start_hooks) {
-    if (void (*hook)() = entry) hook();
-  }
+  run_hooks(start_hooks);
   // Counters must be open before the program starts its threads.
   if (!settings().counters.empty()) await_flag(*recording, recording->live->is_watched);
 }
@@ -165,12 +169,6 @@ void announce_exit(int code) {
   if (board != nullptr && life.announced_ns != 0 && life_ns() >= kDeferralNs &&
       life.pid == getpid()) {
     board->announce(life.pid, Arrival::Kind::exited, false, code);
-  }
-}
-
-void run_hooks(std::span<std::atomic<void (*)()>> hooks) {
-  for (const std::atomic<void (*)()>& entry : hooks) {
-    if (void (*hook)() = entry) hook();
   }
 }
 
@@ -318,8 +316,7 @@ void finish_recording(Ending ending, int code) {
       reopen_gate(current_thread);
     }
     const format::ClockReading now = read_clocks();
-    live.own_monotonic_ns.set(now.monotonic_ns);
-    live.own_ticks.set(now.ticks);
+    live.set_own_reading(now);
     live.ending_ticks.set(now.ticks);
     live.finishing.publish(true);
     // A launcher may end the observer as soon as its ranks have gone.

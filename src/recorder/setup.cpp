@@ -128,9 +128,7 @@ Live* map_live(Board& board, Rings rings) {
 
 void time_the_clock(Live& live, const char* clock, format::ClockReading start) {
   // A second reading gives even a process that is killed at once its clock's rate.
-  const format::ClockReading now = calibrate_clock(start);
-  live.own_ticks.set(now.ticks);
-  live.own_monotonic_ns.set(now.monotonic_ns);
+  live.set_own_reading(calibrate_clock(start));
   live.process.clock = format::Text<12>("%s", clock);
   live.process.start = start;
   live.process.ticks_per_ns = ticks_for_ns(1'000'000'000) / 1e9;

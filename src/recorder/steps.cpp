@@ -91,9 +91,7 @@ void do_chores(Thread* thread) {
   refill_transfer_allowance(recording);
   if (recording.chores_done++ % kChoresPerInterval == 0) {
     const KeepErrno keep;
-    const format::ClockReading now = read_clocks();
-    recording.live->own_monotonic_ns.set(now.monotonic_ns);
-    recording.live->own_ticks.set(now.ticks);
+    recording.live->set_own_reading(read_clocks());
     if (!has_backlog()) run_interval_hooks(recording);
     thread->begin = ticks();
   }
