@@ -1,12 +1,12 @@
 #include "analysis/analyse.h"
 
-#include "analysis/endings.h"
-#include "analysis/heat_map.h"
-#include "analysis/incidents.h"
-#include "analysis/merge.h"
-#include "analysis/ranks.h"
-#include "analysis/reading.h"
-#include "analysis/waits.h"
+#include "analysis/diagnose/incidents.h"
+#include "analysis/job/endings.h"
+#include "analysis/job/heat_map.h"
+#include "analysis/job/merge.h"
+#include "analysis/job/ranks.h"
+#include "analysis/job/reading.h"
+#include "analysis/replay/waits.h"
 
 namespace lagline::analysis {
 namespace {

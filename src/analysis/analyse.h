@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "analysis/result.h"
+#include "analysis/model/result.h"
 #include "format/run.h"
 
 namespace lagline::analysis {

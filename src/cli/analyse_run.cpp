@@ -10,7 +10,7 @@
 
 #include "cli/load_run.h"
 #include "cli/progress.h"
-#include "report/words.h"
+#include "views/words.h"
 
 namespace lagline::cli {
 
@@ -32,7 +32,7 @@ analysis::Result analyse_run(const std::string& folder, const analysis::Options&
 void warn_if_incomplete(const analysis::Result& result) {
   constexpr size_t kMostLines = 4;
   for (size_t i = 0; i < std::min(result.problems.size(), kMostLines); ++i) {
-    fmt::print(stderr, "lagline: incomplete: {}\n", report::printable(result.problems[i]));
+    fmt::print(stderr, "lagline: incomplete: {}\n", views::printable(result.problems[i]));
   }
 }
 

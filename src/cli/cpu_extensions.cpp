@@ -6,7 +6,7 @@
 #include "cli/cpu_event_names.h"
 #include "cli/extensions.h"
 #include "format/sample_records.h"
-#include "report/text_writer.h"
+#include "views/text_writer.h"
 
 namespace lagline::cli {
 namespace {
@@ -68,7 +68,7 @@ class CounterDoctor : public DoctorExtension {
 
   bool print_listing() override {
     if (!list_) return false;
-    report::TextWriter out(stdout);
+    views::TextWriter out(stdout);
     out.paragraph(fmt::format("{}", fmt::join(common_cpu_event_names(), ", ")), 0);
     out.blank_line();
     out.paragraph(

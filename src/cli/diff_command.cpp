@@ -6,9 +6,9 @@
 #include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/load_run.h"
-#include "report/diff_output.h"
-#include "report/output_file.h"
-#include "report/words.h"
+#include "views/diff_output.h"
+#include "views/output_file.h"
+#include "views/words.h"
 
 namespace lagline::cli {
 namespace {
@@ -18,7 +18,7 @@ analysis::AnalysedRun read_for_diff(const std::string& folder, const char* activ
   side.result = analyse_with_progress(side.run, {.read_traces = false}, activity);
   if (side.result.ranks.empty()) {
     throw std::runtime_error(fmt::format("nothing was recorded in {}; `lagline report` says why",
-                                         report::printable(folder)));
+                                         views::printable(folder)));
   }
   return side;
 }
@@ -42,9 +42,8 @@ class DiffCommand : public Command {
     const analysis::AnalysedRun before = read_for_diff(before_, "reading the first run");
     const analysis::AnalysedRun after = read_for_diff(after_, "reading the second run");
     const analysis::Diff diff = analysis::compare(before, after);
-    report::narrow_standard_output({before_, after_});
-    json_ ? report::write_diff_json(diff, stdout)
-          : report::write_diff_text(diff, stdout, all_rows_);
+    views::narrow_standard_output({before_, after_});
+    json_ ? views::write_diff_json(diff, stdout) : views::write_diff_text(diff, stdout, all_rows_);
     std::fflush(stdout);
     if (!limit_percent_) return 0;
     check_whole(before.result);
@@ -58,8 +57,8 @@ class DiffCommand : public Command {
   static void check_whole(const analysis::Result& result) {
     if (result.complete()) return;
     throw std::runtime_error(
-        report::printable(fmt::format("{} is incomplete ({}); --fail-above needs two whole runs",
-                                      result.folder, result.problems.front())));
+        views::printable(fmt::format("{} is incomplete ({}); --fail-above needs two whole runs",
+                                     result.folder, result.problems.front())));
   }
 
   static void check_limit(const analysis::Diff& diff, double limit_percent) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cli/extensions.h"
-#include "report/text_writer.h"
+#include "views/text_writer.h"
 
 namespace lagline::cli {
 namespace {
@@ -36,11 +36,11 @@ class DoctorCommand : public Command {
                           [](const Diagnosis& diagnosis) { return diagnosis.available; });
     size_t width = 0;
     for (const Diagnosis& diagnosis : diagnoses) width = std::max(width, diagnosis.name.size());
-    report::TextWriter out(stdout);
+    views::TextWriter out(stdout);
     for (const Diagnosis& diagnosis : diagnoses) {
       const std::string head =
           fmt::format("{:<3}  {:<{}}  ", diagnosis.available ? "yes" : "no", diagnosis.name, width);
-      out.paragraph(head + diagnosis.detail, 0, report::Style::plain, head.size());
+      out.paragraph(head + diagnosis.detail, 0, views::Style::plain, head.size());
       if (!diagnosis.remedy.empty()) out.paragraph("-> " + diagnosis.remedy, head.size());
     }
     return 0;

@@ -8,14 +8,14 @@
 #include "cli/command.h"
 #include "cli/load_run.h"
 #include "cli/progress.h"
-#include "report/export/export.h"
-#include "report/output_file.h"
-#include "report/words.h"
+#include "views/export/export.h"
+#include "views/output_file.h"
+#include "views/words.h"
 
 namespace lagline::cli {
 namespace {
 
-using report::printable;
+using views::printable;
 
 constexpr std::string_view kExportFormats[] = {"perfetto", "otf2", "sqlite", "csv", "folded"};
 
@@ -62,7 +62,7 @@ class ExportCommand : public Command {
 
   int execute() override {
     check_usage();
-    const report::Selection selection = read_selection();
+    const views::Selection selection = read_selection();
     const format::Run run = load_run(folder_, /*read_traces=*/true);
     const analysis::Result result = read_result(run);
     check_run(result, selection);
@@ -96,7 +96,7 @@ class ExportCommand : public Command {
     }
   }
 
-  report::Selection read_selection() const {
+  views::Selection read_selection() const {
     constexpr double kLongestRunS = 1e9;
     const double from_s = from_s_.value_or(0);
     const double to_s = std::min(to_s_.value_or(kLongestRunS), kLongestRunS);
@@ -111,7 +111,7 @@ class ExportCommand : public Command {
     return analyse_with_progress(run, {.read_traces = wants_waits || table_ == "run"});
   }
 
-  void check_run(const analysis::Result& result, const report::Selection& selection) const {
+  void check_run(const analysis::Result& result, const views::Selection& selection) const {
     if ((is_timeline() || has_window()) && result.ranks.empty()) {
       throw std::runtime_error("the run has no events to export; `lagline report` says why");
     }
@@ -127,25 +127,25 @@ class ExportCommand : public Command {
     }
     if (from_s_.value_or(0) > result.wall_s) {
       throw std::runtime_error(fmt::format("the run ends after {}; give an earlier --from",
-                                           report::seconds_text(result.wall_s)));
+                                           views::seconds_text(result.wall_s)));
     }
   }
 
-  void write(const report::Export& job) const {
+  void write(const views::Export& job) const {
     if (format_ == "otf2") return write_archive(job);
-    report::OutputFile file(output_, folder_);
-    if (format_ == "perfetto") report::write_perfetto(job, file.get());
-    if (format_ == "sqlite") report::write_sqlite(job, file.draft());
-    if (format_ == "folded") report::write_folded(job.result, file.get());
+    views::OutputFile file(output_, folder_);
+    if (format_ == "perfetto") views::write_perfetto(job, file.get());
+    if (format_ == "sqlite") views::write_sqlite(job, file.draft());
+    if (format_ == "folded") views::write_folded(job.result, file.get());
     try {
-      if (format_ == "csv") report::write_csv(job, table_.empty() ? "calls" : table_, file.get());
+      if (format_ == "csv") views::write_csv(job, table_.empty() ? "calls" : table_, file.get());
     } catch (const std::invalid_argument& error) {
       throw UsageError(error.what());
     }
     file.finish();
   }
 
-  void write_archive([[maybe_unused]] const report::Export& job) const {
+  void write_archive([[maybe_unused]] const views::Export& job) const {
 #ifdef LAGLINE_HAS_OTF2
     namespace fs = std::filesystem;
     if (fs::exists(output_) && !(fs::is_directory(output_) && fs::is_empty(output_))) {
@@ -158,7 +158,7 @@ class ExportCommand : public Command {
       throw std::runtime_error(fmt::format("cannot write {}: {}; choose another place",
                                            printable(output_), error.code().message()));
     }
-    report::write_otf2(job, output_);
+    views::write_otf2(job, output_);
 #else
     throw std::runtime_error(
         "this build has no OTF2 export; install libopen-trace-format2-dev and build again");

@@ -1,9 +1,9 @@
 // `lagline graph`: the state transition graph.
 #include "cli/analyse_run.h"
 #include "cli/command.h"
-#include "report/output_file.h"
-#include "report/report.h"
-#include "report/words.h"
+#include "views/output_file.h"
+#include "views/report.h"
+#include "views/words.h"
 
 namespace lagline::cli {
 namespace {
@@ -14,7 +14,7 @@ analysis::VertexBy vertex_argument(const std::string& word) {
   if (word == "function") return analysis::VertexBy::function;
   if (word == "site") return analysis::VertexBy::site;
   if (word == "path") return analysis::VertexBy::path;
-  throw UsageError("--by takes function, site or path, not '" + report::printable(word) + "'");
+  throw UsageError("--by takes function, site or path, not '" + views::printable(word) + "'");
 }
 
 class GraphCommand : public Command {
@@ -34,14 +34,14 @@ class GraphCommand : public Command {
     if (top_ && all_) throw UsageError("--top and --all exclude each other; give one");
     if (top_ && *top_ < 2) throw UsageError("--top takes a number of vertices; give 2 or more");
     const analysis::Result result = analyse_run(folder_, {.read_traces = false});
-    report::narrow_standard_output({folder_});
+    views::narrow_standard_output({folder_});
     warn_if_incomplete(result);
     analysis::Graph graph = graph_of(result, by);
     if (top_ || !(all_ || json_)) graph = cut_graph(graph, top_.value_or(kDrawnVertices));
     if (json_) {
-      report::write_graph_json(graph, stdout);
+      views::write_graph_json(graph, stdout);
     } else {
-      report::write_graph_dot(graph, stdout);
+      views::write_graph_dot(graph, stdout);
     }
     return 0;
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/clocks.h"
-#include "analysis/work_list.h"
+#include "analysis/base/work_list.h"
+#include "analysis/job/clocks.h"
 #include "format/layout.h"
 
 namespace lagline::cli {

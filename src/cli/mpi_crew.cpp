@@ -2,7 +2,7 @@
 
 #include <condition_variable>
 
-#include "analysis/work_list.h"
+#include "analysis/base/work_list.h"
 
 namespace lagline::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <thread>
 
-#include "analysis/crew.h"
+#include "analysis/job/crew.h"
 #include "cli/mpi_mailbox.h"
 
 namespace lagline::cli {

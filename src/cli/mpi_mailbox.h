@@ -9,7 +9,7 @@
 #include <memory>
 #include <mutex>
 
-#include "analysis/parcel.h"
+#include "analysis/base/parcel.h"
 
 namespace lagline::cli {
 

@@ -7,7 +7,7 @@
 #include "cli/progress.h"
 #include "cli/run_transfer.h"
 #include "format/layout.h"
-#include "report/words.h"
+#include "views/words.h"
 
 namespace lagline::cli {
 namespace {
@@ -76,7 +76,7 @@ class PackCommand : public Command {
     pack.publish();
     if (remove_) remove_run(run);
     fmt::print("{}: {} processes, {}\n", output_, run.process_files.size(),
-               report::bytes_text(fs::file_size(output_)));
+               views::bytes_text(fs::file_size(output_)));
     return 0;
   }
 

@@ -11,10 +11,10 @@
 #include "cli/progress.h"
 #include "cli/shared_work.h"
 #include "format/hash.h"
-#include "report/hosts.h"
-#include "report/output_file.h"
-#include "report/page/page.h"
-#include "report/report.h"
+#include "views/hosts.h"
+#include "views/output_file.h"
+#include "views/page/page.h"
+#include "views/report.h"
 
 namespace lagline::cli {
 namespace {
@@ -54,7 +54,7 @@ class ReportCommand : public Command {
       throw UsageError(
           "--html and --summary show one run; give one, or use --json for the culprits of many");
     }
-    if (page_.empty()) report::narrow_standard_output({folders_.begin(), folders_.end()});
+    if (page_.empty()) views::narrow_standard_output({folders_.begin(), folders_.end()});
     const auto work = [this](analysis::Options options) {
       if (timing_) options.stage_done = stage_printer();
       options.read_traces = !summary_ && !culprits_;
@@ -74,15 +74,15 @@ class ReportCommand : public Command {
   void report_one(const analysis::Options& options) const {
     analysis::Result result = analyse_run(folders_[0], options);
     if (!page_.empty()) {
-      report::OutputFile file(page_, folders_[0]);
-      report::write_page(std::move(result), file.get());
+      views::OutputFile file(page_, folders_[0]);
+      views::write_page(std::move(result), file.get());
       file.finish();
     } else if (json_) {
-      report::write_json(result, stdout);
+      views::write_json(result, stdout);
     } else if (summary_) {
-      report::write_summary(result, stdout);
+      views::write_summary(result, stdout);
     } else {
-      report::write_text(result, stdout, all_rows_);
+      views::write_text(result, stdout, all_rows_);
     }
   }
 
@@ -113,8 +113,8 @@ class ReportCommand : public Command {
       throw std::runtime_error(
           fmt::format("no run can be read; {}: {}", first.folder, first.reason));
     }
-    if (!json_) return report::write_recurrence_text(recurrence, stdout, all_rows_);
-    report::write_recurrence_json(recurrence, stdout);
+    if (!json_) return views::write_recurrence_text(recurrence, stdout, all_rows_);
+    views::write_recurrence_json(recurrence, stdout);
     for (const analysis::SkippedRun& run : recurrence.skipped) {
       fmt::print(stderr, "lagline: skipped {}: {}\n", run.folder, run.reason);
     }

@@ -9,12 +9,12 @@
 #include <utility>
 
 #include "analysis/analyse.h"
-#include "analysis/clocks.h"
+#include "analysis/job/clocks.h"
 #include "cli/load_run.h"
 #include "format/catalog.h"
 #include "format/file_writer.h"
 #include "format/layout.h"
-#include "report/report.h"
+#include "views/report.h"
 
 namespace lagline::cli {
 namespace {
@@ -98,7 +98,7 @@ void conclude_job(const fs::path& folder, std::chrono::milliseconds patience, bo
   format::Run latest = format::open_run(folder);
   latest.symbols.merge(std::move(names));
   analysis::align_clocks(latest);
-  report::write_summary(analysis::analyse(latest, {.read_traces = false}), stderr);
+  views::write_summary(analysis::analyse(latest, {.read_traces = false}), stderr);
 }
 
 }  // namespace

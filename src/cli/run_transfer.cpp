@@ -10,7 +10,7 @@
 #include "cli/presence.h"
 #include "format/layout.h"
 #include "format/manifest.h"
-#include "report/words.h"
+#include "views/words.h"
 
 namespace lagline::cli {
 namespace {
@@ -30,7 +30,7 @@ SettledRun settle_run(const fs::path& path) {
   SettledRun settled{format::open_run(path, format::Links::leave_out)};
   for (const std::string& name : settled.run.links_left_out) {
     fmt::print(stderr, "lagline: {} is a symbolic link, and is left out\n",
-               report::printable((path / name).string()));
+               views::printable((path / name).string()));
   }
   if (settled.run.has_all_names()) return settled;
   Survey survey(settled.run);

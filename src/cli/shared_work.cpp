@@ -13,7 +13,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "analysis/work_list.h"
+#include "analysis/base/work_list.h"
 #include "cli/command.h"
 #include "cli/mpi_crew.h"
 #include "cli/roll_call.h"

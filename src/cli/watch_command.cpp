@@ -9,9 +9,9 @@
 #include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/watch_run.h"
-#include "report/output_file.h"
-#include "report/report.h"
-#include "report/watch_view.h"
+#include "views/output_file.h"
+#include "views/report.h"
+#include "views/watch_view.h"
 
 namespace lagline::cli {
 namespace {
@@ -29,15 +29,15 @@ bool can_redraw() {
 }
 
 /// Changes no mode of the terminal, so there is nothing to restore after a signal.
-void redraw(report::WatchState state, bool first) {
-  report::Terminal terminal;
+void redraw(views::WatchState state, bool first) {
+  views::Terminal terminal;
   winsize size{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1) terminal.rows = size.ws_row;
   const char* no_colour = std::getenv("NO_COLOR");
   terminal.colour = no_colour == nullptr || *no_colour == '\0';
   // Scrolling first keeps what was on the screen.
   std::string text = std::string(first ? terminal.rows : 0, '\n') + "\033[H";
-  for (const std::string& line : report::watch_screen(std::move(state), terminal)) {
+  for (const std::string& line : views::watch_screen(std::move(state), terminal)) {
     text += "\033[2K" + line + '\n';
   }
   std::fputs((text + "\033[J").c_str(), stdout);
@@ -63,10 +63,10 @@ class WatchCommand : public Command {
       throw UsageError("--window is too short; give 2 seconds or more");
     }
     await_run();
-    report::narrow_standard_output({folder_});
+    views::narrow_standard_output({folder_});
     // Only a folder can grow.
     if (std::filesystem::is_directory(folder_) && !follow(interval_s)) return 1;
-    report::write_summary(analyse_run(folder_, {.read_traces = false}), stdout);
+    views::write_summary(analyse_run(folder_, {.read_traces = false}), stdout);
     return 0;
   }
 
@@ -75,10 +75,10 @@ class WatchCommand : public Command {
   bool follow(double interval_s) const {
     const bool screen = can_redraw();
     WatchedRun run(folder_, window_s_);
-    report::WatchLog log(stdout);
+    views::WatchLog log(stdout);
     for (bool first = true;; first = false) {
       const WatchClock::time_point start = WatchClock::now();
-      report::WatchState state = run.look();
+      views::WatchState state = run.look();
       if (run.has_ended(state.result)) {
         if (screen && !first) std::fputs("\033[H\033[J", stdout);
         return true;

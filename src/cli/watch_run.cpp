@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "analysis/analyse.h"
-#include "analysis/clocks.h"
+#include "analysis/job/clocks.h"
 #include "cli/progress.h"
 #include "format/catalog.h"
 #include "format/layout.h"
@@ -32,7 +32,7 @@ bool stands_since_start(const analysis::Rank& rank) {
 
 }  // namespace
 
-report::WatchState WatchedRun::look() {
+views::WatchState WatchedRun::look() {
   catch_up();
   analysis::Result result = analyse_window();
   // Names are slow to find, so that waits until one is wanted.
@@ -43,7 +43,7 @@ report::WatchState WatchedRun::look() {
   if (origin_s_ > 0) put_on_run_clock(result);
   keep_incidents(result);
   has_looked_ = true;
-  report::WatchState state{.result = std::move(result), .map_start_s = origin_s_};
+  views::WatchState state{.result = std::move(result), .map_start_s = origin_s_};
   note_silence(state);
   return state;
 }
@@ -51,7 +51,7 @@ report::WatchState WatchedRun::look() {
 /// Without the command's exit, a short pause may only be that between two launches.
 bool WatchedRun::has_ended(const analysis::Result& result) const {
   // Ranks on other hosts show their life only by writing, and a shared file system may lag.
-  const double pause_s = report::unended_ranks(result) > 0 ? 90 : 3;
+  const double pause_s = views::unended_ranks(result) > 0 ? 90 : 3;
   if (result.running) return false;
   if (run_.exit) return true;
   const std::optional<bool> supervised = format::is_supervised(run_.manifest);
@@ -153,7 +153,7 @@ bool WatchedRun::shows_new_address(const analysis::Result& result) {
   };
   for (const analysis::Incident& incident : result.incidents) note(incident.where);
   for (const analysis::Rank& rank : result.ranks) {
-    if (rank.stopped_in && report::has_stalled(rank, result)) note(rank.stopped_in->where);
+    if (rank.stopped_in && views::has_stalled(rank, result)) note(rank.stopped_in->where);
   }
   return nameless_.size() > known;
 }
@@ -205,7 +205,7 @@ void WatchedRun::keep_incidents(analysis::Result& result) {
   for (const analysis::Incident& fresh : result.incidents) {
     const auto end = incidents_.begin() + settled;
     const auto old = std::find_if(incidents_.begin(), end, [&](const analysis::Incident& each) {
-      return report::is_same_incident(each, fresh);
+      return views::is_same_incident(each, fresh);
     });
     if (old == end) {
       incidents_.push_back(fresh);
@@ -219,11 +219,11 @@ void WatchedRun::keep_incidents(analysis::Result& result) {
   if (origin_s_ > 0) result.undisturbed_s = result.wall_s;
 }
 
-void WatchedRun::note_silence(report::WatchState& state) const {
+void WatchedRun::note_silence(views::WatchState& state) const {
   const double now_s = unix_now_s() - 1e-9 * run_.manifest.start_unix_ns;
   for (const analysis::Rank& rank : state.result.ranks) {
     const double silent_s = now_s - last_write_s(*tails_[rank.file]);
-    if (!report::is_unended(rank) || silent_s <= state.silent_s) continue;
+    if (!views::is_unended(rank) || silent_s <= state.silent_s) continue;
     state.silent_s = silent_s;
     state.silent_rank = rank.rank;
   }

@@ -5,7 +5,7 @@
 
 #include "format/file_tail.h"
 #include "format/run.h"
-#include "report/watch_view.h"
+#include "views/watch_view.h"
 
 namespace lagline::cli {
 
@@ -16,7 +16,7 @@ class WatchedRun {
       : folder_(std::move(folder)), window_s_(window_s) {}
 
   /// Throws std::runtime_error if the folder is no run.
-  report::WatchState look();
+  views::WatchState look();
   /// As of the last look.
   bool has_ended(const analysis::Result& result) const;
 
@@ -33,7 +33,7 @@ class WatchedRun {
   analysis::Result analyse_window();
   void put_on_run_clock(analysis::Result& result);
   void keep_incidents(analysis::Result& result);
-  void note_silence(report::WatchState& state) const;
+  void note_silence(views::WatchState& state) const;
 
   std::filesystem::path folder_;
   std::optional<double> window_s_;

@@ -1,2 +1,2 @@
-lagline_unit_tests(analysis lagline_report lagline_simulator)
+lagline_unit_tests(analysis lagline_views lagline_simulator)
 lagline_python_tests(analysis)

@@ -8,9 +8,9 @@
 #include "analysis/analyse.h"
 #include "format/file_writer.h"
 #include "format/layout.h"
-#include "report/report.h"
 #include "simulator/rank.h"
 #include "simulator/simulator.h"
+#include "views/report.h"
 
 namespace lagline::analysis {
 namespace {
@@ -178,8 +178,8 @@ TEST_F(Records, CrowdedCoresAreAFinding) {
 }
 
 std::string json_of(const Result& result) {
-  report::JsonWriter json(nullptr);
-  report::write_document(result, json);
+  views::JsonWriter json(nullptr);
+  views::write_document(result, json);
   return json.take();
 }
 
@@ -272,9 +272,9 @@ TEST_F(Records, ForgedValuesGiveAReport) {
       EXPECT_TRUE(std::isfinite(incident.lost_s) && incident.start_s <= incident.end_s) << seed;
     }
     std::FILE* sink = std::tmpfile();
-    report::write_text(found, sink, true);
-    report::write_json(found, sink);
-    report::write_graph_dot(cut_graph(graph_of(found, VertexBy::site), 3), sink);
+    views::write_text(found, sink, true);
+    views::write_json(found, sink);
+    views::write_graph_dot(cut_graph(graph_of(found, VertexBy::site), 3), sink);
     std::fclose(sink);
   }
 }

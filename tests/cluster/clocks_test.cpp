@@ -1,5 +1,5 @@
 // Clocks that staged hosts cannot have: hundreds of them, and ones that change their rate.
-#include "analysis/clocks.h"
+#include "analysis/job/clocks.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

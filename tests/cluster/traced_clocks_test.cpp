@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "analysis/clocks.h"
+#include "analysis/job/clocks.h"
 #include "format/file_writer.h"
 #include "format/layout.h"
 

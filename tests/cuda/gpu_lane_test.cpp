@@ -1,7 +1,7 @@
 // What a GPU's slices and witnesses make of its lane, and how kernels are matched by name.
 #include <gtest/gtest.h>
 
-#include "analysis/gpu_timeline.h"
+#include "analysis/domains/gpu/gpu_timeline.h"
 #include "probes/cuda/nvidia/kernel_names.h"
 
 namespace lagline::analysis {

@@ -7,7 +7,7 @@ if(LAGLINE_FUZZ)
 else()
   add_library(reader_fuzzer OBJECT reader_fuzzer.cpp)
 endif()
-target_link_libraries(reader_fuzzer PRIVATE lagline_report lagline_format)
+target_link_libraries(reader_fuzzer PRIVATE lagline_views lagline_format)
 
 add_executable(make_seed make_seed.cpp)
 target_link_libraries(make_seed PRIVATE lagline_format)

@@ -11,7 +11,7 @@
 #include "analysis/analyse.h"
 #include "format/run.h"
 #include "format/system_files.h"
-#include "report/report.h"
+#include "views/report.h"
 
 namespace {
 
@@ -68,8 +68,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static std::FILE* const nowhere = std::fopen("/dev/null", "w");
   try {
     const analysis::Result result = analysis::analyse(run, {.threads = 1});
-    report::write_text(result, nowhere);
-    report::write_json(result, nowhere);
+    views::write_text(result, nowhere);
+    views::write_json(result, nowhere);
   } catch (const std::runtime_error&) {
     // A refusal is a right answer.
   }

@@ -1,4 +1,4 @@
 lagline_python_tests(scale)
-lagline_unit_tests(scale lagline_report)
+lagline_unit_tests(scale lagline_views)
 
 add_library(failing_reader MODULE failing_reader.c)

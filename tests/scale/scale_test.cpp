@@ -3,11 +3,11 @@
 
 #include <random>
 
-#include "analysis/key_table.h"
-#include "analysis/parcel.h"
-#include "analysis/work_list.h"
+#include "analysis/base/key_table.h"
+#include "analysis/base/parcel.h"
+#include "analysis/base/work_list.h"
 #include "format/hash.h"
-#include "report/hosts.h"
+#include "views/hosts.h"
 
 namespace lagline {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 using testing::ElementsAre;
 
 TEST(Hosts, AreWrittenAsSlurmDoes) {
-  using report::hosts_text;
+  using views::hosts_text;
   EXPECT_EQ(hosts_text({"node02", "node07", "node01", "node03", "node02"}), "node[01-03,07]");
   EXPECT_EQ(hosts_text({"n10", "n9", "n8", "gpu3", "login"}), "gpu3,login,n[8-10]");
   EXPECT_EQ(hosts_text({"r1n1.site2.org", "r1n2.site2.org", "r2n3"}), "r1n[1-2].site2.org,r2n3");

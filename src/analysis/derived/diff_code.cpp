@@ -1,0 +1,145 @@
+// Pairs up the code of two runs.
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "analysis/base/statistics.h"
+#include "analysis/derived/diff.h"
+#include "format/hash.h"
+
+namespace lagline::analysis {
+namespace {
+
+/// The names of a piece of code, which outlast a rebuild, and a hash of its addresses.
+using CodeKey = std::pair<std::vector<std::string>, uint64_t>;
+
+uint64_t hash_addresses(const Site& site, uint64_t hash) {
+  for (const Frame& frame : site.path) hash = format::mix(hash, frame.offset);
+  return hash;
+}
+
+CodeKey code_key(Change::Kind kind, const Where& where, uint64_t addresses) {
+  // Code without a name is known as module+offset, and only the module stays.
+  const std::string function = where.function.substr(0, where.function.rfind("+0x"));
+  return {{std::to_string(kind), function, where.label, where.call, where.after, where.before},
+          addresses};
+}
+
+void add_side(Change::Side& sum, const Change::Side& part) {
+  sum.count += part.count;
+  sum.time_s += part.time_s;
+  sum.preempted_s += part.preempted_s;
+  sum.variance_s2 += part.variance_s2;
+}
+
+double ranks_per_launch(const Result& result) {
+  return static_cast<double>(result.ranks.size()) / std::max(1, result.steps);
+}
+
+void add_functions(const Result& result, Change::Side Change::*side,
+                   std::map<CodeKey, Change>& code) {
+  const double ranks = ranks_per_launch(result);
+  for (const HotFunction& function : result.samples.functions) {
+    const Frame& frame = function.frame;
+    const Where where{.function = frame.function, .file = frame.file, .line = frame.line};
+    const bool is_named = frame.function.find("+0x") == std::string::npos;
+    Change& change = code[code_key(Change::function, where, is_named ? 0 : frame.offset)];
+    change.kind = Change::function;
+    change.where = where;
+    // A count varies by its square root. The few more stand for what a small count may have missed.
+    constexpr double kUnseenSamples = 3;
+    const double sample_s = ratio(function.time_s / ranks, function.samples);
+    add_side(change.*side,
+             {.count = function.samples / ranks,
+              .time_s = function.time_s / ranks,
+              .variance_s2 = sample_s * sample_s * (function.samples + kUnseenSamples)});
+  }
+}
+
+void add_code(const Result& result, Change::Side Change::*side,
+              const std::set<std::string>& untimed, std::map<CodeKey, Change>& code) {
+  const double ranks = ranks_per_launch(result);
+  const auto add = [&](Change::Kind kind, const Where& where, uint64_t addresses,
+                       const Fragments& fragments) {
+    Change& change = code[code_key(kind, where, addresses)];
+    change.kind = kind;
+    change.where = where;
+    const double deviation_s = fragments.deviation_s().value_or(0) / ranks;
+    add_side(change.*side,
+             {fragments.count / ranks, fragments.time_s / ranks, fragments.preempted_s / ranks,
+              fragments.count * deviation_s * deviation_s});
+  };
+  for (const Site& site : result.sites) {
+    if (site.role == Role::region || site.role == Role::kernel) continue;
+    const Frame caller = site.path.empty() ? Frame{} : site.path.front();
+    const Where where{.function = site.path.empty() ? "" : caller.name(),
+                      .file = caller.file,
+                      .line = caller.line,
+                      .call = site.name};
+    add(Change::call, where, hash_addresses(site, 1), site.calls);
+  }
+  for (const Edge& edge : result.edges) {
+    const uint64_t from = hash_addresses(result.sites[edge.from], 1);
+    add(Change::edge, edge.where, hash_addresses(result.sites[edge.to], from), edge.gaps);
+  }
+  for (const Call& call : result.calls) {
+    if (call.role != Role::kernel || untimed.contains(call.name)) continue;
+    add(Change::kernel, {.label = call.name}, 1, {.count = call.count, .time_s = call.time_s});
+  }
+}
+
+}  // namespace
+
+double Change::uncertainty_s() const {
+  return std::hypot(2 * std::sqrt(before.variance_s2 + after.variance_s2),
+                    kRunToRunShare * std::min(before.time_s, after.time_s));
+}
+
+std::vector<Change> match_code(const Result& before, const Result& after) {
+  std::map<CodeKey, Change> code;
+  // A kernel that either run did not time cannot be compared, and must not seem new or gone.
+  std::set<std::string> untimed;
+  for (const Result* result : {&before, &after}) {
+    for (const Call& call : result->calls) {
+      if (call.role == Role::kernel && !call.has_time()) untimed.insert(call.name);
+    }
+  }
+  add_code(before, &Change::before, untimed, code);
+  add_code(after, &Change::after, untimed, code);
+  if (!before.samples.functions.empty() && !after.samples.functions.empty()) {
+    add_functions(before, &Change::before, code);
+    add_functions(after, &Change::after, code);
+  }
+
+  // Code at the same addresses in both runs stays apart. The rest is pooled by its names.
+  std::vector<Change> changes;
+  std::map<std::vector<std::string>, Change> pools;
+  std::map<std::vector<std::string>, double> longest_s;
+  for (const auto& [key, change] : code) {
+    if (change.before.count > 0 && change.after.count > 0) {
+      changes.push_back(change);
+      continue;
+    }
+    Change& pool = pools.try_emplace(key.first, Change{change.kind, change.where}).first->second;
+    add_side(pool.before, change.before);
+    add_side(pool.after, change.after);
+    if (change.after.time_s <= longest_s[key.first]) continue;
+    longest_s[key.first] = change.after.time_s;
+    pool.where = change.where;
+  }
+  for (auto& [names, pool] : pools) {
+    // The sum of a stripped file's functions must not stand under the address of one of them.
+    const size_t offset = pool.where.function.rfind("+0x");
+    if (pool.kind == Change::function && offset != std::string::npos) {
+      pool.where.function = "code in " + pool.where.function.substr(0, offset);
+    }
+    changes.push_back(pool);
+  }
+  std::stable_sort(changes.begin(), changes.end(), [](const Change& a, const Change& b) {
+    return std::abs(a.change_s()) > std::abs(b.change_s());
+  });
+  return changes;
+}
+
+}  // namespace lagline::analysis

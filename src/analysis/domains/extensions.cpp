@@ -1,0 +1,38 @@
+// The list of extensions.
+#include "analysis/domains/gpu/gpu_extension.h"
+#include "analysis/domains/io/io_extension.h"
+#include "analysis/domains/kokkos/kokkos_extension.h"
+#include "analysis/domains/kokkos/memory_extension.h"
+#include "analysis/domains/overhead/overhead_extension.h"
+#include "analysis/domains/regions/region_extension.h"
+#include "analysis/domains/samples/counter_extension.h"
+#include "analysis/domains/samples/sample_extension.h"
+#include "analysis/domains/threads/openmp_extension.h"
+#include "analysis/reduce/extension.h"
+
+namespace lagline::analysis {
+
+std::vector<std::unique_ptr<Extension>> make_extensions() {
+  std::vector<std::unique_ptr<Extension>> extensions;
+  extensions.push_back(make_gpu_extension());
+  extensions.push_back(make_kokkos_extension());
+  extensions.push_back(make_region_extension());
+  extensions.push_back(make_memory_extension());
+  extensions.push_back(make_openmp_extension());
+  extensions.push_back(make_io_extension());
+  extensions.push_back(make_sample_extension());
+  extensions.push_back(make_counter_extension());
+  extensions.push_back(make_overhead_extension());
+  return extensions;
+}
+
+void conclude_extensions(Result& result, const Options& options) {
+  conclude_gpu(result, options);
+  result.regions.conclude();
+  conclude_openmp(result);
+  conclude_samples(result);
+  conclude_io(result);
+  conclude_overhead(result);
+}
+
+}  // namespace lagline::analysis

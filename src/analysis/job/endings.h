@@ -1,0 +1,20 @@
+// How each process ended, where it stands if it has not, and who waits for whom.
+#pragma once
+
+#include "analysis/reduce/process.h"
+#include "analysis/reduce/slices.h"
+
+namespace lagline::analysis {
+
+/// Needs the process's calls and main thread.
+void add_ending(const format::Catalog& catalog, ProcessPlaces& places, RunClock clock,
+                Process& process);
+
+/// For the ranks of one step: fills in whom their collectives wait for, and adds the ranks at which
+/// all waiting ends to the result.
+void find_awaited(const std::vector<Process*>& step, Result& result);
+
+/// Why the run is not complete, and how well its clocks agree.
+void add_problems(const std::vector<Process>& ranks, const format::Run& run, Result& result);
+
+}  // namespace lagline::analysis

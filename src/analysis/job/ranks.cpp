@@ -1,0 +1,214 @@
+#include "analysis/job/ranks.h"
+
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "format/launcher.h"
+
+namespace lagline::analysis {
+namespace {
+
+constexpr int kLargestJob = 1 << 20;
+
+/// Any program reads files and starts threads; these calls show one that is worth studying.
+bool uses_parallel_api(const Process& process) {
+  constexpr uint32_t kCommon =
+      1 << static_cast<int>(Domain::io) | 1 << static_cast<int>(Domain::thread);
+  return (process.domains & ~kCommon) != 0;
+}
+
+/// A process that hangs in MPI_Init has not learnt its rank from MPI.
+bool is_mpi_rank(const Process& process) {
+  return process.world_rank || (process.launcher_rank >= 0 && process.rank.stopped_in &&
+                                process.rank.stopped_in->name.starts_with("MPI_Init"));
+}
+
+double end_of(const Process& process) { return process.rank.start_s + process.rank.wall_s; }
+
+/// A task of srun's that starts ranks of its own, as torchrun's agent does, is their launcher.
+void drop_inner_launchers(std::vector<Process>& processes) {
+  const auto by_slurm = [](const Process& p) {
+    return p.step_name.starts_with(format::kSlurmStep);
+  };
+  std::set<std::pair<std::string, double>> inner_starts;
+  for (const Process& process : processes) {
+    if (process.launcher_rank < 0 || by_slurm(process)) continue;
+    inner_starts.emplace(process.rank.host, process.first_call_s);
+  }
+  std::set<std::string> outer_steps;
+  for (const Process& process : processes) {
+    const auto next = inner_starts.lower_bound({process.rank.host, process.first_call_s});
+    if (by_slurm(process) && next != inner_starts.end() && next->first == process.rank.host &&
+        next->second < end_of(process)) {
+      outer_steps.insert(process.step_name);
+    }
+  }
+  std::erase_if(processes, [&](const Process& p) { return outer_steps.contains(p.step_name); });
+}
+
+/// Of the processes that have one rank's variables, in start order. A driver that only waits is not
+/// the rank. A data loader may be busier than the rank that started it, but comes later.
+const Process* pick_rank(std::vector<const Process*> family) {
+  const auto keep_if_any = [&](const auto& test) {
+    if (std::any_of(family.begin(), family.end(), test)) std::erase_if(family, std::not_fn(test));
+  };
+  keep_if_any([](const Process* p) { return uses_parallel_api(*p); });
+  double most_s = 0;
+  for (const Process* process : family) most_s = std::max(most_s, process->on_core_s);
+  keep_if_any([&](const Process* p) { return p->on_core_s >= most_s / 10; });
+  const Process* busiest = *std::max_element(
+      family.begin(), family.end(),
+      [](const Process* a, const Process* b) { return a->on_core_s < b->on_core_s; });
+  // What had ended before the work began only prepared for it.
+  keep_if_any([&](const Process* p) { return p == busiest || end_of(*p) > busiest->first_call_s; });
+  return family.front();
+}
+
+/// Helpers inherit their rank's variables.
+void keep_launched(std::vector<Process>& processes) {
+  drop_inner_launchers(processes);
+  std::map<std::pair<std::string, int>, std::vector<const Process*>> families;
+  std::set<size_t> files;
+  for (const Process& process : processes) {
+    if (process.launcher_rank < 0) continue;
+    std::vector<const Process*>& family = families[{process.step_name, process.launcher_rank}];
+    const auto is_over = [&](const Process* p) {
+      return p->rank.ended != "exec" && end_of(*p) < process.first_call_s;
+    };
+    const bool restarted = !family.empty() &&
+                           process.step_name.starts_with(format::kRecurringStep) &&
+                           std::all_of(family.begin(), family.end(), is_over);
+    if (restarted) files.insert(pick_rank(std::exchange(family, {}))->rank.file);
+    family.push_back(&process);
+  }
+  for (const auto& [key, family] : families) files.insert(pick_rank(family)->rank.file);
+  std::erase_if(processes, [&](const Process& p) { return !files.contains(p.rank.file); });
+}
+
+/// With no launcher, ranks are the processes that did a good part of the work, in start order.
+void keep_workers(std::vector<Process>& processes) {
+  if (std::any_of(processes.begin(), processes.end(), uses_parallel_api)) {
+    std::erase_if(processes, [](const Process& p) { return !uses_parallel_api(p); });
+  } else {
+    double most_s = 0;
+    for (const Process& process : processes) most_s = std::max(most_s, process.on_core_s);
+    std::erase_if(processes, [&](const Process& p) { return p.on_core_s < most_s / 10; });
+  }
+  for (size_t i = 0; i < processes.size(); ++i) {
+    processes[i].launcher_rank = i;
+    processes[i].launcher_size = 0;
+    processes[i].step_name.clear();
+  }
+}
+
+int job_size(const Process& process) {
+  return process.world_rank ? process.world_size
+                            : std::clamp(process.launcher_size, 0, kLargestJob);
+}
+
+/// Launches differ in the launcher's name for them or in size. If they do not, a rank that comes
+/// for the Nth time belongs to the Nth.
+void number_steps(std::vector<Process>& processes, Result& result) {
+  std::map<std::tuple<std::string, int, int>, int> comings;
+  std::map<std::tuple<std::string, int, int>, int> steps;
+  for (Process& process : processes) {
+    process.rank.rank = process.world_rank.value_or(process.launcher_rank);
+    const int size = job_size(process);
+    const int coming = comings[{process.step_name, size, process.rank.rank}]++;
+    process.rank.step =
+        steps.try_emplace({process.step_name, size, coming}, steps.size()).first->second;
+  }
+  result.steps = steps.size();
+}
+
+void find_missing(const std::vector<Process>& processes, Result& result) {
+  std::set<int> missing;
+  for (auto first = processes.begin(); first != processes.end();) {
+    const int size = std::min(job_size(*first), kLargestJob);
+    const int step = first->rank.step;
+    int expected = 0;
+    for (; first != processes.end() && first->rank.step == step; ++first) {
+      for (; expected < std::min(first->rank.rank, size); ++expected) missing.insert(expected);
+      ++expected;
+    }
+    for (; expected < size; ++expected) missing.insert(expected);
+  }
+  result.missing_ranks.assign(missing.begin(), missing.end());
+}
+
+/// What is needed of a process after it has been dropped.
+struct Relative {
+  size_t file;
+  std::string host;
+  int pid;
+  int parent_pid;
+  std::vector<std::unique_ptr<Extension>> extensions;
+};
+
+std::vector<Relative> take_extensions(std::vector<Process>& processes) {
+  std::vector<Relative> relatives;
+  relatives.reserve(processes.size());
+  for (Process& process : processes) {
+    relatives.push_back({process.rank.file, process.rank.host, process.rank.pid, process.parent_pid,
+                         std::move(process.extensions)});
+  }
+  return relatives;
+}
+
+/// A rank also gets those of its earlier programs and of its descendants, which come in start
+/// order.
+void return_extensions(std::vector<Relative>& relatives, std::vector<Process>& ranks) {
+  std::map<size_t, Process*> by_file;
+  std::map<std::pair<std::string, int>, Process*> by_pid;
+  for (Process& rank : ranks)
+    by_file[rank.rank.file] = by_pid[{rank.rank.host, rank.rank.pid}] = &rank;
+  for (Relative& relative : relatives) {
+    const auto own = by_file.find(relative.file);
+    if (own != by_file.end()) own->second->extensions = std::move(relative.extensions);
+  }
+  for (const Relative& relative : relatives) {
+    auto rank = by_pid.find({relative.host, relative.pid});
+    if (rank == by_pid.end()) rank = by_pid.find({relative.host, relative.parent_pid});
+    if (rank == by_pid.end() || by_file.contains(relative.file)) continue;
+    by_pid.try_emplace({relative.host, relative.pid}, rank->second);
+    const auto& extensions = rank->second->extensions;
+    for (size_t i = 0; i < std::min(extensions.size(), relative.extensions.size()); ++i) {
+      extensions[i]->absorb(*relative.extensions[i]);
+    }
+  }
+}
+
+}  // namespace
+
+void keep_ranks(std::vector<Process>& processes, Result& result) {
+  const size_t recorded = processes.size();
+  std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
+    return std::pair(a.first_call_s, a.rank.pid) < std::pair(b.first_call_s, b.rank.pid);
+  });
+  std::vector<Relative> relatives = take_extensions(processes);
+  const auto launched = [](const Process& process) { return process.launcher_rank >= 0; };
+  // A launch of one task, as of an interactive shell, says nothing about what runs within it.
+  const auto launched_with_others = [&](const Process& process) {
+    return launched(process) && process.launcher_size != 1;
+  };
+  if (std::any_of(processes.begin(), processes.end(), is_mpi_rank)) {
+    std::erase_if(processes, [](const Process& process) { return !is_mpi_rank(process); });
+  } else if (std::any_of(processes.begin(), processes.end(), launched_with_others)) {
+    keep_launched(processes);
+  } else {
+    if (std::any_of(processes.begin(), processes.end(), launched)) {
+      std::erase_if(processes, [&](const Process& process) { return !launched(process); });
+    }
+    keep_workers(processes);
+  }
+  return_extensions(relatives, processes);
+  result.other_processes = recorded - processes.size();
+  number_steps(processes, result);
+  std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
+    return std::pair(a.rank.step, a.rank.rank) < std::pair(b.rank.step, b.rank.rank);
+  });
+  find_missing(processes, result);
+}
+
+}  // namespace lagline::analysis

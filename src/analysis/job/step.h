@@ -1,0 +1,56 @@
+// One launch of the job: the ranks that can wait for each other.
+#pragma once
+
+#include "analysis/reduce/process.h"
+
+namespace lagline::analysis {
+
+/// A stretch in which a rank's transfers were slow although both sides were ready.
+struct SlowTransfers {
+  const Track* track = nullptr;
+  double start_s = 0;
+  double end_s = 0;
+  /// The other side, if the calls had only one.
+  std::optional<int> peer;
+  double usual_s = 0;
+  double taken_s = 0;
+  /// If they were collectives: a key of `Step::members`.
+  uint32_t context = 0;
+  /// Otherwise: the other end is one of these.
+  std::vector<int> suspects;
+
+  double excess_s() const { return taken_s - usual_s; }
+  bool overlaps(const SlowTransfers& other) const {
+    return other.start_s <= end_s && start_s <= other.end_s;
+  }
+  /// Beside a slow link, the scheduler's noise slows other transfers a little.
+  bool counts_beside(const SlowTransfers& other) const {
+    return excess_s() >= 0.15 * other.excess_s();
+  }
+};
+
+struct Step {
+  const Places& places;
+  std::vector<Process*> processes;
+  /// The lanes of all of them, with bins of one width.
+  std::vector<Track*> tracks;
+  double bin_s = 0;
+  size_t bins = 0;
+  /// What an incident or a finding must cost to be worth a line.
+  double least_cost_s = 0;
+  std::vector<SlowTransfers> slow_transfers;
+  /// By context: the ranks of a communicator.
+  std::map<uint32_t, std::vector<int>> members;
+};
+
+/// The ranks of these tracks, sorted and each once.
+inline std::vector<int> ranks_of(const std::vector<const Track*>& tracks) {
+  std::vector<int> ranks;
+  ranks.reserve(tracks.size());
+  for (const Track* track : tracks) ranks.push_back(track->rank->rank);
+  std::sort(ranks.begin(), ranks.end());
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  return ranks;
+}
+
+}  // namespace lagline::analysis

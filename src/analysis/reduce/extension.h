@@ -1,0 +1,62 @@
+// How records that the core does not know, such as a GPU's, enter the analysis.
+#pragma once
+
+#include <memory>
+
+#include "analysis/analyse.h"
+#include "analysis/base/parcel.h"
+#include "analysis/reduce/lane.h"
+#include "format/catalog.h"
+#include "format/symbol_table.h"
+
+namespace lagline::analysis {
+
+/// One process while it is being read.
+class ProcessContext {
+ public:
+  virtual ~ProcessContext() = default;
+
+  virtual const format::Catalog& catalog() const = 0;
+  /// An instant of this process's records, as seconds from the run's start.
+  virtual double seconds(format::Time instant) const = 0;
+  /// An empty lane with bins for the life of the process.
+  virtual Lane make_lane(Lane::Kind kind, std::string name) const = 0;
+  /// The key of a place, for `Lane::mark`.
+  virtual uint64_t place(const Where& where) = 0;
+  /// Where one of the catalog's sites stands in the program.
+  virtual Where where_of_site(uint32_t site) = 0;
+  /// The same for the computation that a cell's steps begin with.
+  virtual Where where_of_gap(const format::Cell& cell) = 0;
+  /// The source locations of an address, innermost first.
+  virtual std::span<const format::Location> locate(const format::Frame& frame) const = 0;
+};
+
+/// One is made for each process. Processes are read in parallel, and then published one at a time.
+class Extension {
+ public:
+  virtual ~Extension() = default;
+
+  /// Each record of the catalog that `format::read_catalog` does not know. Its text dies with it.
+  virtual void read_catalog(const format::RawRecord& /*record*/) {}
+  /// Each record of the timeline that is not the core's; `format::Memory` is among them.
+  virtual void read_timeline(const format::RawRecord& /*record*/, ProcessContext& /*process*/) {}
+  /// After the last record. Returns lanes for the search for incidents. Thousands of extensions
+  /// are alive at once, so this should drop all that `publish` does not need.
+  virtual std::vector<Lane> finish(ProcessContext& /*process*/) { return {}; }
+  /// Hands the parcel every member that `publish` needs: `parcel(files_, totals_);`. A process may
+  /// be read on another host, so `publish` is always called on a fresh object that has only these.
+  virtual void carry(Parcel& /*parcel*/) {}
+  /// Takes in what counts for this rank of its twin in a process that is no rank: the program that
+  /// the rank was before an exec, or one that it started.
+  virtual void absorb(const Extension& /*helper*/) {}
+  /// Called in the order of `result.ranks`, and only for ranks. Incidents are there by now. May add
+  /// to anything: calls, findings and counters are sorted afterwards, and equal calls are summed.
+  /// The rank's own calls are the last of `result.calls`.
+  virtual void publish(const Rank& /*rank*/, Result& /*result*/) {}
+};
+
+std::vector<std::unique_ptr<Extension>> make_extensions();
+/// Called once, after all ranks have been published.
+void conclude_extensions(Result& result, const Options& options);
+
+}  // namespace lagline::analysis

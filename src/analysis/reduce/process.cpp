@@ -1,0 +1,311 @@
+#include "analysis/reduce/process.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "analysis/diagnose/intruders.h"
+#include "analysis/domains/threads/openmp_extension.h"
+#include "analysis/job/endings.h"
+#include "analysis/reduce/classes.h"
+#include "analysis/reduce/thread_lane.h"
+#include "analysis/reduce/totals.h"
+#include "format/live.h"
+
+namespace lagline::analysis {
+namespace {
+
+constexpr double kFinestBinS = 0.1;
+
+/// Reads the timeline twice: first to learn the baselines, then to hold each slice against them.
+class ProcessReader : public ProcessContext {
+ public:
+  ProcessReader(const Reading& reading, const format::ProcessFile& file,
+                const format::Catalog& catalog, const format::Process& identity, Process& process)
+      : reading_(reading),
+        file_(file),
+        catalog_(catalog),
+        process_(process),
+        places_(reading.places, catalog),
+        trails_(4 * reading.most_bins) {
+    identify(identity);
+    for (const format::Cell& cell : catalog.cells) {
+      if (cell.kind == format::CellKind::empty_poll) poll_sites_.insert(cell.site);
+    }
+  }
+
+  void read() {
+    Classes classes = learn_classes();
+    add_totals(catalog_, classes, looks_, process_);
+    add_ending(catalog_, places_, clock_, process_);
+    add_thread_tracks(classes);
+    for (const auto& extension : process_.extensions) {
+      for (Lane& lane : extension->finish(*this)) process_.tracks.push_back({std::move(lane)});
+    }
+  }
+
+  const format::Catalog& catalog() const override { return catalog_; }
+  double seconds(format::Time instant) const override { return clock_.seconds(instant); }
+  uint64_t place(const Where& where) override { return reading_.places.add(where); }
+  Where where_of_site(uint32_t site) override {
+    return reading_.places.where(places_.call(site, 0));
+  }
+  Where where_of_gap(const format::Cell& cell) override {
+    return reading_.places.where(places_.edge(cell));
+  }
+  std::span<const format::Location> locate(const format::Frame& frame) const override {
+    return reading_.run.symbols.find(catalog_.modules[frame.module].key, frame.offset);
+  }
+  Lane make_lane(Lane::Kind kind, std::string name) const override {
+    Lane lane = lane_between(start_s_, end_s_);
+    lane.kind = kind;
+    lane.name = std::move(name);
+    return lane;
+  }
+
+ private:
+  void identify(const format::Process& identity) {
+    Rank& rank = process_.rank;
+    rank.host = identity.host;
+    rank.pid = identity.pid;
+    rank.executable = identity.executable;
+    // Unsigned, so that a forged offset wraps.
+    uint64_t offset = identity.unix_offset_ns;
+    offset -= reading_.run.manifest.start_unix_ns;
+    clock_.to_run_ns = rank.to_run_ns = static_cast<int64_t>(offset);
+
+    start_s_ = process_.first_call_s = seconds(identity.start);
+    end_s_ = std::max(start_s_, seconds(catalog_.end ? catalog_.end->time : file_.last_write_ns()));
+    rank.start_s = std::max(0.0, start_s_ - std::max<int64_t>(identity.age_ns, 0) * kSecondsPerNs);
+    rank.wall_s = end_s_ - rank.start_s;
+    rank.running = !catalog_.end && !catalog_.exit && format::is_running(identity).value_or(false);
+    while (end_s_ / bin_s_ > reading_.most_bins) bin_s_ *= 2;
+
+    process_.parent_pid = identity.parent_pid;
+    process_.forked = identity.forked;
+    process_.launcher_rank = identity.launcher_rank;
+    process_.launcher_size = identity.launcher_size;
+    process_.step_name = identity.step;
+    process_.traced = identity.traced;
+    if (catalog_.world) {
+      process_.world_rank = catalog_.world->rank;
+      process_.world_size = catalog_.world->size;
+    }
+  }
+
+  Lane lane_between(double start_s, double end_s) const {
+    start_s = std::clamp(start_s, start_s_, end_s_);
+    end_s = std::clamp(end_s, start_s, end_s_);
+    Lane lane{.bin_s = bin_s_, .first_bin = static_cast<size_t>(start_s / bin_s_)};
+    lane.bins.resize(static_cast<size_t>(end_s / bin_s_) + 1 - lane.first_bin);
+    return lane;
+  }
+
+  Classes learn_classes() {
+    Classes classes(catalog_, places_, end_s_ - start_s_);
+    const auto learn = [&](Slice& slice) {
+      extend_life(slice.thread, slice.start_s, slice.end_s);
+      classes.learn(slice);
+    };
+    read_slices(file_, clock_, learn, [this](const format::RawRecord& raw) { keep(raw); });
+    thin_sides();
+    process_.sides.shrink_to_fit();
+    if (inexact_) {
+      classes = Classes(catalog_, places_, end_s_ - start_s_);
+      for_each_slice(learn);
+    }
+    classes.settle();
+    return classes;
+  }
+
+  void for_each_slice(const std::function<void(Slice&)>& visit) {
+    const auto sleeps = [&](uint32_t id) {
+      const format::Cell& cell = catalog_.cells[id];
+      const format::Name& name = catalog_.name_of_site(cell.site);
+      const Use use = use_of(name, cell.kind);
+      return use != Use::local && (use != Use::wait || name.domain != Domain::mpi);
+    };
+    read_slices(file_, clock_, [&](Slice& slice) {
+      if (inexact_)
+        estimate_off_core(slice, looks_[slice.thread], timed_threads_.contains(slice.thread),
+                          sleeps);
+      visit(slice);
+    });
+  }
+
+  void extend_life(uint32_t thread, double start_s, double end_s) {
+    auto& life = lives_.try_emplace(thread, start_s, end_s).first->second;
+    life = {std::min(life.first, start_s), std::max(life.second, end_s)};
+  }
+
+  void keep(const format::RawRecord& raw) {
+    if (const auto witness = raw.as<format::Witness>()) {
+      keep_witness(*witness);
+    } else if (const auto transfer = raw.as<format::Transfer>()) {
+      keep_side(*transfer);
+    } else {
+      samples_.read(raw, clock_);
+      if (const auto memory = raw.as<format::Memory>()) note_growth(*memory, peak_bytes_, looks_);
+      for (const auto& extension : process_.extensions) extension->read_timeline(raw, *this);
+      trails_.read(raw, catalog_, clock_);
+    }
+  }
+
+  void keep_witness(const format::Witness& witness) {
+    if (witness.thread >= format::kMaxThreads) return;
+    const Look look = look_of(witness, clock_);
+    std::vector<Look>& looks = looks_[witness.thread];
+    if (!looks.empty() && look.end_s < looks.back().end_s) return;
+    looks.push_back(look);
+    extend_life(witness.thread, look.start_s, look.end_s);
+    inexact_ = inexact_ || !witness.exact;
+    if (witness.exact) timed_threads_.insert(witness.thread);
+    if (witness.competitor.empty()) return;
+    std::string text =
+        fmt::format("{} (pid {}) ran on its core", witness.competitor, witness.competitor_pid);
+    std::vector<Remark>& remarks = remarks_[witness.thread];
+    if (!remarks.empty() && remarks.back().text == text &&
+        look.start_s < remarks.back().end_s + 1 + bin_s_) {
+      remarks.back().end_s = look.end_s;
+    } else if (remarks.size() < 256) {
+      remarks.push_back({look.start_s, look.end_s, Cause::preempted, std::move(text)});
+    }
+  }
+
+  void keep_side(const format::Transfer& transfer) {
+    const format::Envelope& envelope = transfer.envelope;
+    if (envelope.kind > format::TransferKind::collective ||
+        format::sample_hash(envelope.context, envelope.sequence) > side_threshold_) {
+      return;
+    }
+    const auto duration_s = [](format::Time ns) {
+      return static_cast<float>(std::clamp<int64_t>(ns, 0, kLongestNs) * kSecondsPerNs);
+    };
+    const bool collective = envelope.kind == format::TransferKind::collective;
+    process_.sides.push_back(
+        {.context = envelope.context,
+         .sequence = envelope.sequence,
+         .tag = collective ? 0 : envelope.tag,
+         .peer = collective ? group_size(catalog_, envelope.group) : envelope.peer,
+         .size_bucket = static_cast<uint8_t>(format::size_bucket(envelope.bytes)),
+         .kind = envelope.kind,
+         .polled = poll_sites_.contains(transfer.site),
+         .delay_s = duration_s(transfer.delay),
+         .duration_s = duration_s(transfer.duration),
+         .site = transfer.site,
+         .posted_s = seconds(envelope.posted)});
+    if (process_.sides.size() >= 2 * reading_.most_sides) thin_sides();
+  }
+
+  /// Keeps the lowest hashes, as the recorder does, so that the other sides keep the same ones.
+  void thin_sides() {
+    while (process_.sides.size() > reading_.most_sides) {
+      if (side_threshold_ == 0) return process_.sides.resize(reading_.most_sides);
+      side_threshold_ /= 2;
+      std::erase_if(process_.sides, [this](const Side& side) {
+        return format::sample_hash(side.context, side.sequence) > side_threshold_;
+      });
+    }
+  }
+
+  /// Whether it hardly ran, beside the first thread. On a busy machine it still waits for a core
+  /// each time it wakes, though not as a starved thread does. False in a run without CPU times.
+  bool hardly_ran(uint32_t thread) {
+    const auto sum_s = [this](uint32_t of, double share_of_preempted) {
+      double found_s = 0;
+      for (const Look& look : looks_[of]) {
+        found_s += look.cpu_s > 0 ? look.cpu_s + share_of_preempted * look.preempted_s : 0;
+      }
+      return found_s;
+    };
+    return sum_s(thread, 0) < 0.01 * sum_s(0, 1) && sum_s(thread, 1) < 0.5 * sum_s(0, 1);
+  }
+
+  void add_thread_tracks(Classes& classes) {
+    std::map<uint32_t, ThreadLane> lanes;
+    for (const auto& [thread, life] : lives_) {
+      const format::ThreadState& state = catalog_.states[thread];
+      const double end_s = state.open_site != 0 ? end_s_ : life.second;
+      lanes.try_emplace(thread, lane_between(life.first, end_s), classes);
+    }
+    for_each_slice([&](Slice& slice) {
+      const auto lane = lanes.find(slice.thread);
+      if (lane != lanes.end()) lane->second.add(slice, classes.parts_of(slice));
+    });
+    for (auto& [thread, lane] : lanes) {
+      const format::ThreadState& state = catalog_.states[thread];
+      if (state.open_site != 0) {
+        lane.add_open_call(seconds(state.open_since), end_s_,
+                           use_of(catalog_.name_of_site(state.open_site), format::CellKind::call));
+      }
+      Track track = lane.finish(thread, looks_[thread]);
+      track.main = thread == process_.main_thread;
+      const Activity total = track.lane.total();
+      const double busy_s = total.work_s + total.total_excess_s();
+      const double least_s = 0.02 * (end_s_ - start_s_);
+      // A watchdog's sleep between its calls is no work, and holds nobody up.
+      const bool only_sleeps =
+          hardly_ran(thread) && total.usual_io_s + total.excess_s.of(Cause::io) < least_s;
+      // The first thread may only wait for the others, and is then their victim.
+      if (!track.main && thread != 0 && (busy_s < least_s || only_sleeps)) continue;
+      track.lane.name = fmt::format("thread {}", thread);
+      for (Remark& remark : remarks_[thread]) track.lane.remarks.push_back(std::move(remark));
+      samples_.describe(catalog_, track);
+      track.trail = trails_.take(thread);
+      track.affinity = catalog_.threads[thread].affinity;
+      process_.tracks.push_back(std::move(track));
+    }
+    if (process_.tracks.size() == 1 && process_.tracks[0].main) process_.tracks[0].lane.name = "";
+  }
+
+  const Reading& reading_;
+  const format::ProcessFile& file_;
+  const format::Catalog& catalog_;
+  Process& process_;
+  ProcessPlaces places_;
+  TrailReader trails_;
+  RunClock clock_;
+  double start_s_ = 0;
+  double end_s_ = 0;
+  double bin_s_ = kFinestBinS;
+  Looks looks_;
+  int64_t peak_bytes_ = 0;
+  SampledFunctions samples_;
+  bool inexact_ = false;
+  /// Those whose context switches were timed, at least for a while.
+  std::set<uint32_t> timed_threads_;
+  std::set<uint32_t> poll_sites_;
+  uint32_t side_threshold_ = UINT32_MAX;
+  /// By thread.
+  std::map<uint32_t, std::pair<double, double>> lives_;
+  std::map<uint32_t, std::vector<Remark>> remarks_;
+};
+
+}  // namespace
+
+int group_size(const format::Catalog& catalog, uint32_t group) {
+  const auto found = catalog.groups.find(group);
+  if (found == catalog.groups.end()) return 0;
+  int64_t size = 0;
+  for (const format::GroupRange& range : found->second) size += range.count;
+  return std::min<int64_t>(size, INT32_MAX);
+}
+
+std::optional<Process> read_process(const Reading& reading, const format::ProcessFile& file,
+                                    size_t index) {
+  Process process;
+  process.rank.file = index;
+  process.extensions = make_extensions();
+  format::Catalog catalog = format::read_catalog(file, [&](const format::RawRecord& raw) {
+    for (const auto& extension : process.extensions) extension->read_catalog(raw);
+  });
+  if (!catalog.process) return std::nullopt;
+  name_parallel_regions(catalog, reading.run.symbols);
+  ProcessReader(reading, file, catalog, *catalog.process, process).read();
+  if (!reading.before_replay || !process.can_be_replayed()) file.verify();
+  process.damaged = catalog.invalid_records > 0;
+  process.note_damage(file.damaged_blocks());
+  return process;
+}
+
+}  // namespace lagline::analysis

@@ -1,0 +1,236 @@
+#include "analysis/reduce/totals.h"
+
+#include <tuple>
+
+namespace lagline::analysis {
+namespace {
+
+using format::CellKind;
+
+class CallTable {
+ public:
+  Call& operator[](const format::Name& name) {
+    const auto [slot, is_new] = calls_.try_emplace({name.domain, name.text});
+    if (is_new) {
+      slot->second = {.domain = name.domain, .role = name.role, .name = std::string(name.text)};
+    }
+    return slot->second;
+  }
+
+  std::vector<Call> take() {
+    std::vector<Call> calls;
+    for (auto& [key, call] : calls_) {
+      if (call.count > 0 || call.time_s > 0) calls.push_back(std::move(call));
+    }
+    return calls;
+  }
+
+ private:
+  std::map<std::pair<Domain, std::string_view>, Call> calls_;
+};
+
+/// A region that lies within another of its own name is already part of that one's time.
+bool is_recursion(const format::Catalog& catalog, const format::Region& region) {
+  constexpr int kMostDepth = 256;
+  const format::Name& name = catalog.names[region.name];
+  uint32_t outer = region.parent;
+  for (int depth = 0; outer != 0 && depth < kMostDepth; ++depth) {
+    const format::Name& other = catalog.names[catalog.regions[outer].name];
+    if (other.domain == name.domain && other.text == name.text) return true;
+    outer = catalog.regions[outer].parent;
+  }
+  return false;
+}
+
+std::vector<Call> calls_of(const format::Catalog& catalog) {
+  CallTable calls;
+  std::vector<double> within_s(catalog.regions.size());
+  for (const format::Cell& cell : catalog.cells) {
+    if (cell.id == 0) continue;
+    const format::Sums total = plausible(catalog.totals[cell.id]);
+    if (format::is_step(cell.kind) && cell.region < within_s.size()) {
+      const int64_t call_ns = cell.kind == CellKind::paused ? 0 : total.call;
+      within_s[cell.region] += (total.gap + call_ns) * kSecondsPerNs;
+    }
+    const format::Name& name = catalog.name_of_site(cell.site);
+    if (name.id == 0 || cell.kind == CellKind::region_end) continue;
+    // A region counts when it begins, so that one that never ended is there too.
+    Call& call = calls[name];
+    call.count += total.count;
+    call.bytes += total.bytes;
+    call.time_s += total.call * kSecondsPerNs;
+  }
+  for (uint32_t id = within_s.size(); id-- > 1;) {
+    const format::Region& region = catalog.regions[id];
+    if (catalog.names[region.name].id == 0) continue;
+    within_s[region.parent] += within_s[id];
+    if (!is_recursion(catalog, region)) calls[catalog.names[region.name]].time_s += within_s[id];
+  }
+  return calls.take();
+}
+
+std::vector<Message> messages_of(const format::Catalog& catalog) {
+  std::map<int, Message> by_peer;
+  for (const format::Cell& cell : catalog.cells) {
+    const format::Sums& total = catalog.totals[cell.id];
+    const bool sent = cell.kind == CellKind::send || cell.kind == CellKind::sent;
+    if (!sent || cell.peer < 0 || total.count == 0) continue;
+    Message& message = by_peer[cell.peer];
+    message.to = cell.peer;
+    message.count += total.count;
+    message.bytes += total.bytes;
+  }
+  std::vector<Message> messages;
+  messages.reserve(by_peer.size());
+  for (const auto& [peer, message] : by_peer) messages.push_back(message);
+  return messages;
+}
+
+double& part_for(TimeSplit& split, const format::Name& name) {
+  if (name.role == Role::setup) return split.setup_s;
+  if (name.role == Role::io || name.domain == Domain::io) return split.io_s;
+  if (name.domain == Domain::mpi || name.domain == Domain::nccl) return split.communication_s;
+  if (name.domain == Domain::cuda && name.role == Role::local) return split.gpu_calls_s;
+  const bool waits = use_of(name, CellKind::call) == Use::wait;
+  return waits ? split.sync_s : split.compute_s;
+}
+
+/// Chooses as main the thread with most MPI calls, else the first that computes for a good part of
+/// what the busiest does.
+void add_threads(const format::Catalog& catalog, const Looks& looks, Process& process) {
+  std::map<uint32_t, Thread> threads;
+  std::map<uint32_t, uint64_t> mpi_calls;
+  std::map<uint32_t, double> stepped_s, stepped_awake_s;
+  for (const format::Cell& cell : catalog.cells) {
+    if (cell.id == 0) continue;
+    const format::Name& name = catalog.name_of_site(cell.site);
+    if (name.id != 0) process.domains |= 1U << static_cast<int>(name.domain);
+    if (!format::is_step(cell.kind)) continue;
+    const format::Sums total = plausible(catalog.totals[cell.id]);
+    Thread& thread = threads[cell.thread];
+    stepped_awake_s[cell.thread] +=
+        (total.gap + total.call - total.gap_blocked_ns - total.call_blocked_ns) * kSecondsPerNs;
+    stepped_s[cell.thread] += (total.gap + total.call) * kSecondsPerNs;
+    const bool polling = cell.kind == CellKind::empty_poll && cell.from == cell.site;
+    const int64_t napping_ns = polling ? total.gap_blocked_ns : 0;
+    thread.time.compute_s += (total.gap - napping_ns) * kSecondsPerNs;
+    process.on_core_s += looks.empty() ? total.gap * kSecondsPerNs : 0;
+    if (name.id == 0) continue;
+    thread.calls += total.count;
+    part_for(thread.time, name) += (total.call + napping_ns) * kSecondsPerNs;
+    if (name.domain == Domain::mpi) mpi_calls[cell.thread] += total.count;
+  }
+  for (const format::Thread& thread : catalog.threads) {
+    if (thread.tid != 0) threads[thread.thread];
+  }
+
+  std::map<uint32_t, double> busy_s;
+  std::map<uint32_t, std::pair<double, double>> probes;
+  for (const auto& [number, thread] : threads) busy_s[number] = thread.time.compute_s;
+  for (const auto& [number, seen] : looks) {
+    if (seen.empty()) continue;
+    double span_s = 0, preempted_s = 0, blocked_s = 0;
+    for (const Look& look : seen) {
+      span_s += look.end_s - look.start_s;
+      preempted_s += look.preempted_s;
+      blocked_s += look.blocked_s;
+      probes[number].first += look.probes * look.mean_probe_ns;
+      probes[number].second += look.probes;
+    }
+    threads[number].preempted_s = preempted_s;
+    threads[number].blocked_s = blocked_s;
+    // Before its first call and after its last, a thread that is awake computes.
+    if (catalog.states[number].open_site == 0) {
+      const double awake_s = span_s - blocked_s - stepped_awake_s[number];
+      threads[number].time.compute_s +=
+          std::max(0.0, std::min(awake_s, span_s - stepped_s[number]));
+    }
+    busy_s[number] = std::max(0.0, span_s - blocked_s);
+    process.on_core_s += std::max(0.0, span_s - blocked_s - preempted_s);
+  }
+
+  const auto by_value = [](const auto& a, const auto& b) { return a.second < b.second; };
+  if (!mpi_calls.empty()) {
+    process.main_thread = std::max_element(mpi_calls.begin(), mpi_calls.end(), by_value)->first;
+  } else if (!busy_s.empty()) {
+    const double most_s = std::max_element(busy_s.begin(), busy_s.end(), by_value)->second;
+    process.main_thread = std::find_if(busy_s.begin(), busy_s.end(), [&](const auto& entry) {
+                            return entry.second >= most_s / 4;
+                          })->first;
+  }
+  for (auto& [number, thread] : threads) {
+    const format::Thread& record = catalog.threads[number];
+    thread.thread = number;
+    thread.tid = record.tid;
+    thread.name = record.name;
+    thread.affinity = record.affinity;
+    process.threads.push_back(thread);
+  }
+  process.rank.time = threads[process.main_thread].time;
+  process.rank.preempted_s = threads[process.main_thread].preempted_s;
+  const auto [probe_ns, count] = probes[process.main_thread];
+  if (count > 0) process.rank.mean_probe_ns = probe_ns / count;
+}
+
+Fragments fragments_of(const FragmentClass& of) {
+  Fragments fragments{.count = of.count,
+                      .time_s = of.time_ns * kSecondsPerNs,
+                      .preempted_s = of.preempted_ns * kSecondsPerNs};
+  fragments.trusted_s = of.trusted ? fragments.time_s : 0;
+  of.durations.for_each([&](double duration_ns, double weight) {
+    const double duration_s = duration_ns * kSecondsPerNs;
+    fragments.sampled += weight;
+    fragments.sampled_s += weight * duration_s;
+    fragments.sampled_s2 += weight * duration_s * duration_s;
+  });
+  return fragments;
+}
+
+void add_graph(const Classes& classes, Process& process) {
+  std::map<uint64_t, SiteTotal> sites;
+  std::map<uint64_t, EdgeTotal> edges;
+  for (const FragmentClass& of : classes.all()) {
+    const Fragments fragments = fragments_of(of);
+    const bool paused = !of.is_gap && of.site == 0;
+    if (of.thread == process.main_thread && !paused) {
+      process.stepped_s += fragments.time_s;
+      process.trusted_s += fragments.trusted_s;
+    }
+    if (of.site == 0) continue;
+    if (!of.is_gap) {
+      SiteTotal& site = sites.try_emplace(of.site, SiteTotal{of.site}).first->second;
+      site.calls.add(fragments);
+      site.bytes += of.bytes;
+    } else if (of.from_site != 0) {
+      const EdgeTotal fresh{of.place, of.from_site, of.site};
+      edges.try_emplace(of.place, fresh).first->second.gaps.add(fragments);
+    }
+  }
+  process.sites.reserve(sites.size());
+  process.edges.reserve(edges.size());
+  for (const auto& [key, site] : sites) process.sites.push_back(site);
+  for (const auto& [key, edge] : edges) process.edges.push_back(edge);
+}
+
+}  // namespace
+
+void add_totals(const format::Catalog& catalog, const Classes& classes, const Looks& looks,
+                Process& process) {
+  process.calls = calls_of(catalog);
+  process.messages = messages_of(catalog);
+  add_threads(catalog, looks, process);
+  add_graph(classes, process);
+  for (const format::Counter& counter : catalog.counters) {
+    if (!std::isfinite(counter.value)) continue;
+    process.counters.push_back(
+        {.device = counter.device >= 0 ? std::optional(counter.device) : std::nullopt,
+         .name = std::string(counter.name),
+         .value = counter.value});
+  }
+  for (const auto& [name, source] : catalog.sources) {
+    process.sources.push_back({std::string(name), source.active, std::string(source.reason)});
+  }
+  process.notes.assign(catalog.notes.begin(), catalog.notes.end());
+}
+
+}  // namespace lagline::analysis

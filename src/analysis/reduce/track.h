@@ -1,0 +1,60 @@
+// A lane, with what the search for incidents knows of it beyond its bins.
+#pragma once
+
+#include "analysis/reduce/footprints.h"
+#include "analysis/reduce/lane.h"
+#include "analysis/reduce/pulses.h"
+
+namespace lagline::analysis {
+
+/// A class of computation on one lane, for comparison with its peers.
+struct Level {
+  uint64_t key = 0;
+  uint64_t place = 0;
+  float count = 0;
+  float on_core_s = 0;
+  float blocked_s = 0;
+};
+
+/// The time that a thread's samples show in one function, whose key is the same in every process.
+struct FunctionTime {
+  uint64_t function = 0;
+  float time_s = 0;
+};
+
+/// For a while, one function took a good part of a thread's time whatever else the thread was
+/// doing.
+struct Intrusion {
+  uint64_t function = 0;
+  double start_s = 0;
+  double end_s = 0;
+  double time_s = 0;
+};
+
+struct Track {
+  Lane lane;
+  uint32_t thread = 0;
+  bool main = false;
+  bool witnessed = false;
+  /// Whether its classes of computation each have one count of instructions.
+  bool counts_instructions = false;
+  std::string affinity;
+  /// The speed probe's quiet level, or 0. Work takes the probe's slowdown to this power.
+  double quiet_probe_ns = 0;
+  double sensitivity = 1;
+  /// The fitted cost of a page fault, or 0.
+  double fault_s = 0;
+  std::vector<Level> levels;
+  /// Its hottest functions, in the order of their keys.
+  std::vector<FunctionTime> functions;
+  std::vector<Intrusion> intrusions;
+  Trail trail;
+  /// Preemption that recurs. It is in the lane's `crowded_s`, not in its excess.
+  std::optional<Pulses> noise;
+  /// Excess that proved to be a lasting change of the program's work.
+  double lasting_s = 0;
+  /// Set once ranks are known.
+  const Rank* rank = nullptr;
+};
+
+}  // namespace lagline::analysis

@@ -1,0 +1,23 @@
+// Folded stacks: a line for each call path, with its microseconds.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "analysis/derived/stacks.h"
+#include "views/export/export.h"
+#include "views/words.h"
+
+namespace lagline::views {
+
+void write_folded(const analysis::Result& result, std::FILE* out) {
+  for (analysis::Stack& stack : analysis::stacks_of(result)) {
+    for (std::string& frame : stack.frames) {
+      frame = printable(frame);
+      std::replace(frame.begin(), frame.end(), ';', ':');
+    }
+    const int64_t time_us = std::llround(stack.time_s * 1e6);
+    if (time_us > 0) fmt::print(out, "{} {}\n", fmt::join(stack.frames, ";"), time_us);
+  }
+}
+
+}  // namespace lagline::views

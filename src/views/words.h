@@ -1,0 +1,51 @@
+// Values as short text. Whatever came from the program goes through printable() before a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/base/wording.h"
+#include "analysis/model/profile.h"
+#include "fatbin/names.h"
+
+namespace lagline::views {
+
+using analysis::count_text;
+using analysis::percent_text;
+using analysis::ranges_text;
+using analysis::ranks_text;
+using analysis::seconds_text;
+using fatbin::printable;
+
+inline constexpr char32_t kNotUtf8 = 0xFFFD;
+
+struct Character {
+  char32_t code = 0;
+  size_t bytes = 0;
+};
+
+/// The text must not be empty. A byte that begins no valid sequence gives kNotUtf8.
+Character first_character(std::string_view text);
+
+/// The columns that printable text takes in a terminal.
+size_t columns_of(std::string_view text);
+/// The longest start of printable text that fits.
+std::string_view start_within(std::string_view text, size_t columns);
+/// Cuts printable text to fit, keeping both ends. A C++ name first loses its least telling parts.
+std::string shorten(std::string_view text, size_t columns);
+
+/// "1.5 MB".
+std::string bytes_text(double bytes);
+/// The label or else the function: the one word for a place.
+std::string brief_text(const analysis::Where& where);
+/// All that is known of a place: "solve (cg.c:41), between MPI_Wait and MPI_Allreduce".
+std::string full_text(const analysis::Where& where);
+/// "solve:41", or as much of it as is known.
+std::string frame_text(const analysis::Frame& frame);
+/// The standard deviation of a fragment's duration as a share of the mean, or "-".
+std::string spread_text(const analysis::Fragments& fragments);
+/// A word that a shell reads back as `text`.
+std::string shell_word(std::string_view text);
+
+}  // namespace lagline::views
