@@ -1,6 +1,7 @@
 #include "analysis/domains/overhead/overhead_extension.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "format/cost_records.h"
 #include "format/sample_records.h"
