@@ -69,6 +69,7 @@ enum class RecordType : uint8_t {
   witness,
   memory,
   transfer,
+  snapshots,
 };
 
 enum class Domain : uint8_t { mpi, kokkos, cuda, nvtx, nccl, io, thread, openmp, user };

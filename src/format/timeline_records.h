@@ -52,6 +52,48 @@ struct PeerWait {
   void fields(auto&& visit) { visit(peer, Duration{time}); }
 };
 
+/// Ticks are the multiples of this in Unix time, about 2 ms apart, and so common to all threads and
+/// hosts. A thread that would need too many snapshots heeds only every second tick, every fourth,
+/// and so on.
+inline constexpr int64_t kTickNs = 1 << 21;
+inline constexpr int64_t kSnapshotUnitNs = 128;
+
+/// A step in which a thread stood at one or more ticks. Times are in kSnapshotUnitNs.
+struct Snapshot {
+  /// From the last tick of the snapshot before it to its own last.
+  uint32_t ticks = 0;
+  uint32_t cell = 0;
+  /// At that tick. A tick is moved by up to 0.1 ms, alike on all of a host, so the times below
+  /// cannot tell this of a short step.
+  bool in_call = false;
+  /// From the end of the snapshot before it to its own begin: the steps that held no tick.
+  int64_t hole = 0;
+  uint64_t gap = 0;
+  uint64_t call = 0;
+  /// As in `Sums`.
+  uint64_t gap_preempted = 0;
+  uint64_t call_preempted = 0;
+  uint64_t gap_blocked = 0;
+
+  void fields(auto&& visit) {
+    visit(ticks, cell, in_call, hole, gap, call, gap_preempted, call_preempted, gap_blocked);
+  }
+};
+
+/// Where one thread stood at the ticks, as far as it has finished those steps since the last look.
+/// Side by side, the threads' snapshots show who waited for whom.
+struct Snapshots {
+  static constexpr RecordType kType = RecordType::snapshots;
+  uint32_t thread = 0;
+  /// A tick, from which the first snapshot counts both its ticks and its hole.
+  Time origin = 0;
+  /// It heeded the ticks whose number is a multiple of two to this power.
+  uint32_t sparseness = 0;
+  List<Snapshot, 64> steps;
+
+  void fields(auto&& visit) { visit(thread, Instant{origin}, sparseness, steps); }
+};
+
 /// What the system did to one thread between two looks, whether or not it made calls. Which fields
 /// were measured is told by the sources "switches", "page-faults", "steal", "throttling" and
 /// "speed-probe".

@@ -49,12 +49,15 @@ void StepFinder::give(const Happening& happening, const Mark& mark, bool in_call
   const int64_t off_ns = std::min<int64_t>(happening.value, clock.ns_for_ticks(part));
   if (!in_call && is_preempted && (mark.flags & Mark::kStalled) != 0) {
     cell.stalled.add(clock.ticks_for_ns(off_ns));
+    if ((mark.flags & Mark::kWithinGap) == 0) marked_.back().begin -= clock.ticks_for_ns(off_ns);
     in_call = true;
   }
   format::Shared<int64_t>& sum =
       in_call ? (is_preempted ? cell.call_preempted_ns : cell.call_blocked_ns)
               : (is_preempted ? cell.gap_preempted_ns : cell.gap_blocked_ns);
   sum.add(off_ns);
+  if ((mark.flags & Mark::kWithinGap) == 0)
+    marked_.back().add_off_core(in_call, is_preempted, off_ns);
   const double chance = (mark.gap + mark.call) / live_.process.mark_period;
   if ((mark.flags & Mark::kOnPeriod) != 0 && chance < 1 && off_ns > 0) {
     examples_.push_back({&sum, happening.kind, off_ns * (1 / chance - 1)});
@@ -73,6 +76,7 @@ void StepFinder::place_in_mark(const Mark& mark, const ProcessClock& clock) {
     return;
   }
   const Time since = begin - static_cast<Time>(mark.gap);
+  marked_.push_back({mark.cell, since, begin, mark.end});
   for (; next_ < pending_.size() && pending_[next_].time <= mark.end; ++next_) {
     const Happening& happening = pending_[next_];
     happening.time < since ? leave_unplaced(happening)
@@ -131,6 +135,7 @@ void StepFinder::place_in_open_step(const Progress& progress, const ProcessClock
 void StepFinder::place(const Progress& progress, const ProcessClock& clock, bool is_last,
                        std::vector<FoundSample>& samples) {
   samples_ = &samples;
+  marked_.clear();
   // Times come from readings of two clocks, and so may be out of order by a hair.
   if (!std::ranges::is_sorted(pending_, {}, &Happening::time)) {
     std::ranges::stable_sort(pending_, {}, &Happening::time);
@@ -139,7 +144,7 @@ void StepFinder::place(const Progress& progress, const ProcessClock& clock, bool
   const uint32_t cells = live_.cells_in_use();
   const uint64_t tail = state.mark_tail.get();
   if (state.has_marks.get() && progress.mark_head - tail <= Mark::kPerRing) {
-    for (uint64_t at = tail; at < progress.mark_head && next_ < pending_.size(); ++at) {
+    for (uint64_t at = tail; at < progress.mark_head; ++at) {
       const Mark mark = live_.marks_of(thread_)[at % Mark::kPerRing];
       if (mark.cell != 0 && mark.cell < cells) place_in_mark(mark, clock);
     }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "observer/snapshot_taker.h"
 #include "observer/switch_ring.h"
 
 namespace lagline::observer {
@@ -44,6 +45,8 @@ class StepFinder {
   StepFinder(format::Live& live, uint32_t thread) : live_(live), thread_(thread) {}
 
   std::vector<Happening>& pending() { return pending_; }
+  /// The steps that the last place() went through.
+  std::span<const MarkedStep> marked_steps() const { return marked_; }
 
   /// Adds the time off the core to the cells, and appends the samples to `samples`. What may yet
   /// get a mark stays pending, unless `is_last`.
@@ -71,6 +74,7 @@ class StepFinder {
   std::vector<Happening> pending_;
   size_t next_ = 0;
   std::vector<FoundSample>* samples_ = nullptr;
+  std::vector<MarkedStep> marked_;
   std::vector<Example> examples_;
   /// By kind.
   int64_t unplaced_ns_[2] = {};

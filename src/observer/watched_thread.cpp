@@ -30,6 +30,7 @@ WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid,
       stat_(task_file(around.live.process.pid, tid, "stat")),
       schedstat_(task_file(around.live.process.pid, tid, "schedstat")),
       finder_(around.live, number),
+      snapshots_(around.live, number),
       samples_since_(around.clock.ticks()) {
   const format::Live& live = around.live;
   const int64_t period_ns = sample_period_ns(live.wishes, number);
@@ -56,8 +57,7 @@ WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid,
 void WatchedThread::ask_for_marks() {
   format::Live& live = around_.live;
   format::LiveThread& state = live.threads[number_];
-  if (state.has_marks.get() || state.adopted || !ring_.is_open() || number_ >= live.mark_rings)
-    return;
+  if (state.has_marks.get() || state.adopted || number_ >= live.mark_rings) return;
   if (live.back(around_.board, live.marks_of(number_), state.mark_bytes,
                 format::Mark::kPerRing * sizeof(format::Mark))) {
     state.has_marks.publish(true);
@@ -97,6 +97,9 @@ void WatchedThread::follow_steps(Time until, bool is_last) {
   std::erase_if(finder_.pending(), [&](const Happening& each) { return each.time > until; });
   finder_.place(progress, around_.clock, is_last, samples_);
   samples_until_ = progress.time;
+  for (const format::Snapshots& record : snapshots_.take(finder_.marked_steps(), around_.clock)) {
+    around_.scribe.add(Stream::timeline, record);
+  }
 }
 
 void WatchedThread::add_samples() {

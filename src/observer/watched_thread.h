@@ -86,6 +86,7 @@ class WatchedThread {
   KeptFile schedstat_;
   SwitchRing ring_;
   StepFinder finder_;
+  SnapshotTaker snapshots_;
   std::vector<FoundSample> samples_;
   Time samples_since_;
   Time samples_until_ = 0;
