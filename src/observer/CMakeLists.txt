@@ -1,7 +1,8 @@
 lagline_sources(sources)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(lagline_observing STATIC ${sources})
-target_link_libraries(lagline_observing PUBLIC lagline_format_alone Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(lagline_observing PUBLIC lagline_format_alone lagline_python Threads::Threads
+                      ${CMAKE_DL_LIBS})
 target_link_libraries(lagline_observing PRIVATE lagline_nvidia)
 
 # It runs wherever the injected library does, as in a container, and so needs only libc too.

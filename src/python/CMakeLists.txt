@@ -1,0 +1,2 @@
+lagline_sources(sources)
+add_library(lagline_python STATIC ${sources})
