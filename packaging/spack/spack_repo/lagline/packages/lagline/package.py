@@ -24,6 +24,8 @@ class Lagline(CMakePackage):
     depends_on("cxx", type="build")
     depends_on("cmake@3.21:", type="build")
     depends_on("pkgconfig", type="build")
+    depends_on("boost@1.75:", type="build")
+    depends_on("cereal@1.3:", type="build")
     depends_on("cli11@2.1:", type="build")
     depends_on("nlohmann-json@3.11:", type="build")
     depends_on("elfutils")
