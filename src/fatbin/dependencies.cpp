@@ -9,7 +9,7 @@
 
 #include "fatbin/detail/elf_file.h"
 #include "fatbin/detail/loader_data.h"
-#include "fatbin/detail/mapped_file.h"
+#include "fatbin/detail/map_file.h"
 
 namespace lagline::fatbin {
 namespace {
@@ -47,16 +47,16 @@ class Loader {
  public:
   explicit Loader(const LoaderSettings& settings) : settings_(settings) {
     try {
-      cache_ = detail::read_loader_cache(detail::MappedFile(settings.cache_path).bytes());
+      cache_ = detail::read_loader_cache(detail::map_file(settings.cache_path)->text());
     } catch (const Error&) {
       cache_.clear();  // A system need not have a cache.
     }
   }
 
   Dependencies follow(const std::string& path) {
-    const detail::MappedFile file(path);
-    if (!detail::is_elf64(file.bytes())) return {};
-    add(path, file, nullptr);
+    const auto file = detail::map_file(path);
+    if (!detail::is_elf64(file->text())) return {};
+    add(path, *file, nullptr);
     platform_ = platform_of(objects_.front().info.machine);
     // Breadth first; the list grows on the way.
     for (size_t next = 0; next < objects_.size();) {
@@ -71,7 +71,7 @@ class Loader {
     if (!files_.insert(file.identity()).second) return;
     LoadedObject& object = objects_.emplace_back(LoadedObject{path, "", {}, parent});
     try {
-      object.info = detail::read_dynamic_info(file.bytes());
+      object.info = detail::read_dynamic_info(file.text());
     } catch (const detail::Damage& damage) {
       result_.problems.emplace_back(path, damage.offset, damage.what());
     }
@@ -99,12 +99,12 @@ class Loader {
     std::error_code ignored;
     if (!std::filesystem::exists(path, ignored)) return false;
     try {
-      const detail::MappedFile file(path);
-      if (!detail::is_elf64(file.bytes()) || file.bytes().size() < sizeof(Elf64_Ehdr) ||
-          detail::load<Elf64_Ehdr>(file.bytes().data()).e_machine != parent.info.machine) {
+      const auto file = detail::map_file(path);
+      if (!detail::is_elf64(file->text()) || file->text().size() < sizeof(Elf64_Ehdr) ||
+          detail::load<Elf64_Ehdr>(file->text().data()).e_machine != parent.info.machine) {
         return false;
       }
-      add(path, file, &parent);
+      add(path, *file, &parent);
       return true;
     } catch (const Error&) {
       return false;

@@ -1,5 +1,7 @@
 #include "fatbin/names.h"
 
+#include <bit>
+
 namespace lagline::fatbin {
 namespace {
 
@@ -10,22 +12,27 @@ bool steers_terminal(char32_t code) {
 
 /// The length of the printable character that `text` starts with, or 0.
 size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return steers_terminal(lead) ? 0 : 1;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc0 || lead > 0xf4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = (code << 6) | (text[i] & 0x3f);
-  }
-  constexpr char32_t kSmallestOfLength[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  const bool valid = code >= kSmallestOfLength[length] && code <= 0x10ffff && !surrogate;
-  return valid && !steers_terminal(code) ? length : 0;
+  const auto [code, bytes] = first_character(text);
+  return (code == kNotUtf8 && bytes == 1) || steers_terminal(code) ? 0 : bytes;
 }
 
 }  // namespace
+
+Character first_character(std::string_view text) {
+  constexpr Character kInvalid{kNotUtf8, 1};
+  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const size_t bytes = std::countl_one(lead);
+  if (bytes == 0) return {lead, 1};
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return kInvalid;
+  char32_t code = lead & (0x7F >> bytes);
+  for (size_t i = 1; i < bytes; ++i) {
+    if ((text[i] & 0xC0) != 0x80) return kInvalid;
+    code = code << 6 | (text[i] & 0x3F);
+  }
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code < kLeast[bytes] || code > 0x10FFFF || surrogate ? kInvalid : Character{code, bytes};
+}
 
 std::string printable(std::string_view text) {
   constexpr char kDigits[] = "0123456789abcdef";

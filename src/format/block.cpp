@@ -3,9 +3,10 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
-#include <array>
 #include <bit>
 #include <cstring>
+
+#include "format/hash.h"
 
 namespace lagline::format {
 namespace {
@@ -25,20 +26,7 @@ constexpr ZSTD_compressionParameters kCompression = {.windowLog = 16,
 
 uint32_t header_checksum(BlockHeader header) {
   header.checksum = 0;
-  // As `crc32`, but a byte at a time: a large run has millions of headers.
-  static constexpr auto kSteps = [] {
-    std::array<uint32_t, 256> steps{};
-    for (uint32_t byte = 0; byte < steps.size(); ++byte) {
-      uint32_t& step = steps[byte] = byte;
-      for (int bit = 0; bit < 8; ++bit) step = (step >> 1) ^ (0xEDB88320 & (0 - (step & 1)));
-    }
-    return steps;
-  }();
-  uint32_t crc = ~0U;
-  for (const uint8_t byte : std::span(reinterpret_cast<const uint8_t*>(&header), sizeof header)) {
-    crc = (crc >> 8) ^ kSteps[(crc ^ byte) & 0xFF];
-  }
-  return ~crc;
+  return crc32({reinterpret_cast<const char*>(&header), sizeof header});
 }
 
 size_t BlockPacker::workspace_bytes() {

@@ -20,6 +20,12 @@ constexpr int64_t unzigzag(uint64_t value) {
   return static_cast<int64_t>((value >> 1) ^ (0 - (value & 1)));
 }
 
+/// Seven bits to a byte, the lowest first. `ByteReader::varint` reads them.
+constexpr void write_varint(uint64_t value, auto&& put_byte) {
+  for (; value > 0x7F; value >>= 7) put_byte(static_cast<uint8_t>(value | 0x80));
+  put_byte(static_cast<uint8_t>(value));
+}
+
 /// Appends records to a buffer that it does not own.
 class Encoder {
  public:
@@ -61,8 +67,7 @@ class Encoder {
   }
 
   void put_varint(uint64_t value) {
-    for (; value > 0x7F; value >>= 7) put_byte(value | 0x80);
-    put_byte(value);
+    write_varint(value, [this](uint8_t byte) { put_byte(byte); });
   }
 
   void put(Instant time) { put(time.value); }

@@ -30,11 +30,6 @@ void read_catalog_block(Bytes file, size_t offset, const BlockHeader& header,
   ProcessFile(std::move(block)).read(Stream::catalog, visit);
 }
 
-void append_varint(uint64_t value, std::vector<uint8_t>& to) {
-  for (; value >= 0x80; value >>= 7) to.push_back(value | 0x80);
-  to.push_back(value);
-}
-
 }  // namespace
 
 void FileTail::catch_up() {
@@ -102,7 +97,7 @@ void FileTail::pack_kept() {
     std::vector<uint8_t> raw;
     for (; next != kept_.end() && raw.size() < kRawBytesPerBlock; ++next) {
       raw.push_back(static_cast<uint8_t>(next->first.first));
-      append_varint(next->second.size(), raw);
+      write_varint(next->second.size(), [&raw](uint8_t byte) { raw.push_back(byte); });
       raw.insert(raw.end(), next->second.begin(), next->second.end());
     }
     const Bytes parts[] = {raw};

@@ -1,6 +1,7 @@
 // A fast hash for table look-ups and short names, and the checksum of the stored format.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -28,13 +29,18 @@ inline uint64_t hash_text(std::string_view text, uint64_t seed = 0) {
   return mix(hash, word);
 }
 
-/// CRC-32 as in zlib. Slow, and meant for a few dozen bytes.
+/// CRC-32 as in zlib, which the injected library and the observer must do without.
 inline uint32_t crc32(std::string_view bytes) {
+  static constexpr auto kSteps = [] {
+    std::array<uint32_t, 256> steps{};
+    for (uint32_t byte = 0; byte < steps.size(); ++byte) {
+      uint32_t& step = steps[byte] = byte;
+      for (int bit = 0; bit < 8; ++bit) step = (step >> 1) ^ (0xEDB88320 & (0 - (step & 1)));
+    }
+    return steps;
+  }();
   uint32_t crc = ~0U;
-  for (const char byte : bytes) {
-    crc ^= static_cast<uint8_t>(byte);
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ (0xEDB88320 & (0 - (crc & 1)));
-  }
+  for (const uint8_t byte : bytes) crc = (crc >> 8) ^ kSteps[(crc ^ byte) & 0xFF];
   return ~crc;
 }
 

@@ -9,11 +9,11 @@
 
 #include "format/block.h"
 #include "format/decoder.h"
+#include "format/mapped_file.h"
 #include "format/trace_decoder.h"
 
 namespace lagline::format {
 
-class MappedFile;
 class TraceReader;
 using RecordVisitor = std::function<void(const RawRecord&)>;
 

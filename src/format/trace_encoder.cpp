@@ -5,8 +5,7 @@ namespace lagline::format {
 namespace {
 
 void append_varint(uint8_t*& end, uint64_t value) {
-  for (; value > 0x7F; value >>= 7) *end++ = value | 0x80;
-  *end++ = value;
+  write_varint(value, [&end](uint8_t byte) { *end++ = byte; });
 }
 
 }  // namespace

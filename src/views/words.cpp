@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <cctype>
 
 namespace lagline::views {
@@ -78,22 +77,6 @@ std::string simplify_to_fit(std::string_view text, size_t columns) {
 }
 
 }  // namespace
-
-Character first_character(std::string_view text) {
-  constexpr Character kInvalid{kNotUtf8, 1};
-  constexpr char32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const size_t bytes = std::countl_one(lead);
-  if (bytes == 0) return {lead, 1};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return kInvalid;
-  char32_t code = lead & (0x7F >> bytes);
-  for (size_t i = 1; i < bytes; ++i) {
-    if ((text[i] & 0xC0) != 0x80) return kInvalid;
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < kLeast[bytes] || code > 0x10FFFF || surrogate ? kInvalid : Character{code, bytes};
-}
 
 size_t columns_of(std::string_view text) {
   size_t columns = 0;

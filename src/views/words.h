@@ -16,17 +16,10 @@ using analysis::percent_text;
 using analysis::ranges_text;
 using analysis::ranks_text;
 using analysis::seconds_text;
+using fatbin::Character;
+using fatbin::first_character;
+using fatbin::kNotUtf8;
 using fatbin::printable;
-
-inline constexpr char32_t kNotUtf8 = 0xFFFD;
-
-struct Character {
-  char32_t code = 0;
-  size_t bytes = 0;
-};
-
-/// The text must not be empty. A byte that begins no valid sequence gives kNotUtf8.
-Character first_character(std::string_view text);
 
 /// The columns that printable text takes in a terminal.
 size_t columns_of(std::string_view text);

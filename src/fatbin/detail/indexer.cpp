@@ -120,7 +120,7 @@ class Indexer {
       }
       const std::string folder = index_.path.substr(0, index_.path.rfind('/') + 1);
       const std::string path = (member_.starts_with('/') ? "" : folder) + std::string(member_);
-      return {index_.mappings.emplace_back(std::make_unique<MappedFile>(path))->bytes()};
+      return {index_.mappings.emplace_back(map_file(path))->text()};
     } catch (const Error& error) {
       note(error);
       return {};
@@ -196,8 +196,8 @@ class Indexer {
 }  // namespace
 
 void index_file(Index& index, Scope scope) {
-  const MappedFile& file = *index.mappings.emplace_back(std::make_unique<MappedFile>(index.path));
-  index_memory(index, file.bytes(), scope);
+  const MappedFile& file = *index.mappings.emplace_back(map_file(index.path));
+  index_memory(index, file.text(), scope);
   file.release_pages();
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fatbin/binary.h"
-#include "fatbin/detail/mapped_file.h"
+#include "fatbin/detail/map_file.h"
 
 namespace lagline::fatbin::detail {
 
