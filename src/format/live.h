@@ -76,6 +76,7 @@ struct LiveProgress {
   /// How much of each stream did not come from its queue, with what is just being written.
   Shared<uint64_t> own_bytes[2];
   Shared<uint32_t> spot_count;
+  Shared<uint32_t> stack_node_count;
   Shared<uint32_t> module_count;
   /// The observer's last look, at which the process is known to have lived. 0 if it never came.
   Shared<Time> alive_ticks;

@@ -6,10 +6,18 @@ target_link_libraries(lagline_observing PUBLIC lagline_format_alone lagline_pyth
 target_link_libraries(lagline_observing PRIVATE lagline_nvidia)
 
 # It runs wherever the injected library does, as in a container, and so needs only libc too.
-find_library(LAGLINE_OBSERVER_ZSTD NAMES libzstd.a zstd HINTS ${zstd_LIBRARY_DIRS} REQUIRED)
-if(NOT LAGLINE_OBSERVER_ZSTD MATCHES "\\.a$")
-  message(WARNING "No static zstd: the observer will load ${LAGLINE_OBSERVER_ZSTD}")
-endif()
+pkg_check_modules(libdw REQUIRED libdw)
+foreach(name dw elf z zstd)
+  string(TOUPPER LAGLINE_OBSERVER_${name} variable)
+  find_library(${variable} NAMES lib${name}.a ${name}
+               HINTS ${libdw_LIBRARY_DIRS} ${zstd_LIBRARY_DIRS} REQUIRED)
+  if(NOT ${variable} MATCHES "\\.a$")
+    message(WARNING "No static lib${name}: the observer will load ${${variable}}")
+  endif()
+  target_link_libraries(lagline_observing PRIVATE ${${variable}})
+endforeach()
+target_include_directories(lagline_observing SYSTEM PRIVATE ${libdw_INCLUDE_DIRS})
+
 add_executable(lagline_observer main.cpp)
 target_link_libraries(lagline_observer PRIVATE lagline_observing lagline_format_alone
                       ${LAGLINE_OBSERVER_ZSTD})

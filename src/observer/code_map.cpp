@@ -41,7 +41,9 @@ ProcPath file_of_any_thread(int32_t pid, const char* name) {
 
 Descriptor CodeMap::open_file_of(const Range& range) const {
   const std::string within = process_file(live_.process.pid, "root").c_str() + range.path;
-  for (const char* path : {within.c_str(), range.path.c_str()}) {
+  // A program that was rebuilt as it runs can still be had by the last.
+  const ProcPath program = process_file(live_.process.pid, "exe");
+  for (const char* path : {within.c_str(), range.path.c_str(), program.c_str()}) {
     Descriptor file(format::open_file(path, O_RDONLY | O_NONBLOCK));
     struct stat status {};
     if (file && fstat(file.get(), &status) == 0 && status.st_ino == range.inode) return file;
@@ -65,12 +67,15 @@ bool CodeMap::copy(const Range& range, Part part, void* out, size_t bytes) {
 void CodeMap::read_ranges(bool after_unload) {
   // A program that compiles as it runs would have the list read at every look.
   constexpr int64_t kPauseFactor = 200;
+  // Pauses that were not needed are saved up, for a program that loads many libraries in a row.
+  constexpr int64_t kMostSavedNs = 2'000'000'000;
   const int64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   if (!memory_) {
     memory_ = Descriptor(
         format::open_file(file_of_any_thread(live_.process.pid, "mem").c_str(), O_RDONLY));
   }
   std::vector<Range> ranges;
+  size_t unchanged = 0;
   // The last file whose start was seen in the list.
   uintptr_t header = 0;
   uint64_t header_inode = 0;
@@ -83,6 +88,7 @@ void CodeMap::read_ranges(bool after_unload) {
     take_word(line);
     Range range{.begin = format::hexadecimal_at(addresses),
                 .end = format::hexadecimal_at(format::after(addresses, "-")),
+                .file_offset = file_offset,
                 .inode = static_cast<uint64_t>(format::number_at(take_word(line))),
                 .doubtful_round = after_unload ? round_ : 0};
     const bool is_file = range.inode != 0 || line == kVdso;
@@ -95,6 +101,7 @@ void CodeMap::read_ranges(bool after_unload) {
     if (known != nullptr && known->begin == range.begin && known->end == range.end &&
         known->inode == range.inode) {
       range = *known;
+      ++unchanged;
     }
     constexpr std::string_view kDeleted = " (deleted)";
     if (line.ends_with(kDeleted)) line.remove_suffix(kDeleted.size());
@@ -104,11 +111,14 @@ void CodeMap::read_ranges(bool after_unload) {
   }
   // A process that is ending has none, and one that has just made an exec has another's.
   if (!ranges.empty() && live_.ending.get() != format::Ending::exec) {
+    if (unchanged < ranges_.size()) {
+      functions_.clear();
+      ++version_;
+    }
     ranges_ = std::move(ranges);
-    functions_.clear();
   }
   read_in_round_ = round_;
-  next_read_ns_ = format::monotonic_ns() +
+  next_read_ns_ = std::max(next_read_ns_, format::monotonic_ns() - kMostSavedNs) +
                   (format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns) * kPauseFactor;
 }
 
@@ -123,6 +133,7 @@ uint32_t CodeMap::module_id(const Range& range, std::span<const uint8_t> build_i
     count.add(1);
     id = format::kMaxModules + count.get();
     scribe_.add(format::Stream::catalog, format::Module{id, range.path, key});
+    modules_by_id_[id].key = key;
   }
   return id;
 }
@@ -173,12 +184,30 @@ void CodeMap::begin_round(bool may_read, bool is_last) {
   ++round_;
   const uint32_t generation = live_.code_generation;
   if (may_read && (round_ == 1 || generation != code_generation_)) read_ranges(round_ > 1);
-  if (!may_read && generation != code_generation_) ranges_.clear();
+  if (!may_read && generation != code_generation_) {
+    ranges_.clear();
+    ++version_;
+  }
   code_generation_ = generation;
 }
 
-format::Frame CodeMap::frame_at(uintptr_t address) {
-  if (find(address) == nullptr && may_read_ && read_in_round_ != round_ &&
+FrameTable& CodeMap::table_of(const Range& range) {
+  KnownModule& module = modules_by_id_[range.module];
+  if (!module.table) module.table = tables_.find(module.key);
+  if (module.table) return *module.table;
+  if (range.path == kVdso) {
+    std::vector<char> image(range.end - range.begin);
+    copy(range, {range.begin, 0}, image.data(), image.size());
+    module.table = std::make_shared<FrameTable>(std::move(image));
+  } else {
+    module.table = std::make_shared<FrameTable>(open_file_of(range).get());
+  }
+  if (module.table->is_readable()) module.table = tables_.add(module.key, module.table);
+  return *module.table;
+}
+
+CodePlace CodeMap::place_of(uintptr_t address, bool may_search) {
+  if (may_search && find(address) == nullptr && may_read_ && read_in_round_ != round_ &&
       (is_last_ || format::monotonic_ns() >= next_read_ns_)) {
     read_ranges(false);
   }
@@ -186,15 +215,26 @@ format::Frame CodeMap::frame_at(uintptr_t address) {
   if (range == nullptr || range->header == 0 || range->doubtful_round == round_) return {};
   if (!range->examined) examine(*range);
   if (range->module == 0) return {};
-  return {range->module, address - range->bias + 1};
+  FrameTable& table = table_of(*range);
+  CodePlace place{.frame = {range->module, address - range->bias + 1},
+                  .rule = table.rule_at(address - range->bias)};
+  // The index alone would give code that has no entry to the function before it.
+  if (place.rule != nullptr || !table.is_readable()) place.function = function_at(*range, address);
+  if (place.function.begin != 0) place.function_offset = place.function.begin - range->bias;
+  return place;
 }
 
-uint64_t CodeMap::function_at(uintptr_t address) {
+bool CodeMap::read(uintptr_t address, void* out, size_t bytes) {
+  const Range* range = find(address);
+  return range != nullptr && range->header != 0 && bytes <= range->end - address &&
+         copy(*range, {address, range->file_offset + (address - range->begin)}, out, bytes);
+}
+
+Extent CodeMap::function_at(const Range& range, uintptr_t address) {
   constexpr size_t kHeaderBytes = 12;
   constexpr size_t kEntryBytes = 8;
-  const Range& range = *find(address);
   const auto known = functions_.upper_bound(address);
-  if (known != functions_.end() && known->second <= address) return known->second - range.bias;
+  if (known != functions_.end() && known->second <= address) return {known->second, known->first};
   uintptr_t begin = 0;
   uintptr_t end = range.end;
   for (uint32_t low = 0, high = range.unwind_entries; low < high;) {
@@ -202,7 +242,7 @@ uint64_t CodeMap::function_at(uintptr_t address) {
     int32_t distance = 0;
     if (!copy(range, range.unwind_index + (kHeaderBytes + kEntryBytes * middle), &distance,
               sizeof distance)) {
-      return 0;
+      return {};
     }
     const uintptr_t start = range.unwind_index.address + distance;
     if (start <= address) {
@@ -213,9 +253,9 @@ uint64_t CodeMap::function_at(uintptr_t address) {
       high = middle;
     }
   }
-  if (begin == 0) return 0;
+  if (begin == 0) return {};
   functions_[end] = begin;
-  return begin - range.bias;
+  return {begin, end};
 }
 
 }  // namespace lagline::observer

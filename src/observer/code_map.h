@@ -8,21 +8,46 @@
 #include <vector>
 
 #include "format/scribe.h"
+#include "observer/frame_table.h"
 #include "observer/proc_files.h"
 
 namespace lagline::observer {
 
+/// Addresses in the process.
+struct Extent {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+
+  bool holds(uintptr_t address) const { return begin <= address && address < end; }
+};
+
+/// What is known of one instruction.
+struct CodePlace {
+  /// Module 0 if it lies in no file, or its address may have changed hands since it was sampled.
+  format::Frame frame;
+  /// Empty if the unwind tables do not say; and `Spot::function`.
+  Extent function;
+  uint64_t function_offset = 0;
+  /// Null if there is none. It lives as long as the map.
+  const FrameRule* rule = nullptr;
+};
+
 class CodeMap {
  public:
-  CodeMap(format::Live& live, format::Scribe& scribe) : live_(live), scribe_(scribe) {}
+  CodeMap(format::Live& live, format::Scribe& scribe, FrameTables& tables)
+      : live_(live), scribe_(scribe), tables_(tables) {}
 
   /// Begins the addresses that were sampled since the last round. `may_read`: the pid is still
   /// this program's.
   void begin_round(bool may_read, bool is_last);
-  /// Module 0 if the address lies in no file, or may have changed hands since it was sampled.
-  format::Frame frame_at(uintptr_t address);
-  /// `Spot::function` for an address that frame_at() has just placed.
-  uint64_t function_at(uintptr_t address);
+  /// `may_search`: an unknown address is worth a new reading of the process's mappings.
+  CodePlace place_of(uintptr_t address, bool may_search);
+  /// Grows whenever an address may have come to mean other code.
+  uint64_t version() const { return version_; }
+
+  bool holds(uintptr_t address) { return find(address) != nullptr; }
+  /// Copies instructions.
+  bool read(uintptr_t address, void* out, size_t bytes);
 
  private:
   /// Where a part of a module lies in memory, and in its file.
@@ -37,6 +62,7 @@ class CodeMap {
     uintptr_t end = 0;
     /// Where its file's first bytes are mapped; 0 for code in no file.
     uintptr_t header = 0;
+    uint64_t file_offset = 0;
     uint64_t inode = 0;
     std::string path;
     /// It appeared in a round in which other code was unloaded.
@@ -49,15 +75,24 @@ class CodeMap {
     uint32_t unwind_entries = 0;
   };
 
+  struct KnownModule {
+    std::string key;
+    /// Read when it is first needed.
+    std::shared_ptr<FrameTable> table;
+  };
+
   Range* find(uintptr_t address);
   void read_ranges(bool after_unload);
   void examine(Range& range);
   uint32_t module_id(const Range& range, std::span<const uint8_t> build_id);
+  Extent function_at(const Range& range, uintptr_t address);
+  FrameTable& table_of(const Range& range);
   Descriptor open_file_of(const Range& range) const;
   bool copy(const Range& range, Part part, void* out, size_t bytes);
 
   format::Live& live_;
   format::Scribe& scribe_;
+  FrameTables& tables_;
   Descriptor memory_;
   bool may_read_ = false;
   bool is_last_ = false;
@@ -66,6 +101,8 @@ class CodeMap {
   /// calls.
   std::map<uintptr_t, uintptr_t> functions_;
   std::map<std::pair<std::string, std::string>, uint32_t> modules_;
+  std::map<uint32_t, KnownModule> modules_by_id_;
+  uint64_t version_ = 1;
   uint64_t round_ = 0;
   uint64_t read_in_round_ = 0;
   uint32_t code_generation_ = 0;

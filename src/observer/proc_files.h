@@ -53,22 +53,26 @@ class Descriptor {
   int number_ = -1;
 };
 
-/// A small file that is read again and again. It stays open while descriptors are plenty: the
-/// processes' files must never lack one.
+/// Only while descriptors are plenty: the processes' files must never lack one.
+inline bool may_keep_open(const Descriptor& descriptor) {
+  static const rlim_t most_kept = [] {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur / 2;
+  }();
+  return std::cmp_less_equal(descriptor.get(), most_kept);
+}
+
+/// A small file that is read again and again.
 class KeptFile {
  public:
   KeptFile() = default;
   explicit KeptFile(const ProcPath& path) : path_(path) {}
 
   std::string_view read(std::span<char> buffer) {
-    static const rlim_t most_kept = [] {
-      rlimit limit{};
-      getrlimit(RLIMIT_NOFILE, &limit);
-      return limit.rlim_cur / 2;
-    }();
     if (!file_) file_ = Descriptor(format::open_file(path_.c_str(), O_RDONLY));
     const std::string_view text = format::read_start(file_.get(), buffer);
-    if (std::cmp_greater(file_.get(), most_kept)) file_ = {};
+    if (!may_keep_open(file_)) file_ = {};
     return text;
   }
 

@@ -1,31 +1,68 @@
 #include "observer/sampler.h"
 
+#include <algorithm>
+
 namespace lagline::observer {
 
-int64_t sample_period_ns(const format::Wishes& wishes, uint32_t thread) {
-  constexpr uint32_t kThreadsAtFullRate = 8;
-  return wishes.enabled("sampling") ? wishes.sample_period_ns * (1 + thread / kThreadsAtFullRate)
-                                    : 0;
+using format::Doing;
+
+Sampler::Sampler(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
+                 FrameTables& tables)
+    : live_(live),
+      scribe_(scribe),
+      clock_(clock),
+      code_(live, scribe, tables),
+      unwinder_(code_),
+      store_(live.progress, scribe),
+      pace_(live.wishes.enabled("sampling") ? live.wishes.sample_period_ns : 0) {}
+
+void Sampler::begin_round(bool may_read, Round round) {
+  constexpr uint64_t kBytesOfSample = 9;
+  if (pace_.period_ns(0) == 0) return;
+  const bool is_last = round == Round::last;
+  may_read_ = may_read;
+  code_.begin_round(may_read, is_last);
+  // At the usual pace only looks count. They keep a clock of their own, whereas a round that a
+  // sample began would find the threads that wait for this one asleep too often.
+  const int64_t now_ns = format::monotonic_ns();
+  const int64_t period_ns = pace_.sleep_period_ns();
+  const bool is_by_looks = period_ns >= format::kSliceNs;
+  is_sleep_due_ = (!is_by_looks || round == Round::look) && !is_last &&
+                  now_ns - sleep_round_ns_ >= period_ns - (is_by_looks ? format::kSliceNs / 2 : 0);
+  if (is_sleep_due_) sleep_round_ns_ = now_ns;
+  has_interpreter_ = may_read && interpreter_ && interpreter_->is_present();
+  pace_.update(clock_.ns_for_ticks(clock_.ticks() - live_.process.start.ticks),
+               store_.bytes() + samples_ * kBytesOfSample);
 }
 
-void Sampler::begin_round(bool may_read, bool is_last) {
-  if (sample_period_ns(live_.wishes, 0) != 0) code_.begin_round(may_read, is_last);
+int64_t Sampler::next_round_ns() const {
+  const int64_t period_ns = pace_.sleep_period_ns();
+  return period_ns > 0 && period_ns < format::kSliceNs ? sleep_round_ns_ + period_ns : INT64_MAX;
 }
 
-Sampler::KnownSpot Sampler::spot_at(uintptr_t address) {
-  format::Frame frame = code_.frame_at(address);
-  if (frame.module == 0) return {};
-  format::Shared<uint32_t>& count = live_.progress.spot_count;
-  if (count.get() >= format::kMaxSpots && !spots_.contains({frame.module, frame.offset})) {
-    frame.offset = 0;
-  }
-  KnownSpot& spot = spots_[{frame.module, frame.offset}];
-  if (spot.id == 0) {
-    count.add(1);
-    spot = {count.get(), {frame.module, frame.offset != 0 ? code_.function_at(address) : 0}};
-    scribe_.add(format::Stream::catalog, format::Spot{spot.id, frame, spot.function.second});
-  }
-  return spot;
+/// Waking at each sample costs as much again as the sample, so it is for programs that need it.
+void Sampler::note_depth(bool went_past_copy) {
+  constexpr double kWeightOfSample = 1.0 / 64;
+  deep_share_ += kWeightOfSample * ((went_past_copy ? 1 : 0) - deep_share_);
+  has_deep_stacks_ = deep_share_ > (has_deep_stacks_ ? 0.005 : 0.04);
+}
+
+std::optional<TakenSample> Sampler::take(int32_t tid, int64_t perf_ns, Doing doing,
+                                         const Registers& registers,
+                                         std::span<const uint8_t> copy) {
+  constexpr int64_t kRecentNs = 2'000'000;
+  const bool sleeps = doing > Doing::kernel;
+  const Unwinder::Age age = sleeps                                  ? Unwinder::Age::same
+                            : perf_clock_ns() - perf_ns < kRecentNs ? Unwinder::Age::recent
+                                                                    : Unwinder::Age::old;
+  StackMemory memory(may_read_ ? live_.process.pid : 0, registers.sp(), copy);
+  stack_.doing = doing;
+  stack_.flags = 0;
+  stack_.taken_ns = perf_ns;
+  unwinder_.unwind(registers, memory, age, stack_);
+  if (!sleeps) note_depth(memory.went_past_copy());
+  if (has_interpreter_ && !interpreter_->merge(tid, memory, stack_)) return std::nullopt;
+  return TakenSample{store_.spot(stack_), stack_.doing, stack_.flags};
 }
 
 void Sampler::learn(Place code, Standing standing) {
@@ -44,22 +81,45 @@ Standing Sampler::usual_standing(Place function, uint32_t thread) const {
   return {known->second.sites[in_call ? 1 : 0], in_call};
 }
 
-void Sampler::add(uint32_t thread, Time begin, Time end, std::span<const FoundSample> found) {
-  samples_ += found.size();
-  std::vector<KnownSpot> spots;
-  for (const FoundSample& sample : found) {
-    const Place function = spots.emplace_back(spot_at(sample.address)).function;
+void Sampler::record(const SampleBatch& batch, std::span<const TakenSample> samples,
+                     uint64_t dropped) {
+  size_t frames = 0;
+  for (const TakenSample& sample : samples) frames += sample.stack.spots.size();
+  store_.make_room(frames);
+  format::Samples running{batch.thread, batch.begin, batch.end, batch.period_ns};
+  format::SystemSamples others{batch.thread, batch.begin, {}, static_cast<uint32_t>(dropped)};
+  for (const TakenSample& sample : samples) {
+    const Standing standing =
+        sample.standing ? *sample.standing : usual_standing(sample.stack.function, batch.thread);
+    const format::Hit hit{sample.stack.spots[0], standing.site, standing.in_call};
+    const format::HitDetail detail{
+        store_.callers_of(sample.stack), sample.flags,
+        static_cast<int32_t>(clock_.ns_for_ticks(sample.time - batch.begin) / 1'000'000)};
+    if (sample.doing == Doing::running) {
+      running.hits.push_back(hit);
+      running.details.push_back(detail);
+    } else {
+      others.hits.push_back(
+          {sample.doing, static_cast<uint32_t>(sample.weight_ns / 1000), hit, detail});
+    }
+  }
+  store_.flush();
+  if (!running.hits.empty()) scribe_.add(format::Stream::timeline, running);
+  if (!others.hits.empty() || dropped > 0) scribe_.add(format::Stream::timeline, others);
+}
+
+void Sampler::add(SampleBatch batch) {
+  samples_ += batch.samples.size();
+  for (const TakenSample& sample : batch.samples) {
+    const Place function = sample.stack.function;
     if (!sample.standing) continue;
     learn(function, *sample.standing);
     if (function.second != 0) learn({function.first, 0}, *sample.standing);
   }
-  format::Samples samples{thread, begin, end, sample_period_ns(live_.wishes, thread)};
-  for (size_t i = 0; i < found.size(); ++i) {
-    const Standing standing = found[i].standing.value_or(usual_standing(spots[i].function, thread));
-    samples.hits.push_back({spots[i].id, standing.site, standing.in_call});
-    if (!samples.hits.full() && i + 1 < found.size()) continue;
-    scribe_.add(format::Stream::timeline, samples);
-    samples.hits.count = 0;
+  for (std::span<const TakenSample> left = batch.samples; !left.empty() || batch.dropped > 0;) {
+    const size_t count = std::min(left.size(), format::kMaxHitsPerRecord);
+    record(batch, left.first(count), std::exchange(batch.dropped, 0));
+    left = left.subspan(count);
   }
 }
 

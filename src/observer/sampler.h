@@ -1,35 +1,67 @@
-// Turns the addresses that the kernel has sampled into records.
+// Turns the samples of one process's threads into stacks, and those into records.
 #pragma once
 
 #include <map>
+#include <memory>
 
-#include "observer/code_map.h"
+#include "observer/sample_pace.h"
+#include "observer/stack_store.h"
 #include "observer/step_finder.h"
+#include "observer/unwinder.h"
 
 namespace lagline::observer {
 
-/// The time between a thread's samples, or 0 for none. Later threads are sampled less often, which
-/// bounds what a process with hundreds of them writes.
-int64_t sample_period_ns(const format::Wishes& wishes, uint32_t thread);
+struct TakenSample {
+  SpottedStack stack;
+  format::Doing doing = format::Doing::running;
+  uint8_t flags = 0;
+  /// The time that it stands for.
+  int64_t weight_ns = 0;
+  Time time = 0;
+  /// As in `FoundSample`.
+  std::optional<Standing> standing;
+};
+
+/// One thread's samples between two times.
+struct SampleBatch {
+  uint32_t thread = 0;
+  Time begin = 0;
+  Time end = 0;
+  int64_t period_ns = 0;
+  std::vector<TakenSample> samples;
+  uint64_t dropped = 0;
+};
 
 class Sampler {
  public:
-  Sampler(format::Live& live, format::Scribe& scribe)
-      : live_(live), scribe_(scribe), code_(live, scribe) {}
+  Sampler(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
+          FrameTables& tables);
 
-  /// See CodeMap::begin_round().
-  void begin_round(bool may_read, bool is_last);
-  /// Adds a thread's samples between two times.
-  void add(uint32_t thread, Time begin, Time end, std::span<const FoundSample> found);
+  void set_interpreter(std::unique_ptr<Interpreter> interpreter) {
+    interpreter_ = std::move(interpreter);
+  }
+
+  enum class Round : uint8_t { between_looks, look, last };
+  /// Begins a reading of all threads' rings. `may_read`: the pid is still this program's.
+  void begin_round(bool may_read, Round round);
+  bool may_read() const { return may_read_; }
+  /// Whether sleeping threads are sampled in this round.
+  bool is_sleep_due() const { return is_sleep_due_; }
+  /// When the next round must be, on the monotonic clock, if the observer's looks are too few.
+  int64_t next_round_ns() const;
+  const SamplePace& pace() const { return pace_; }
+  /// Whether samples are to be read as they are taken, since part of them is in live memory.
+  bool is_urgent() const { return has_interpreter_ || has_deep_stacks_; }
+
+  /// `copy` is what lay at the stack pointer; a sleeping thread needs none. Absent if the sample is
+  /// torn.
+  std::optional<TakenSample> take(int32_t tid, int64_t perf_ns, format::Doing doing,
+                                  const Registers& registers, std::span<const uint8_t> copy);
+  void add(SampleBatch batch);
   uint64_t samples() const { return samples_; }
 
  private:
   using Place = std::pair<uint32_t, uint64_t>;
-  struct KnownSpot {
-    uint32_t id = 0;
-    /// Its module, and its function there.
-    Place function;
-  };
   /// Where the samples in some code stood, as far as marks have told.
   struct Habit {
     int64_t calls_over_gaps = 0;
@@ -37,15 +69,28 @@ class Sampler {
     uint32_t sites[2] = {};
   };
 
-  KnownSpot spot_at(uintptr_t address);
+  void note_depth(bool went_past_copy);
   void learn(Place code, Standing standing);
   Standing usual_standing(Place function, uint32_t thread) const;
+  void record(const SampleBatch& batch, std::span<const TakenSample> samples, uint64_t dropped);
 
   format::Live& live_;
   format::Scribe& scribe_;
+  const ProcessClock& clock_;
   CodeMap code_;
+  Unwinder unwinder_;
+  StackStore store_;
+  SamplePace pace_;
+  std::unique_ptr<Interpreter> interpreter_;
+  Stack stack_;
+  bool may_read_ = false;
+  bool is_sleep_due_ = false;
+  int64_t sleep_round_ns_ = 0;
+  bool has_interpreter_ = false;
+  bool has_deep_stacks_ = false;
+  /// The recent share of stacks that were longer than their copy.
+  double deep_share_ = 0;
   uint64_t samples_ = 0;
-  std::map<Place, KnownSpot> spots_;
   /// By function, and by module with function 0.
   std::map<Place, Habit> habits_;
 };

@@ -28,8 +28,8 @@ void StepFinder::leave_unplaced(const Happening& happening) {
   if (happening.kind == Kind::sample) {
     // A thread's first step has no gap.
     const bool is_before_all = happening.time < live_.threads[thread_].first_begin.get();
-    samples_->push_back({happening.time, happening.value,
-                         is_before_all ? std::optional(Standing{}) : std::nullopt});
+    samples_->push_back(
+        {happening.value, is_before_all ? std::optional(Standing{}) : std::nullopt});
   } else {
     unplaced_ns_[static_cast<int>(happening.kind)] += static_cast<int64_t>(happening.value);
   }
@@ -40,8 +40,7 @@ void StepFinder::give(const Happening& happening, const Mark& mark, bool in_call
   format::LiveCell& cell = live_.cells[mark.cell];
   const format::Cell key = cell.key.unpack(mark.cell);
   if (happening.kind == Kind::sample) {
-    return samples_->push_back(
-        {happening.time, happening.value, Standing{in_call ? key.site : key.from, in_call}});
+    return samples_->push_back({happening.value, Standing{in_call ? key.site : key.from, in_call}});
   }
   if (key.kind == format::CellKind::paused) return;
   const bool is_preempted = happening.kind == Kind::preempted;
@@ -118,8 +117,8 @@ void StepFinder::place_in_open_step(const Progress& progress, const ProcessClock
     } else if (!is_settled && !is_last) {
       kept.push_back(happening);
     } else if (happening.kind == Kind::sample) {
-      samples_->push_back({happening.time, happening.value,
-                           Standing{in_call ? progress.open_site : progress.last_site, in_call}});
+      samples_->push_back(
+          {happening.value, Standing{in_call ? progress.open_site : progress.last_site, in_call}});
     } else if (std::optional<size_t>& sum =
                    sums[in_call ? 1 : 0][static_cast<int>(happening.kind)]) {
       kept[*sum].value += happening.value;

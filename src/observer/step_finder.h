@@ -20,8 +20,8 @@ struct Standing {
 };
 
 struct FoundSample {
-  Time time;
-  uintptr_t address;
+  /// Its happening's value.
+  uint64_t ticket;
   /// Absent in a short step that has no mark.
   std::optional<Standing> standing;
 };

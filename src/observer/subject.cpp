@@ -99,7 +99,7 @@ void Subject::begin() {
   }
   scribe_.emplace(live_, earlier ? &*earlier : nullptr);
   slicer_.emplace(live_, *scribe_);
-  sampler_.emplace(live_, *scribe_);
+  sampler_.emplace(live_, *scribe_, clock_, commons_.frame_tables);
   last_look_ns_ = live_.process.start.monotonic_ns;
   if (live_.is_watched.get()) {
     slicer_->skip_to_present();
@@ -130,7 +130,7 @@ void Subject::begin() {
     threads_.emplace(Surroundings{live_, commons_.board, *scribe_, clock_, *sampler_,
                                   commons_.steal, commons_.competitors});
     threads_->follow_threads();
-    sampler_->begin_round(true, false);
+    sampler_->begin_round(true, Sampler::Round::between_looks);
   }
   live_.is_watched.publish(true);
   answer();
@@ -177,7 +177,7 @@ void Subject::look(bool is_running, bool is_last) {
   if (threads_) {
     // After an exec the kernel goes on sampling what is now another program.
     const bool has_made_exec = !is_running && live_.ending.get() == Ending::exec;
-    sampler_->begin_round(is_running, is_last);
+    sampler_->begin_round(is_running, is_last ? Sampler::Round::last : Sampler::Round::look);
     threads_->follow_steps(has_made_exec ? scribe_->end().time : INT64_MAX, is_last);
   }
   for (uint32_t number = 0; number < threads.size(); ++number) {
@@ -244,6 +244,21 @@ void Subject::write(const std::optional<format::End>& end) {
   }
 }
 
+/// Sleeps until the bell rings, and meanwhile takes the samples that cannot wait for a look.
+void Subject::rest(uint32_t bell, int64_t until_ns) {
+  while (true) {
+    const bool may_sample = threads_ && live_.ending.get() != Ending::exec;
+    const int64_t wake_ns = may_sample ? std::min(until_ns, sampler_->next_round_ns()) : until_ns;
+    const auto await =
+        may_sample && threads_->is_woken_by_samples() ? await_sample : format::await_change;
+    await(live_.bell, bell, std::max<int64_t>(wake_ns - format::monotonic_ns(), 0));
+    if (!may_sample || live_.bell != bell || format::monotonic_ns() >= until_ns) return;
+    if (live_.ending.get() == Ending::exec) continue;
+    sampler_->begin_round(true, Sampler::Round::between_looks);
+    threads_->take_samples();
+  }
+}
+
 void Subject::watch_until_end() {
   // The first is soon, so that a short process gets one.
   int64_t next_look_ns = format::monotonic_ns() + std::min(time_to_next_look_ns(), kSliceNs);
@@ -274,9 +289,7 @@ void Subject::watch_until_end() {
       write();
       answer();
     }
-    format::await_change(
-        live_.bell, bell,
-        std::clamp<int64_t>(next_look_ns - format::monotonic_ns(), 0, 2 * kSliceNs));
+    rest(bell, std::min(next_look_ns, format::monotonic_ns() + 2 * kSliceNs));
   }
 }
 

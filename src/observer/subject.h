@@ -20,6 +20,7 @@ struct Commons {
   StealWitness steal;
   CompetitorWitness competitors;
   Seating seating;
+  FrameTables frame_tables;
   /// A run's folder that does not exist may be made from this time on.
   std::atomic<int64_t> folder_due_ns = 0;
   /// Takes in what the board and the mappings say, ahead of the host's next round.
@@ -63,6 +64,7 @@ class Subject {
  private:
   void begin();
   void watch_until_end();
+  void rest(uint32_t bell, int64_t until_ns);
   void take_over_mapping();
   bool stop_standing_in();
   void look(bool is_running, bool is_last);

@@ -26,17 +26,15 @@ SwitchRing::~SwitchRing() {
   if (is_open()) munmap(page_, getpagesize() + data_bytes_);
 }
 
-int SwitchRing::open(int32_t pid, int32_t tid, bool with_switches, int64_t sample_period_ns) {
+int SwitchRing::open(int32_t pid, int32_t tid) {
   pid_ = pid;
   tid_ = tid;
-  with_switches_ = with_switches;
-  sample_period_ns_ = sample_period_ns;
   return map_ring(std::max<size_t>(getpagesize(), kFirstRingBytes));
 }
 
 /// Keeps the ring that it has if it gets no other.
 int SwitchRing::map_ring(size_t data_bytes) {
-  const Descriptor event(format::open_ring_event(tid_, with_switches_, sample_period_ns_));
+  const Descriptor event(format::open_ring_event(tid_, true, 0));
   if (!event) return errno;
   // Mapped read-only, the ring overwrites its oldest records and needs no tail.
   void* memory = mmap(nullptr, getpagesize() + data_bytes, PROT_READ, MAP_SHARED, event.get(), 0);
@@ -46,7 +44,7 @@ int SwitchRing::map_ring(size_t data_bytes) {
     const int64_t opened_ns = perf_clock_ns();
     char buffer[1024];
     const char state = read_task(pid_, tid_, buffer).state();
-    out_since_ns_ = with_switches_ && (state == 'S' || state == 'D') ? opened_ns : 0;
+    out_since_ns_ = state == 'S' || state == 'D' ? opened_ns : 0;
   } else {
     munmap(page_, getpagesize() + data_bytes_);
   }
@@ -84,16 +82,13 @@ void SwitchRing::read(const ProcessClock& clock, std::vector<Happening>& out) {
   const bool is_filling = end - position_ > data_bytes_ / 2;
   while (position_ < end) {
     const auto header = std::bit_cast<perf_event_header>(word(0));
-    const uint64_t fields[] = {word(1), word(2)};
+    const uint64_t perf_ns = word(1);
     // The kernel goes on writing while this reads.
     constexpr size_t kMarginBytes = 256;
     if (head.load(std::memory_order_acquire) - position_ > data_bytes_ - kMarginBytes ||
         header.size == 0)
       break;
-    if (header.type == PERF_RECORD_SWITCH) add_switch(header.misc, fields[0], clock, out);
-    if (header.type == PERF_RECORD_SAMPLE) {
-      out.push_back({clock.ticks_at(fields[1]), Happening::Kind::sample, fields[0]});
-    }
+    if (header.type == PERF_RECORD_SWITCH) add_switch(header.misc, perf_ns, clock, out);
     position_ += header.size;
   }
   // Records differ in size, so once some are overwritten the start of the next cannot be found.

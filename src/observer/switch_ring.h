@@ -1,6 +1,6 @@
-// One thread's ring, into which the kernel writes the time of each of its context switches and,
-// now and then, the address that it is executing. It needs no privilege at perf_event_paranoid 2,
-// raises no signal, and needs no descriptor once it is mapped.
+// One thread's ring, into which the kernel writes the time of each of its context switches. It
+// needs no privilege at perf_event_paranoid 2, raises no signal, and needs no descriptor once it is
+// mapped.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ struct Happening {
   /// The middle of a time off the core. No step begins or ends within such a time.
   Time time;
   Kind kind;
-  /// The nanoseconds off the core, or the sampled address.
+  /// The nanoseconds off the core, or the number of a sample.
   uint64_t value;
 };
 
@@ -39,10 +39,11 @@ class SwitchRing {
   SwitchRing(const SwitchRing&) = delete;
   SwitchRing& operator=(const SwitchRing&) = delete;
 
-  /// Returns 0 or the error. With a period of 0 there are no samples.
-  int open(int32_t pid, int32_t tid, bool with_switches, int64_t sample_period_ns);
+  /// Returns 0 or the error.
+  int open(int32_t pid, int32_t tid);
   bool is_open() const { return page_ != nullptr; }
-  bool has_switches() const { return is_open() && with_switches_; }
+  /// As of the last read(), on perf's clock; 0 unless it sleeps.
+  int64_t asleep_since_ns() const { return out_preempted_ ? 0 : out_since_ns_; }
 
   /// Appends what has happened since the last call.
   void read(const ProcessClock& clock, std::vector<Happening>& out);
@@ -56,8 +57,6 @@ class SwitchRing {
 
   int32_t pid_ = 0;
   int32_t tid_ = 0;
-  bool with_switches_ = false;
-  int64_t sample_period_ns_ = 0;
   uint8_t* page_ = nullptr;
   size_t data_bytes_ = 0;
   bool may_grow_ = true;

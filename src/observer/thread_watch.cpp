@@ -53,7 +53,7 @@ void ThreadWatch::report_ring(const WatchedThread& thread, uint32_t number) {
                                     : "; preemption cannot be seen";
   }
   around_.scribe.set_source("switches", !lacks_switches || around_.has_schedstat, reason);
-  const bool samples = sample_period_ns(around_.live.wishes, number) != 0;
+  const bool samples = around_.sampler.pace().period_ns(number) != 0;
   const bool lacks_samples = failed && thread.sample_error() != 0;
   around_.scribe.set_source("sampling", samples && (!lacks_samples || number > 0),
                             !samples        ? "switched off"
@@ -111,6 +111,17 @@ void ThreadWatch::follow_threads() {
   }
 }
 
+void ThreadWatch::take_samples() {
+  for (const Slot& slot : slots_) {
+    if (slot.thread) slot.thread->take_samples();
+  }
+}
+
+bool ThreadWatch::is_woken_by_samples() const {
+  return std::ranges::any_of(
+      slots_, [](const Slot& slot) { return slot.thread && slot.thread->sampler().wakes(); });
+}
+
 void ThreadWatch::follow_steps(Time until, bool is_last) {
   around_.clock.follow_perf_clock();
   around_.throttled_ns = -1;
@@ -123,6 +134,11 @@ void ThreadWatch::look_at(uint32_t number, bool is_readable) {
   if (number >= slots_.size() || !slots_[number].thread) return;
   WatchedThread& thread = *slots_[number].thread;
   thread.add_samples();
+  if (thread.sampler().was_refused() && !std::exchange(reported_refusal_, true)) {
+    around_.scribe.set_source("sleep-stacks", false,
+                              "the process's memory may not be read, as under Yama's ptrace_scope, "
+                              "so sleep has no stack and a very deep stack is cut");
+  }
   if (!is_readable || thread.add_witness()) return;
   // A thread that has made no call cannot tell of its end.
   format::LiveThread& state = around_.live.threads[number];

@@ -15,6 +15,10 @@ class ThreadWatch {
 
   /// Starts watching the threads that have appeared, and lets go of those that have ended.
   void follow_threads();
+  /// Unwinds every thread's new samples.
+  void take_samples();
+  /// Whether a sample of any thread ends an await_sample().
+  bool is_woken_by_samples() const;
   /// Reads every thread's ring, up to `until`.
   void follow_steps(Time until, bool is_last);
   /// Adds one thread's samples and, if the process can still be read, its witness.
@@ -42,6 +46,7 @@ class ThreadWatch {
   bool reported_ring_ = false;
   bool reported_ring_problem_ = false;
   bool reported_too_many_ = false;
+  bool reported_refusal_ = false;
   /// The CPU time of threads that are no longer watched, and the least that was ever out of sight.
   int64_t former_cpu_ns_ = 0;
   int64_t unseen_ns_ = 0;

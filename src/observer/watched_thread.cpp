@@ -29,15 +29,12 @@ WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid,
       tid_(tid),
       stat_(task_file(around.live.process.pid, tid, "stat")),
       schedstat_(task_file(around.live.process.pid, tid, "schedstat")),
+      switch_error_(
+          around.live.wishes.enabled("switches") ? ring_.open(around.live.process.pid, tid) : 0),
+      sampler_(around.sampler, around.clock, around.live.process.pid, tid, number),
       finder_(around.live, number),
-      snapshots_(around.live, number),
-      samples_since_(around.clock.ticks()) {
+      snapshots_(around.live, number) {
   const format::Live& live = around.live;
-  const int64_t period_ns = sample_period_ns(live.wishes, number);
-  if (live.wishes.enabled("switches"))
-    switch_error_ = ring_.open(live.process.pid, tid, true, period_ns);
-  if (!ring_.is_open() && period_ns != 0)
-    sample_error_ = ring_.open(live.process.pid, tid, false, period_ns);
   ask_for_marks();
   // Each takes four descriptors.
   constexpr uint32_t kMostCountedThreads = 64;
@@ -93,6 +90,7 @@ void WatchedThread::define() {
 
 void WatchedThread::follow_steps(Time until, bool is_last) {
   const Progress progress(around_.live, number_, std::min(around_.clock.ticks(), until));
+  take_samples();
   ring_.read(around_.clock, finder_.pending());
   std::erase_if(finder_.pending(), [&](const Happening& each) { return each.time > until; });
   finder_.place(progress, around_.clock, is_last, samples_);
@@ -103,9 +101,7 @@ void WatchedThread::follow_steps(Time until, bool is_last) {
 }
 
 void WatchedThread::add_samples() {
-  std::ranges::sort(samples_, {}, &FoundSample::time);
-  around_.sampler.add(number_, std::exchange(samples_since_, samples_until_), samples_until_,
-                      samples_);
+  sampler_.add(samples_, samples_until_);
   samples_.clear();
 }
 
@@ -187,7 +183,7 @@ bool WatchedThread::add_witness() {
   busy_cpu_ = -1;
   if (!read_totals(now)) return false;
   const format::LiveThread& state = around_.live.threads[number_];
-  const bool is_timed = ring_.has_switches() && now.switches.overruns == last_.switches.overruns;
+  const bool is_timed = ring_.is_open() && now.switches.overruns == last_.switches.overruns;
   format::Witness witness{
       .thread = number_,
       .begin = last_.time.ticks,

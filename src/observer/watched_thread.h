@@ -3,7 +3,7 @@
 
 #include "observer/host_witnesses.h"
 #include "observer/process_counters.h"
-#include "observer/sampler.h"
+#include "observer/thread_sampler.h"
 
 namespace lagline::observer {
 
@@ -32,7 +32,8 @@ class WatchedThread {
 
   /// Why it has no switches, or no samples. 0 if it has, or none were wanted.
   int switch_error() const { return switch_error_; }
-  int sample_error() const { return sample_error_; }
+  int sample_error() const { return sampler_.error(); }
+  const ThreadSampler& sampler() const { return sampler_; }
   /// All that it has been seen to use.
   int64_t cpu_ns() const { return last_.cpu_ns; }
   /// The CPU that it kept busy since the look before, or -1.
@@ -42,6 +43,8 @@ class WatchedThread {
   void ask_for_marks();
   /// Gives that ring's memory back to the job, unless another thread has taken the number over.
   void return_marks();
+  /// For each of the sampler's rounds.
+  void take_samples() { sampler_.take(ring_, finder_.pending()); }
   /// Gives what the kernel has noted, up to `until`, to the thread's steps. Its ring is small, so
   /// this is for every look.
   void follow_steps(Time until, bool is_last);
@@ -79,16 +82,16 @@ class WatchedThread {
   int32_t tid_;
   /// `Thread::start`; 0 for a thread that took its number over.
   Time defined_start_ = 0;
-  int switch_error_ = 0;
-  int sample_error_ = 0;
   int32_t busy_cpu_ = -1;
   KeptFile stat_;
   KeptFile schedstat_;
   SwitchRing ring_;
+  /// Before `sampler_`, so that switches get their ring first where locked memory is short.
+  int switch_error_;
+  ThreadSampler sampler_;
   StepFinder finder_;
   SnapshotTaker snapshots_;
   std::vector<FoundSample> samples_;
-  Time samples_since_;
   Time samples_until_ = 0;
   PmuWitness pmu_;
   Totals last_;

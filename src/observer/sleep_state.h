@@ -1,0 +1,26 @@
+// What a sleeping thread sleeps in, from /proc/PID/task/TID/syscall.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "format/sample_records.h"
+
+namespace lagline::observer {
+
+struct SleepState {
+  /// -1 outside any system call, as in a page fault or when stopped.
+  int64_t call = -1;
+  uint64_t arguments[2] = {};
+  uintptr_t sp = 0;
+  uintptr_t pc = 0;
+
+  bool operator==(const SleepState&) const = default;
+};
+
+/// Absent if the thread runs.
+std::optional<SleepState> parse_sleep_state(std::string_view line);
+
+format::Doing kind_of_sleep(int32_t pid, const SleepState& state);
+
+}  // namespace lagline::observer

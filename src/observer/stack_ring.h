@@ -1,0 +1,58 @@
+// One thread's ring, into which the kernel copies its registers and the top of its stack whenever
+// it has run for a period. That needs no privilege at perf_event_paranoid 2, and the thread gets no
+// signal.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <span>
+
+#include "observer/proc_files.h"
+#include "observer/registers.h"
+
+namespace lagline::observer {
+
+struct RawSample {
+  int64_t perf_ns = 0;
+  bool in_kernel = false;
+  Registers registers;
+  /// What lay at the stack pointer.
+  std::span<const uint8_t> stack;
+};
+
+class StackRing {
+ public:
+  StackRing() = default;
+  ~StackRing();
+  StackRing(const StackRing&) = delete;
+  StackRing& operator=(const StackRing&) = delete;
+
+  /// Returns 0 or the error.
+  int open(int32_t tid, int64_t period_ns);
+  bool is_open() const { return page_ != nullptr; }
+  int64_t period_ns() const { return period_ns_; }
+  void set_period(int64_t period_ns);
+
+  /// Whether each sample ends the await_sample() of the thread that calls this. A ring that is too
+  /// small to last between two looks does that in any case.
+  void set_wakes(bool wakes);
+  bool wakes() const { return wakes_; }
+
+  /// Visits the samples since the last call, and returns how many more were lost.
+  uint64_t read(const std::function<void(const RawSample&)>& visit);
+
+ private:
+  int map_ring(int32_t tid, size_t data_bytes, uint32_t copy_bytes);
+
+  Descriptor event_;
+  uint8_t* page_ = nullptr;
+  size_t data_bytes_ = 0;
+  int64_t period_ns_ = 0;
+  bool is_small_ = false;
+  bool wakes_ = false;
+};
+
+/// As format::await_change(), but it also ends at a sample of a ring that wakes this thread.
+void await_sample(std::atomic<uint32_t>& word, uint32_t value, int64_t timeout_ns);
+
+}  // namespace lagline::observer

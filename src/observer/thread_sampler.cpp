@@ -1,0 +1,104 @@
+#include "observer/thread_sampler.h"
+
+#include <algorithm>
+
+namespace lagline::observer {
+
+using format::Doing;
+
+ThreadSampler::ThreadSampler(Sampler& sampler, const ProcessClock& clock, int32_t pid, int32_t tid,
+                             uint32_t number)
+    : sampler_(sampler),
+      clock_(clock),
+      pid_(pid),
+      tid_(tid),
+      number_(number),
+      sleep_file_(task_file(pid, tid, "syscall")),
+      sleep_looked_ns_(perf_clock_ns()),
+      added_until_(clock.ticks()) {
+  const int64_t period_ns = sampler.pace().period_ns(number);
+  if (period_ns != 0) error_ = ring_.open(tid, period_ns);
+  ring_.set_wakes(sampler.is_urgent());
+}
+
+void ThreadSampler::keep(std::optional<TakenSample> sample, int64_t perf_ns, int64_t weight_ns,
+                         std::vector<Happening>& out) {
+  if (!sample) {
+    ++dropped_;
+    return;
+  }
+  sample->weight_ns = weight_ns;
+  sample->time = clock_.ticks_at(perf_ns);
+  out.push_back({sample->time, Happening::Kind::sample, ++taken_});
+  unplaced_[taken_] = std::move(*sample);
+}
+
+void ThreadSampler::take(SwitchRing& switches, std::vector<Happening>& out) {
+  if (!ring_.is_open()) return;
+  const uint64_t lost = ring_.read([&](const RawSample& raw) {
+    const Doing doing = raw.in_kernel ? Doing::kernel : Doing::running;
+    keep(sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack), raw.perf_ns,
+         ring_.period_ns(), out);
+  });
+  dropped_ += lost;
+  if (!sampler_.may_read()) return;
+  ring_.set_period(sampler_.pace().period_ns(number_));
+  ring_.set_wakes(sampler_.is_urgent());
+  if (sampler_.is_sleep_due()) take_sleep(switches, out);
+}
+
+std::optional<TakenSample> ThreadSampler::unwind_sleep(const SleepState& state, int64_t perf_ns) {
+  Registers registers;
+  registers.set(Registers::kStackPointer, state.sp);
+  registers.set(Registers::kProgramCounter, state.pc);
+  return sampler_.take(tid_, perf_ns, kind_of_sleep(pid_, state), registers, {});
+}
+
+void ThreadSampler::take_sleep(SwitchRing& switches, std::vector<Happening>& out) {
+  // What an observer that was stopped has missed is not given to one sample.
+  constexpr int64_t kMostPeriods = 5;
+  const int64_t now_ns = perf_clock_ns();
+  const int64_t weight_ns = std::min(now_ns - std::exchange(sleep_looked_ns_, now_ns),
+                                     kMostPeriods * sampler_.pace().sleep_period_ns());
+  const auto asleep_since_ns = [&] {
+    switches.read(clock_, out);
+    return switches.asleep_since_ns();
+  };
+  const int64_t since_ns = asleep_since_ns();
+  if (switches.is_open() && since_ns == 0) return;
+  if (since_ns == 0 || since_ns != sleep_since_ns_ || !sleep_) {
+    char buffer[256];
+    const std::string_view line = sleep_file_.read(buffer);
+    const std::optional<SleepState> state = parse_sleep_state(line);
+    if (state) {
+      sleep_ = unwind_sleep(*state, now_ns);
+      const bool has_run = switches.is_open()
+                               ? asleep_since_ns() != since_ns
+                               : parse_sleep_state(sleep_file_.read(buffer)) != state;
+      if (has_run) sleep_.reset();
+    } else {
+      char stat[1024];
+      const char letter = line.empty() ? read_task(pid_, tid_, stat).state() : 'R';
+      if (letter != 'S' && letter != 'D') return;
+      was_refused_ = true;
+      sleep_ = TakenSample{{{0}}, Doing::other_sleep};
+    }
+    sleep_since_ns_ = since_ns;
+  }
+  keep(sleep_, now_ns, weight_ns, out);
+}
+
+void ThreadSampler::add(std::span<const FoundSample> found, Time until) {
+  SampleBatch batch{number_, std::exchange(added_until_, until), until, ring_.period_ns()};
+  for (const FoundSample& each : found) {
+    auto entry = unplaced_.extract(each.ticket);
+    if (!entry) continue;
+    entry.mapped().standing = each.standing;
+    batch.samples.push_back(std::move(entry.mapped()));
+  }
+  std::ranges::sort(batch.samples, {}, &TakenSample::time);
+  batch.dropped = std::exchange(dropped_, 0);
+  sampler_.add(std::move(batch));
+}
+
+}  // namespace lagline::observer

@@ -1,0 +1,53 @@
+// Takes one thread's samples, running or asleep, and keeps them until their steps are known.
+#pragma once
+
+#include "observer/sampler.h"
+#include "observer/sleep_state.h"
+#include "observer/stack_ring.h"
+
+namespace lagline::observer {
+
+class ThreadSampler {
+ public:
+  ThreadSampler(Sampler& sampler, const ProcessClock& clock, int32_t pid, int32_t tid,
+                uint32_t number);
+
+  /// Why it has no samples. 0 if it has, or none were wanted.
+  int error() const { return error_; }
+  bool wakes() const { return ring_.wakes(); }
+  /// It slept, and the kernel would not tell where.
+  bool was_refused() const { return was_refused_; }
+
+  /// Unwinds what the ring holds and, if that is due, the thread itself if it sleeps. Each sample
+  /// becomes a happening in `out`, as do the switches that are read meanwhile.
+  void take(SwitchRing& switches, std::vector<Happening>& out);
+  /// Records the samples that have been given to steps, as those up to a time.
+  void add(std::span<const FoundSample> found, Time until);
+
+ private:
+  void keep(std::optional<TakenSample> sample, int64_t perf_ns, int64_t weight_ns,
+            std::vector<Happening>& out);
+  void take_sleep(SwitchRing& switches, std::vector<Happening>& out);
+  std::optional<TakenSample> unwind_sleep(const SleepState& state, int64_t perf_ns);
+
+  Sampler& sampler_;
+  const ProcessClock& clock_;
+  int32_t pid_;
+  int32_t tid_;
+  uint32_t number_;
+  StackRing ring_;
+  int error_ = 0;
+  KeptFile sleep_file_;
+  bool was_refused_ = false;
+  int64_t sleep_looked_ns_;
+  /// The last sleep that was sampled, and when it began. It needs no second look.
+  std::optional<TakenSample> sleep_;
+  int64_t sleep_since_ns_ = 0;
+  /// By the value of their happenings.
+  std::map<uint64_t, TakenSample> unplaced_;
+  uint64_t taken_ = 0;
+  uint64_t dropped_ = 0;
+  Time added_until_;
+};
+
+}  // namespace lagline::observer
