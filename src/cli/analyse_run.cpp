@@ -10,7 +10,7 @@
 
 #include "cli/load_run.h"
 #include "cli/progress.h"
-#include "views/words.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 

@@ -6,7 +6,7 @@
 #include "cli/cpu_event_names.h"
 #include "cli/extensions.h"
 #include "format/sample_records.h"
-#include "views/text_writer.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

@@ -6,9 +6,7 @@
 #include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/load_run.h"
-#include "views/diff_output.h"
-#include "views/output_file.h"
-#include "views/words.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

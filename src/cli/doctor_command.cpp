@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cli/extensions.h"
-#include "views/text_writer.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

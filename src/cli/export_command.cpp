@@ -8,9 +8,7 @@
 #include "cli/command.h"
 #include "cli/load_run.h"
 #include "cli/progress.h"
-#include "views/export/export.h"
-#include "views/output_file.h"
-#include "views/words.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

@@ -1,9 +1,7 @@
 // `lagline graph`: the state transition graph.
 #include "cli/analyse_run.h"
 #include "cli/command.h"
-#include "views/output_file.h"
-#include "views/report.h"
-#include "views/words.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "cli/progress.h"
 #include "cli/run_transfer.h"
 #include "format/layout.h"
-#include "views/words.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

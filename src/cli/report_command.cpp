@@ -11,10 +11,7 @@
 #include "cli/progress.h"
 #include "cli/shared_work.h"
 #include "format/hash.h"
-#include "views/hosts.h"
-#include "views/output_file.h"
-#include "views/page/page.h"
-#include "views/report.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {
@@ -72,10 +69,10 @@ class ReportCommand : public Command {
   }
 
   void report_one(const analysis::Options& options) const {
-    analysis::Result result = analyse_run(folders_[0], options);
+    const analysis::Result result = analyse_run(folders_[0], options);
     if (!page_.empty()) {
       views::OutputFile file(page_, folders_[0]);
-      views::write_page(std::move(result), file.get());
+      views::write_page(result, file.get());
       file.finish();
     } else if (json_) {
       views::write_json(result, stdout);

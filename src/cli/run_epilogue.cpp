@@ -14,7 +14,7 @@
 #include "format/catalog.h"
 #include "format/file_writer.h"
 #include "format/layout.h"
-#include "views/report.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

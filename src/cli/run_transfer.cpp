@@ -10,7 +10,7 @@
 #include "cli/presence.h"
 #include "format/layout.h"
 #include "format/manifest.h"
-#include "views/words.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

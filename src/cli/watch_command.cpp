@@ -9,9 +9,7 @@
 #include "cli/analyse_run.h"
 #include "cli/command.h"
 #include "cli/watch_run.h"
-#include "views/output_file.h"
-#include "views/report.h"
-#include "views/watch_view.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "format/file_tail.h"
 #include "format/run.h"
-#include "views/watch_view.h"
+#include "views/views.h"
 
 namespace lagline::cli {
 

@@ -7,12 +7,9 @@
 #include <utility>
 
 #include "analysis/derived/overview.h"
-#include "views/hosts.h"
-#include "views/overhead_report.h"
-#include "views/report.h"
-#include "views/sections.h"
-#include "views/thread_report.h"
-#include "views/words.h"
+#include "views/report/report.h"
+#include "views/table/shown.h"
+#include "views/views.h"
 
 namespace lagline::views {
 namespace {
@@ -28,10 +25,6 @@ bool uses_mpi(const Result& result) {
 
 /// One process without MPI has threads, and no ranks to speak of.
 bool is_lone(const Result& result) { return result.ranks.size() == 1 && !uses_mpi(result); }
-
-std::string counted(size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
-}
 
 std::string size_text(const Result& result) {
   const size_t threads = std::max<size_t>(most_busy_threads(result), 1);
@@ -82,42 +75,8 @@ void write_empty_run(const Result& result, TextWriter& out) {
       "measured here.");
 }
 
-/// Ranks that stand at the same place share a row.
 void write_standings(const Result& result, TextWriter& out, size_t most) {
-  struct Standing {
-    std::vector<int> ranks;
-    double since_s = 0;
-  };
-  std::map<std::vector<std::string>, Standing> standings;
-  for (const Rank& rank : result.ranks) {
-    if (rank.ended_normally || (!rank.stopped_in && rank.last_call.empty())) continue;
-    std::vector<std::string> cells = {"after " + rank.last_call, "", ""};
-    if (const auto& call = rank.stopped_in) {
-      cells = {"in " + call->name, ranges_text(call->awaited, 3), call->where.function};
-      if (call->where.line > 0) cells[2] += fmt::format(":{}", call->where.line);
-    }
-    Standing& standing = standings[cells];
-    standing.ranks.push_back(rank.rank);
-    standing.since_s =
-        std::max(standing.since_s, rank.stopped_in ? rank.stopped_in->since_s : rank.last_call_s);
-  }
-  if (standings.empty()) return;
-  // The rank that differs from the rest is the one to look at.
-  std::multimap<std::pair<size_t, int>, Row> ordered;
-  for (const auto& [cells, standing] : standings) {
-    ordered.emplace(std::pair(standing.ranks.size(), standing.ranks.front()),
-                    Row{{ranges_text(standing.ranks, 3), cells[0], seconds_text(standing.since_s),
-                         cells[1], cells[2]}});
-  }
-  std::vector<Row> rows;
-  for (const auto& [order, row] : ordered) rows.push_back(row);
-  out.blank_line();
-  out.table({{"rank", Column::word},
-             {"stands", Column::name},
-             {"since"},
-             {"waits for", Column::word},
-             {"called from", Column::name}},
-            rows, most);
+  write_exhibits([&](Fields& report) { describe_standings(result, most, report); }, out);
   if (!result.deadlocked_ranks.empty()) {
     out.paragraph(ranks_text(result.deadlocked_ranks) + " wait for each other: a deadlock", 2,
                   Style::alarm);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/model/result.h"
-#include "views/text_writer.h"
+#include "views/base/text_writer.h"
 
 namespace lagline::views {
 

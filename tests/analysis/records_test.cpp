@@ -10,7 +10,9 @@
 #include "format/layout.h"
 #include "simulator/rank.h"
 #include "simulator/simulator.h"
-#include "views/report.h"
+#include "views/report/report.h"
+#include "views/table/json.h"
+#include "views/views.h"
 
 namespace lagline::analysis {
 namespace {
@@ -178,9 +180,7 @@ TEST_F(Records, CrowdedCoresAreAFinding) {
 }
 
 std::string json_of(const Result& result) {
-  views::JsonWriter json(nullptr);
-  views::write_document(result, json);
-  return json.take();
+  return views::json_of([&](views::Fields& report) { views::describe_report(result, report); });
 }
 
 TEST_F(Records, TheResultDoesNotDependOnTheNumberOfThreads) {

@@ -11,7 +11,7 @@
 #include "analysis/analyse.h"
 #include "format/run.h"
 #include "format/system_files.h"
-#include "views/report.h"
+#include "views/views.h"
 
 namespace {
 

@@ -120,7 +120,7 @@ def test_fetching_the_whole_project_needs_only_the_fatbin_librarys_dependencies(
         add_executable(find_kernel "{ROOT}/tests/fatbin/consumer/find_kernel.cpp")
         target_link_libraries(find_kernel PRIVATE lagline::fatbin)"""
     )
-    absent = ["CLI11", "fmt", "nlohmann_json", "PkgConfig", "SQLite3", "ZLIB", "GTest"]
+    absent = ["CLI11", "fmt", "PkgConfig", "SQLite3", "ZLIB", "GTest"]
     options = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in absent]
     execute("cmake", "-S", tmp_path, "-B", tmp_path / "build", *options)
     targets = execute("cmake", "--build", tmp_path / "build", "--target", "help").stdout

@@ -7,7 +7,7 @@
 #include "analysis/base/parcel.h"
 #include "analysis/base/work_list.h"
 #include "format/hash.h"
-#include "views/hosts.h"
+#include "views/views.h"
 
 namespace lagline {
 namespace {

@@ -187,6 +187,15 @@ def test_sqlite_has_a_table_for_each_array(hogged, tmp_path):
         assert found == (count, pytest.approx(time_s, rel=0.01, abs=1e-4))
 
 
+def test_an_empty_table_has_the_columns_of_a_full_one(hogged, tmp_path):
+    tables = []
+    for run in [hogged, ROOT / "tests/views/runs/gpu-traced"]:
+        export(run, "sqlite", tmp_path / "db")
+        query = sqlite3.connect(tmp_path / "db").execute
+        tables.append(dict(query("SELECT name, sql FROM sqlite_master")))
+    assert tables[0] == tables[1] and '"busy_s", -- With work under way' in tables[0]["devices"]
+
+
 def test_csv_holds_no_formula_or_escape(hogged):
     text = export(hogged, "csv", "-").stdout
     rows = list(csv.DictReader(io.StringIO(text)))

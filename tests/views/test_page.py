@@ -190,10 +190,9 @@ def test_a_gpu_run_without_mpi_has_its_own_words_and_tables(show, tmp_path):
 def test_functions_threads_and_files_have_their_tables(show, tmp_path):
     document = record_mixed(tmp_path / "run")
     page = show(tmp_path / "run")
-    assert page.column("Sampled", "function")[0] == document["functions"][0]["function"]
-    assert percents(page.column("Sampled", "share"))[0] == pytest.approx(
-        100 * document["functions"][0]["share"], abs=0.06
-    )
+    hottest = document["functions"][0]
+    assert page.column("Hot", "function")[0] == "{function}:{line}".format(**hottest)
+    assert percents(page.column("Hot", "share"))[0] == round(100 * hottest["share"])
     assert {"pack", "relax"} <= set(page.texts(".flame .sampled"))
     shares = [page.column(title, "share") for title in ["Call sites", "Computation between"]]
     assert sum(percents(sum(shares, []))) == pytest.approx(100, abs=2)
@@ -201,7 +200,7 @@ def test_functions_threads_and_files_have_their_tables(show, tmp_path):
     assert (
         page.column("Each thread", "thread") == page.column("All threads", "thread") == ["0", "1"]
     )
-    paths, written = [page.column("Summed over ranks", key) for key in ["path", "write"]]
+    paths, written = [page.column("Files", key) for key in ["file", "written"]]
     assert [size for path, size in zip(paths, written) if path.endswith("/<b>out")] == ["100 kB"]
 
 
@@ -216,7 +215,7 @@ def test_a_hung_job_leads_with_the_rank_to_look_at(show, tmp_path):
     simulate(tmp_path / "run", "hung-rank=2")
     page = show(tmp_path / "run")
     assert page.texts(".lead") == ["The waiting leads back to rank 2."]
-    assert "MPI_Waitall" in page.texts("#verdict td")
+    assert "in MPI_Waitall" in page.texts("#verdict td")
 
 
 def test_the_headline_is_the_texts(show, tmp_path):

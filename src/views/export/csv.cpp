@@ -1,8 +1,10 @@
 // One table as CSV.
 #include <fmt/format.h>
 
+#include <set>
+
+#include "views/base/words.h"
 #include "views/export/tables.h"
-#include "views/words.h"
 
 namespace lagline::views {
 namespace {
@@ -24,26 +26,41 @@ struct CsvField {
   }
 };
 
-}  // namespace
+class CsvTable : public TableSink {
+ public:
+  CsvTable(std::string_view wanted, std::FILE* out) : wanted_(wanted), out_(out) {}
 
-void write_csv(const Export& job, std::string_view table, std::FILE* out) {
-  const Tables tables(job);
-  const auto columns = tables.columns().find(std::string(table));
-  if (columns == tables.columns().end()) {
-    std::vector<std::string_view> names;
-    for (const auto& entry : tables.columns()) names.push_back(entry.first);
-    throw std::invalid_argument(fmt::format("this run has no table '{}'; choose one of {}",
-                                            printable(table), fmt::join(names, ", ")));
+  bool begin(const std::string& table, const std::vector<TableColumn>& columns) override {
+    tables.insert(table);
+    if (table != wanted_) return false;
+    TableRow names(columns.size());
+    std::ranges::transform(columns, names.begin(), &TableColumn::name);
+    add(names);
+    return true;
   }
-  const auto write_line = [&](const std::string& from, const TableRow& row) {
-    if (from != table) return;
+
+  void add(const TableRow& row) override {
     std::string line;
     for (const TableValue& value : row) line += std::visit(CsvField{}, value) + ',';
     line.back() = '\n';
-    std::fwrite(line.data(), 1, line.size(), out);
-  };
-  write_line(columns->first, {columns->second.begin(), columns->second.end()});
-  table == Tables::kEvents ? tables.read_events(write_line) : tables.read_report(write_line);
+    std::fwrite(line.data(), 1, line.size(), out_);
+  }
+
+  std::set<std::string, std::less<>> tables;
+
+ private:
+  std::string_view wanted_;
+  std::FILE* out_;
+};
+
+}  // namespace
+
+void write_csv(const Export& job, std::string_view table, std::FILE* out) {
+  CsvTable csv(table, out);
+  write_tables(job, csv);
+  if (csv.tables.contains(table)) return;
+  throw std::invalid_argument(fmt::format("this run has no table '{}'; choose one of {}",
+                                          printable(table), fmt::join(csv.tables, ", ")));
 }
 
 }  // namespace lagline::views

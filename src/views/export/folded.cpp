@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "analysis/derived/stacks.h"
+#include "views/base/words.h"
 #include "views/export/export.h"
-#include "views/words.h"
 
 namespace lagline::views {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "views/words.h"
+#include "views/base/words.h"
 
 namespace lagline::views {
 namespace {

@@ -5,9 +5,9 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "format/hash.h"
+#include "views/base/words.h"
 #include "views/export/series.h"
 #include "views/export/timeline.h"
-#include "views/words.h"
 
 namespace lagline::views {
 namespace {

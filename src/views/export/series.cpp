@@ -7,7 +7,7 @@
 
 #include "format/gpu_records.h"
 #include "format/timeline_records.h"
-#include "views/words.h"
+#include "views/base/words.h"
 
 namespace lagline::views {
 namespace {

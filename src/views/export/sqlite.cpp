@@ -2,12 +2,14 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <memory>
+
 #include "views/export/tables.h"
 
 namespace lagline::views {
 namespace {
 
-class Database {
+class Database : public TableSink {
  public:
   explicit Database(const std::filesystem::path& path) {
     sqlite3* handle = nullptr;
@@ -21,32 +23,30 @@ class Database {
     check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
   }
 
-  void create(const std::string& table, const std::vector<std::string>& columns) {
-    std::vector<std::string> names;
-    names.reserve(columns.size());
-    for (const std::string& column : columns) names.push_back(identifier(column));
-    execute(fmt::format("CREATE TABLE {} ({})", identifier(table), fmt::join(names, ", ")));
-    const std::string sql = fmt::format("INSERT INTO {} VALUES ({})", identifier(table),
+  /// `.schema` shows the meanings.
+  bool begin(const std::string& table, const std::vector<TableColumn>& columns) override {
+    std::string create = fmt::format("CREATE TABLE \"{}\" (\n", table);
+    for (const TableColumn& column : columns) {
+      create += fmt::format("  \"{}\"{} -- {}\n", column.name,
+                            &column == &columns.back() ? "" : ",", column.meaning);
+    }
+    execute(create + ")");
+    const std::string sql = fmt::format("INSERT INTO \"{}\" VALUES ({})", table,
                                         fmt::join(std::vector(columns.size(), '?'), ", "));
     sqlite3_stmt* statement = nullptr;
     check(sqlite3_prepare_v2(handle_.get(), sql.c_str(), -1, &statement, nullptr));
-    inserts_.try_emplace(table, statement, &sqlite3_finalize);
+    insert_.reset(statement);
+    return true;
   }
 
-  void insert(const std::string& table, const TableRow& row) {
-    sqlite3_stmt* statement = inserts_.at(table).get();
+  void add(const TableRow& row) override {
     int column = 0;
-    for (const TableValue& value : row) check(bind(statement, ++column, value));
-    sqlite3_step(statement);
-    check(sqlite3_reset(statement));
+    for (const TableValue& value : row) check(bind(insert_.get(), ++column, value));
+    sqlite3_step(insert_.get());
+    check(sqlite3_reset(insert_.get()));
   }
 
  private:
-  static std::string identifier(std::string name) {
-    std::replace(name.begin(), name.end(), '"', '\'');
-    return '"' + name + '"';
-  }
-
   static int bind(sqlite3_stmt* to, int column, const TableValue& value) {
     if (const auto* whole = std::get_if<int64_t>(&value)) {
       return sqlite3_bind_int64(to, column, *whole);
@@ -66,22 +66,16 @@ class Database {
   }
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, &sqlite3_close};
-  std::map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> inserts_;
+  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> insert_{nullptr, &sqlite3_finalize};
 };
 
 }  // namespace
 
 void write_sqlite(const Export& job, const std::filesystem::path& path) {
-  const Tables tables(job);
   Database database(path);
   // A database that was not finished is removed, so it needs no journal.
   database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
-  for (const auto& [table, columns] : tables.columns()) database.create(table, columns);
-  const auto insert = [&](const std::string& table, const TableRow& row) {
-    database.insert(table, row);
-  };
-  tables.read_report(insert);
-  tables.read_events(insert);
+  write_tables(job, database);
   database.execute("COMMIT");
 }
 

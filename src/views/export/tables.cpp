@@ -1,133 +1,152 @@
 #include "views/export/tables.h"
 
-#include <nlohmann/json.hpp>
+#include <charconv>
 
 #include "views/export/timeline.h"
-#include "views/report.h"
+#include "views/report/report.h"
+#include "views/table/json.h"
 
 namespace lagline::views {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using NamedValues = std::vector<std::pair<std::string, TableValue>>;
-using NamedVisitor = std::function<void(const std::string& table, NamedValues& row)>;
-
-TableValue table_value(const Json& json) {
-  if (json.is_null()) return {};
-  if (json.is_boolean()) return int64_t{json.get<bool>()};
-  if (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX) return json.get<double>();
-  if (json.is_number_integer()) return json.get<int64_t>();
-  if (json.is_number()) return json.get<double>();
-  return json.is_string() ? json.get<std::string>() : json.dump();
+std::string valid_utf8(std::string_view raw) {
+  std::string text;
+  while (!raw.empty()) {
+    const auto [code, bytes] = first_character(raw);
+    text += code == kNotUtf8 ? "\uFFFD" : raw.substr(0, bytes);
+    raw.remove_prefix(bytes);
+  }
+  return text;
 }
 
-/// `where.line` becomes `where_line`. An inner array stays JSON text.
-void flatten(const std::string& name, const Json& json, NamedValues& row) {
-  if (!json.is_object()) {
-    row.emplace_back(name.empty() ? "value" : name, table_value(json));
-    return;
+/// The same value as a reader of the JSON gets. A list stays JSON text.
+TableValue table_value(const Value& value) {
+  if (value.is_null()) return {};
+  if (const auto* text = value.as<std::string_view>()) return valid_utf8(*text);
+  if (const auto* flag = value.as<bool>()) return int64_t{*flag};
+  if (const auto* whole = value.as<int64_t>()) return *whole;
+  if (const auto* natural = value.as<uint64_t>(); natural != nullptr && *natural <= INT64_MAX) {
+    return static_cast<int64_t>(*natural);
   }
-  for (const auto& item : json.items()) {
-    std::string key = item.key();
-    std::replace(key.begin(), key.end(), '-', '_');
-    if (!name.empty()) key.insert(0, name + "_");
-    flatten(key, item.value(), row);
-  }
+  if (value.as<Value::List>() != nullptr) return compact_json(value);
+  const std::string digits = json_number(value.number());
+  double number = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (number == std::floor(number) && std::abs(number) < 1e16) return static_cast<int64_t>(number);
+  return number;
 }
 
-/// Visits and drops each item of the document's arrays, then the rest. Returns the arrays' names.
-std::vector<std::string> read_document(std::FILE* file, const NamedVisitor& visit) {
-  using Event = Json::parse_event_t;
-  std::vector<std::string> arrays;
-  std::string key;
-  bool in_array = false;
-  int64_t index = 0;
-  std::rewind(file);
-  const Json rest = Json::parse(file, [&](int depth, Event event, Json& parsed) {
-    if (depth == 1) {
-      if (event == Event::key) key = parsed.get<std::string>();
-      in_array = event == Event::array_start;
-      if (in_array) arrays.push_back(key);
-      index = 0;
+/// One row's values. `where.line` becomes `where_line`.
+class FlatRow : public Fields {
+ public:
+  TableRow values;
+  /// Gathered only if this is set.
+  std::vector<TableColumn>* columns = nullptr;
+  std::optional<int> rank;
+
+ protected:
+  void take(const Field& field) override {
+    if (!field.is_data) return;
+    if (field.key == "rank" && is_outermost()) rank = static_cast<int>(field.value.number());
+    put(field.key, field.meaning, field.look, table_value(field.value));
+  }
+  void object(std::string_view key, std::string_view /*meaning*/, const Description& describe,
+              const Look& look) override {
+    const std::pair outer(prefix_, absent_);
+    prefix_.append(key).append("_");
+    absent_ |= look.absent;
+    describe(*this);
+    std::tie(prefix_, absent_) = outer;
+  }
+  void list(std::string_view key, std::string_view meaning, const Table& table,
+            const Look& look) override {
+    put(key, meaning, look, compact_json(table));
+  }
+
+  bool is_outermost() const { return prefix_.empty(); }
+
+ private:
+  void put(std::string_view key, std::string_view meaning, const Look& look, TableValue value) {
+    values.push_back(absent_ || look.absent ? TableValue() : std::move(value));
+    if (columns == nullptr) return;
+    columns->push_back({prefix_ + std::string(key), std::string(meaning)});
+    std::ranges::replace(columns->back().name, '-', '_');
+  }
+
+  std::string prefix_;
+  bool absent_ = false;
+};
+
+/// Hands on each list of the report as a table, and keeps the rest as its own row.
+class FlatReport : public FlatRow {
+ public:
+  FlatReport(const Selection& selection, TableSink& sink) : selection_(selection), sink_(sink) {}
+
+ private:
+  void take(const Field& field) override {
+    const auto* items = field.value.as<Value::List>();
+    if (items == nullptr || !is_outermost()) return FlatRow::take(field);
+    if (!sink_.begin(std::string(field.key), {{"value", std::string(field.meaning)}})) return;
+    for (size_t i = 0; i < items->size; ++i) sink_.add({table_value((*items)[i])});
+  }
+
+  void list(std::string_view key, std::string_view meaning, const Table& table,
+            const Look& look) override {
+    if (!is_outermost()) return FlatRow::list(key, meaning, table, look);
+    std::vector<TableColumn> names;
+    FlatRow blank;
+    blank.columns = &names;
+    table.describe(Table::kBlankRow, blank);
+    if (look.absent || !sink_.begin(std::string(key), names)) return;
+    FlatRow row;
+    for (size_t i = 0; i < table.size(); ++i) {
+      row.values.clear();
+      table.describe(i, row);
+      if (row.values.size() != names.size()) {
+        throw std::logic_error("the rows of '" + std::string(key) + "' differ in their fields");
+      }
+      if (!row.rank || selection_.has(*row.rank)) sink_.add(row.values);
     }
-    const bool ends = event == Event::value || event == Event::object_end;
-    if (depth != 2 || !in_array || !ends) return true;
-    NamedValues row;
-    // Other tables refer to sites by their position.
-    if (key == "sites") row.emplace_back("id", index++);
-    flatten("", parsed, row);
-    visit(key, row);
-    return false;
-  });
-  NamedValues run;
-  for (const auto& item : rest.items()) {
-    if (!item.value().is_array()) flatten(item.key(), item.value(), run);
   }
-  visit("run", run);
-  return arrays;
-}
 
-}  // namespace
+  const Selection& selection_;
+  TableSink& sink_;
+};
 
-Tables::Tables(const Export& job) : job_(job), document_(std::tmpfile(), &std::fclose) {
-  if (document_) write_json(job.result, document_.get());
-  if (!document_ || std::fflush(document_.get()) != 0 || std::ferror(document_.get()) != 0) {
-    throw std::runtime_error("cannot write a temporary file; make room in /tmp");
-  }
-  // So that a query finds these columns in an empty table too.
-  columns_ = {
-      {"calls", {"rank", "domain", "name", "count", "time_s", "bytes"}},
-      {"messages", {"from", "to", "count", "bytes"}},
-      {"incidents", {"start_s", "end_s", "ranks", "victims", "cause", "lost_s", "evidence"}},
-      {"findings", {"kind", "ranks", "lost_s", "evidence", "advice"}},
-      {"counters", {"rank", "device", "name", "value"}}};
-  for (const char* table : {"incidents", "findings"}) {
-    for (const char* part : {"function", "file", "line", "label"}) {
-      columns_[table].push_back(std::string("where_") + part);
-    }
-  }
-  const auto arrays = read_document(document_.get(), [&](const std::string& table, auto& row) {
-    std::vector<std::string>& names = columns_[table];
-    for (const auto& [name, value] : row) {
-      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
-    }
-  });
-  for (const std::string& table : arrays) columns_.insert({table, {"value"}});
-  if (job.result.traced) {
-    columns_[kEvents] = {"rank", "lane", "domain", "name", "start_s", "time_s", "count", "bytes"};
-  }
-}
-
-void Tables::read_report(const Visitor& visit) const {
-  read_document(document_.get(), [&](const std::string& table, NamedValues& named) {
-    const std::vector<std::string>& names = columns_.at(table);
-    TableRow row(names.size());
-    for (auto& [name, value] : named) {
-      const int64_t* rank = name == "rank" ? std::get_if<int64_t>(&value) : nullptr;
-      if (rank != nullptr && !job_.selection.has(static_cast<int>(*rank))) return;
-      row[std::find(names.begin(), names.end(), name) - names.begin()] = std::move(value);
-    }
-    visit(table, row);
-  });
-}
-
-void Tables::read_events(const Visitor& visit) const {
-  if (!job_.result.traced) return;
-  const std::string table = kEvents;
-  for_each_timeline(job_, [&](RankTimeline& timeline, size_t /*row*/) {
+void write_events(const Export& job, TableSink& sink) {
+  const std::vector<TableColumn> columns = {{"rank", "The rank that it belongs to"},
+                                            {"lane", "The thread or stream"},
+                                            {"domain", "As in calls"},
+                                            {"name", "The call, region or kernel"},
+                                            {"start_s", "From the run's start"},
+                                            {"time_s", "Its length"},
+                                            {"count", "The calls of a polling loop"},
+                                            {"bytes", "What it moved"}};
+  if (!sink.begin("events", columns)) return;
+  for_each_timeline(job, [&](RankTimeline& timeline, size_t /*row*/) {
     std::vector<Moment> entered;
     timeline.walk([&](const TimelineLane& lane, const Moment& last) {
       if (last.kind == Moment::enter) return entered.push_back(last);
       const Moment& first = last.kind == Moment::leave ? entered.back() : last;
       const auto domain = static_cast<int>(timeline.catalog().names[first.name].domain);
-      visit(table,
-            {int64_t{timeline.rank().rank}, lane.name, std::string(format::kDomainNames[domain]),
-             timeline.name(first.name), static_cast<double>(first.begin_ns) / 1e9,
-             static_cast<double>(last.end_ns - first.begin_ns) / 1e9, int64_t{first.count},
-             static_cast<int64_t>(first.bytes)});
+      sink.add({int64_t{timeline.rank().rank}, lane.name, std::string(format::kDomainNames[domain]),
+                timeline.name(first.name), static_cast<double>(first.begin_ns) / 1e9,
+                static_cast<double>(last.end_ns - first.begin_ns) / 1e9, int64_t{first.count},
+                static_cast<int64_t>(first.bytes)});
       if (last.kind == Moment::leave) entered.pop_back();
     });
   });
+}
+
+}  // namespace
+
+void write_tables(const Export& job, TableSink& sink) {
+  std::vector<TableColumn> columns;
+  FlatReport report(job.selection, sink);
+  report.columns = &columns;
+  describe_report(job.result, report);
+  if (sink.begin("run", columns)) sink.add(report.values);
+  if (job.result.traced) write_events(job, sink);
 }
 
 }  // namespace lagline::views

@@ -1,8 +1,7 @@
-// A run as flat tables: one for each array of the JSON report, `run` for its other values, and
-// `events` for a trace.
+// A run as flat tables: one for each list of the report, `run` for its other values, and `events`
+// for a trace.
 #pragma once
 
-#include <memory>
 #include <variant>
 
 #include "views/export/export.h"
@@ -12,24 +11,19 @@ namespace lagline::views {
 using TableValue = std::variant<std::monostate, int64_t, double, std::string>;
 using TableRow = std::vector<TableValue>;
 
-class Tables {
- public:
-  using Visitor = std::function<void(const std::string& table, const TableRow& row)>;
-  static constexpr const char* kEvents = "events";
-
-  explicit Tables(const Export& job);
-
-  /// By table.
-  const std::map<std::string, std::vector<std::string>>& columns() const { return columns_; }
-  /// Visits the rows of all tables but `events`.
-  void read_report(const Visitor& visit) const;
-  void read_events(const Visitor& visit) const;
-
- private:
-  const Export& job_;
-  /// The JSON report, which is read back a row at a time.
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> document_;
-  std::map<std::string, std::vector<std::string>> columns_;
+struct TableColumn {
+  std::string name;
+  std::string meaning;
 };
+
+class TableSink {
+ public:
+  virtual ~TableSink() = default;
+  /// Returns whether the table's rows are wanted.
+  virtual bool begin(const std::string& table, const std::vector<TableColumn>& columns) = 0;
+  virtual void add(const TableRow& row) = 0;
+};
+
+void write_tables(const Export& job, TableSink& sink);
 
 }  // namespace lagline::views

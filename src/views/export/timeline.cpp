@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/domains/threads/openmp_extension.h"
-#include "views/words.h"
+#include "views/base/words.h"
 
 namespace lagline::views {
 namespace {

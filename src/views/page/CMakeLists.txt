@@ -2,7 +2,7 @@
 find_package(ZLIB REQUIRED)
 
 set(scripts words.js dom.js table.js verdict.js incidents.js heat_data.js heat_paint.js heat_map.js
-            flame.js matrix.js graph.js memory.js profile.js main.js)
+            flame.js matrix.js graph.js memory.js time.js main.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.css sections.css
              ${scripts})
 file(READ page.css PAGE_STYLE)

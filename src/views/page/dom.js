@@ -74,17 +74,6 @@ function hint(text) {
 }
 
 /**
- * Adds a section and its link.
- * @param {string} id
- * @param {string} title
- * @param {Child[]} children
- */
-function addSection(id, title, ...children) {
-  part("nav").append(html("a", { href: `#${id}` }, title));
-  part("main").append(html("section", { id }, html("h2", {}, title), ...children));
-}
-
-/**
  * Shows lines beside a point of the window.
  * @param {number} x
  * @param {number} y

@@ -63,50 +63,27 @@ function drawFlame(into, path) {
   into.style.height = `${deepest * FLAME_ROW_PX}px`;
 }
 
-/** @param {PageData} data */
-function addFlameGraph(data) {
+/** @type {Section} */
+function flameSection(data, tables) {
   /** @type {[string, Stack[]][]} */
   const all = [
     ["Call paths", data.stacks],
-    ["Regions", regionStacks(data.report)],
+    ["Regions", data.region_stacks],
   ];
   const kinds = all.filter(([, stacks]) => stacks.length > 0);
-  if (kinds.length === 0) return;
+  if (kinds.length === 0) return [];
   const flame = html("div", { class: "flame" });
   /** @param {number} i */
   const show = (i) => drawFlame(flame, [flameTree(kinds[i][1])]);
   show(0);
-  addSection(
-    "flame",
-    "Flame graph",
-    kinds.length > 1 &&
-      html(
-        "div",
-        { class: "tools" },
-        choice(
-          kinds.map(([name]) => name),
-          show,
-        ),
-      ),
+  const names = kinds.map(([name]) => name);
+  return [
+    kinds.length > 1 && html("div", { class: "tools" }, choice(names, show)),
     flame,
     hint(
       "Width is time, summed over ranks and threads. Intercepted calls are blue. Sampled functions " +
         "are in italics, and frames above them may be missing. Click a frame to zoom.",
     ),
-  );
-}
-
-/**
- * Each region's own time.
- * @param {RunReport} report
- * @returns {Stack[]}
- */
-function regionStacks(report) {
-  /** @type {Row[]} */
-  const regions = report.regions ?? [];
-  return regions.map((row) => ({
-    frames: row.path,
-    time_s: row.exclusive_s ?? 0,
-    kind: row.kind === "call" ? "call" : "",
-  }));
+    ...tables,
+  ];
 }

@@ -8,7 +8,7 @@ const GRAPH = { left: 190, width: 430, height: 26, pitch: 56, top: 6 };
  * @param {PageData["graph"]} graph
  * @returns {number[]}
  */
-function vertexOrder({ vertices, arcs }) {
+function vertexOrder({ vertices, edges: arcs }) {
   const commonest = [...arcs].sort((a, b) => b.count - a.count);
   /** @type {Set<number>} */
   const order = new Set();
@@ -44,18 +44,18 @@ function arcShape(arc, from, to, total_s) {
   const share = arc.time_s / total_s;
   const kind = arc.skipped > 0 ? "skip" : share >= 0.02 ? "heavy" : "";
   const line = svg("path", { d, class: kind, "stroke-width": 1.2 + 8 * share });
-  return withTip(line, [arc.skipped > 0 ? "" : placeText(arc.where), arcText(arc, total_s)]);
+  return withTip(line, [arc.skipped > 0 ? "" : arc.place, arcText(arc, total_s)]);
 }
 
 /** @param {Row} arc @param {number} total_s */
 function arcText(arc, total_s) {
   if (arc.skipped > 0) return `by way of ${arc.skipped} more`;
-  return `${shorten(briefText(arc.where), 50)}  ${figuresText(arc, total_s)}`;
+  return `${shorten(arc.brief_place, 50)}  ${figuresText(arc, total_s)}`;
 }
 
-/** @param {PageData} data */
-function addGraph({ graph }) {
-  if (graph.arcs.length === 0 || !(graph.time_s > 0)) return;
+/** @type {Section} */
+function graphSection({ graph }) {
+  if (graph.edges.length === 0 || !(graph.time_s > 0)) return [];
   const { left, width, height, pitch, top } = GRAPH;
   const order = vertexOrder(graph);
   const head = svg(
@@ -72,7 +72,7 @@ function addGraph({ graph }) {
     svg("polygon", { points: "0,0 9,6 0,12" }),
   );
   const picture = svg("svg", { class: "graph", width: 1080, height: order.length * pitch }, head);
-  for (const arc of graph.arcs) {
+  for (const arc of graph.edges) {
     picture.append(arcShape(arc, order.indexOf(arc.from), order.indexOf(arc.to), graph.time_s));
   }
   order.forEach((index, row) => {
@@ -89,7 +89,7 @@ function addGraph({ graph }) {
     );
     picture.append(withTip(box, [name, figures]));
     // The arcs come longest first, so this is the main computation after the call.
-    const arc = graph.arcs.find((each) => each.from === index);
+    const arc = graph.edges.find((each) => each.from === index);
     if (!arc) return;
     const target = order.indexOf(arc.to) === row + 1 ? "" : `, then ${graph.vertices[arc.to].name}`;
     const kind = arc.time_s >= 0.02 * graph.time_s ? "heavy" : "minor";
@@ -97,12 +97,9 @@ function addGraph({ graph }) {
     picture.append(svg("text", { x: left + 40, y: y + height + 19, class: kind }, label));
   });
   const cut = `Left out: ${graph.left_out_vertices} calls and ${secondsText(graph.left_out_s)}.`;
-  addSection(
-    "graph",
-    "Graph",
-    hint(
-      `Boxes are calls, and arrows the computation between them. ${graph.left_out_vertices > 0 ? cut : ""}`,
-    ),
+  const meaning = "Boxes are calls, and arrows the computation between them.";
+  return [
+    hint(graph.left_out_vertices > 0 ? `${meaning} ${cut}` : meaning),
     html("div", { class: "scroll" }, picture),
-  );
+  ];
 }

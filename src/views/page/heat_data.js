@@ -53,8 +53,8 @@ function bytesOf(base64) {
 
 class HeatData {
   /** @param {PageData} data */
-  constructor({ heat, report, call_totals }) {
-    this.hasMpi = call_totals.some((call) => call.domain === "mpi");
+  constructor({ heat, report, has_mpi }) {
+    this.hasMpi = has_mpi;
     this.bin_s = heat.bin_s;
     this.bins = heat.bins;
     this.ranks = report.ranks;

@@ -18,9 +18,9 @@ function codeFact(where) {
   return lines.some(Boolean) && html("div", {}, ...lines);
 }
 
-/** @param {string} text Clauses with semicolons between them. */
-function clauseList(text) {
-  return text && html("ul", {}, ...text.split("; ").map((clause) => html("li", {}, clause)));
+/** @param {string[]} clauses */
+function clauseList(clauses) {
+  return clauses.length > 0 && html("ul", {}, ...clauses.map((clause) => html("li", {}, clause)));
 }
 
 /** @param {Incident} incident */
@@ -28,7 +28,7 @@ function incidentFacts(incident) {
   const causes = Object.entries(incident.breakdown).sort((a, b) => b[1] - a[1]);
   const hosts = incident.hosts.slice(0, 8).join(", ") + (incident.hosts.length > 8 ? ", …" : "");
   return factList([
-    ["Evidence", clauseList(incident.evidence)],
+    ["Evidence", clauseList(incident.clauses)],
     ["Code", codeFact(incident.where)],
     ["Cost", causes.map(([cause, lost]) => `${secondsText(lost)} ${cause}`).join(", ")],
     ["Hosts", incident.hosts.length > 1 && hosts],
@@ -40,7 +40,7 @@ function incidentFacts(incident) {
 /** @param {Row} finding */
 function findingFacts(finding) {
   return factList([
-    ["Evidence", clauseList(finding.evidence)],
+    ["Evidence", finding.evidence],
     ["Code", codeFact(finding.where)],
     ["What to do", finding.advice],
   ]);
@@ -99,4 +99,12 @@ class IncidentList {
     const head = html("div", { class: "tools" }, html("h3", {}, title), zoom);
     this.evidence.replaceChildren(head, incidentFacts(incident));
   }
+}
+
+/** @type {Section} */
+function lossSection(data) {
+  const { report, heat } = data;
+  const map = Object.keys(heat.layers).length > 0 && report.wall_s > 0 ? new HeatMap(data) : null;
+  const any = report.incidents.length + report.findings.length > 0;
+  return [map?.element, any && new IncidentList(report, map).element];
 }

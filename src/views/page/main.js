@@ -25,27 +25,48 @@ function startTheme() {
   apply(system.matches);
 }
 
+/**
+ * Each section's id and title, and for some what draws it. Others are their tables.
+ * @type {[string, string, Section?][]}
+ */
+const SECTIONS = [
+  ["variance", "Who and when", lossSection],
+  ["time", "Time", timeSection],
+  ["functions", "Functions"],
+  ["calls", "Calls"],
+  ["kokkos", "Kokkos"],
+  ["gpu", "GPU"],
+  ["threads", "Threads"],
+  ["files", "Files"],
+  ["flame", "Flame graph", flameSection],
+  ["messages", "Messages", messageSection],
+  ["graph", "Graph", graphSection],
+  ["ranks", "Ranks"],
+  ["memory", "Memory", memorySection],
+];
+
 /** @param {PageData} data */
-function addVariance(data) {
-  const { report, heat } = data;
-  const map = Object.keys(heat.layers).length > 0 && report.wall_s > 0 ? new HeatMap(data) : null;
-  const any = report.incidents.length + report.findings.length > 0;
-  addTables("variance", "Who and when", [
-    map?.element,
-    any && new IncidentList(report, map).element,
-  ]);
+function addSections(data) {
+  /** @param {string} title */
+  const tablesOf = (title) =>
+    data.exhibits.filter(({ section }) => section === title).map(exhibitElement);
+  part("main").append(html("section", { id: "verdict" }, ...verdictSection(data, tablesOf("Verdict"))));
+  // Any other section that a table names comes last.
+  const others = new Set(data.exhibits.map(({ section }) => section));
+  for (const title of ["Verdict", ...SECTIONS.map((section) => section[1])]) others.delete(title);
+  /** @type {typeof SECTIONS} */
+  const rest = [...others].map((title) => [title.toLowerCase().replaceAll(" ", "-"), title]);
+  for (const [id, title, draw] of [...SECTIONS, ...rest]) {
+    const children = draw ? draw(data, tablesOf(title)) : tablesOf(title);
+    if (!children.some(Boolean)) continue;
+    part("nav").append(html("a", { href: `#${id}` }, title));
+    part("main").append(html("section", { id }, html("h2", {}, title), ...children));
+  }
 }
 
 async function start() {
   startTheme();
-  const data = await readData();
-  for (const add of [
-    ...[addVerdict, addVariance, addTimeSplit, addFunctions, addCalls, addGpu, addThreads],
-    ...[addFiles, addFlameGraph, addMessages, addGraph, addRanks, addMemory, addOtherTables],
-    addCaveats,
-  ]) {
-    add(data);
-  }
+  addSections(await readData());
   // By the second frame the canvases have been painted.
   requestAnimationFrame(() =>
     requestAnimationFrame(() => (document.body.dataset.readyMs = performance.now().toFixed(0))),

@@ -92,20 +92,13 @@ class MessageMatrix {
       pen.textAlign = "right";
       pen.fillText(`${rank}`, MATRIX_MARGIN - 6, middle + 3);
     }
-    this.key.replaceChildren(legend("none", "wait", cellText(this.measure, most)));
+    const mostText = this.measure === "bytes" ? bytesText(most) : countText(most);
+    this.key.replaceChildren(legend("none", "wait", mostText));
   }
 }
 
-/** @param {PageData} data */
-function addMessages({ matrix, report }) {
-  if (matrix.cells.length === 0) return;
-  /** @type {Pair[]} */
-  const pairs = report.messages.length > 0 ? report.messages : matrix.cells;
-  const title = report.messages.length > 0 ? "Pairs" : "The busiest pair of each cell";
-  const list = table(
-    title,
-    [...pairs].sort((a, b) => b.bytes - a.bytes),
-  );
-  const both = html("div", { class: "beside" }, new MessageMatrix(matrix).element, list);
-  addSection("messages", "Messages", both);
+/** @type {Section} */
+function messageSection({ matrix }, tables) {
+  if (matrix.cells.length === 0) return [];
+  return [html("div", { class: "beside" }, new MessageMatrix(matrix).element, ...tables)];
 }

@@ -36,44 +36,12 @@ function memoryCurve(use, wall_s) {
   );
 }
 
-/**
- * For each space, the rank with the highest peak: only that has its curve here.
- * @param {RunReport} report
- */
-function memorySpaces(report) {
-  /** @type {Row[]} */
-  const uses = report.memory ?? [];
-  return uses
-    .filter((use) => use.bytes?.length > 0)
-    .map((use) => {
-      const title = `${use.space}: at most ${bytesText(use.peak_bytes)}, on rank ${use.rank}`;
-      const plot = html(
-        "div",
-        { class: "scroll" },
-        html("h3", {}, title),
-        memoryCurve(use, report.wall_s),
-      );
-      const labels = [table("At the peak", use.at_peak), table("Never freed", use.never_freed)];
-      return html("div", { class: "beside" }, plot, ...labels);
-    });
-}
-
-/** @param {PageData} data */
-function addMemory({ report }) {
-  const ranks = report.ranks.filter((rank) => rank.peak_rss_bytes > 0);
-  ranks.sort((a, b) => b.peak_rss_bytes - a.peak_rss_bytes);
-  addTables("memory", "Memory", [
-    ...memorySpaces(report),
-    table("Peak resident memory", ranks, ["rank", "host", "peak_rss_bytes"]),
-    folded(
-      table("Spaces by rank", report.memory, [
-        "rank",
-        "space",
-        "peak_bytes",
-        "peak_s",
-        "allocations",
-      ]),
-    ),
-    table("Deep copies", report.deep_copies),
-  ]);
+/** @type {Section} */
+function memorySection({ memory, report }, tables) {
+  const plots = memory.map((use) => {
+    if (use.bytes.length === 0) return null;
+    const title = `${use.space}: at most ${bytesText(use.peak_bytes)}, on rank ${use.rank}`;
+    return html("div", { class: "scroll" }, html("h3", {}, title), memoryCurve(use, report.wall_s));
+  });
+  return [plots.some(Boolean) && html("div", { class: "beside" }, ...plots), ...tables];
 }

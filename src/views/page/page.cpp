@@ -1,8 +1,5 @@
-// The page's data: the JSON report, and summaries in place of what grows with the ranks.
-// types.js describes it for the scripts.
-#include "views/page/page.h"
-
-#include <fmt/format.h>
+// The page's data: what its pictures need, and the cells of the report's tables. types.js describes
+// it for the scripts.
 #include <zlib.h>
 
 #include <algorithm>
@@ -10,21 +7,20 @@
 #include <map>
 #include <stdexcept>
 
-#include "analysis/derived/overview.h"
 #include "analysis/derived/stacks.h"
 #include "page_template.h"
-#include "views/json_fields.h"
-#include "views/report.h"
+#include "views/report/report.h"
+#include "views/table/json.h"
+#include "views/table/shown.h"
 #include "views/verdict.h"
-#include "views/words.h"
+#include "views/views.h"
 
 namespace lagline::views {
 namespace {
 
 constexpr size_t kMostHeatCells = 1 << 20;
 constexpr size_t kMostHeatBins = 4096;
-constexpr size_t kMostRowsByRank = 20'000;
-constexpr size_t kMostRankedRows = 2000;
+constexpr size_t kMostPageRows = 20'000;
 constexpr size_t kMostMatrixSide = 256;
 constexpr size_t kMostPageVertices = 20;
 /// Larger data is compressed. Smaller data stays text that can be searched.
@@ -74,39 +70,28 @@ std::string heat_layer(const analysis::HeatMap& map, size_t merged,
   return layer;
 }
 
-void put_heat_map(const analysis::Result& result, JsonWriter& json) {
+void describe_heat_map(const Result& result, Fields& heat) {
   using analysis::HeatCell;
   const analysis::HeatMap& map = result.heat_map;
   const size_t most_bins = std::clamp<size_t>(
       kMostHeatCells / std::max<size_t>(result.ranks.size(), 1), 32, kMostHeatBins);
   const size_t merged = std::max<size_t>(1, (map.bins + most_bins - 1) / most_bins);
-  json.field("bin_s", map.bin_s * merged).field("bins", (map.bins + merged - 1) / merged);
-  json.key("layers").object([&] {
+  heat.show("bin_s", kSeconds, map.bin_s * merged);
+  heat.show("bins", kCount, (map.bins + merged - 1) / merged);
+  heat.object("layers", "", [&](Fields& layers) {
     for (const auto& [name, field] :
          {std::pair("speed", &HeatCell::speed), std::pair("wait", &HeatCell::wait),
           std::pair("off_core", &HeatCell::off_core), std::pair("gpu", &HeatCell::gpu_speed)}) {
       const std::string layer = heat_layer(map, merged, field);
       if (layer.find_first_not_of(kUnmeasuredCell) != std::string::npos) {
-        json.field(name, base64(layer));
+        layers.show(name, kWord, base64(layer));
       }
     }
   });
 }
 
-void put_call_totals(const analysis::Result& result, JsonWriter& json) {
-  json.rows("call_totals", analysis::call_totals(result), [&](const analysis::CallTotal& total) {
-    const analysis::Call& call = total.sum;
-    const double time_s = call.has_time() ? call.time_s : NAN;
-    write_domain(call.domain, json.field("name", call.name));
-    json.field("count", call.count).field("time_s", time_s);
-    json.field("mean_s", time_s / call.count).field("bytes", call.bytes);
-    json.field("max_s", call.has_time() ? total.max_s : NAN).field("max_rank", call.rank);
-    if (call.untimed > 0) json.field("estimated", true);
-  });
-}
-
 /// In a large job a cell stands for a block of pairs, and holds the busiest of them.
-void put_matrix(const analysis::Result& result, JsonWriter& json) {
+void describe_matrix(const Result& result, Fields& matrix) {
   size_t ranks = 1;
   for (const analysis::Message& message : result.messages) {
     ranks = std::max<size_t>(ranks, std::max(message.from, message.to) + size_t{1});
@@ -117,97 +102,110 @@ void put_matrix(const analysis::Result& result, JsonWriter& json) {
     analysis::Message& cell = cells[{message.from / block, message.to / block}];
     if (std::pair(message.bytes, message.count) > std::pair(cell.bytes, cell.count)) cell = message;
   }
-  json.field("ranks", ranks).field("block", block);
-  json.rows("cells", cells, [&](const auto& entry) {
-    json.field("from", entry.second.from).field("to", entry.second.to);
-    json.field("count", entry.second.count).field("bytes", entry.second.bytes);
-  });
+  matrix.show("ranks", kCount, ranks);
+  matrix.show("block", kCount, block);
+  matrix.list("cells", "", {entries_of(cells), [](const auto& cell, Fields& row) {
+                              describe_message(cell.second, row);
+                            }});
 }
 
-void put_page_graph(const analysis::Result& result, JsonWriter& json) {
-  const analysis::Graph graph =
-      cut_graph(graph_of(result, analysis::VertexBy::site), kMostPageVertices);
-  json.field("time_s", graph.time_s).field("left_out_s", graph.left_out_s);
-  json.field("left_out_vertices", graph.left_out_vertices);
-  json.rows("vertices", graph.vertices, [&](const analysis::Vertex& vertex) {
-    write_fragments(vertex.calls, json.field("name", vertex.name));
-    json.field("caller", vertex.path.empty() ? "" : frame_text(vertex.path.front()));
-  });
-  json.rows("arcs", graph.arcs, [&](const analysis::Arc& arc) {
-    write_fragments(arc.gaps, json.field("from", arc.from).field("to", arc.to));
-    write_where(arc.where, json.field("skipped", arc.skipped));
-  });
+void describe_stack(const analysis::Stack& stack, Fields& row) {
+  row.show("frames", kName, stack.frames);
+  row.show("time_s", kSeconds, stack.time_s);
+  row.show("kind", kWord, stack.is_call ? "call" : stack.is_sampled ? "sampled" : "");
 }
 
-void put_stacks(const analysis::Result& result, JsonWriter& json) {
-  json.rows("stacks", analysis::stacks_of(result), [&](const analysis::Stack& stack) {
-    json.field("frames", stack.frames).field("time_s", stack.time_s);
-    json.field("kind", stack.is_call ? "call" : stack.is_sampled ? "sampled" : "");
-  });
-}
-
-/// Cuts the tables that grow with the job. Returns what is then missing, in words.
-std::vector<std::string> shorten_tables(analysis::Result& result) {
-  std::vector<std::string> left_out;
-  const auto drop_if_long = [&](const char* name, auto& rows) {
-    if (rows.size() <= kMostRowsByRank) return;
-    left_out.push_back(fmt::format("the {} of each rank", name));
-    rows.clear();
-  };
-  drop_if_long("calls", result.calls);
-  drop_if_long("messages", result.messages);
-  drop_if_long("threads", result.threads);
-  drop_if_long("counters", result.counters);
-
-  const auto keep_first = [&](const char* name, auto& rows) {
-    if (rows.size() <= kMostRankedRows) return;
-    left_out.push_back(
-        fmt::format("the {} {} with least time", count_text(rows.size() - kMostRankedRows), name));
-    rows.resize(kMostRankedRows);
-  };
-  std::ranges::stable_sort(result.class_counts, std::greater(), &analysis::ClassCounts::time_s);
-  keep_first("files", result.io.files);
-  keep_first("parallel regions of ranks", result.parallel_regions);
-  keep_first("counted places", result.class_counts);
-
-  // Only the fullest rank of each space is drawn.
-  const auto fullest = analysis::fullest_spaces(result.memory);
-  for (analysis::SpaceUse& use : result.memory) {
-    if (std::ranges::count(fullest, &use) > 0) continue;
-    use.times_s.clear();
-    use.bytes.clear();
-    use.at_peak.clear();
-    use.never_freed.reset();
+/// Each region's own time.
+std::vector<analysis::Stack> region_stacks(const analysis::RegionTree& tree) {
+  std::vector<analysis::Stack> stacks;
+  for (const analysis::RegionNode& node : tree.nodes) {
+    const std::vector<std::string_view> path = tree.path_of(node);
+    stacks.push_back({.frames = {path.begin(), path.end()},
+                      .is_call = node.is_call(),
+                      .time_s = node.sums.exclusive_s});
   }
-  return left_out;
+  return stacks;
 }
 
-std::string page_data(analysis::Result& result) {
-  JsonWriter json(nullptr);
-  json.object([&] {
-    json.field("folder", result.folder).field("judgement", judgement_text(result));
-    json.key("heat").object([&] { put_heat_map(result, json); });
-    json.key("matrix").object([&] { put_matrix(result, json); });
-    json.key("graph").object([&] { put_page_graph(result, json); });
-    put_call_totals(result, json);
-    put_stacks(result, json);
+void describe_heat_row(const analysis::Rank& rank, Fields& row) {
+  row.show("rank", kId, rank.rank);
+  row.show("step", kId, rank.step);
+  row.show("host", kName, rank.host);
+}
 
-    json.field("left_out", shorten_tables(result));
-    write_document(result, json.key("report"));
+/// Gathers the exhibits of a description.
+struct PageExhibits : Fields {
+  void exhibit(const Table& table, const Layout& layout) override {
+    if (layout.medium == Medium::text) return;
+    ShownTable shown = shown_table(table, layout, layout.wide, kMostPageRows);
+    if (shown.is_blank) return;
+    std::erase_if(shown.columns, [&](const ShownColumn& column) {
+      return !column.has_content && std::ranges::count(layout.wide, column.key) > 0;
+    });
+    all.emplace_back(layout, std::move(shown));
+  }
+
+  std::vector<std::pair<Layout, ShownTable>> all;
+};
+
+void describe_column(ShownColumn column, Fields& row) {
+  if (column.unit->kind != Column::number) column.numbers.clear();
+  row.show("heading", kName, column.heading);
+  row.show("meaning", kName, column.meaning);
+  row.show("is_id", kFlag, column.unit == &kId);
+  row.show("is_share", kFlag, column.unit == &kShare || column.unit == &kFineShare);
+  row.show("texts", kName, column.texts);
+  row.show("numbers", kNumber, column.numbers);
+}
+
+void describe_exhibit(const std::pair<Layout, ShownTable>& exhibit, Fields& row) {
+  const auto& [layout, shown] = exhibit;
+  row.show("section", kName, layout.section);
+  row.show("title", kName, layout.title);
+  row.show("folded", kFlag, layout.folded);
+  row.show("notes", kName, layout.notes);
+  row.show("left_out", kCount, shown.rows_left_out);
+  row.list("columns", "", {shown.columns, describe_column});
+}
+
+void describe_page(const Result& result, Fields& page) {
+  page.show("folder", kName, result.folder);
+  page.show("judgement", kName, judgement_text(result));
+  page.show("has_mpi", kFlag,
+            std::ranges::count(result.calls, analysis::Domain::mpi, &analysis::Call::domain) > 0);
+  page.object("report", "", [&](Fields& report) {
+    describe_run(result, report);
+    describe_losses(result, report);
+    describe_overhead(result, report);
+    report.list("ranks", "", {result.ranks, describe_heat_row});
   });
-  return json.take();
+  page.object("heat", "", [&](Fields& heat) { describe_heat_map(result, heat); });
+  page.object("matrix", "", [&](Fields& matrix) { describe_matrix(result, matrix); });
+  page.object("graph", "", [&](Fields& graph) {
+    describe_graph(cut_graph(graph_of(result, analysis::VertexBy::site), kMostPageVertices), graph);
+  });
+  page.list("stacks", "", {analysis::stacks_of(result), describe_stack});
+  page.list("region_stacks", "", {region_stacks(result.regions), describe_stack});
+  page.list("memory", "",
+            {analysis::fullest_spaces(result.memory),
+             [](const auto* use, Fields& row) { describe_space(*use, row); }});
+  PageExhibits exhibits;
+  describe_standings(result, kMostPageRows, exhibits);
+  describe_report(result, exhibits);
+  page.list("exhibits", "", {exhibits.all, describe_exhibit});
 }
 
 }  // namespace
 
-void write_page(analysis::Result result, std::FILE* out) {
+void write_page(const Result& result, std::FILE* out) {
   constexpr std::string_view kSlot = "{{data}}";
-  std::string data = page_data(result);
+  std::string data =
+      json_of([&](Fields& page) { describe_page(result, page); }, {.with_shown = true});
   if (data.size() > kMostPlainBytes) data = '"' + base64(deflated(data)) + '"';
-  const std::string_view page = kPageTemplate;
-  const size_t slot = page.find(kSlot);
+  const std::string_view html = kPageTemplate;
+  const size_t slot = html.find(kSlot);
   for (const std::string_view part :
-       {page.substr(0, slot), std::string_view(data), page.substr(slot + kSlot.size())}) {
+       {html.substr(0, slot), std::string_view(data), html.substr(slot + kSlot.size())}) {
     std::fwrite(part.data(), 1, part.size(), out);
   }
 }

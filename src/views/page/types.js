@@ -27,14 +27,15 @@
  * @property {string} cause
  * @property {Record<string, number>} breakdown
  * @property {Where} where
- * @property {string} evidence
+ * @property {string} brief_place
+ * @property {string[]} clauses
  * @property {string} advice
  */
 
 /**
- * The JSON report; docs/json.md describes all of it.
- * @typedef {Row & {incidents: Incident[], findings: Row[], ranks: Row[], sources: Row[],
- *   problems: string[], notes: string[], wall_s: number, undisturbed_s: number}} RunReport
+ * Of the JSON report, what is about the run as a whole, and who the ranks are.
+ * @typedef {Row & {incidents: Incident[], findings: Row[], ranks: Row[],
+ *   problems: string[], wall_s: number, undisturbed_s: number}} RunReport
  */
 
 /** @typedef {{frames: string[], time_s: number, kind: "" | "call" | "sampled"}} Stack */
@@ -45,14 +46,26 @@
  * @property {string} folder
  * @property {string} judgement What follows the run's length in the text report's first line.
  * @property {RunReport} report
- * @property {string[]} left_out What of the report was too long for the page, in words.
+ * @property {boolean} has_mpi
  * @property {{bin_s: number, bins: number, layers: Record<string, string>}} heat
  *   A layer is base64: a byte of percent for each row of `report.ranks` and bin.
  * @property {{ranks: number, block: number, cells: Pair[]}} matrix
- * @property {Row & {vertices: Row[], arcs: Row[]}} graph
- * @property {Row[]} call_totals
+ * @property {Row & {vertices: Row[], edges: Row[]}} graph
  * @property {Stack[]} stacks
+ * @property {Stack[]} region_stacks
+ * @property {Row[]} memory Each space on its fullest rank.
+ * @property {Exhibit[]} exhibits
  */
+
+/**
+ * `numbers` is empty for a column of text.
+ * @typedef {{heading: string, meaning: string, is_id: boolean, is_share: boolean,
+ *   texts: string[], numbers: (?number)[]}} ShownColumn
+ * @typedef {{section: string, title: string, folded: boolean, notes: string[], left_out: number,
+ *   columns: ShownColumn[]}} Exhibit
+ */
+
+/** @typedef {(data: PageData, tables: HTMLElement[]) => Child[]} Section Empty to leave it out. */
 
 /**
  * The part of the heat map in view. The ends are excluded.

@@ -58,7 +58,7 @@ function leadSentence(report) {
     return ["All along: ", html("b", {}, finding.kind + cost), `. ${capital(finding.evidence)}.`];
   }
   if (!incident) return [];
-  const place = shorten(briefText(incident.where), 60);
+  const place = shorten(incident.brief_place, 60);
   return [
     report.incidents.length > 1 && "The largest loss: ",
     html("b", {}, report.incidents.length > 1 ? whoText(incident) : capital(whoText(incident))),
@@ -90,27 +90,8 @@ function lossBar(report) {
   return splitBar([[`undisturbed ${secondsText(quiet)}`, quiet, "quiet"], ...parts]);
 }
 
-/**
- * Ranks that stand at one place share a row; the rarest place comes first.
- * @param {RunReport} report
- */
-function standings(report) {
-  /** @type {Map<string, Row>} */
-  const rows = new Map();
-  for (const rank of report.ranks.filter((each) => each.stopped_in)) {
-    const { stopped_in, waits_for, where } = rank;
-    const key = JSON.stringify([stopped_in, waits_for, where]);
-    const row = rows.get(key) ?? { ranks: [], stopped_in, since_s: 0, waits_for, where };
-    row.ranks.push(rank.rank);
-    row.since_s = Math.max(row.since_s, rank.stopped_since_s);
-    rows.set(key, row);
-  }
-  const sorted = [...rows.values()].sort((a, b) => a.ranks.length - b.ranks.length);
-  return table("Ranks that stand in a call", sorted);
-}
-
-/** @param {PageData} data */
-function addVerdict({ report, folder, judgement }) {
+/** @type {Section} */
+function verdictSection({ report, folder, judgement }, tables) {
   const hosts = new Set(report.ranks.map((rank) => rank.host)).size;
   const ranks = report.ranks.length;
   const facts = [
@@ -121,16 +102,13 @@ function addVerdict({ report, folder, judgement }) {
     folder.replace(/\/+$/, "").replace(/.*\//, ""),
   ];
   const lead = leadSentence(report);
-  const section = html(
-    "section",
-    { id: "verdict" },
+  document.title = `${report.program}: ${headline(report, judgement)}`;
+  return [
     hint(facts.filter(Boolean).join("  ·  ")),
     html("h1", {}, headline(report, judgement)),
     lead.length > 0 && html("p", { class: "lead" }, ...lead),
     ...report.problems.slice(0, 8).map((text) => html("p", { class: "problem" }, capital(text))),
-    standings(report),
+    ...tables,
     lossBar(report),
-  );
-  part("main").append(section);
-  document.title = `${report.program}: ${headline(report, judgement)}`;
+  ];
 }

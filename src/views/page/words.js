@@ -70,14 +70,6 @@ function shorten(text, most) {
   return text.length <= most ? text : `${text.slice(0, most - tail - 1)}…${text.slice(-tail)}`;
 }
 
-/**
- * The one word for a place.
- * @param {Where} where
- */
-function briefText(where) {
-  return where.label || where.function || where.call || "";
-}
-
 /** @param {Where} where */
 function callsText(where) {
   if (where.call) return `in ${where.call}`;
@@ -88,15 +80,6 @@ function callsText(where) {
 /** @param {Where} where */
 function sourceText(where) {
   return where.file ? where.file + (where.line ? `:${where.line}` : "") : "";
-}
-
-/**
- * All that is known of a place.
- * @param {Where} where
- */
-function placeText(where) {
-  const source = sourceText(where).replace(/.*\//, "");
-  return [where.label, where.function, source, callsText(where)].filter(Boolean).join(", ");
 }
 
 /**

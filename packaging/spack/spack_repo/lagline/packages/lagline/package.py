@@ -27,7 +27,6 @@ class Lagline(CMakePackage):
     depends_on("boost@1.75:", type="build")
     depends_on("cereal@1.3:", type="build")
     depends_on("cli11@2.1:", type="build")
-    depends_on("nlohmann-json@3.11:", type="build")
     depends_on("elfutils")
     depends_on("fmt@9.1:")
     depends_on("libiberty+pic")

@@ -1,0 +1,182 @@
+// The comparison of two runs.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "views/report/report.h"
+#include "views/table/json.h"
+#include "views/table/shown.h"
+#include "views/views.h"
+
+namespace lagline::views {
+namespace {
+
+using analysis::Change;
+using analysis::Diff;
+
+/// A smaller share of the first run is left out of the text.
+constexpr double kLeastChangeShown = 0.002;
+
+std::string diff_headline(const Diff& diff) {
+  const std::string_view verdict = diff.verdict();
+  std::string blame = fmt::format("the {} did it", verdict);
+  if (verdict == "both") blame = "program and machine both changed";
+  if (verdict == "unexplained") blame = "no witness says why";
+  if (verdict == "none") blame = "within the noise";
+  return fmt::format("lagline: {}, then {} ({:+.1f}%): {}", seconds_text(diff.before_s),
+                     seconds_text(diff.after_s), 100 * diff.change_s() / diff.before_s, blame);
+}
+
+/// The program's, the machine's or nobody's share of the change.
+struct DiffShare {
+  struct Part {
+    const char* key;
+    double change_s;
+    std::string meaning;
+  };
+
+  const char* key;
+  double change_s;
+  std::vector<Part> parts;
+  std::string remark;
+  Description more_fields = [](Fields&) {};
+};
+
+std::vector<DiffShare> shares_of(const Diff& diff) {
+  const std::string probe = fmt::format("{:+.1f}%", 100 * (diff.probe_ratio.value_or(1) - 1));
+  const auto of_program = [&](Fields& row) {
+    const Change* blamed = diff.function_to_blame();
+    row.add("uncertainty_s", kSeconds, diff.uncertainty_s, "Of the line between it and the rest");
+    row.add("function", kName, unless_empty(blamed != nullptr ? blamed->where.function : ""),
+            "The one that holds most of it");
+  };
+  const auto of_machine = [&](Fields& row) {
+    row.add("probe_ratio", kRatio, diff.probe_ratio, "The speed probe's time after, over before");
+  };
+  return {
+      {"program",
+       diff.program_s(),
+       {{"more_work_s", diff.more_work_s, diff.more_work_s > 0 ? "more passes" : "fewer passes"},
+        {"slower_code_s", diff.slower_code_s,
+         diff.slower_code_s > 0 ? "longer passes" : "shorter passes"},
+        {"traffic_s", diff.traffic_s, "other counts or sizes of messages and I/O"}},
+       "give or take " + seconds_text(diff.uncertainty_s),
+       of_program},
+      {"machine",
+       diff.machine_s(),
+       {{"preempted_s", diff.preempted_s, "ranks were kept off their CPUs"},
+        {"slow_core_s", diff.slow_core_s, "core speed: the probe's time " + probe},
+        {"incidents_s", diff.incidents_s, "incidents of memory, network, I/O or GPU"}},
+       "",
+       of_machine},
+      {"unexplained",
+       diff.unexplained_s(),
+       {{"start_and_end_s", diff.start_and_end_s, "starting and ending the job"},
+        {"no_witness_s", diff.no_witness_s, "waiting or slow spells with no witness"}}}};
+}
+
+void write_shares(const Diff& diff, TextWriter& out) {
+  std::vector<Row> rows;
+  for (const DiffShare& share : shares_of(diff)) {
+    const std::string percent = fmt::format("{:+.1f}%", 100 * share.change_s / diff.before_s);
+    rows.push_back(
+        {{share.key, change_text(share.change_s), percent, share.remark}, {}, Style::strong});
+    for (const DiffShare::Part& part : share.parts) {
+      if (std::abs(part.change_s) < kLeastChangeShown * diff.before_s) continue;
+      rows.push_back({{"", change_text(part.change_s), "", part.meaning}});
+    }
+  }
+  out.blank_line();
+  out.table({{"share of", Column::word}, {"change"}, {"of before"}, {"", Column::name}}, rows,
+            rows.size());
+}
+
+std::string signs_text(const Change& change) {
+  std::vector<std::string> signs;
+  if (std::abs(change.after.count - change.before.count) > 0.01 * change.before.count) {
+    signs.push_back(count_text(change.before.count) + " times, then " +
+                    count_text(change.after.count));
+  }
+  const double preempted_s = change.after.preempted_s - change.before.preempted_s;
+  if (std::abs(preempted_s) > 0.1 * std::abs(change.change_s())) {
+    signs.push_back(change_text(preempted_s) + " preempted");
+  }
+  return joined(signs, "; ");
+}
+
+void describe_change(const Change& change, Fields& row) {
+  constexpr const char* kKinds[] = {"call", "edge", "kernel", "function"};
+  const auto& [kind, where, before, after] = change;
+  row.add("kind", kWord, kKinds[kind], "What sort of code it is");
+  add_where(where, row);
+  row.add("change_s", kChange, change.change_s(), "After minus before");
+  row.add("uncertainty_s", kSeconds, change.uncertainty_s(), "Of that", {.heading = "+/-"});
+  row.add("before_s", kSeconds, before.time_s, "A rank's mean time in the first run");
+  row.add("after_s", kSeconds, after.time_s, "In the second");
+  row.add("before_count", kNumber, before.count, "A rank's mean passes in the first run");
+  row.add("after_count", kNumber, after.count, "In the second");
+  row.add("preempted_change_s", kChange, after.preempted_s - before.preempted_s, "Of `change_s`");
+  row.show("what", kName,
+           kind == Change::function ? frame_text({where.function, where.file, where.line})
+           : kind == Change::call   ? where.call
+                                    : brief_text(where));
+  row.show("signs", kName, signs_text(change));
+}
+
+void describe_diff(const Diff& diff, Fields& report) {
+  report.add("schema", kId, 1, "Keys may be added while it stays 1");
+  report.add("verdict", kWord, diff.verdict(), "Who did it");
+  report.add("before_s", kSeconds, diff.before_s, "The first run's length");
+  report.add("after_s", kSeconds, diff.after_s, "The second's");
+  report.add("change_s", kChange, diff.change_s(), "After minus before");
+  for (const DiffShare& share : shares_of(diff)) {
+    report.object(share.key, "A share of that", [&](Fields& row) {
+      row.add("change_s", kChange, share.change_s, "The sum of its parts");
+      row.add("percent", kNumber, 100 * share.change_s / diff.before_s, "Of `before_s`");
+      for (const auto& part : share.parts) row.add(part.key, kChange, part.change_s, part.meaning);
+      share.more_fields(row);
+    });
+  }
+  report.list("changes", "Each piece of code, largest change first",
+              {diff.changes, describe_change});
+  report.add("notes", kName, diff.notes, "What makes the runs hard to compare");
+
+  const auto exhibit = [&](const char* title, std::set<Change::Kind> kinds, const Keys& details) {
+    const auto if_clear = [&](const Change& change, Fields& row) {
+      describe_change(change, row);
+      const double least_s = std::max(change.uncertainty_s(), kLeastChangeShown * diff.before_s);
+      row.hidden = !kinds.contains(change.kind) || !(std::abs(change.change_s()) > least_s);
+    };
+    report.exhibit({diff.changes, if_clear},
+                   {.title = title,
+                    .columns = {"change_s", "uncertainty_s", "before_s", "after_s", "what"},
+                    .details = details,
+                    .most = 6});
+  };
+  exhibit("Sampled functions, per rank", {Change::function}, {});
+  exhibit("Calls and the computation between them, per rank", {Change::call, Change::edge},
+          {"place", "signs"});
+  exhibit("Kernels, per rank", {Change::kernel}, {"signs"});
+}
+
+}  // namespace
+
+void write_diff_text(const Diff& diff, std::FILE* file, bool all_rows) {
+  TextWriter out(file, all_rows);
+  out.paragraph(diff_headline(diff), 0, Style::strong);
+  if (const Change* function = diff.function_to_blame()) {
+    out.paragraph(fmt::format("mostly in {}, which {} by {}",
+                              shorten(printable(function->where.function), 44),
+                              function->change_s() > 0 ? "grew" : "shrank",
+                              seconds_text(std::abs(function->change_s()))));
+  }
+  for (const std::string& note : diff.notes) out.paragraph(note, 2, Style::alarm, 2);
+  write_shares(diff, out);
+  write_exhibits([&](Fields& report) { describe_diff(diff, report); }, out);
+}
+
+void write_diff_json(const Diff& diff, std::FILE* out) {
+  write_json_of([&](Fields& report) { describe_diff(diff, report); }, out);
+}
+
+}  // namespace lagline::views

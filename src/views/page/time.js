@@ -1,0 +1,42 @@
+// How the time was split, and how well the ranks used it.
+
+/** @param {RunReport} report */
+function efficiencyTiles({ efficiency, coverage, overhead, ranks }) {
+  /** @type {[string, ?number, string][]} */
+  const pop = [
+    ["Parallel efficiency", efficiency.parallel, "load balance × communication"],
+    ["Load balance", efficiency.load_balance, "mean over largest useful time"],
+    ["Communication", efficiency.communication, "largest useful time over run time"],
+  ];
+  const tiles = ranks.length > 1 ? pop : [];
+  tiles.push(["Coverage", coverage, "of the time has a baseline to compare with"]);
+  const known = tiles.flatMap(([name, value, meaning]) =>
+    value === null ? [] : html("div", {}, name, html("b", {}, percentText(value)), hint(meaning)),
+  );
+  if (overhead.share !== null) {
+    const { share, left_out } = overhead;
+    const figure = `${left_out.length > 0 ? ">" : ""}${percentText(share, share < 0.001 ? 2 : 1)}`;
+    known.push(html("div", {}, "Overhead", html("b", {}, figure), hint("Lagline's, estimated")));
+  }
+  return html("div", { class: "tiles" }, ...known);
+}
+
+/** @type {Section} */
+function timeSection({ report }, tables) {
+  const names = {
+    compute: "compute",
+    communication: "communication",
+    gpu_calls: "GPU calls",
+    sync: "waiting for threads or GPU",
+    io: "I/O",
+    setup: "set-up",
+  };
+  const total_s = Object.keys(names).reduce((sum, key) => sum + report.time[`${key}_s`], 0);
+  if (!(total_s > 0)) return [];
+  /** @type {[string, number, string][]} */
+  const parts = Object.entries(names).map(([key, name]) => {
+    const time_s = report.time[`${key}_s`];
+    return [`${name} ${percentText(time_s / total_s, 1)}`, time_s, key];
+  });
+  return [splitBar(parts), efficiencyTiles(report), ...tables];
+}

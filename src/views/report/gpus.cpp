@@ -1,0 +1,309 @@
+// GPUs, their kernels, and NCCL.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "views/report/report.h"
+
+namespace lagline::views {
+namespace {
+
+using analysis::GpuKernel;
+using analysis::GpuProfile;
+using analysis::GpuSums;
+using analysis::GpuUse;
+using analysis::kLeastHostSamples;
+
+/// Less idle time than this is not worth explaining.
+constexpr double kNotableStarvedShare = 0.05;
+
+/// Where kernels were mostly not timed, the share is an estimate or is unknown.
+std::string gpu_share_text(const GpuUse& use, double part_s) {
+  if (use.seen_s() <= 0 || !use.kernels.known_time_s()) return "-";
+  return (use.unseen_s > 0.01 * use.span_s ? "~" : "") + percent_text(part_s / use.seen_s());
+}
+
+std::string host_doing_text(const analysis::Where& where) {
+  std::string text = !where.call.empty()    ? "in " + where.call
+                     : !where.after.empty() ? "computing after " + where.after
+                                            : "elsewhere";
+  return where.label.empty() || where.label == where.after ? text : text + ", in " + where.label;
+}
+
+struct HostShare {
+  std::string doing;
+  std::string function;
+  double time_s = 0;
+  uint64_t samples = 0;
+};
+
+/// Summed over ranks; with `by_function`, call sites are kept apart.
+std::vector<HostShare> host_shares(const GpuProfile& gpu, bool by_function) {
+  std::map<std::pair<std::string, std::string>, HostShare> merged;
+  for (const GpuUse& use : gpu.devices) {
+    for (const analysis::GpuHostActivity& host : use.host_while_starved) {
+      const std::pair key(host_doing_text(host.where), by_function ? host.where.function : "");
+      HostShare& share = merged[key];
+      share = {key.first, key.second, share.time_s + host.time_s, share.samples + host.samples};
+    }
+  }
+  std::vector<HostShare> shares;
+  shares.reserve(merged.size());
+  for (auto& [key, share] : merged) shares.push_back(std::move(share));
+  std::ranges::stable_sort(shares, std::greater(), &HostShare::time_s);
+  return shares;
+}
+
+GpuUse all_gpu_use(const GpuProfile& gpu) {
+  GpuUse all;
+  for (const GpuUse& use : gpu.devices) {
+    all.span_s += use.span_s;
+    all.busy_s += use.busy_s;
+    all.queued_s += use.queued_s;
+    all.starved_s += use.starved_s;
+    all.unseen_s += use.unseen_s;
+    all.communication_s += use.communication_s;
+    all.kernels.add(use.kernels);
+  }
+  return all;
+}
+
+bool is_notably_starved(const GpuUse& all) {
+  return all.kernels.known_time_s() && all.starved_s > kNotableStarvedShare * all.seen_s();
+}
+
+void add_gpu_time(const GpuSums& sums, Fields& row, const std::string& least = "") {
+  row.add("count", kCount, sums.count, "How many", {.heading = "launches", .mark = least});
+  row.add("time_s", kSeconds, sums.known_time_s(),
+          "On the GPU, with an estimate for any that were not timed",
+          {.mark = least + (sums.untimed > 0 ? "~" : "")});
+}
+
+void describe_stream(const analysis::GpuStreamUse& stream, Fields& row) {
+  row.add("stream", kId, stream.stream, "CUPTI's number for it");
+  row.add("count", kCount, stream.sums.count, "Its timed operations");
+  row.add("time_s", kSeconds, stream.sums.time_s, "Their time");
+  row.add("bytes", kAnyBytes, stream.sums.bytes, "What they moved");
+}
+
+void describe_host_activity(const analysis::GpuHostActivity& host, Fields& row) {
+  const analysis::Where& where = host.where;
+  row.add("call", kName, unless_empty(where.call), "The call that it was in");
+  row.add("after", kName, unless_empty(where.after), "Or the one after which it computed");
+  row.add("label", kName, unless_empty(where.label), "The innermost region");
+  add_source({where.function, where.file, where.line}, row);
+  row.add("time_s", kSeconds, known_if(host.samples >= kLeastHostSamples, host.time_s),
+          "Null with under five samples");
+  row.add("samples", kCount, host.samples, "Taken about 100 times a second");
+}
+
+void describe_device(const GpuUse& use, Fields& row) {
+  row.add("rank", kId, use.rank, "The rank that used it");
+  row.add("device", kId, use.device, "Its number in that rank");
+  row.add("name", kName, unless_empty(use.name), "Its model",
+          {.heading = "GPU", .text = fmt::format("{} {}", use.device, use.name)});
+  row.add("uuid", kName, unless_empty(use.uuid), "Its UUID");
+  row.add("arch", kWord, known_if(use.sm != 0, fmt::format("sm_{}", use.sm)), "Such as `sm_90`");
+  row.add("span_s", kSeconds, use.span_s,
+          "From its first timed operation to its last: `busy_s`, `idle_s` and `unseen_s`");
+  row.add("busy_s", kSeconds, use.busy_s, "With work under way", {.heading = "busy for"});
+  row.add("idle_s", kSeconds, use.queued_s + use.starved_s, "The sum of the next two");
+  row.add("queued_s", kSeconds, use.queued_s, "Idle with work submitted");
+  row.add("starved_s", kSeconds, use.starved_s, "Waiting for the host");
+  row.add("unseen_s", kSeconds, use.unseen_s, "Kernels were not timed, or CUPTI was handed over");
+  row.add("communication_s", kSeconds, use.communication_s, "Busy with only NCCL");
+  row.add("handed_over_s", kSeconds, use.handed_over_s.value_or(0), "Another tool had CUPTI");
+  for (const auto& [key, member] :
+       {std::pair("kernels", &GpuUse::kernels), std::pair("copies", &GpuUse::copies),
+        std::pair("memsets", &GpuUse::memsets)}) {
+    row.object(key, "Its operations of this kind", [&sums = use.*member](Fields& part) {
+      add_gpu_time(sums, part);
+      part.add("bytes", kBytes, sums.bytes, "What they moved");
+      part.add("untimed", kCount, sums.untimed, "Those that were only counted");
+    });
+  }
+  row.add("peak_memory_bytes", kBytes, use.peak_memory_bytes, "The most memory in use");
+  row.add("counters_rank", kId, use.counters_rank, "The rank that read this GPU's counters");
+  row.add("counted_s", kSeconds, known_if(use.counters_rank == use.rank, use.counted_s),
+          "How long they ran, if this rank read them");
+  row.list("streams", "Most time first", {use.streams, describe_stream});
+  row.list("host_while_starved", "Where the launching threads stood while it waited for them",
+           {use.host_while_starved, describe_host_activity});
+
+  for (const auto& [key, part_s] :
+       {std::pair("busy", use.busy_s), std::pair("starved", use.starved_s),
+        std::pair("queued", use.queued_s)}) {
+    row.show(key, kShare, part_s / use.seen_s(), {.text = gpu_share_text(use, part_s)});
+  }
+  const Look least{.mark = use.handed_over_s ? ">=" : ""};
+  row.show("kernels", kCount, use.kernels.count, least);
+  row.show("copied", kBytes, use.copies.bytes, least);
+  row.show("copying", kSeconds, use.copies.known_time_s(), least);
+  row.show("streams", kCount, use.streams.size());
+  const int reader = use.counters_rank.value_or(use.rank);
+  row.show("note", kName,
+           reader == use.rank ? "" : fmt::format("its counters were read by rank {}", reader));
+}
+
+void describe_devices(const GpuProfile& gpu, Fields& report) {
+  const Table devices(gpu.devices, describe_device);
+  report.list("devices", "Each rank's [GPUs](cuda.md)", devices);
+  report.exhibit(
+      devices,
+      {.section = "GPU",
+       .title = "GPUs (starved: waiting for the host; queued: idle with work submitted)",
+       .columns = {"rank", "name", "busy", "starved", "queued", "kernels", "copied", "streams"},
+       .details = {"note"},
+       .wide = {"span_s", "busy_s", "unseen_s", "copying", "peak_memory_bytes", "note"}});
+
+  const auto on_device = [](auto describe) {
+    return [describe](const auto& item, Fields& row) {
+      row.show("rank", kId, item.outer->rank);
+      row.show("device", kId, item.outer->device);
+      describe(*item.inner, row);
+    };
+  };
+  report.exhibit({inner_rows(gpu.devices, &GpuUse::streams), on_device(describe_stream)},
+                 {.section = "GPU",
+                  .title = "Streams",
+                  .columns = {"rank", "device", "stream", "count", "time_s", "bytes"},
+                  .medium = Medium::page,
+                  .folded = true});
+
+  const std::string title = "What the host did while a GPU waited for it (sampled)";
+  const auto if_sure = [](const analysis::GpuHostActivity& host, Fields& row) {
+    describe_host_activity(host, row);
+    row.show("doing", kName, host_doing_text(host.where));
+    row.hidden = host.samples < kLeastHostSamples;
+  };
+  report.exhibit({inner_rows(gpu.devices, &GpuUse::host_while_starved), on_device(if_sure)},
+                 {.section = "GPU",
+                  .title = title,
+                  .columns = {"rank", "device", "time_s", "samples", "doing"},
+                  .wide = {"function", "file", "line"},
+                  .medium = Medium::page});
+  const GpuUse all = all_gpu_use(gpu);
+  if (!is_notably_starved(all)) return;
+  const Table shares(host_shares(gpu, true), [&](const HostShare& share, Fields& row) {
+    row.show("share", kShare, share.time_s / all.starved_s);
+    row.show("doing", kName, share.doing);
+    row.show("called from", kName, share.function);
+    row.hidden = share.samples < kLeastHostSamples;
+  });
+  report.exhibit(shares, {.title = title,
+                          .columns = {"share", "doing", "called from"},
+                          .most = 6,
+                          .medium = Medium::text});
+}
+
+std::string kernel_details_text(const GpuKernel& kernel) {
+  std::vector<std::string> parts;
+  if (kernel.code) {
+    parts.push_back(fmt::format("{} ({})", file_name(kernel.code->library), kernel.code->arch));
+  }
+  if (kernel.registers) parts.push_back(fmt::format("{} registers", *kernel.registers));
+  const uint64_t shared = kernel.static_shared_bytes.value_or(0) + kernel.dynamic_shared_bytes;
+  if (shared > 0) parts.push_back(bytes_text(shared) + " shared");
+  if (kernel.local_bytes.value_or(0) > 0)
+    parts.push_back(bytes_text(*kernel.local_bytes) + " local");
+  if (!kernel.labels.empty()) {
+    const auto most = std::ranges::max_element(kernel.labels, {}, [](const auto& entry) {
+      return std::pair(entry.second.time_s, entry.second.count);
+    });
+    const size_t others = kernel.labels.size() - 1;
+    parts.push_back("in " + most->first + (others > 0 ? fmt::format(" and {} more", others) : ""));
+  }
+  return joined(parts, ", ");
+}
+
+/// With `partial`, another tool had CUPTI for a while.
+void describe_kernel(const GpuKernel& kernel, bool partial, Fields& row) {
+  const analysis::GpuCode code = kernel.code.value_or(analysis::GpuCode{});
+  const analysis::Frame launch{kernel.launched_at.function, kernel.launched_at.file,
+                               kernel.launched_at.line};
+  const auto describe_range = [](const auto& entry, Fields& each) {
+    each.add("label", kName, entry.first, "The innermost range, region or Kokkos kernel");
+    add_gpu_time(entry.second, each);
+  };
+  row.add("name", kName, kernel.name, "Demangled", {.heading = "kernel"});
+  row.add("symbol", kName, kernel.symbol, "As in its file");
+  row.add("ranks", kRanks, kernel.ranks, "The ranks that launched it");
+  row.add("communication", kFlag, kernel.communication, "Whether it is NCCL's");
+  add_gpu_time(kernel.sums, row, partial ? ">=" : "");
+  row.add("untimed", kCount, kernel.sums.untimed, "Launches that were only counted");
+  row.list("labels", "By what lay around the launch", {entries_of(kernel.labels), describe_range});
+  row.object("launched_at", "This and the next eight are of the geometry that took most time",
+             [&](Fields& place) { add_source(launch, place); });
+  row.add("grid", kId, kernel.grid, "Blocks in x, y and z");
+  row.add("block", kId, kernel.block, "Threads in x, y and z");
+  row.add("registers", kCount, kernel.registers, "For each thread");
+  row.add("static_shared_bytes", kBytes, kernel.static_shared_bytes, "For each block");
+  row.add("dynamic_shared_bytes", kBytes, kernel.dynamic_shared_bytes, "For each block");
+  row.add("local_bytes", kBytes, kernel.local_bytes, "For each thread: arrays, spills and stack");
+  row.add("occupancy", kShare, kernel.occupancy, "Theoretical");
+  row.add("occupancy_limit", kName, unless_empty(kernel.occupancy_limit),
+          "`warps`, `registers`, `shared memory`, `blocks` or `barriers`", {.heading = "limit"});
+  row.add("library", kName, unless_empty(code.library), "The file that holds its code",
+          {.text = file_name(code.library)});
+  row.add("arch", kName, unless_empty(code.arch), "Such as `sm_90a`, or `compute_75` for PTX");
+  row.add("jit", kFlag, known_if(kernel.code.has_value(), code.jit), "Compiled by the driver");
+  row.add("library_unknown", kName, unless_empty(kernel.code_unknown), "Why those three are null");
+  row.add("partial", kFlag, true, "Only after a handover: figures are lower bounds",
+          {.absent = !partial});
+  row.show("launched at", kName, full_text(kernel.launched_at));
+  row.show("details", kName, kernel_details_text(kernel));
+}
+
+void describe_nccl(const analysis::NcclUse& use, Fields& row) {
+  row.add("operation", kWord, use.operation, "Such as `AllReduce`");
+  row.add("communicator", kWord,
+          known_if(use.communicator != 0, fmt::format("{:08x}", use.communicator)),
+          "The same on all its ranks; null before NCCL 2.26");
+  row.add("ranks", kRanks, use.ranks, "The ranks that made it");
+  row.add("count", kCount, use.sums.count, "How often", {.heading = "calls"});
+  row.add("bytes", kBytes, use.sums.bytes, "What it moved");
+}
+
+}  // namespace
+
+void describe_gpus(const Result& result, Fields& report) {
+  const GpuProfile& gpu = result.gpu;
+  describe_devices(gpu, report);
+  const Table kernels(gpu.kernels, [&](const GpuKernel& kernel, Fields& row) {
+    describe_kernel(kernel, !gpu.handovers.empty(), row);
+  });
+  report.list("kernels", "GPU kernels, summed over ranks, most time first", kernels);
+  report.exhibit(kernels, {.section = "GPU",
+                           .title = "GPU kernels (occupancy is theoretical)",
+                           .columns = {"time_s", "name", "count", "occupancy"},
+                           .details = {"details"},
+                           .wide = {"occupancy_limit", "grid", "block", "registers", "library",
+                                    "arch", "launched at"},
+                           .most = 10});
+  const Table nccl(gpu.nccl, describe_nccl);
+  report.list("nccl", "Each operation on each communicator, summed over ranks", nccl);
+  report.exhibit(nccl, {.section = "GPU",
+                        .title = "NCCL",
+                        .columns = {"operation", "communicator", "ranks", "count", "bytes"}});
+}
+
+void write_gpu_summary(const Result& result, TextWriter& out) {
+  const GpuProfile& gpu = result.gpu;
+  if (gpu.devices.empty()) return;
+  const GpuUse all = all_gpu_use(gpu);
+  std::string line = gpu.handovers.empty() ? "GPU: " : "GPU: at least ";
+  line += counted(all.kernels.count, "kernel");
+  if (all.seen_s() <= 0 || !all.kernels.known_time_s()) return out.paragraph(line + ", not timed");
+  line += " within " + seconds_text(all.span_s / gpu.devices.size());
+  line += ", busy " + gpu_share_text(all, all.busy_s);
+  if (all.communication_s > 0) line += " (NCCL " + gpu_share_text(all, all.communication_s) + ")";
+  line += ", waiting for the host " + gpu_share_text(all, all.starved_s);
+  const std::vector<HostShare> shares = host_shares(gpu, false);
+  if (is_notably_starved(all) && !shares.empty() && shares[0].samples >= kLeastHostSamples &&
+      shares[0].time_s > all.starved_s / 2) {
+    line += ", which was mostly " + shorten(printable(shares[0].doing), 60);
+  }
+  out.paragraph(line, 2, Style::plain, 2);
+}
+
+}  // namespace lagline::views

@@ -1,0 +1,41 @@
+// The door of this folder: results as text, JSON, a page, and other tools' formats.
+#pragma once
+
+#include <cstdio>
+
+#include "analysis/derived/diff.h"
+#include "analysis/derived/graph.h"
+#include "analysis/derived/recurrence.h"
+#include "analysis/model/result.h"
+#include "views/base/output_file.h"
+#include "views/base/text_writer.h"
+#include "views/base/words.h"
+#include "views/export/export.h"
+#include "views/table/json.h"
+#include "views/watch.h"
+
+namespace lagline::views {
+
+// One run. docs/report.md, json.md and page.md describe them.
+
+/// The first screen: the verdict, and the next command to type.
+void write_summary(const analysis::Result& result, std::FILE* out);
+/// The verdict, then the profile. Tables are cut to their first rows unless `all_rows` is given.
+void write_text(const analysis::Result& result, std::FILE* out, bool all_rows = false);
+void write_json(const analysis::Result& result, std::FILE* out);
+/// One file that needs no network.
+void write_page(const analysis::Result& result, std::FILE* out);
+
+// docs/graph.md
+void write_graph_dot(const analysis::Graph& graph, std::FILE* out);
+void write_graph_json(analysis::Graph graph, std::FILE* out);
+
+// docs/diff.md
+void write_diff_text(const analysis::Diff& diff, std::FILE* file, bool all_rows);
+void write_diff_json(const analysis::Diff& diff, std::FILE* out);
+
+// Many runs. docs/scale.md
+void write_recurrence_text(const analysis::Recurrence& recurrence, std::FILE* file, bool all_rows);
+void write_recurrence_json(const analysis::Recurrence& recurrence, std::FILE* file);
+
+}  // namespace lagline::views
