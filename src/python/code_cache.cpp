@@ -160,13 +160,17 @@ bool CodeCache::refresh(std::span<const Address> codes) {
     codes_.clear();
     held_bytes_ = 0;
   }
-  forget_changed(codes);
+  settle_news();
   news_.clear();
+  forget_changed(codes);
   for (const Address address : codes) {
     if (codes_.contains(address)) continue;
     std::optional<Code> code =
         held_bytes_ <= 2 * kMostHeldBytes ? read_code(address) : std::nullopt;
-    if (!code) return false;
+    if (!code) {
+      for (const Address unconfirmed : std::exchange(news_, {})) codes_.erase(unconfirmed);
+      return false;
+    }
     codes_.emplace(address, std::move(*code));
     news_.push_back(address);
   }
@@ -176,6 +180,14 @@ bool CodeCache::refresh(std::span<const Address> codes) {
 bool CodeCache::confirm_news() {
   forget_changed(news_);
   return std::ranges::all_of(news_, [&](Address address) { return codes_.contains(address); });
+}
+
+void CodeCache::settle_news() {
+  // From 3.12 a code object has a serial number among its first bytes, so those are enough.
+  for (const Address address : news_) {
+    const auto known = codes_.find(address);
+    if (runtime_.layout.minor >= 12 && known != codes_.end()) known->second.evidence_.resize(1);
+  }
 }
 
 }  // namespace lagline::python

@@ -46,6 +46,7 @@ class CodeCache {
   Code& at(Address code) { return codes_.at(code); }
 
  private:
+  void settle_news();
   void forget_changed(std::span<const Address> codes);
   std::optional<Code> read_code(Address address);
   std::optional<std::string> read_text(Address address, Code& code);

@@ -27,6 +27,10 @@ Exports::Exports(Memory& memory, Address header) : memory_(&memory) {
   const auto dynamic = std::ranges::find(segments, uint32_t{PT_DYNAMIC}, &Elf64_Phdr::p_type);
   if (first == segments.end() || dynamic == segments.end()) return;
   bias_ = header - (first->p_vaddr - first->p_offset);
+  for (const Elf64_Phdr& segment : segments) {
+    if (segment.p_type != PT_LOAD) continue;
+    extent_ = {header, bias_ + segment.p_vaddr + segment.p_memsz - header};
+  }
   read_dynamic({bias_ + dynamic->p_vaddr, dynamic->p_memsz});
 }
 

@@ -15,6 +15,8 @@ class Exports {
 
   /// Where a symbol that is defined here lies in the process.
   std::optional<Extent> find(std::string_view name) const;
+  /// All that is mapped of it.
+  Extent extent() const { return extent_; }
 
  private:
   void read_dynamic(Extent section);
@@ -23,6 +25,7 @@ class Exports {
   std::optional<Extent> find_by_sysv_hash(std::string_view name) const;
 
   Memory* memory_;
+  Extent extent_;
   Address bias_ = 0;
   Address symbols_ = 0;
   Address names_ = 0;

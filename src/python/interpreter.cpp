@@ -189,7 +189,7 @@ std::optional<Stack> Interpreter::name(const Chain& chain) {
   std::vector<Address> addresses;
   addresses.reserve(chain.frames.size());
   for (const RawFrame& raw : chain.frames) addresses.push_back(raw.code);
-  if (!codes_.refresh(addresses)) return std::nullopt;
+  if (!codes_.refresh(addresses) || !codes_.confirm_news()) return std::nullopt;
   Stack stack{.is_cut = chain.is_cut};
   stack.frames.reserve(chain.frames.size());
   for (const RawFrame& raw : chain.frames) {
@@ -213,7 +213,7 @@ std::optional<Stack> Interpreter::read(int32_t tid) {
   }
   std::optional<Chain> chain = top ? walk(top->frame) : std::nullopt;
   std::optional<Stack> stack = chain ? name(*chain) : std::nullopt;
-  if (!stack || !codes_.confirm_news()) return std::nullopt;
+  if (!stack) return std::nullopt;
   const std::optional<Top> again = read_top(top->state);
   std::optional<Chain> later = again ? walk(again->frame) : std::nullopt;
   if (!later || later->frames.size() != chain->frames.size()) return std::nullopt;

@@ -68,6 +68,7 @@ std::optional<Layout> published_layout(Memory& memory, Address runtime, int mino
   };
   const auto member = [&](size_t group, size_t index) { return offset(group, group + index); };
   const uint32_t ascii = member(groups.text, 3);
+  is_sound &= ascii > kTextState && ascii <= 256;
   const Layout layout = {
       .minor = minor,
       .runtime = {.interpreters = member(groups.runtime, 2)},

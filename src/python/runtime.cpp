@@ -29,6 +29,7 @@ class Scope {
     return {};
   }
 
+  Extent extent_of(size_t index) const { return exports_[index].extent(); }
   bool has(std::string_view name) const { return index_of(name).has_value(); }
 
  private:
@@ -83,7 +84,9 @@ Search find_runtime(Memory& memory, std::span<const Image> images) {
                   .text_type = scope.find("PyUnicode_Type").begin,
                   .bytes_type = scope.find("PyBytes_Type").begin,
                   .loop = scope.find("_PyEval_EvalFrameDefault"),
-                  .image = images[*owner].header};
+                  .image = scope.extent_of(*owner),
+                  .shares_image = !is_named_as_python(images[*owner].path),
+                  .is_embedded = !is_named_as_python(images[0].path)};
   if (runtime.state == 0) return refusal("this " + version + " does not export _PyRuntime");
   if (minor >= 13 && is_free_threaded(memory, runtime.state)) {
     return refusal("it is a free-threaded " + version + ", which cannot be read");

@@ -21,9 +21,13 @@ struct Runtime {
   Address code_type = 0;
   Address text_type = 0;
   Address bytes_type = 0;
-  /// The function that runs bytecode, and the header of the image that holds it.
+  /// The function that runs bytecode, and the image that holds it.
   Extent loop;
-  Address image = 0;
+  Extent image;
+  /// That image is a program with Python linked in, and so holds other code too.
+  bool shares_image = false;
+  /// The program is not `python`, but calls it.
+  bool is_embedded = false;
 };
 
 struct Search {

@@ -127,7 +127,7 @@ int read_process(std::string_view what, int32_t pid, int times) {
     }
   }
   if (what == "layout") print_layout(search.runtime->layout);
-  if (what == "image") recording.write(search.runtime->image);
+  if (what == "image") recording.write(search.runtime->image.begin);
   return 0;
 }
 
