@@ -22,12 +22,19 @@ bool PythonMemory::gather(std::span<const python::Extent> extents, void* out) {
       local.iov_len += extents[i].bytes;
     }
     const ssize_t copied = process_vm_readv(pid_, &local, 1, remote, count, 0);
-    was_refused_ = copied < 0 && (errno == EPERM || errno == ENOSYS);
     if (std::cmp_not_equal(copied, local.iov_len)) return false;
     next += copied;
     extents = extents.subspan(count);
   }
   return true;
+}
+
+bool PythonMemory::is_refused() const {
+  char byte = 0;
+  const iovec local{&byte, 1};
+  const iovec nowhere{nullptr, 1};
+  return process_vm_readv(pid_, &local, 1, &nowhere, 1, 0) < 0 &&
+         (errno == EPERM || errno == ENOSYS);
 }
 
 std::vector<python::Image> list_python_images(int32_t pid) {

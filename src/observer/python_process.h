@@ -12,12 +12,11 @@ class PythonMemory : public python::Memory {
   explicit PythonMemory(int32_t pid) : pid_(pid) {}
 
   bool gather(std::span<const python::Extent> extents, void* out) override;
-  /// Whether the kernel has forbidden the last reading.
-  bool was_refused() const { return was_refused_; }
+  /// Whether the kernel forbids any reading.
+  bool is_refused() const;
 
  private:
   int32_t pid_;
-  bool was_refused_ = false;
 };
 
 /// The program, and the libraries that are named as an interpreter.

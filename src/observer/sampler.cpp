@@ -48,8 +48,8 @@ void Sampler::note_depth(bool went_past_copy) {
 }
 
 std::optional<TakenSample> Sampler::take(int32_t tid, int64_t perf_ns, Doing doing,
-                                         const Registers& registers,
-                                         std::span<const uint8_t> copy) {
+                                         const Registers& registers, std::span<const uint8_t> copy,
+                                         uintptr_t futex) {
   constexpr int64_t kRecentNs = 2'000'000;
   const bool sleeps = doing > Doing::kernel;
   const Unwinder::Age age = sleeps                                  ? Unwinder::Age::same
@@ -59,10 +59,18 @@ std::optional<TakenSample> Sampler::take(int32_t tid, int64_t perf_ns, Doing doi
   stack_.doing = doing;
   stack_.flags = 0;
   stack_.taken_ns = perf_ns;
+  stack_.futex = futex;
   unwinder_.unwind(registers, memory, age, stack_);
   if (!sleeps) note_depth(memory.went_past_copy());
   if (has_interpreter_ && !interpreter_->merge(tid, memory, stack_)) return std::nullopt;
-  return TakenSample{store_.spot(stack_), stack_.doing, stack_.flags};
+  return TakenSample{store_.spot(stack_), stack_.doing, stack_.flags, stack_.taken_ns};
+}
+
+std::optional<TakenSample> Sampler::take_interpreted(int32_t tid, Doing doing) {
+  StackMemory memory(live_.process.pid, 0, {});
+  Stack stack{.doing = doing, .taken_ns = perf_clock_ns()};
+  if (!interpreter_->merge(tid, memory, stack)) return std::nullopt;
+  return TakenSample{store_.spot(stack), doing, stack.flags, stack.taken_ns};
 }
 
 void Sampler::learn(Place code, Standing standing) {

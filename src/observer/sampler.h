@@ -15,6 +15,8 @@ struct TakenSample {
   SpottedStack stack;
   format::Doing doing = format::Doing::running;
   uint8_t flags = 0;
+  /// As in `Stack`.
+  int64_t taken_ns = 0;
   /// The time that it stands for.
   int64_t weight_ns = 0;
   Time time = 0;
@@ -53,10 +55,15 @@ class Sampler {
   /// Whether samples are to be read as they are taken, since part of them is in live memory.
   bool is_urgent() const { return has_interpreter_ || has_deep_stacks_; }
 
+  bool has_interpreter() const { return has_interpreter_; }
+
   /// `copy` is what lay at the stack pointer; a sleeping thread needs none. Absent if the sample is
   /// torn.
   std::optional<TakenSample> take(int32_t tid, int64_t perf_ns, format::Doing doing,
-                                  const Registers& registers, std::span<const uint8_t> copy);
+                                  const Registers& registers, std::span<const uint8_t> copy,
+                                  uintptr_t futex = 0);
+  /// A sample that the kernel has not taken: it has only the interpreter's frames.
+  std::optional<TakenSample> take_interpreted(int32_t tid, format::Doing doing);
   void add(SampleBatch batch);
   uint64_t samples() const { return samples_; }
 

@@ -1,12 +1,37 @@
 #include "observer/seating.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "format/clocks.h"
 #include "format/timeline_records.h"
 
 namespace lagline::observer {
+
+namespace {
+
+/// From Linux 6.12, a thread that asks for short turns gets its core as soon as it wakes.
+void ask_for_short_turns() {
+  thread_local bool has_asked = false;
+  if (std::exchange(has_asked, true)) return;
+  // The kernel's `sched_attr`, which older C libraries lack.
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+  } wishes{};
+  if (syscall(SYS_sched_getattr, 0, &wishes, sizeof wishes, 0) != 0) return;
+  wishes.runtime_ns = 300'000;
+  if (wishes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &wishes, 0);
+}
+
+}  // namespace
 
 Seating::Seating() {
   sched_getaffinity(0, sizeof allowed_, &allowed_);
@@ -15,7 +40,7 @@ Seating::Seating() {
   }
 }
 
-void Seating::take_seat(std::span<const int32_t> busy_cpus) {
+void Seating::take_seat(std::span<const int32_t> busy_cpus, bool shares_first) {
   constexpr int64_t kBusyForNs = 5 * format::kSliceNs;
   const int64_t now_ns = format::monotonic_ns();
   std::vector<int32_t> choices;
@@ -30,6 +55,11 @@ void Seating::take_seat(std::span<const int32_t> busy_cpus) {
     if (busy_until_ns_[cpu] <= now_ns) continue;
     CPU_CLR(cpu, &seats);
     if (busy_cpus.empty()) choices.push_back(cpu);
+  }
+  if (shares_first && !busy_cpus.empty() && !choices.empty()) {
+    CPU_ZERO(&seats);
+    CPU_SET(choices[0], &seats);
+    ask_for_short_turns();
   }
   // Moving costs as much as a look, so a thread stays for a second.
   if (CPU_COUNT(&seats) == 0 && !choices.empty()) {

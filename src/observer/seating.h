@@ -18,8 +18,9 @@ class Seating {
   Seating();
 
   /// Notes which CPUs one process keeps busy, and moves the calling thread. A thread that watches
-  /// no process, and so gives none, visits the busy ones in turn.
-  void take_seat(std::span<const int32_t> busy_cpus);
+  /// no process, and so gives none, visits the busy ones in turn. With `shares_first` it takes
+  /// the first of them, so that the thread there stands still while its frames are read.
+  void take_seat(std::span<const int32_t> busy_cpus, bool shares_first = false);
 
  private:
   /// Those that the observer was started with. It takes no others, but for the job's own.

@@ -30,8 +30,10 @@ struct Stack {
   format::Doing doing = format::Doing::running;
   /// Of `format::HitDetail::Flag`.
   uint8_t flags = 0;
-  /// On perf's clock.
+  /// On perf's clock. An interpreter moves it to the moment at which it read its own frames.
   int64_t taken_ns = 0;
+  /// What it sleeps on, or 0.
+  uintptr_t futex = 0;
 };
 
 /// Knows the frames of an interpreter in the process.
@@ -42,7 +44,7 @@ class Interpreter {
   /// Its frames can only be read live, so while this holds the observer wakes at each sample.
   virtual bool is_present() = 0;
   /// Puts a thread's interpreted frames among its native ones. Returns false if they are torn; the
-  /// sample is then dropped, and counted.
+  /// sample is then dropped, and counted. A sample of the observer's own comes with no frames.
   virtual bool merge(int32_t tid, StackMemory& memory, Stack& stack) = 0;
 };
 

@@ -115,6 +115,7 @@ StackRing::~StackRing() {
 int StackRing::map_ring(int32_t tid, size_t data_bytes, uint32_t copy_bytes) {
   // Only a privileged user, or any at perf_event_paranoid 1, has samples taken in the kernel.
   Descriptor event(open_stack_event(tid, period_ns_, copy_bytes, true));
+  sees_kernel_ = static_cast<bool>(event);
   if (!event) event = Descriptor(open_stack_event(tid, period_ns_, copy_bytes, false));
   if (!event) return errno;
   void* memory =
@@ -143,8 +144,8 @@ int StackRing::open(int32_t tid, int64_t period_ns) {
 }
 
 void StackRing::set_period(int64_t period_ns) {
-  if (event_ && period_ns != period_ns_ &&
-      ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period_ns) == 0) {
+  if (!is_open() || (event_ && period_ns != period_ns_ &&
+                     ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period_ns) == 0)) {
     period_ns_ = period_ns;
   }
 }

@@ -30,6 +30,8 @@ class StackRing {
   /// Returns 0 or the error.
   int open(int32_t tid, int64_t period_ns);
   bool is_open() const { return page_ != nullptr; }
+  /// Whether it gets the ticks that fall in the kernel too.
+  bool sees_kernel() const { return sees_kernel_; }
   int64_t period_ns() const { return period_ns_; }
   void set_period(int64_t period_ns);
 
@@ -48,6 +50,7 @@ class StackRing {
   uint8_t* page_ = nullptr;
   size_t data_bytes_ = 0;
   int64_t period_ns_ = 0;
+  bool sees_kernel_ = false;
   bool is_small_ = false;
   bool wakes_ = false;
 };

@@ -7,6 +7,7 @@
 #include "format/catalog.h"
 #include "format/file_writer.h"
 #include "observer/own_cost.h"
+#include "observer/python_frames.h"
 
 namespace lagline::observer {
 namespace {
@@ -100,6 +101,7 @@ void Subject::begin() {
   scribe_.emplace(live_, earlier ? &*earlier : nullptr);
   slicer_.emplace(live_, *scribe_);
   sampler_.emplace(live_, *scribe_, clock_, commons_.frame_tables);
+  sampler_->set_interpreter(std::make_unique<PythonFrames>(live_, *scribe_));
   last_look_ns_ = live_.process.start.monotonic_ns;
   if (live_.is_watched.get()) {
     slicer_->skip_to_present();
@@ -248,7 +250,7 @@ void Subject::write(const std::optional<format::End>& end) {
 void Subject::rest(uint32_t bell, int64_t until_ns) {
   while (true) {
     const bool may_sample = threads_ && live_.ending.get() != Ending::exec;
-    const int64_t wake_ns = may_sample ? std::min(until_ns, sampler_->next_round_ns()) : until_ns;
+    const int64_t wake_ns = may_sample ? std::min(until_ns, threads_->samples_due_ns()) : until_ns;
     const auto await =
         may_sample && threads_->is_woken_by_samples() ? await_sample : format::await_change;
     await(live_.bell, bell, std::max<int64_t>(wake_ns - format::monotonic_ns(), 0));
@@ -275,7 +277,7 @@ void Subject::watch_until_end() {
     if (format::monotonic_ns() >= next_look_ns - kSliceNs / 50) {
       next_look_ns = format::monotonic_ns() + time_to_next_look_ns();
       if (!may_exec) look(true, false);
-      if (threads_) commons_.seating.take_seat(threads_->busy_cpus());
+      if (threads_) commons_.seating.take_seat(threads_->busy_cpus(), sampler_->has_interpreter());
     }
     const bool is_urgent = trace_is_filling();
     const bool is_regular = looks_ >= next_write;

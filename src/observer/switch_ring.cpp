@@ -70,7 +70,7 @@ void SwitchRing::add_switch(uint16_t flags, int64_t perf_ns, const ProcessClock&
   }
 }
 
-void SwitchRing::read(const ProcessClock& clock, std::vector<Happening>& out) {
+void SwitchRing::read(const ProcessClock& clock, std::vector<Happening>& out, int64_t until_ns) {
   if (!is_open()) return;
   const auto& head = *reinterpret_cast<const std::atomic<uint64_t>*>(
       page_ + offsetof(perf_event_mmap_page, data_head));
@@ -88,6 +88,7 @@ void SwitchRing::read(const ProcessClock& clock, std::vector<Happening>& out) {
     if (head.load(std::memory_order_acquire) - position_ > data_bytes_ - kMarginBytes ||
         header.size == 0)
       break;
+    if (header.type == PERF_RECORD_SWITCH && std::cmp_greater(perf_ns, until_ns)) return;
     if (header.type == PERF_RECORD_SWITCH) add_switch(header.misc, perf_ns, clock, out);
     position_ += header.size;
   }

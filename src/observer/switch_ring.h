@@ -44,9 +44,14 @@ class SwitchRing {
   bool is_open() const { return page_ != nullptr; }
   /// As of the last read(), on perf's clock; 0 unless it sleeps.
   int64_t asleep_since_ns() const { return out_preempted_ ? 0 : out_since_ns_; }
+  /// As of the last read(): a time on perf's clock, less all that the thread spent off its core.
+  int64_t own_ns(int64_t perf_ns) const {
+    const SwitchTotals off = totals(perf_ns);
+    return perf_ns - off.preempted_ns - off.blocked_ns;
+  }
 
-  /// Appends what has happened since the last call.
-  void read(const ProcessClock& clock, std::vector<Happening>& out);
+  /// Appends what has happened since the last call, up to a time on perf's clock.
+  void read(const ProcessClock& clock, std::vector<Happening>& out, int64_t until_ns = INT64_MAX);
   /// Up to a time after the last read(), with a switch that has not ended.
   SwitchTotals totals(int64_t perf_ns) const;
 

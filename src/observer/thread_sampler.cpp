@@ -1,5 +1,7 @@
 #include "observer/thread_sampler.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 
 namespace lagline::observer {
@@ -33,17 +35,63 @@ void ThreadSampler::keep(std::optional<TakenSample> sample, int64_t perf_ns, int
   unplaced_[taken_] = std::move(*sample);
 }
 
+void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
+                              std::vector<Happening>& out) {
+  const Doing doing = raw.in_kernel ? Doing::kernel : Doing::running;
+  std::optional<TakenSample> sample =
+      sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack);
+  if (sampler_.has_interpreter()) {
+    switches.read(clock_, out, raw.perf_ns);
+    const int64_t own_ns = switches.own_ns(raw.perf_ns);
+    switches.read(clock_, out);
+    if (!missed_.note_tick(own_ns, ring_.period_ns())) return;
+    // Its time on a core is not given to the line at which it has since gone to sleep.
+    if (sample && sample->taken_ns != raw.perf_ns && switches.asleep_since_ns() != 0)
+      sample.reset();
+  }
+  const int64_t taken_ns = sample ? sample->taken_ns : 0;
+  keep(std::move(sample), taken_ns, ring_.period_ns(), out);
+}
+
+void ThreadSampler::take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out) {
+  switches.read(clock_, out);
+  const int64_t now_ns = perf_clock_ns();
+  const int64_t missed_ns = missed_.take(switches.own_ns(now_ns), ring_.period_ns());
+  if (switches.asleep_since_ns() != 0) return;
+  due_ns_ = format::monotonic_ns() + missed_.patience_ns();
+  if (missed_ns == 0) return;
+  // What an observer that was stopped has missed is not given to one sample.
+  keep(sampler_.take_interpreted(tid_, Doing::kernel), now_ns,
+       std::min(missed_ns, 2 * format::kSliceNs), out);
+}
+
+/// A thread that waits for a core cannot be told from one that has it.
+void ThreadSampler::take_without_perf(std::vector<Happening>& out) {
+  const int64_t period_ns = ring_.period_ns();
+  const int64_t now_ns = format::monotonic_ns();
+  // All threads are due at the same moments.
+  const int64_t next_ns = now_ns - now_ns % period_ns + period_ns;
+  char buffer[256];
+  if (std::exchange(own_tick_ns_, next_ns) <= now_ns &&
+      sleep_file_.read(buffer).starts_with("running")) {
+    keep(sampler_.take_interpreted(tid_, Doing::running), perf_clock_ns(), period_ns, out);
+  }
+  due_ns_ = next_ns;
+}
+
 void ThreadSampler::take(SwitchRing& switches, std::vector<Happening>& out) {
-  if (!ring_.is_open()) return;
-  const uint64_t lost = ring_.read([&](const RawSample& raw) {
-    const Doing doing = raw.in_kernel ? Doing::kernel : Doing::running;
-    keep(sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack), raw.perf_ns,
-         ring_.period_ns(), out);
-  });
-  dropped_ += lost;
+  due_ns_ = INT64_MAX;
+  const bool has_interpreter = sampler_.has_interpreter() && ring_.period_ns() != 0;
+  if (!ring_.is_open() && !has_interpreter) return;
+  dropped_ += ring_.read([&](const RawSample& raw) { take_tick(raw, switches, out); });
   if (!sampler_.may_read()) return;
   ring_.set_period(sampler_.pace().period_ns(number_));
   ring_.set_wakes(sampler_.is_urgent());
+  if (!ring_.is_open()) {
+    take_without_perf(out);
+  } else if (has_interpreter && !ring_.sees_kernel() && switches.is_open()) {
+    take_missed_ticks(switches, out);
+  }
   if (sampler_.is_sleep_due()) take_sleep(switches, out);
 }
 
@@ -51,7 +99,8 @@ std::optional<TakenSample> ThreadSampler::unwind_sleep(const SleepState& state, 
   Registers registers;
   registers.set(Registers::kStackPointer, state.sp);
   registers.set(Registers::kProgramCounter, state.pc);
-  return sampler_.take(tid_, perf_ns, kind_of_sleep(pid_, state), registers, {});
+  return sampler_.take(tid_, perf_ns, kind_of_sleep(pid_, state), registers, {},
+                       state.call == SYS_futex ? state.arguments[0] : 0);
 }
 
 void ThreadSampler::take_sleep(SwitchRing& switches, std::vector<Happening>& out) {

@@ -1,6 +1,7 @@
 // Takes one thread's samples, running or asleep, and keeps them until their steps are known.
 #pragma once
 
+#include "observer/missed_ticks.h"
 #include "observer/sampler.h"
 #include "observer/sleep_state.h"
 #include "observer/stack_ring.h"
@@ -15,6 +16,8 @@ class ThreadSampler {
   /// Why it has no samples. 0 if it has, or none were wanted.
   int error() const { return error_; }
   bool wakes() const { return ring_.wakes(); }
+  /// When take() should be called at the latest, on the monotonic clock.
+  int64_t due_ns() const { return due_ns_; }
   /// It slept, and the kernel would not tell where.
   bool was_refused() const { return was_refused_; }
 
@@ -27,6 +30,9 @@ class ThreadSampler {
  private:
   void keep(std::optional<TakenSample> sample, int64_t perf_ns, int64_t weight_ns,
             std::vector<Happening>& out);
+  void take_tick(const RawSample& raw, SwitchRing& switches, std::vector<Happening>& out);
+  void take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out);
+  void take_without_perf(std::vector<Happening>& out);
   void take_sleep(SwitchRing& switches, std::vector<Happening>& out);
   std::optional<TakenSample> unwind_sleep(const SleepState& state, int64_t perf_ns);
 
@@ -37,6 +43,9 @@ class ThreadSampler {
   uint32_t number_;
   StackRing ring_;
   int error_ = 0;
+  MissedTicks missed_;
+  int64_t own_tick_ns_ = INT64_MAX;
+  int64_t due_ns_ = INT64_MAX;
   KeptFile sleep_file_;
   bool was_refused_ = false;
   int64_t sleep_looked_ns_;

@@ -122,6 +122,14 @@ bool ThreadWatch::is_woken_by_samples() const {
       slots_, [](const Slot& slot) { return slot.thread && slot.thread->sampler().wakes(); });
 }
 
+int64_t ThreadWatch::samples_due_ns() const {
+  int64_t due_ns = around_.sampler.next_round_ns();
+  for (const Slot& slot : slots_) {
+    if (slot.thread) due_ns = std::min(due_ns, slot.thread->sampler().due_ns());
+  }
+  return due_ns;
+}
+
 void ThreadWatch::follow_steps(Time until, bool is_last) {
   around_.clock.follow_perf_clock();
   around_.throttled_ns = -1;

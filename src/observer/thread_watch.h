@@ -19,6 +19,8 @@ class ThreadWatch {
   void take_samples();
   /// Whether a sample of any thread ends an await_sample().
   bool is_woken_by_samples() const;
+  /// When take_samples() is due even if no sample comes, on the monotonic clock.
+  int64_t samples_due_ns() const;
   /// Reads every thread's ring, up to `until`.
   void follow_steps(Time until, bool is_last);
   /// Adds one thread's samples and, if the process can still be read, its witness.
