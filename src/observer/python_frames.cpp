@@ -1,6 +1,7 @@
 #include "observer/python_frames.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "observer/process_clock.h"
 
@@ -33,7 +34,6 @@ void PythonFrames::search() {
     give_up("switched off");
   } else if (found.runtime) {
     interpreter_.emplace(memory_, *found.runtime);
-    scribe_.set_source(kPythonSource, true);
   } else if (is_named && memory_.is_refused()) {
     give_up(kMayNotRead);
   } else if (!found.problem.empty()) {
@@ -42,9 +42,26 @@ void PythonFrames::search() {
   }
 }
 
+/// Programs such as LAMMPS link Python and seldom run it. They are spared the cost meanwhile.
+bool PythonFrames::has_run_lately(int64_t now_ns) {
+  constexpr int64_t kLatelyNs = 3'000'000'000, kBetweenProbesNs = 150'000'000;
+  if (now_ns >= std::max(runs_until_ns_, next_probe_ns_)) {
+    next_probe_ns_ = now_ns + kBetweenProbesNs;
+    has_seen_frames_ |= std::ranges::any_of(interpreter_->threads(), [&](int32_t tid) {
+      return !interpreter_->read(tid).value_or(python::Stack{}).frames.empty();
+    });
+  }
+  if (std::exchange(has_seen_frames_, false)) runs_until_ns_ = now_ns + kLatelyNs;
+  return now_ns < runs_until_ns_;
+}
+
 bool PythonFrames::is_present() {
-  if (!interpreter_ && format::monotonic_ns() >= next_search_ns_) search();
-  return interpreter_.has_value();
+  const int64_t now_ns = format::monotonic_ns();
+  if (!interpreter_ && now_ns >= next_search_ns_) search();
+  const bool is_at_work =
+      interpreter_ && (!interpreter_->runtime().is_embedded || has_run_lately(now_ns));
+  if (is_at_work && !std::exchange(is_announced_, true)) scribe_.set_source(kPythonSource, true);
+  return is_at_work;
 }
 
 bool PythonFrames::read(int32_t tid) {
@@ -56,6 +73,7 @@ bool PythonFrames::read(int32_t tid) {
     if (!stack) continue;
     python_ = std::move(*stack);
     torn_in_a_row_ = 0;
+    has_seen_frames_ |= !python_.frames.empty();
     if (python_.frames.empty() && memory_.is_refused()) give_up(kMayNotRead);
     return true;
   }

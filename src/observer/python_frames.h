@@ -24,6 +24,7 @@ class PythonFrames : public Interpreter {
  private:
   void search();
   void give_up(std::string_view reason);
+  bool has_run_lately(int64_t now_ns);
   bool read(int32_t tid);
   size_t count_changed(const StackMemory& memory, const Stack& stack);
   void put_together(size_t changed, Stack& stack);
@@ -34,6 +35,10 @@ class PythonFrames : public Interpreter {
   std::optional<python::Interpreter> interpreter_;
   int64_t next_search_ns_ = 0;
   int64_t search_pause_ns_ = 0;
+  bool is_announced_ = false;
+  bool has_seen_frames_ = false;
+  int64_t runs_until_ns_ = 0;
+  int64_t next_probe_ns_ = 0;
   uint32_t torn_in_a_row_ = 0;
   /// The last reading, whose text the last sample points to.
   python::Stack python_;
