@@ -45,18 +45,33 @@ TEST(Table, JsonHasNoNumberThatIsNotOneAndNoTextThatSteers) {
 }
 
 TEST(Table, PeopleSeeTheLargestFirstAndWhatIsUnknownLast) {
-  const Layout layout{.columns = {"time_s", "", "ranks"}, .largest = "time_s"};
-  const ShownTable shown = shown_table(jobs(), layout, {"nothing"}, 10);
+  const Layout layout{
+      .columns = {"time_s", "", "ranks"}, .details = {"nothing"}, .largest = "time_s"};
+  const ShownTable shown = shown_table(jobs(), layout, 10);
   ASSERT_EQ(shown.columns.size(), 3);
   EXPECT_EQ(shown.columns[0].heading, "time");
   EXPECT_THAT(shown.columns[0].texts, ElementsAre("~2.0 s", "~0.50 s", "-"));
   EXPECT_THAT(shown.columns[1].texts, ElementsAre("3", "0-2,7", ""));
   EXPECT_TRUE(shown.columns[0].has_content && !shown.columns[2].has_content);
-  EXPECT_EQ(shown_table(jobs(), layout, {}, 1).rows_left_out, 2);
+  EXPECT_EQ(shown_table(jobs(), layout, 1).rows_left_out, 2);
+}
+
+TEST(Table, AListWithinRowsBecomesATableThatNamesItsOuterRows) {
+  const Table hosts(std::vector<std::string>{"n1", "n2"}, [](const std::string& host, Fields& row) {
+    row.add("host", kName, host, "Its name");
+    row.list("jobs", "Its jobs", jobs());
+  });
+  const std::deque<ShownTable> tables = whole_tables("hosts", "", hosts, 6);
+  ASSERT_EQ(tables.size(), 2);
+  EXPECT_EQ(tables[1].title, "hosts.jobs");
+  EXPECT_EQ(tables[1].rows_left_out, 2);
+  ASSERT_EQ(tables[1].columns.size(), 4);
+  EXPECT_THAT(tables[1].columns[0].texts, ElementsAre("n1", "n1", "n1", "n1", "n2", "n2"));
+  EXPECT_THAT(tables[1].columns[1].texts, ElementsAre("a", "b", "c", "", "a", "b"));
 }
 
 TEST(Table, ALayoutThatNamesNoFieldIsAnError) {
-  EXPECT_THROW(shown_table(jobs(), {.columns = {"tiem_s"}}, {}, 10), std::logic_error);
+  EXPECT_THROW(shown_table(jobs(), {.columns = {"tiem_s"}}, 10), std::logic_error);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.ui import WebDriverWait
 from simulator import simulate
 from support import ROOT, lagline, report
 from views import HOSTILE, browser, record_lammps, record_mixed
@@ -41,6 +42,11 @@ class Page:
             return [...table.querySelector("tbody").rows].map((row) => row.cells[at].textContent)"""
         return self.driver.execute_script(script, title, heading)
 
+    def unfold(self, key):
+        """Opens the table that has all of one list of the JSON."""
+        self.driver.find_element("xpath", f"//summary[code = '{key}']").send_keys(Keys.ENTER)
+        WebDriverWait(self.driver, 30).until(lambda _: key in self.texts("details h3"))
+
     def click(self, within, label):
         buttons = self.one(within).find_elements("xpath", f".//button[. = '{label}']")
         self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", buttons[0])
@@ -69,7 +75,7 @@ def test_a_lammps_report_can_be_clicked_through(show, tmp_path):
     page = show(tmp_path / "run")
     assert "2 ranks" in page.texts("#verdict")[0]
     sections = page.texts("nav a")
-    assert {"Time", "Calls", "Flame graph", "Messages", "Graph", "Memory"} <= set(sections)
+    assert {"Time", "Calls", "Flame graph", "Messages", "Graph", "Ranks"} <= set(sections)
     assert "GPU" not in sections and "Waits" not in sections
     (overhead,) = percents(tile for tile in page.texts(".tiles div") if "Overhead" in tile)
     assert overhead == pytest.approx(100 * document["overhead"]["share"], abs=0.051)
@@ -180,11 +186,16 @@ def test_a_gpu_run_without_mpi_has_its_own_words_and_tables(show, tmp_path):
     page, (device,) = show(run), report(run)["devices"]
     assert "Waiting" in page.texts("#variance .choice button")
     assert any(part.startswith("GPU calls") for part in page.texts("#time .names span"))
-    assert page.column("Streams", "stream") == [str(row["stream"]) for row in device["streams"]]
+    page.unfold("devices.streams")
+    streams = [str(row["stream"]) for row in device["streams"]]
+    assert page.column("devices.streams", "stream") == streams
     hosts = device["host_while_starved"]
     assert all((row["time_s"] is None) == (row["samples"] < 5) for row in hosts)
-    sure = [f"{row['samples']:,}" for row in hosts if row["time_s"] is not None]
-    assert page.column("What the host did", "samples") == sure and 0 < len(sure) < len(hosts)
+    sure = [row["time_s"] is not None for row in hosts]
+    page.unfold("devices.host_while_starved")
+    times = page.column("devices.host_while_starved", "time_s")
+    assert [time != "" for time in times] == sure[:12] and 0 < sum(sure) < len(hosts)
+    assert 0 < len(page.column("What the host did", "doing")) <= sum(sure)
 
 
 def test_functions_threads_and_files_have_their_tables(show, tmp_path):
@@ -197,9 +208,9 @@ def test_functions_threads_and_files_have_their_tables(show, tmp_path):
     shares = [page.column(title, "share") for title in ["Call sites", "Computation between"]]
     assert sum(percents(sum(shares, []))) == pytest.approx(100, abs=2)
     assert page.column("Parallel regions", "count") == ["100"]
-    assert (
-        page.column("Each thread", "thread") == page.column("All threads", "thread") == ["0", "1"]
-    )
+    page.unfold("parallel_regions.threads")
+    assert page.column("parallel_regions.threads", "thread") == ["0", "1"]
+    assert page.column("Threads", "thread") == ["0", "1"]
     paths, written = [page.column("Files", key) for key in ["file", "written"]]
     assert [size for path, size in zip(paths, written) if path.endswith("/<b>out")] == ["100 kB"]
 

@@ -47,17 +47,18 @@ const SECTIONS = [
 
 /** @param {PageData} data */
 function addSections(data) {
-  /** @param {string} title */
-  const tablesOf = (title) =>
-    data.exhibits.filter(({ section }) => section === title).map(exhibitElement);
+  /** @param {string} title @param {boolean} whole */
+  const tablesOf = (title, whole = false) =>
+    data.tables.filter((each) => each.section === title && each.is_whole === whole).map(tableElement);
   part("main").append(html("section", { id: "verdict" }, ...verdictSection(data, tablesOf("Verdict"))));
   // Any other section that a table names comes last.
-  const others = new Set(data.exhibits.map(({ section }) => section));
+  const others = new Set(data.tables.map(({ section }) => section));
   for (const title of ["Verdict", ...SECTIONS.map((section) => section[1])]) others.delete(title);
   /** @type {typeof SECTIONS} */
   const rest = [...others].map((title) => [title.toLowerCase().replaceAll(" ", "-"), title]);
   for (const [id, title, draw] of [...SECTIONS, ...rest]) {
     const children = draw ? draw(data, tablesOf(title)) : tablesOf(title);
+    children.push(...tablesOf(title, true));
     if (!children.some(Boolean)) continue;
     part("nav").append(html("a", { href: `#${id}` }, title));
     part("main").append(html("section", { id }, html("h2", {}, title), ...children));

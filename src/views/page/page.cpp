@@ -133,19 +133,31 @@ void describe_heat_row(const analysis::Rank& rank, Fields& row) {
   row.show("host", kName, rank.host);
 }
 
-/// Gathers the exhibits of a description.
-struct PageExhibits : Fields {
+struct PageTable {
+  std::string_view section;
+  /// A list with all its data, which stays folded until it is wanted.
+  bool is_whole = false;
+  ShownTable shown;
+};
+
+/// Gathers the tables of a description.
+struct PageTables : Fields {
   void exhibit(const Table& table, const Layout& layout) override {
-    if (layout.medium == Medium::text) return;
-    ShownTable shown = shown_table(table, layout, layout.wide, kMostPageRows);
-    if (shown.is_blank) return;
+    ShownTable shown = shown_table(table, layout, kMostPageRows);
+    if (shown.is_blank()) return;
     std::erase_if(shown.columns, [&](const ShownColumn& column) {
-      return !column.has_content && std::ranges::count(layout.wide, column.key) > 0;
+      return !column.has_content && std::ranges::count(layout.details, column.key) > 0;
     });
-    all.emplace_back(layout, std::move(shown));
+    all.push_back({section, false, std::move(shown)});
+  }
+  void list(std::string_view key, std::string_view meaning, const Table& table,
+            const Look& /*look*/) override {
+    for (ShownTable& shown : whole_tables(key, meaning, table, kMostPageRows)) {
+      if (shown.rows > 0) all.push_back({section, true, std::move(shown)});
+    }
   }
 
-  std::vector<std::pair<Layout, ShownTable>> all;
+  std::vector<PageTable> all;
 };
 
 void describe_column(ShownColumn column, Fields& row) {
@@ -153,19 +165,19 @@ void describe_column(ShownColumn column, Fields& row) {
   row.show("heading", kName, column.heading);
   row.show("meaning", kName, column.meaning);
   row.show("is_id", kFlag, column.unit == &kId);
-  row.show("is_share", kFlag, column.unit == &kShare || column.unit == &kFineShare);
+  row.show("is_share", kFlag, column.key == "share");
   row.show("texts", kName, column.texts);
   row.show("numbers", kNumber, column.numbers);
 }
 
-void describe_exhibit(const std::pair<Layout, ShownTable>& exhibit, Fields& row) {
-  const auto& [layout, shown] = exhibit;
-  row.show("section", kName, layout.section);
-  row.show("title", kName, layout.title);
-  row.show("folded", kFlag, layout.folded);
-  row.show("notes", kName, layout.notes);
-  row.show("left_out", kCount, shown.rows_left_out);
-  row.list("columns", "", {shown.columns, describe_column});
+void describe_page_table(const PageTable& table, Fields& row) {
+  row.show("section", kName, table.section);
+  row.show("is_whole", kFlag, table.is_whole);
+  row.show("title", kName, table.shown.title);
+  row.show("rows", kCount, table.shown.rows);
+  row.show("left_out", kCount, table.shown.rows_left_out);
+  row.show("notes", kName, table.shown.notes);
+  row.list("columns", "", {table.shown.columns, describe_column});
 }
 
 void describe_page(const Result& result, Fields& page) {
@@ -189,10 +201,11 @@ void describe_page(const Result& result, Fields& page) {
   page.list("memory", "",
             {analysis::fullest_spaces(result.memory),
              [](const auto* use, Fields& row) { describe_space(*use, row); }});
-  PageExhibits exhibits;
-  describe_standings(result, kMostPageRows, exhibits);
-  describe_report(result, exhibits);
-  page.list("exhibits", "", {exhibits.all, describe_exhibit});
+  PageTables tables;
+  tables.section = "Verdict";
+  describe_standings(result, kMostPageRows, tables);
+  describe_report(result, tables);
+  page.list("tables", "", {tables.all, describe_page_table});
 }
 
 }  // namespace

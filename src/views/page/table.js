@@ -3,6 +3,11 @@
 const FIRST_ROWS = 12;
 const MORE_ROWS = 200;
 
+/** @param {string} meaning In Markdown, as the manual has it. */
+function plainText(meaning) {
+  return meaning.replace(/\[([^\]]*)\]\([^)]*\)/g, "$1").replaceAll("`", "");
+}
+
 /** @param {ShownColumn} column @param {number} row */
 function tableCell({ texts, numbers, is_share }, row) {
   const text = texts[row];
@@ -16,15 +21,16 @@ function tableCell({ texts, numbers, is_share }, row) {
 }
 
 class DataTable {
-  /** @param {Exhibit} exhibit */
-  constructor({ title, columns }) {
+  /** @param {PageTable} table */
+  constructor({ title, rows, columns }) {
     this.columns = columns;
-    this.rows = [...columns[0].texts.keys()];
+    this.rows = [...Array(rows).keys()];
+    for (const { texts } of columns) while (texts.length < rows) texts.push("");
     this.limit = FIRST_ROWS;
     this.search = html("input", { type: "search", placeholder: "Search", "aria-label": title });
     this.search.addEventListener("input", () => this.show());
     this.heads = columns.map(({ heading, meaning, numbers }, i) => {
-      const sorter = button(heading, () => this.sortBy(i), { title: meaning });
+      const sorter = button(heading, () => this.sortBy(i), { title: plainText(meaning) });
       return html("th", { scope: "col", class: numbers.length > 0 ? "number" : "" }, sorter);
     });
     this.body = html("tbody");
@@ -85,15 +91,19 @@ class DataTable {
   }
 }
 
-/** @param {Exhibit} exhibit */
-function exhibitElement(exhibit) {
-  const { title, columns, left_out, folded } = exhibit;
-  const notes = exhibit.notes.filter(Boolean).slice(0, MORE_ROWS);
-  if (columns.length === 0) {
-    const list = html("ul", {}, ...notes.map((note) => html("li", {}, note)));
-    return html("div", { class: "notes" }, html("h3", {}, title), list);
+/** @param {PageTable} table */
+function tableElement(table) {
+  const { title, columns, notes, left_out } = table;
+  const cut = left_out > 0 && hint(`The last ${countText(left_out)} rows are only in --json.`);
+  if (table.is_whole) {
+    const summary = html("summary", {}, html("code", {}, title), ` ${plainText(notes[0])}`);
+    const folded = html("details", {}, summary);
+    const unfold = () => fill(folded, {}, [new DataTable(table).element, cut]);
+    folded.addEventListener("toggle", unfold, { once: true });
+    return folded;
   }
-  if (left_out > 0) notes.push(`The last ${countText(left_out)} rows are only in --json.`);
-  const element = fill(new DataTable(exhibit).element, {}, notes.map(hint));
-  return folded ? html("details", {}, html("summary", {}, title), element) : element;
+  const said = notes.filter(Boolean).slice(0, MORE_ROWS);
+  if (columns.length > 0) return fill(new DataTable(table).element, {}, [cut, ...said.map(hint)]);
+  const paragraphs = said.map((note) => html("p", {}, note));
+  return html("div", { class: "notes" }, html("h3", {}, title), ...paragraphs);
 }

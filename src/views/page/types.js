@@ -54,15 +54,15 @@
  * @property {Stack[]} stacks
  * @property {Stack[]} region_stacks
  * @property {Row[]} memory Each space on its fullest rank.
- * @property {Exhibit[]} exhibits
+ * @property {PageTable[]} tables
  */
 
 /**
- * `numbers` is empty for a column of text.
+ * `numbers` is empty for a column of text. Both lists may end early.
  * @typedef {{heading: string, meaning: string, is_id: boolean, is_share: boolean,
  *   texts: string[], numbers: (?number)[]}} ShownColumn
- * @typedef {{section: string, title: string, folded: boolean, notes: string[], left_out: number,
- *   columns: ShownColumn[]}} Exhibit
+ * @typedef {{section: string, is_whole: boolean, title: string, rows: number, left_out: number,
+ *   notes: string[], columns: ShownColumn[]}} PageTable
  */
 
 /** @typedef {(data: PageData, tables: HTMLElement[]) => Child[]} Section Empty to leave it out. */

@@ -34,18 +34,15 @@ void describe_call_totals(const Result& result, double whole_s, Fields& report) 
     const analysis::Call& call = total.sum;
     describe_call(call, row);
     row.show("share", kFineShare, time_of(call) / whole_s);
-    row.show("each", kSeconds, time_of(call) / call.count);
     row.show("most on a rank", kSeconds, total.max_s,
              {.text = fmt::format("{} on {}", seconds_text(total.max_s), call.rank)});
   });
   const bool summed = result.ranks.size() > 1;
   const bool threaded = most_busy_threads(result) > 1;
   report.exhibit(totals,
-                 {.section = "Calls",
-                  .title = summed ? "Calls and regions, summed over ranks" : "Calls and regions",
+                 {.title = summed ? "Calls and regions, summed over ranks" : "Calls and regions",
                   .columns = {"name", "domain", "count", "time_s", "share", "bytes",
                               summed ? "most on a rank" : ""},
-                  .wide = {"each"},
                   .notes = {threaded ? "shares are of all threads' time together" : ""}});
 }
 
@@ -59,16 +56,12 @@ void describe_edges(const Result& result, double whole_s, Fields& report) {
     add_where(where, row);
     const bool has_line = where.label.empty() && where.line > 0;
     row.show("in", kName, brief_text(where) + (has_line ? fmt::format(":{}", where.line) : ""));
-    row.show("after", kName, where.after);
     row.show("up to", kName, where.before);
-    row.show("file", kName, file_name(where.file));
     row.show("share", kFineShare, edge.gaps.time_s / whole_s);
   });
   report.list("edges", "The computation between two sites, most time first", edges);
-  report.exhibit(edges, {.section = "Calls",
-                         .title = "Computation between calls",
+  report.exhibit(edges, {.title = "Computation between calls",
                          .columns = {"in", "up to", "count", "time_s", "share", "spread"},
-                         .wide = {"max_rank", "max_s", "after", "file"},
                          .most = 8});
 }
 
@@ -87,37 +80,27 @@ void describe_sites(const Result& result, double whole_s, Fields& report) {
     row.hidden = site.calls.time_s <= 0;
   });
   report.list("sites", "Each call at each of its call paths, most time first", sites);
-  report.exhibit(sites, {.section = "Calls",
-                         .title = "Call sites",
+  report.exhibit(sites, {.title = "Call sites",
                          .columns = {"time_s", "name", "count", "share", "bytes", "spread"},
                          .details = {"called_from"},
-                         .wide = {"max_rank", "max_s", "called_from"},
-                         .most = 6,
-                         .folded = true});
+                         .most = 6});
 }
 
 }  // namespace
 
 void describe_calls(const Result& result, Fields& report) {
   const double whole_s = whole_time_s(result);
-  const Table calls(result.calls, describe_call);
-  report.list("calls", "Each rank's calls, regions and kernels, by domain and name", calls);
+  report.list("calls", "Each rank's calls, regions and kernels, by domain and name",
+              {result.calls, describe_call});
   describe_call_totals(result, whole_s, report);
   describe_edges(result, whole_s, report);
   describe_sites(result, whole_s, report);
-  report.exhibit(calls, {.section = "Calls",
-                         .title = "Calls by rank",
-                         .columns = {"rank", "name", "domain", "count", "time_s", "bytes"},
-                         .largest = "time_s",
-                         .medium = Medium::page,
-                         .folded = true});
 }
 
 void describe_messages(const Result& result, Fields& report) {
   const Table messages(result.messages, describe_message);
   report.list("messages", "Each pair of ranks that exchanged some", messages);
-  report.exhibit(messages, {.section = "Messages",
-                            .title = "Messages",
+  report.exhibit(messages, {.title = "Messages",
                             .columns = {"from", "to", "count", "bytes"},
                             .largest = "bytes",
                             .most = 6});

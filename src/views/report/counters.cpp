@@ -56,10 +56,8 @@ void describe_place_counts(const std::pair<std::string, PlaceCounts>& place, Fie
 void describe_counters(const Result& result, Fields& report) {
   const Table counters(result.counters, describe_counter);
   report.list("counters", "Each rank's totals", counters);
-  report.exhibit(counters, {.section = "Counters",
-                            .title = "Counters",
-                            .columns = {"name", "rank", "on", "value"},
-                            .most = 24});
+  report.exhibit(counters,
+                 {.title = "Counters", .columns = {"name", "rank", "on", "value"}, .most = 24});
 
   std::vector<ClassCount> all;
   std::map<std::string, PlaceCounts> places;
@@ -71,22 +69,15 @@ void describe_counters(const Result& result, Fields& report) {
       place.values[name] += value;
     }
   }
-  const Table classes(all, describe_class_count);
   report.list("class_counters",
               "The [CPU's counters](sampling.md#cpu-counters) in each rank's 40 longest classes",
-              classes);
+              {all, describe_class_count});
   report.exhibit({entries_of(places), describe_place_counts},
                  {.title = "CPU counters by place, summed over ranks",
                   .columns = {"time_s", "place"},
                   .details = {"values"},
                   .largest = "time_s",
-                  .most = 6,
-                  .medium = Medium::text});
-  report.exhibit(classes, {.section = "Counters",
-                           .title = "By place",
-                           .columns = {"place", "rank", "name", "value", "count", "time_s"},
-                           .largest = "time_s",
-                           .medium = Medium::page});
+                  .most = 6});
 }
 
 void write_counter_summary(const Result& result, TextWriter& out) {

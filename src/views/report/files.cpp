@@ -57,10 +57,8 @@ void describe_files(const Result& result, Fields& report) {
   const bool summed = std::ranges::any_of(result.io.files, is_shared);
   report.exhibit(
       report.all_rows ? files : Table(result.io.families, describe_family),
-      {.section = "Files",
-       .title = summed ? "Files, summed over ranks" : "Files",
+      {.title = summed ? "Files, summed over ranks" : "Files",
        .columns = {"path", "time_s", "calls", "read_bytes", "write_bytes", "bytes_per_s"},
-       .wide = {"sync_s", "open_s", "metadata_s", "rank_count", "slowest_rank", "slowest_s"},
        .most = 8});
 }
 

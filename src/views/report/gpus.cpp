@@ -106,7 +106,7 @@ void describe_device(const GpuUse& use, Fields& row) {
   row.add("arch", kWord, known_if(use.sm != 0, fmt::format("sm_{}", use.sm)), "Such as `sm_90`");
   row.add("span_s", kSeconds, use.span_s,
           "From its first timed operation to its last: `busy_s`, `idle_s` and `unseen_s`");
-  row.add("busy_s", kSeconds, use.busy_s, "With work under way", {.heading = "busy for"});
+  row.add("busy_s", kSeconds, use.busy_s, "With work under way");
   row.add("idle_s", kSeconds, use.queued_s + use.starved_s, "The sum of the next two");
   row.add("queued_s", kSeconds, use.queued_s, "Idle with work submitted");
   row.add("starved_s", kSeconds, use.starved_s, "Waiting for the host");
@@ -138,7 +138,6 @@ void describe_device(const GpuUse& use, Fields& row) {
   const Look least{.mark = use.handed_over_s ? ">=" : ""};
   row.show("kernels", kCount, use.kernels.count, least);
   row.show("copied", kBytes, use.copies.bytes, least);
-  row.show("copying", kSeconds, use.copies.known_time_s(), least);
   row.show("streams", kCount, use.streams.size());
   const int reader = use.counters_rank.value_or(use.rank);
   row.show("note", kName,
@@ -150,38 +149,10 @@ void describe_devices(const GpuProfile& gpu, Fields& report) {
   report.list("devices", "Each rank's [GPUs](cuda.md)", devices);
   report.exhibit(
       devices,
-      {.section = "GPU",
-       .title = "GPUs (starved: waiting for the host; queued: idle with work submitted)",
+      {.title = "GPUs (starved: waiting for the host; queued: idle with work submitted)",
        .columns = {"rank", "name", "busy", "starved", "queued", "kernels", "copied", "streams"},
-       .details = {"note"},
-       .wide = {"span_s", "busy_s", "unseen_s", "copying", "peak_memory_bytes", "note"}});
+       .details = {"note"}});
 
-  const auto on_device = [](auto describe) {
-    return [describe](const auto& item, Fields& row) {
-      row.show("rank", kId, item.outer->rank);
-      row.show("device", kId, item.outer->device);
-      describe(*item.inner, row);
-    };
-  };
-  report.exhibit({inner_rows(gpu.devices, &GpuUse::streams), on_device(describe_stream)},
-                 {.section = "GPU",
-                  .title = "Streams",
-                  .columns = {"rank", "device", "stream", "count", "time_s", "bytes"},
-                  .medium = Medium::page,
-                  .folded = true});
-
-  const std::string title = "What the host did while a GPU waited for it (sampled)";
-  const auto if_sure = [](const analysis::GpuHostActivity& host, Fields& row) {
-    describe_host_activity(host, row);
-    row.show("doing", kName, host_doing_text(host.where));
-    row.hidden = host.samples < kLeastHostSamples;
-  };
-  report.exhibit({inner_rows(gpu.devices, &GpuUse::host_while_starved), on_device(if_sure)},
-                 {.section = "GPU",
-                  .title = title,
-                  .columns = {"rank", "device", "time_s", "samples", "doing"},
-                  .wide = {"function", "file", "line"},
-                  .medium = Medium::page});
   const GpuUse all = all_gpu_use(gpu);
   if (!is_notably_starved(all)) return;
   const Table shares(host_shares(gpu, true), [&](const HostShare& share, Fields& row) {
@@ -190,10 +161,9 @@ void describe_devices(const GpuProfile& gpu, Fields& report) {
     row.show("called from", kName, share.function);
     row.hidden = share.samples < kLeastHostSamples;
   });
-  report.exhibit(shares, {.title = title,
+  report.exhibit(shares, {.title = "What the host did while a GPU waited for it (sampled)",
                           .columns = {"share", "doing", "called from"},
-                          .most = 6,
-                          .medium = Medium::text});
+                          .most = 6});
 }
 
 std::string kernel_details_text(const GpuKernel& kernel) {
@@ -242,15 +212,13 @@ void describe_kernel(const GpuKernel& kernel, bool partial, Fields& row) {
   row.add("local_bytes", kBytes, kernel.local_bytes, "For each thread: arrays, spills and stack");
   row.add("occupancy", kShare, kernel.occupancy, "Theoretical");
   row.add("occupancy_limit", kName, unless_empty(kernel.occupancy_limit),
-          "`warps`, `registers`, `shared memory`, `blocks` or `barriers`", {.heading = "limit"});
-  row.add("library", kName, unless_empty(code.library), "The file that holds its code",
-          {.text = file_name(code.library)});
+          "`warps`, `registers`, `shared memory`, `blocks` or `barriers`");
+  row.add("library", kName, unless_empty(code.library), "The file that holds its code");
   row.add("arch", kName, unless_empty(code.arch), "Such as `sm_90a`, or `compute_75` for PTX");
   row.add("jit", kFlag, known_if(kernel.code.has_value(), code.jit), "Compiled by the driver");
   row.add("library_unknown", kName, unless_empty(kernel.code_unknown), "Why those three are null");
   row.add("partial", kFlag, true, "Only after a handover: figures are lower bounds",
           {.absent = !partial});
-  row.show("launched at", kName, full_text(kernel.launched_at));
   row.show("details", kName, kernel_details_text(kernel));
 }
 
@@ -273,18 +241,14 @@ void describe_gpus(const Result& result, Fields& report) {
     describe_kernel(kernel, !gpu.handovers.empty(), row);
   });
   report.list("kernels", "GPU kernels, summed over ranks, most time first", kernels);
-  report.exhibit(kernels, {.section = "GPU",
-                           .title = "GPU kernels (occupancy is theoretical)",
+  report.exhibit(kernels, {.title = "GPU kernels (occupancy is theoretical)",
                            .columns = {"time_s", "name", "count", "occupancy"},
                            .details = {"details"},
-                           .wide = {"occupancy_limit", "grid", "block", "registers", "library",
-                                    "arch", "launched at"},
                            .most = 10});
   const Table nccl(gpu.nccl, describe_nccl);
   report.list("nccl", "Each operation on each communicator, summed over ranks", nccl);
-  report.exhibit(nccl, {.section = "GPU",
-                        .title = "NCCL",
-                        .columns = {"operation", "communicator", "ranks", "count", "bytes"}});
+  report.exhibit(
+      nccl, {.title = "NCCL", .columns = {"operation", "communicator", "ranks", "count", "bytes"}});
 }
 
 void write_gpu_summary(const Result& result, TextWriter& out) {

@@ -89,35 +89,26 @@ void describe_waits(const Result& result, Fields& report) {
   const analysis::WaitAnalysis none;
   const analysis::WaitAnalysis& waits = result.waits ? *result.waits : none;
   const Look traced{.absent = !result.waits};
-  const Table states(waits.states, describe_wait_state);
   const Table chains(waits.chains, describe_wait_chain);
-  report.list("wait_states", "With `--trace`: each rank's time in messages and collectives", states,
-              traced);
+  report.list("wait_states", "With `--trace`: each rank's time in messages and collectives",
+              {waits.states, describe_wait_state}, traced);
   report.list("wait_chains", "With `--trace`: the 100 places at which most waiting began", chains,
               traced);
   report.add("unmatched_transfers", kCount, waits.unmatched,
              "With `--trace`: transfers whose other side is in no trace", traced);
   if (waits.states.empty()) return;
 
-  const Keys kinds = {"transfer_s", "late_sender_s", "late_receiver_s", "collective_wait_s"};
   const std::string unmatched = count_text(waits.unmatched) +
                                 " transfers have no other side in the trace, and count as transfer";
-  report.exhibit({std::vector{analysis::total_waits(waits)}, describe_wait_state},
-                 {.section = "Waits",
-                  .title = "Wait states, summed over ranks",
-                  .columns = kinds,
-                  .notes = {waits.unmatched > 0 ? unmatched : ""}});
-  report.exhibit(chains, {.section = "Waits",
-                          .title = "Where the waiting began",
+  report.exhibit(
+      {std::vector{analysis::total_waits(waits)}, describe_wait_state},
+      {.title = "Wait states, summed over ranks",
+       .columns = {"transfer_s", "late_sender_s", "late_receiver_s", "collective_wait_s"},
+       .notes = {waits.unmatched > 0 ? unmatched : ""}});
+  report.exhibit(chains, {.title = "Where the waiting began",
                           .columns = {"waiting", "rank", "indirect_s", "length", "victims"},
                           .details = {"place"},
-                          .wide = {"place"},
                           .most = 5});
-  report.exhibit(states, {.section = "Waits",
-                          .title = "Wait states by rank",
-                          .columns = {"rank"},
-                          .wide = kinds,
-                          .medium = Medium::page});
 }
 
 }  // namespace lagline::views

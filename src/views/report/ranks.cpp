@@ -34,13 +34,11 @@ void describe_hosts(const Result& result, Fields& report) {
   const std::vector<analysis::HostTotal> totals = analysis::host_totals(result);
   const Table hosts(totals, describe_host);
   report.list("hosts", "In the order of their first ranks", hosts);
-  if (totals.size() < 2) return;
-  Layout layout{.section = "Ranks",
-                .title = "Hosts, means over their ranks",
+  if (totals.size() < 2 || totals.size() == result.ranks.size()) return;
+  Layout layout{.title = "Hosts, means over their ranks",
                 .columns = {"host", "rank_ranges", "compute_s", "max_compute_s", "waiting_s",
                             "preempted_s", "peak_rss_bytes"},
-                .most = kRanksShown,
-                .medium = totals.size() == result.ranks.size() ? Medium::page : Medium::both};
+                .most = kRanksShown};
   if (totals.size() > kRanksShown) {
     std::vector<std::string> names(totals.size());
     std::ranges::transform(totals, names.begin(), &analysis::HostTotal::host);
@@ -113,10 +111,9 @@ void describe_standings(const Result& result, size_t most, Fields& report) {
   }
   // The rank that differs from the rest is the one to look at.
   std::ranges::stable_sort(standings, {}, [](const Standing& each) { return each.ranks.size(); });
-  report.exhibit({standings, describe_standing},
-                 {.section = "Verdict",
-                  .columns = {"rank", "stands", "since", "waits for", "called from"},
-                  .most = most});
+  report.exhibit(
+      {standings, describe_standing},
+      {.columns = {"rank", "stands", "since", "waits for", "called from"}, .most = most});
 }
 
 void describe_ranks(const Result& result, Fields& report) {
@@ -125,11 +122,9 @@ void describe_ranks(const Result& result, Fields& report) {
   report.list("ranks", "By launch, then rank. The time split is the main thread's.", ranks);
   const bool many = result.ranks.size() > kRanksShown;
   const bool mixed = is_mixed(result);
-  Layout layout{.section = "Ranks",
-                .title = many ? "Ranks, those that computed longest first" : "Ranks",
+  Layout layout{.title = many ? "Ranks, those that computed longest first" : "Ranks",
                 .columns = {"rank", mixed ? "executable" : "host", "compute_s", "comm+sync",
                             "preempted_s", "peak_rss_bytes", "ended"},
-                .wide = {"communication_s", "gpu_calls_s", "sync_s", "io_s", "speed_probe_ns"},
                 .largest = many ? "compute_s" : "",
                 .most = kRanksShown};
   if (const auto& pop = result.efficiency; pop && result.ranks.size() > 1 && !mixed) {
@@ -138,13 +133,6 @@ void describe_ranks(const Result& result, Fields& report) {
                     pop->parallel, pop->load_balance, pop->communication)};
   }
   report.exhibit(ranks, layout);
-  if (std::ranges::none_of(result.ranks, [](auto& rank) { return rank.peak_rss_bytes > 0; }))
-    return;
-  report.exhibit(ranks, {.section = "Memory",
-                         .title = "Peak resident memory",
-                         .columns = {"rank", "host", "peak_rss_bytes"},
-                         .largest = "peak_rss_bytes",
-                         .medium = Medium::page});
 }
 
 std::string ranks_by_host_text(const Result& result, int step, const std::vector<int>& ranks) {
@@ -189,15 +177,12 @@ void describe_clocks(const Result& result, Fields& report) {
       "{} of {} checked transfers still end before they begin: a clock may have been "
       "set during the run.",
       count_text(clocks.reversed), count_text(clocks.checked));
-  report.exhibit(hosts, {.section = "Ranks",
-                         .title = "Clocks, against " + clocks.reference,
+  report.exhibit(hosts, {.title = "Clocks, against " + clocks.reference,
                          .columns = {"host", "offset_s", "drift_ppm", "error_s"},
                          .details = {"reason"},
-                         .wide = {"reason"},
                          .largest = "doubt",
                          .most = 6,
-                         .notes = {clocks.reversed > 0 ? reversed : ""},
-                         .folded = true});
+                         .notes = {clocks.reversed > 0 ? reversed : ""}});
 }
 
 void write_clock_summary(const Result& result, TextWriter& out) {

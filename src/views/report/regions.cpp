@@ -1,6 +1,4 @@
 // The tree of regions and kernels.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 
@@ -42,10 +40,9 @@ void describe_regions(const Result& result, Fields& report) {
   const size_t name_columns = TextWriter::kColumns + 8 - 11 * (4 + has_mpi + has_gpu);
   const auto describe = [&](const RegionNode& node, Fields& row) {
     const analysis::RegionSums& sums = node.sums;
-    const std::vector<std::string_view> path = result.regions.path_of(node);
     const char* kind = node.role == analysis::Role::kernel ? "kernel" : "region";
-    row.add("path", kName, path, "The names from the outermost region down to it",
-            {.text = fmt::format("{}", fmt::join(path, " › "))});
+    row.add("path", kName, result.regions.path_of(node),
+            "The names from the outermost region down to it");
     row.add("name", kName, node.name, "The last of them",
             {.text = indented_name(node, name_columns)});
     add_domain(node.domain, row);
@@ -60,22 +57,14 @@ void describe_regions(const Result& result, Fields& report) {
     row.add("bytes", kBytes, sums.bytes, "What its calls moved");
     add_top_rank(node.spread, row);
   };
-  const Table tree(nodes, describe);
   report.list("regions",
               "The [tree of regions](kokkos.md#the-report), summed over ranks, parents first",
-              tree);
-  Layout layout{.section = "Calls",
-                .title = "Region tree, summed over ranks",
-                .columns = {"path", "count", "time_s", "exclusive_s", has_mpi ? "mpi_s" : "",
-                            has_gpu ? "device_s" : ""},
-                .wide = {"max_rank", "max_s"},
-                .most = kMostRows,
-                .medium = Medium::page};
-  report.exhibit(tree, layout);
-  layout.columns[0] = "name";
-  layout.medium = Medium::text;
+              {nodes, describe});
   report.exhibit({heaviest_first(nodes, report.all_rows ? nodes.size() : kMostRows), describe},
-                 layout);
+                 {.title = "Region tree, summed over ranks",
+                  .columns = {"name", "count", "time_s", "exclusive_s", has_mpi ? "mpi_s" : "",
+                              has_gpu ? "device_s" : ""},
+                  .most = kMostRows});
 }
 
 }  // namespace lagline::views

@@ -32,11 +32,27 @@ std::string overhead_parts_text(const Result& result) {
 }  // namespace
 
 void describe_report(const Result& result, Fields& report) {
-  for (const auto describe :
-       {describe_run, describe_losses, describe_calls, describe_samples, describe_files,
-        describe_regions, describe_kokkos, describe_gpus, describe_clocks, describe_overhead,
-        describe_waits, describe_ranks, describe_threads, describe_messages, describe_counters,
-        describe_caveats}) {
+  // In the order of the text, each with its section of the page.
+  constexpr std::pair<void (*)(const Result&, Fields&), std::string_view> kParts[] = {
+      {describe_run, "Time"},
+      {describe_losses, "Who and when"},
+      {describe_calls, "Calls"},
+      {describe_samples, "Functions"},
+      {describe_files, "Files"},
+      {describe_regions, "Calls"},
+      {describe_kokkos, "Kokkos"},
+      {describe_memory, "Memory"},
+      {describe_gpus, "GPU"},
+      {describe_clocks, "Clocks"},
+      {describe_overhead, "Time"},
+      {describe_waits, "Waits"},
+      {describe_ranks, "Ranks"},
+      {describe_threads, "Threads"},
+      {describe_messages, "Messages"},
+      {describe_counters, "Counters"},
+      {describe_caveats, "Not measured"}};
+  for (const auto& [describe, section] : kParts) {
+    report.section = section;
     describe(result, report);
   }
 }
@@ -116,8 +132,7 @@ void describe_overhead(const Result& result, Fields& report) {
         row.add("left_out", kName, overhead.left_out, "Costs that the estimate cannot see");
         row.add("reason", kName, known_if(!overhead.time, kNoOwnCost), "Why the figures are null");
       });
-  report.exhibit(no_rows(), {.section = "Time",
-                             .title = "Lagline's own overhead, estimated",
+  report.exhibit(no_rows(), {.title = "Lagline's own overhead, estimated",
                              .notes = {overhead_parts_text(result)}});
 }
 
@@ -144,7 +159,7 @@ void describe_caveats(const Result& result, Fields& report) {
     lines.resize(kMostInText);
     lines.emplace_back("--all lists the rest");
   }
-  report.exhibit(no_rows(), {.section = "Not measured", .title = "Notes", .notes = lines});
+  report.exhibit(no_rows(), {.title = "Notes", .notes = lines});
 }
 
 }  // namespace lagline::views

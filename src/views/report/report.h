@@ -20,6 +20,7 @@ void describe_samples(const Result& result, Fields& report);
 void describe_files(const Result& result, Fields& report);
 void describe_regions(const Result& result, Fields& report);
 void describe_kokkos(const Result& result, Fields& report);
+void describe_memory(const Result& result, Fields& report);
 void describe_gpus(const Result& result, Fields& report);
 void describe_clocks(const Result& result, Fields& report);
 void describe_overhead(const Result& result, Fields& report);

@@ -60,11 +60,9 @@ void describe_samples(const Result& result, Fields& report) {
   const bool stripped = std::ranges::any_of(hot | std::views::take(kMostRows), is_nameless);
   report.exhibit(
       functions,
-      {.section = "Functions",
-       .title = fmt::format("Hot functions between calls, sampled{}",
+      {.title = fmt::format("Hot functions between calls, sampled{}",
                             summed ? " and summed over ranks" : ""),
        .columns = {"time_s", "share", "function", "module", "samples", summed ? "max_rank" : ""},
-       .wide = {summed ? "max_s" : "", "file"},
        .most = kMostRows,
        .notes = {stripped
                      ? "FILE+0x... has no name: the file is stripped, or lacks its debug package"

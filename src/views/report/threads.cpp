@@ -69,40 +69,20 @@ void describe_parallel_region(const ParallelRegion& region, Fields& row) {
 }
 
 void describe_parallel_regions(const Result& result, Fields& report) {
-  const Table regions(result.parallel_regions, describe_parallel_region);
   report.list("parallel_regions", "Each rank's [OpenMP regions](threads.md), most time first",
-              regions);
+              {result.parallel_regions, describe_parallel_region});
   std::set<std::string_view> names;
   std::vector<ParallelRegion> longest;
   for (const ParallelRegion& region : result.parallel_regions) {
     if (names.insert(region.name).second) longest.push_back(region);
   }
-  const Keys columns = {"time_s", "name", "count", "threads", "waiting", "balance"};
   report.exhibit(
       {longest, describe_parallel_region},
       {.title = result.ranks.size() > 1 ? "Parallel regions, each on the rank where it took longest"
                                         : "Parallel regions",
-       .columns = columns,
+       .columns = {"time_s", "name", "count", "threads", "waiting", "balance"},
        .details = {"shares"},
-       .most = 8,
-       .medium = Medium::text});
-  report.exhibit(regions, {.section = "Threads",
-                           .title = "Parallel regions",
-                           .columns = columns,
-                           .wide = {"rank"},
-                           .medium = Medium::page});
-  const auto describe_part = [](const auto& part, Fields& row) {
-    row.show("region", kName, part.outer->name);
-    row.show("rank", kId, part.outer->rank);
-    describe_member(*part.inner, row);
-  };
-  report.exhibit({inner_rows(result.parallel_regions, &ParallelRegion::threads), describe_part},
-                 {.section = "Threads",
-                  .title = "Each thread's part in them",
-                  .columns = {"region", "rank", "thread", "work_s"},
-                  .wide = {"wait_s", "preempted_s"},
-                  .medium = Medium::page,
-                  .folded = true});
+       .most = 8});
 }
 
 void describe_thread(const analysis::Thread& thread, Fields& row) {
@@ -122,24 +102,17 @@ void describe_thread(const analysis::Thread& thread, Fields& row) {
 
 void describe_threads(const Result& result, Fields& report) {
   describe_parallel_regions(result, report);
-  const Table threads(result.threads, describe_thread);
-  report.list("threads", "Each rank's threads", threads);
-  Layout layout{.section = "Threads",
-                .title = "All threads",
-                .columns = {result.ranks.size() > 1 ? "rank" : "", "thread", "tid", "name",
-                            "affinity", "compute_s", "waiting", "preempted_s"},
-                .wide = {"gpu_calls_s", "io_s", "blocked_s", "calls"},
-                .medium = Medium::page};
-  if (result.threads.size() > result.ranks.size()) report.exhibit(threads, layout);
-
+  report.list("threads", "Each rank's threads", {result.threads, describe_thread});
   std::vector<analysis::Thread> busy = result.threads;
   // A main thread that only waits for the others belongs with them.
   std::erase_if(busy, [&](const auto& each) { return !is_busy(result, each) && each.thread > 0; });
-  const bool many = busy.size() > layout.most && !report.all_rows;
-  layout.title = many ? "Threads, those that computed longest first" : "Threads";
-  layout.largest = many ? "compute_s" : "";
-  layout.medium = Medium::text;
-  if (busy.size() > result.ranks.size()) report.exhibit({busy, describe_thread}, layout);
+  if (busy.size() <= result.ranks.size()) return;
+  const bool many = busy.size() > Layout{}.most && !report.all_rows;
+  report.exhibit({busy, describe_thread},
+                 {.title = many ? "Threads, those that computed longest first" : "Threads",
+                  .columns = {result.ranks.size() > 1 ? "rank" : "", "thread", "tid", "name",
+                              "affinity", "compute_s", "waiting", "preempted_s"},
+                  .largest = many ? "compute_s" : ""});
 }
 
 size_t most_busy_threads(const Result& result) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "views/base/words.h"
 
@@ -46,7 +47,13 @@ std::vector<size_t> rows_in_order(const Table& table, std::string_view largest) 
   return order;
 }
 
-void add_cell(const Field& field, ShownColumn& column) {
+/// Adds to the table's last row. Earlier rows that lacked the field get an empty cell.
+void add_cell(const Field& field, size_t rows, ShownColumn& column) {
+  if (column.unit == nullptr) {
+    column = {column.key, heading_of(field), std::string(field.meaning), &field.unit};
+  }
+  column.texts.resize(rows - 1);
+  column.numbers.resize(rows - 1, NAN);
   const Value value = known_if(!field.look.absent, field.value);
   std::string text(field.look.text);
   if (text.empty()) text = value_text(value, field.unit);
@@ -62,10 +69,8 @@ class TextExhibits : public Fields {
   explicit TextExhibits(TextWriter& out) : out_(out) { all_rows = out.all_rows(); }
 
   void exhibit(const Table& table, const Layout& layout) override {
-    if (layout.medium == Medium::page) return;
-    const ShownTable shown =
-        shown_table(table, layout, layout.details, all_rows ? SIZE_MAX : layout.most);
-    if (shown.is_blank) return;
+    const ShownTable shown = shown_table(table, layout, all_rows ? SIZE_MAX : layout.most);
+    if (shown.is_blank()) return;
     out_.heading(layout.title);
     if (shown.rows > 0) write_rows(shown, layout);
     for (const std::string& note : layout.notes) out_.paragraph(note, 2, Style::plain, 2);
@@ -90,34 +95,98 @@ class TextExhibits : public Fields {
   TextWriter& out_;
 };
 
+/// Adds rows to one of `tables`. An object's fields become columns such as `where.line`.
+class WholeRows : public Fields {
+ public:
+  WholeRows(std::deque<ShownTable>& tables, size_t most) : tables_(tables), most_(most) {}
+
+  /// Each row begins with the cells that name the `outer` table's last row.
+  void append(const std::string& title, std::string_view meaning, const Table& table,
+              const ShownTable* outer) {
+    constexpr size_t kNamingColumns = 2;
+    const auto found = std::ranges::find(tables_, title, &ShownTable::title);
+    shown_ =
+        found != tables_.end()
+            ? &*found
+            : &tables_.emplace_back(ShownTable{.title = title, .notes = {std::string(meaning)}});
+    const size_t kept = std::min(table.size(), most_ - shown_->rows);
+    shown_->rows_left_out += table.size() - kept;
+    for (size_t i = 0; i < kept; ++i) {
+      ++shown_->rows;
+      for (size_t at = 0; outer != nullptr && at < std::min(kNamingColumns, outer->columns.size());
+           ++at) {
+        const ShownColumn& of = outer->columns[at];
+        const Look look{.heading = of.heading, .text = of.texts.back()};
+        put("." + of.key, {of.key, *of.unit, of.numbers.back(), of.meaning, look, true});
+      }
+      table.describe(i, *this);
+    }
+  }
+
+ private:
+  void put(const std::string& key, const Field& field) {
+    const auto found = std::ranges::find(shown_->columns, key, &ShownColumn::key);
+    add_cell(
+        field, shown_->rows,
+        found != shown_->columns.end() ? *found : shown_->columns.emplace_back(ShownColumn{key}));
+  }
+  void take(const Field& field) override {
+    if (!field.is_data || field.look.absent || field.value.is_null()) return;
+    const std::string key = prefix_ + std::string(field.key);
+    put(key, {key,
+              field.unit,
+              field.value,
+              field.meaning,
+              {.heading = key, .mark = field.look.mark},
+              true});
+  }
+  void object(std::string_view key, std::string_view /*meaning*/, const Description& describe,
+              const Look& look) override {
+    const std::string outer = std::exchange(prefix_, prefix_ + std::string(key) + ".");
+    if (!look.absent) describe(*this);
+    prefix_ = outer;
+  }
+  void list(std::string_view key, std::string_view meaning, const Table& table,
+            const Look& /*look*/) override {
+    if (!prefix_.empty()) return;
+    WholeRows(tables_, most_)
+        .append(shown_->title + "." + std::string(key), meaning, table, shown_);
+  }
+
+  std::deque<ShownTable>& tables_;
+  size_t most_;
+  ShownTable* shown_ = nullptr;
+  std::string prefix_;
+};
+
 }  // namespace
 
-ShownTable shown_table(const Table& table, const Layout& layout, const Keys& more, size_t most) {
-  ShownTable shown;
-  for (const Keys* keys : {&layout.columns, &more}) {
+ShownTable shown_table(const Table& table, const Layout& layout, size_t most) {
+  ShownTable shown{.title = layout.title, .notes = layout.notes};
+  for (const Keys* keys : {&layout.columns, &layout.details}) {
     for (const std::string_view key : *keys) {
-      if (!key.empty()) shown.columns.push_back({key});
+      if (!key.empty()) shown.columns.push_back({std::string(key)});
     }
   }
-  const std::vector<size_t> order = rows_in_order(table, layout.largest);
-  shown.rows = std::min(order.size(), most);
-  shown.is_blank = shown.columns.empty() ? layout.notes.empty() : order.empty();
-  shown.rows_left_out = order.size() - shown.rows;
   FieldVisitor row([&](const Field& field) {
     const auto column = std::ranges::find(shown.columns, field.key, &ShownColumn::key);
-    if (column == shown.columns.end()) return;
-    if (column->unit == nullptr) {
-      *column = {column->key, heading_of(field), std::string(field.meaning), &field.unit};
-    }
-    add_cell(field, *column);
+    if (column != shown.columns.end()) add_cell(field, shown.rows, *column);
   });
-  for (size_t i = 0; i < shown.rows; ++i) table.describe(order[i], row);
+  const std::vector<size_t> order = rows_in_order(table, layout.largest);
+  while (shown.rows < std::min(order.size(), most)) table.describe(order[shown.rows++], row);
+  shown.rows_left_out = order.size() - shown.rows;
   for (const ShownColumn& column : shown.columns) {
     if (column.texts.size() == shown.rows) continue;
-    throw std::logic_error(
-        fmt::format("'{}' needs one '{}' in each row", layout.title, column.key));
+    throw std::logic_error(fmt::format("the rows of '{}' have no '{}'", layout.title, column.key));
   }
   return shown;
+}
+
+std::deque<ShownTable> whole_tables(std::string_view key, std::string_view meaning,
+                                    const Table& table, size_t most) {
+  std::deque<ShownTable> tables;
+  WholeRows(tables, most).append(std::string(key), meaning, table, nullptr);
+  return tables;
 }
 
 void write_exhibits(const Description& describe, TextWriter& out) {

@@ -59,21 +59,6 @@ auto entries_of(const Map& map) {
   return std::vector<Entry>(map.begin(), map.end());
 }
 
-/// The items of a list that each of `outers` has, as the items of one table. Only for layouts: a
-/// default-constructed one points nowhere.
-template <class Outer, class Inner>
-auto inner_rows(const std::vector<Outer>& outers, std::vector<Inner> Outer::*list) {
-  struct Item {
-    const Outer* outer;
-    const Inner* inner;
-  };
-  std::vector<Item> items;
-  for (const Outer& outer : outers) {
-    for (const Inner& inner : outer.*list) items.push_back({&outer, &inner});
-  }
-  return items;
-}
-
 /// What is unusual about a field.
 struct Look {
   /// For people. By default the key, with spaces and without its unit.
@@ -98,17 +83,12 @@ struct Field {
 /// Keys of fields. An empty one is skipped.
 using Keys = std::vector<std::string_view>;
 
-enum class Medium { both, text, page };
-
 /// How people see a table. One without rows is not shown. A layout without columns is its notes.
 struct Layout {
-  /// Of the page.
-  std::string_view section;
   std::string title;
   Keys columns;
-  /// The text puts these below each row. The page has room for those, unless they hold only zeros.
+  /// The text puts these below each row, and the page beside it.
   Keys details;
-  Keys wide;
   /// The key to sort by, largest first.
   std::string_view largest;
   /// The rows that the text shows without `--all`.
@@ -116,9 +96,6 @@ struct Layout {
   Style style = Style::plain;
   /// Paragraphs below the table. An empty one is skipped.
   std::vector<std::string> notes;
-  Medium medium = Medium::both;
-  /// The page shows only its title until that is clicked.
-  bool folded = false;
 };
 
 /// Listens to the description of a document or of one row, and ignores what it has no use for.
@@ -137,9 +114,11 @@ class Fields {
                       const Look& look = {});
   virtual void list(std::string_view key, std::string_view meaning, const Table& table,
                     const Look& look = {});
-  /// Shows a table in the text and on the page.
+  /// Shows a table in the text and on the page. The page also has each list whole.
   virtual void exhibit(const Table& table, const Layout& layout);
 
+  /// Where the page puts the tables that follow.
+  std::string_view section;
   /// The row's position in its table.
   size_t index = 0;
   /// Set it to keep a row from people.

@@ -15,6 +15,7 @@ std::string number_text(double number) {
 
 std::string list_text(const Value::List& list, const Unit& unit) {
   constexpr size_t kMostRanges = 3;
+  constexpr size_t kMostItems = 16;
   if (&unit == &kRanks) {
     std::vector<int> ranks(list.size);
     for (size_t i = 0; i < list.size; ++i) ranks[i] = static_cast<int>(list[i].number());
@@ -22,7 +23,8 @@ std::string list_text(const Value::List& list, const Unit& unit) {
   }
   std::string text;
   for (size_t i = 0; i < list.size; ++i) {
-    if (i > 0) text += unit.kind == Column::number ? " x " : ", ";
+    if (i == kMostItems) return text + ", ...";
+    if (i > 0) text += ", ";
     text += value_text(list[i], unit);
   }
   return text;
