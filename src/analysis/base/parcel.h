@@ -41,6 +41,15 @@ class Parcel {
   cereal::BinaryInputArchive* in_ = nullptr;
 };
 
+/// A member for a struct that holds a container of unique_ptr. Such a container claims that it can
+/// be copied, and Boost.PFR would try.
+struct MoveOnly {
+  MoveOnly() = default;
+  MoveOnly(MoveOnly&&) = default;
+  MoveOnly& operator=(MoveOnly&&) = default;
+  void carry(Parcel& /*parcel*/) {}
+};
+
 Packed pack(auto&... values) {
   std::ostringstream stream;
   cereal::BinaryOutputArchive{stream}(values...);

@@ -83,6 +83,7 @@ struct Process {
   std::vector<Track> tracks;
   std::vector<Side> sides;
   std::vector<std::unique_ptr<Extension>> extensions;
+  MoveOnly move_only;
 
   bool uses(Domain domain) const { return (domains >> static_cast<int>(domain) & 1) != 0; }
   bool can_be_replayed() const { return traced && world_rank; }

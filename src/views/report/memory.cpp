@@ -39,7 +39,8 @@ void describe_space(const SpaceUse& use, Fields& row) {
   row.add("times_s", kSeconds, use.times_s, "The instants of its curve");
   row.add("bytes", kBytes, use.bytes, "What it held from each of those on");
   row.list("at_peak", "The views alive at the peak, largest first", {use.at_peak, describe_view});
-  if (use.never_freed) return row.list("never_freed", "", {*use.never_freed, describe_view});
+  if (use.never_freed)
+    return row.list("never_freed", "At the end", {*use.never_freed, describe_view});
   row.add("never_freed", kName, {}, "A list like `at_peak`; null unless the rank ended normally");
 }
 

@@ -57,7 +57,8 @@ void describe_samples(const Result& result, Fields& report) {
   report.list("functions", "[Hot functions](sampling.md), summed over ranks, most time first",
               functions);
   const bool summed = result.ranks.size() > 1;
-  const bool stripped = std::ranges::any_of(hot | std::views::take(kMostRows), is_nameless);
+  const bool stripped =
+      std::any_of(hot.begin(), hot.begin() + std::min(hot.size(), kMostRows), is_nameless);
   report.exhibit(
       functions,
       {.title = fmt::format("Hot functions between calls, sampled{}",
