@@ -13,6 +13,20 @@ namespace lagline::analysis {
 using format::Domain;
 using format::Role;
 
+struct Frame {
+  /// Empty if unknown; so is `file`.
+  std::string function;
+  std::string file;
+  uint32_t line = 0;
+  /// The file name of the executable or library, and the return address within it. Functions that
+  /// were inlined at one address share them.
+  std::string module;
+  uint64_t offset = 0;
+
+  /// The function, or else module+offset.
+  std::string name() const;
+};
+
 /// A place in the program. What is unknown is empty or 0. All text is the program's: any bytes.
 struct Where {
   /// Or module+offset, if the code has no name.
@@ -25,6 +39,8 @@ struct Where {
   std::string call;
   std::string after;
   std::string before;
+  /// Innermost first. Only the places of incidents and findings have one.
+  std::vector<Frame> stack = {};
 };
 
 /// A call that a thread has not left.
@@ -136,20 +152,6 @@ struct RankSpread {
   int ranks = 0;
   int max_rank = 0;
   double max_s = 0;
-};
-
-struct Frame {
-  /// Empty if unknown; so is `file`.
-  std::string function;
-  std::string file;
-  uint32_t line = 0;
-  /// The file name of the executable or library, and the return address within it. Functions that
-  /// were inlined at one address share them.
-  std::string module;
-  uint64_t offset = 0;
-
-  /// The function, or else module+offset.
-  std::string name() const;
 };
 
 /// A vertex: a call, or a region's boundary, at one call path.

@@ -17,6 +17,8 @@ class ProcessContext {
   virtual ~ProcessContext() = default;
 
   virtual const format::Catalog& catalog() const = 0;
+  /// How many the run has, which share the analysis's memory.
+  virtual size_t process_count() const = 0;
   /// An instant of this process's records, as seconds from the run's start.
   virtual double seconds(format::Time instant) const = 0;
   /// An empty lane with bins for the life of the process.
@@ -38,7 +40,7 @@ class Extension {
 
   /// Each record of the catalog that `format::read_catalog` does not know. Its text dies with it.
   virtual void read_catalog(const format::RawRecord& /*record*/) {}
-  /// Each record of the timeline that is not the core's; `format::Memory` is among them.
+  /// Each record of the timeline that is not the core's, and `format::Memory` and `Witness`.
   virtual void read_timeline(const format::RawRecord& /*record*/, ProcessContext& /*process*/) {}
   /// After the last record. Returns lanes for the search for incidents. Thousands of extensions
   /// are alive at once, so this should drop all that `publish` does not need.

@@ -45,6 +45,7 @@ class ProcessReader : public ProcessContext {
   }
 
   const format::Catalog& catalog() const override { return catalog_; }
+  size_t process_count() const override { return reading_.run.process_files.size(); }
   double seconds(format::Time instant) const override { return clock_.seconds(instant); }
   uint64_t place(const Where& where) override { return reading_.places.add(where); }
   Where where_of_site(uint32_t site) override {
@@ -141,6 +142,7 @@ class ProcessReader : public ProcessContext {
   void keep(const format::RawRecord& raw) {
     if (const auto witness = raw.as<format::Witness>()) {
       keep_witness(*witness);
+      for (const auto& extension : process_.extensions) extension->read_timeline(raw, *this);
     } else if (const auto transfer = raw.as<format::Transfer>()) {
       keep_side(*transfer);
     } else {
