@@ -111,6 +111,7 @@ CallLink check_call(CodeMap& code, int32_t pid, uintptr_t return_address, Extent
     if (is_direct && callee.holds(operand)) return CallLink::proven;
     const uintptr_t target =
         is_direct ? past_stub(code, pid, operand) : content_of_slot(pid, operand);
+    if (target == 0) return CallLink::possible;
     if (callee.holds(target) || jumps_to(code, pid, target, callee)) return CallLink::proven;
     if (is_direct) return CallLink::refuted;
   }

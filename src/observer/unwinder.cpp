@@ -27,9 +27,10 @@ Unwinder::KnownCode& Unwinder::look_up(uintptr_t address, bool is_doubtful) {
 
 CallLink Unwinder::link_to(uintptr_t return_address, Extent callee, int32_t pid) {
   KnownCode& caller = look_up(return_address - 1, true);
-  if (caller.place.rule == nullptr) return CallLink::refuted;
+  if (caller.place.frame.module == 0) return CallLink::refuted;
   // A handler returns to code that never called it.
-  if (caller.place.rule->is_signal_frame()) return CallLink::possible;
+  if (caller.place.rule != nullptr && caller.place.rule->is_signal_frame())
+    return CallLink::possible;
   for (const auto& [function, link] : caller.callees) {
     if (function == callee.begin) return link;
   }
@@ -70,34 +71,25 @@ bool Unwinder::find_frame_pointer(const CodePlace& place, Registers& registers,
   return false;
 }
 
-void Unwinder::unwind(Registers registers, StackMemory& memory, Age age, Stack& stack) {
-  stack.frames.clear();
-  stack.is_cut = true;
-  // Once set: how many frames are beyond doubt.
+/// Returns whether it reached the thread's first function.
+bool Unwinder::walk(Registers registers, StackMemory& memory, Age age, Stack& stack) {
+  // Once set: how many frames do not rest on a search, or on memory that may have changed.
   std::optional<size_t> certain;
-  bool was_interrupted = true;
-  Extent callee;
-  for (size_t steps = 0; steps < kMostSteps; ++steps) {
+  for (Extent callee; stack.frames.size() < kMostSteps;) {
+    const bool was_interrupted = callee.end == 0;
     if (certain && !was_interrupted &&
         link_to(registers.pc(), callee, memory.pid()) <
             (age == Age::old ? CallLink::proven : CallLink::possible)) {
       break;
     }
     // A return address lies past its call, which may be the last instruction of a function.
-    KnownCode& known = look_up(registers.pc() - (was_interrupted ? 0 : 1), certain.has_value());
-    const CodePlace place = known.place;
-    if (steps > 0 && place.frame.module == 0) break;
-    if (!certain && !was_interrupted) learn_link(known, callee);
-    if (steps == 0 && stack.doing == format::Doing::running) {
-      if (!known.is_at_pause) known.is_at_pause = is_at_pause(code_, registers.pc());
-      if (known.is_at_pause == true) stack.flags |= format::HitDetail::kPausing;
-    }
+    const CodePlace place =
+        look_up(registers.pc() - (was_interrupted ? 0 : 1), certain.has_value()).place;
+    if (!stack.frames.empty() && place.frame.module == 0) break;
     stack.frames.push_back({registers.pc(), registers.sp(), place.frame, place.function_offset});
+    callees_.push_back(callee);
     if (place.rule == nullptr) break;
-    if (place.rule->is_outermost()) {
-      stack.is_cut = false;
-      return;
-    }
+    if (place.rule->is_outermost()) return true;
     if (!registers.get(Registers::kFramePointer) && place.rule->hangs_on_frame_pointer()) {
       if (!find_frame_pointer(place, registers, memory)) break;
       certain = certain.value_or(stack.frames.size());
@@ -107,10 +99,30 @@ void Unwinder::unwind(Registers registers, StackMemory& memory, Age age, Stack& 
     if (age != Age::same && memory.went_past_copy())
       certain = certain.value_or(stack.frames.size());
     registers = *caller;
-    was_interrupted = place.rule->is_signal_frame();
-    callee = place.function;
+    callee = place.rule->is_signal_frame() ? Extent{} : place.function;
   }
   stack.frames.resize(certain.value_or(stack.frames.size()));
+  return false;
+}
+
+void Unwinder::unwind(const Registers& registers, StackMemory& memory, Age age, Stack& stack) {
+  stack.frames.clear();
+  callees_.clear();
+  stack.is_cut = !walk(registers, memory, age, stack);
+  for (size_t i = 1; i < stack.frames.size(); ++i) {
+    const uintptr_t pc = stack.frames[i].pc;
+    if (callees_[i].end == 0 || pc == stack.frames[i - 1].pc) continue;
+    if (!stack.is_cut) {
+      learn_link(look_up(pc - 1, true), callees_[i]);
+    } else if (link_to(pc, callees_[i], memory.pid()) == CallLink::refuted) {
+      // What ended the walk may have led it astray before.
+      stack.frames.resize(i);
+    }
+  }
+  if (stack.doing != format::Doing::running) return;
+  std::optional<bool>& pauses = look_up(registers.pc(), true).is_at_pause;
+  if (!pauses) pauses = is_at_pause(code_, registers.pc());
+  if (*pauses) stack.flags |= format::HitDetail::kPausing;
 }
 
 }  // namespace lagline::observer

@@ -24,7 +24,7 @@ class Unwinder {
   explicit Unwinder(CodeMap& code) : code_(code) {}
 
   /// Fills in the frames, of which there is at least one, `is_cut` and `kPausing`.
-  void unwind(Registers registers, StackMemory& memory, Age age, Stack& stack);
+  void unwind(const Registers& registers, StackMemory& memory, Age age, Stack& stack);
 
  private:
   struct KnownCode {
@@ -38,12 +38,15 @@ class Unwinder {
   KnownCode& look_up(uintptr_t address, bool is_doubtful);
   CallLink link_to(uintptr_t return_address, Extent callee, int32_t pid);
   void learn_link(KnownCode& caller, Extent callee);
+  bool walk(Registers registers, StackMemory& memory, Age age, Stack& stack);
   bool find_frame_pointer(const CodePlace& place, Registers& registers, StackMemory& memory);
 
   CodeMap& code_;
   uint64_t code_version_ = 0;
   std::unordered_map<uintptr_t, KnownCode> known_;
   KnownCode nowhere_;
+  /// For each frame of the walk: the function that it called. Empty if it was interrupted.
+  std::vector<Extent> callees_;
 };
 
 }  // namespace lagline::observer
