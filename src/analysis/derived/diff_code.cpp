@@ -41,6 +41,7 @@ void add_functions(const Result& result, Change::Side Change::*side,
                    std::map<CodeKey, Change>& code) {
   const double ranks = ranks_per_launch(result);
   for (const HotFunction& function : result.samples.functions) {
+    if (function.samples == 0) continue;
     const Frame& frame = function.frame;
     const Where where{.function = frame.function, .file = frame.file, .line = frame.line};
     const bool is_named = frame.function.find("+0x") == std::string::npos;

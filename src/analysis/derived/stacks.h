@@ -6,16 +6,24 @@
 namespace lagline::analysis {
 
 struct Stack {
-  /// Outermost first. The last is a call, or the region or function that was computing.
+  /// Outermost first. A stack that is cut begins with `kUnknownCallers`.
   std::vector<std::string> frames;
-  bool is_call = false;
+  /// Of the last frame.
+  FrameKind kind = FrameKind::code;
   /// Summed over ranks and threads. No stack holds another's time.
   double time_s = 0;
-  /// The last frame is known from samples, which do not show the frames between it and the rest.
-  bool is_sampled = false;
 };
 
-/// Sorted by frames.
-std::vector<Stack> stacks_of(const Result& result);
+/// The sampled stacks, by function. Empty for a run that has none. Those with less than
+/// `least_share` of the time count for their callers.
+std::vector<Stack> sampled_stacks(const Result& result, bool with_idle_threads,
+                                  double least_share = 0);
+
+/// The paths of the intercepted calls with their exact times, and the computation between them
+/// under the function that made both.
+std::vector<Stack> call_paths(const Result& result);
+
+/// The first of the two, unless there are too few samples to show anything.
+std::vector<Stack> stacks_of(const Result& result, bool with_idle_threads = false);
 
 }  // namespace lagline::analysis

@@ -1,32 +1,81 @@
 // What samples and the CPU's counters add to a result: plain values.
 #pragma once
 
+#include <array>
 #include <map>
+#include <tuple>
 
-#include "analysis/model/profile.h"
+#include "analysis/model/call_tree.h"
 
 namespace lagline::analysis {
 
-/// A function that was running between calls. Its callees are not part of it.
+/// All times are summed over ranks and threads.
 struct HotFunction {
   /// `function` is never empty; `line` is that of the most sampled address.
   Frame frame;
+  /// Its own, without callees: between calls, on a core, outside the kernel, and not spinning.
   uint64_t samples = 0;
-  /// On a core and outside the kernel, summed over ranks and threads.
   double time_s = 0;
   RankSpread spread;
-  /// `time_s` by the `Site::key` of the call before the sample; 0 before a thread's first call.
-  std::map<uint64_t, double> after_s = {};
+  /// With callees, running or asleep. Absent if the run has no stacks.
+  std::optional<double> total_s = {};
+};
+
+/// A sample, or several in a row that one of them stands for.
+struct KeptSample {
+  float time_s = 0;
+  float weight_s = 0;
+  /// In the profile's tree.
+  uint32_t node = 0;
+  uint16_t thread = 0;
+  /// The call that the thread was in or had last left, as an index into its rank's `calls`.
+  uint16_t call = 0;
+  bool in_call = false;
+  /// Of `format::HitDetail::Flag`.
+  uint8_t flags = 0;
+};
+
+struct RankSamples {
+  int step = 0;
+  int rank = 0;
+  /// The first is empty.
+  std::vector<std::string> calls;
+  /// In time order, and without the waiting of idle threads.
+  std::vector<KeptSample> kept;
+};
+
+/// A part of the sampled time: a phase, a library or a source line.
+struct TimeShare {
+  Frame frame;
+  double time_s = 0;
+  double share = 0;
 };
 
 struct SampleProfile {
-  /// Most time first.
+  /// Most own time first, and then most total time.
   std::vector<HotFunction> functions;
-  /// All sampled time between calls, of which rare functions are not listed, and that in calls.
+  /// The own time of all functions, of which rare ones are not listed.
   double between_calls_s = 0;
-  double in_calls_s = 0;
-  /// While ranks are published: each function's index, by its module and name.
-  std::map<std::pair<std::string, std::string>, size_t> index;
+
+  /// Otherwise it is an old run, whose samples are bare addresses, or one with no samples.
+  bool has_stacks = false;
+  CallTree tree;
+  std::vector<RankSamples> ranks;
+  /// Without idle threads: all of the tree's time, that by `SampleState`, and that in cut stacks.
+  double sampled_s = 0;
+  std::array<double, kSampleStates> state_s = {};
+  double cut_s = 0;
+  double idle_s = 0;
+  uint64_t samples = 0;
+  uint64_t dropped = 0;
+  /// Most time first. Phases do not overlap.
+  std::vector<TimeShare> phases;
+  std::vector<TimeShare> libraries;
+  std::vector<TimeShare> lines;
+
+  /// Each function's index while ranks are published: by its module, its name and, for interpreted
+  /// code, its file.
+  std::map<std::tuple<std::string, std::string, std::string>, size_t> index;
 };
 
 /// What the counters of --counters counted in one class of one rank.

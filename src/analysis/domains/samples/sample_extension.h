@@ -1,4 +1,4 @@
-// Samples of the instruction pointer: the hot functions, and the one that an incident happened in.
+// Sampled stacks: the call tree, the hot functions, and the one in which time was lost.
 #pragma once
 
 #include "analysis/reduce/extension.h"

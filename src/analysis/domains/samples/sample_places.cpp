@@ -4,163 +4,352 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+
+#include "analysis/base/statistics.h"
+#include "analysis/domains/samples/frames.h"
 
 namespace lagline::analysis {
 namespace {
 
 constexpr double kFewestSamples = 5;
+/// Less than this share of the time cannot be what made a loss.
+constexpr double kLeastGrowth = 0.05;
+constexpr double kLeastStandardErrors = 2;
 
-/// Samples by function, within an incident and outside it.
-struct SampleSplit {
-  std::vector<double> inside;
-  std::vector<double> outside;
-  double all_inside = 0;
-  double all_outside = 0;
+/// Samples within the loss, or those that it is held against.
+struct SampleSide {
+  double time_s = 0;
+  double count = 0;
 
-  double share_inside(size_t function) const { return inside[function] / all_inside; }
-  double share_outside(size_t function) const { return outside[function] / all_outside; }
-
-  /// How many standard errors its share rose by.
-  double rise(size_t function) const {
-    const double pooled = (inside[function] + outside[function]) / (all_inside + all_outside);
-    const double variance = pooled * (1 - pooled) * (1 / all_inside + 1 / all_outside);
-    return variance > 0 ? (share_inside(function) - share_outside(function)) / std::sqrt(variance)
-                        : 0;
+  void add(const SampleSide& other) {
+    time_s += other.time_s;
+    count += other.count;
   }
 };
 
-bool is_culprit_thread(const Incident& incident, uint32_t thread) {
-  const std::string name = fmt::format("thread {}", thread);
-  return incident.lanes.empty() || std::ranges::any_of(incident.lanes, [&](const auto& lane) {
-           return lane == name || lane.starts_with(name + ' ');
-         });
-}
+struct SampleSplit {
+  SampleSide inside;
+  SampleSide outside;
 
-SampleSplit split_samples(const Incident& incident, const SampleHistory& history,
-                          size_t functions) {
-  SampleSplit split{std::vector<double>(functions), std::vector<double>(functions)};
-  std::map<uint16_t, bool> culprits;
-  for (const SampleHistory::Row& row : history.rows) {
-    const auto [thread, is_new] = culprits.try_emplace(row.thread);
-    if (is_new) thread->second = is_culprit_thread(incident, row.thread);
-    if (!thread->second) continue;
-    const double time_s = (row.bin + 0.5) * history.bin_s;
-    const bool inside = time_s >= incident.start_s && time_s <= incident.end_s;
-    (inside ? split.all_inside : split.all_outside) += row.samples;
-    if (row.function < functions)
-      (inside ? split.inside : split.outside)[row.function] += row.samples;
+  void add(const SampleSplit& other) {
+    inside.add(other.inside);
+    outside.add(other.outside);
   }
-  return split;
-}
+};
 
-std::optional<size_t> grown_function(const SampleSplit& split, double least_rise) {
-  if (split.all_outside < kFewestSamples) return std::nullopt;
-  std::optional<size_t> grown;
-  // Less than this cannot be what made an incident.
-  double most_growth = 0.05;
-  for (size_t function = 0; function < split.inside.size(); ++function) {
-    const double growth = split.share_inside(function) - split.share_outside(function);
-    if (growth > most_growth && split.inside[function] >= kFewestSamples &&
-        split.rise(function) >= least_rise) {
-      grown = function;
-      most_growth = growth;
+/// One stack at the place that is asked for.
+struct Suspect {
+  uint32_t node = 0;
+  /// Innermost first.
+  std::vector<uint32_t> acting;
+  SampleSplit samples;
+};
+
+class PlaceSearch {
+ public:
+  PlaceSearch(const SampleProfile& profile, const PlaceQuery& query)
+      : tree_(profile.tree), query_(query), acting_(tree_) {
+    gather(profile, true);
+    // The calls around a short gap are known only roughly for its samples.
+    if (at_place_.inside.count < kFewestSamples && query.where.call.empty()) gather(profile, false);
+  }
+
+  /// The stack of the call that is asked for, or one in which the place's function stands.
+  void find_call(RefinedPlace& place) const {
+    const Suspect* best = nullptr;
+    for (const Suspect& suspect : suspects_) {
+      const bool is_interpreted =
+          !suspect.acting.empty() && acting_.relevance_at(suspect.acting[0]) > Relevance::named;
+      if ((is_interpreted || passes_through(suspect.node, place.where)) &&
+          suspect.samples.inside.time_s > (best != nullptr ? best->samples.inside.time_s : 0)) {
+        best = &suspect;
+      }
+    }
+    if (best == nullptr) return;
+    place.where.stack = stack_at(best->node);
+    if (!passes_through(best->node, place.where) ||
+        (!best->acting.empty() && acting_.relevance_at(best->acting[0]) > Relevance::named)) {
+      point_at(place.where, best->acting[0]);
     }
   }
-  return grown;
+
+  void find_code(RefinedPlace& place) {
+    by_growth_ = !query_.slows_all_code && all_.outside.count >= kFewestSamples;
+    std::optional<Culprit> culprit = by_growth_ ? descend() : std::nullopt;
+    if (!culprit) {
+      by_growth_ = false;
+      culprit = descend();
+    }
+    if (!culprit) return;
+    const auto [node, leaf] = heaviest_line(culprit->function);
+    if (by_growth_) {
+      place.evidence =
+          fmt::format("{} had {:.0f}% of its samples, and {:.0f}% {}", tree_.name_at(node),
+                      100 * share_inside(culprit->samples), 100 * share_outside(culprit->samples),
+                      is_all_along_ ? "on the other ranks" : "at other times");
+    }
+    // A bare address says less than the name of the function around the calls.
+    const bool had_name = place.where.function.find("+0x") == std::string::npos;
+    if (acting_.relevance_at(node) == Relevance::nameless && had_name &&
+        !place.where.function.empty()) {
+      return;
+    }
+    point_at(place.where, node);
+    place.where.stack = stack_at(leaf);
+  }
+
+ private:
+  struct Culprit {
+    uint64_t function = 0;
+    SampleSplit samples;
+  };
+
+  bool is_asked_thread(uint32_t thread) const {
+    const std::string name = fmt::format("thread {}", thread);
+    return query_.lanes.empty() || std::ranges::any_of(query_.lanes, [&](const std::string& lane) {
+             return lane == name || lane.starts_with(name + ' ');
+           });
+  }
+
+  bool shows_loss(const KeptSample& sample) const {
+    const SampleState state = tree_.entry_at(sample.node).state;
+    if (!query_.where.call.empty()) return true;
+    if (query_.shown == PlaceQuery::Shown::asleep) return is_asleep(state);
+    return query_.shown == PlaceQuery::Shown::on_core ? state <= SampleState::kernel
+                                                      : !waits_for_thread(state);
+  }
+
+  void gather(const SampleProfile& profile, bool by_call) {
+    const bool wants_call = !query_.where.call.empty();
+    const std::string& call = wants_call ? query_.where.call : query_.where.after;
+    const std::set<int> asked(query_.ranks.begin(), query_.ranks.end());
+    is_all_along_ = query_.start_s <= 0 && std::isinf(query_.end_s);
+    all_ = at_place_ = {};
+    std::map<uint16_t, bool> threads;
+    std::map<uint32_t, SampleSplit> by_node;
+    for (const RankSamples& rank : profile.ranks) {
+      const bool is_asked = asked.contains(rank.rank);
+      if (rank.step != query_.step.value_or(rank.step) || (!is_asked && !is_all_along_)) continue;
+      const size_t wanted = std::ranges::find(rank.calls, call) - rank.calls.begin();
+      for (const KeptSample& sample : rank.kept) {
+        const auto [thread, is_new] = threads.try_emplace(sample.thread);
+        if (is_new) thread->second = is_asked_thread(sample.thread);
+        if (!thread->second) continue;
+        SampleSplit one;
+        const bool inside =
+            is_asked && sample.time_s >= query_.start_s && sample.time_s <= query_.end_s;
+        (inside ? one.inside : one.outside) = {sample.weight_s, 1};
+        all_.add(one);
+        if (sample.in_call != wants_call || !shows_loss(sample) ||
+            (by_call && !call.empty() && sample.call != wanted)) {
+          continue;
+        }
+        by_node[sample.node].add(one);
+        at_place_.add(one);
+      }
+    }
+    suspects_.clear();
+    for (const auto& [node, samples] : by_node)
+      suspects_.push_back({node, without_inlined(acting_.of(node)), samples});
+  }
+
+  /// As in the table of functions, inlined code counts for the function that holds it, unless that
+  /// is `main` or a runtime's.
+  std::vector<uint32_t> without_inlined(const std::vector<uint32_t>& acting) const {
+    std::vector<uint32_t> kept;
+    for (size_t i = 0; i < acting.size(); ++i) {
+      const uint32_t outer = i + 1 < acting.size() ? acting[i + 1] : 0;
+      uint32_t holder = acting[i];
+      while (holder != outer && tree_.entry_at(holder).kind == FrameKind::inlined) {
+        holder = tree_.nodes()[holder].parent;
+      }
+      if (holder != outer || outer == 0 || tree_.name_at(outer) == "main")
+        kept.push_back(acting[i]);
+    }
+    return kept;
+  }
+
+  double share_inside(const SampleSplit& of) const {
+    return ratio(of.inside.time_s, all_.inside.time_s);
+  }
+  double share_outside(const SampleSplit& of) const {
+    return ratio(of.outside.time_s, all_.outside.time_s);
+  }
+  double score(const SampleSplit& of) const {
+    return share_inside(of) - (by_growth_ ? share_outside(of) : 0);
+  }
+
+  bool is_beyond_chance(const SampleSplit& of) const {
+    // Sleep is sampled seldom, and each sample is a tenth of a second.
+    constexpr double kSureS = 0.25;
+    if (of.inside.count < kFewestSamples && (of.inside.count < 2 || of.inside.time_s < kSureS)) {
+      return false;
+    }
+    if (!by_growth_) return of.inside.time_s >= at_place_.inside.time_s / 3;
+    const double pooled =
+        ratio(of.inside.time_s + of.outside.time_s, all_.inside.time_s + all_.outside.time_s);
+    const double error =
+        std::sqrt(pooled * (1 - pooled) * (1 / all_.inside.count + 1 / all_.outside.count));
+    return score(of) > std::max(kLeastGrowth, kLeastStandardErrors * error);
+  }
+
+  uint64_t function_at(uint32_t node) const { return tree_.entry_at(node).function_key(); }
+
+  /// The best of the functions that `above` calls, however indirectly; or of all.
+  std::optional<Culprit> best_below(const std::optional<Culprit>& above,
+                                    const std::set<uint64_t>& passed) const {
+    std::map<uint64_t, SampleSplit> sums;
+    for (const Suspect& suspect : suspects_) {
+      std::set<uint64_t> below;
+      bool is_under = !above;
+      for (const uint32_t node : suspect.acting) {
+        if (above && function_at(node) == above->function) {
+          is_under = true;
+          break;
+        }
+        if (!passed.contains(function_at(node))) below.insert(function_at(node));
+      }
+      if (!is_under) continue;
+      for (const uint64_t function : below) sums[function].add(suspect.samples);
+    }
+    std::optional<Culprit> best;
+    for (const auto& [function, samples] : sums) {
+      if (is_beyond_chance(samples) && (!best || score(samples) > score(best->samples))) {
+        best = {function, samples};
+      }
+    }
+    return best;
+  }
+
+  /// From the function that holds most, down to the last that holds over half of that.
+  std::optional<Culprit> descend() const {
+    std::set<uint64_t> passed;
+    std::optional<Culprit> culprit = best_below(std::nullopt, passed);
+    const double least = culprit ? score(culprit->samples) / 2 : 0;
+    while (culprit) {
+      passed.insert(culprit->function);
+      const std::optional<Culprit> callee = best_below(culprit, passed);
+      if (!callee || score(callee->samples) <= least) break;
+      culprit = callee;
+    }
+    return culprit;
+  }
+
+  /// The node of the function's line that holds most, and the stack through it that does.
+  std::pair<uint32_t, uint32_t> heaviest_line(uint64_t function) const {
+    struct Line {
+      double score = 0;
+      double best_score = -1;
+      std::pair<uint32_t, uint32_t> best;
+    };
+    std::map<uint32_t, Line> lines;
+    for (const Suspect& suspect : suspects_) {
+      const auto node = std::ranges::find(suspect.acting, function,
+                                          [&](uint32_t each) { return function_at(each); });
+      if (node == suspect.acting.end()) continue;
+      Line& line = lines[tree_.nodes()[*node].entry];
+      line.score += score(suspect.samples);
+      if (score(suspect.samples) >= line.best_score) line.best = {*node, suspect.node};
+      line.best_score = std::max(line.best_score, score(suspect.samples));
+    }
+    return std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.score; })
+        ->second.best;
+  }
+
+  bool passes_through(uint32_t node, const Where& where) const {
+    for (; node != 0; node = tree_.nodes()[node].parent) {
+      if (tree_.name_at(node) == where.function && tree_.entry_at(node).line == where.line) break;
+    }
+    return node != 0;
+  }
+
+  std::vector<Frame> stack_at(uint32_t node) const {
+    std::vector<Frame> stack;
+    for (; node != 0; node = tree_.nodes()[node].parent) {
+      const CallTree::Entry& entry = tree_.entry_at(node);
+      if (entry.kind != FrameKind::state) stack.push_back(tree_.frame_of(entry));
+    }
+    return stack;
+  }
+
+  void point_at(Where& where, uint32_t node) const {
+    const Frame frame = tree_.frame_of(tree_.entry_at(node));
+    where.function = frame.function;
+    where.file = frame.file;
+    where.line = frame.line;
+  }
+
+  const CallTree& tree_;
+  const PlaceQuery& query_;
+  ActingFrames acting_;
+  bool is_all_along_ = false;
+  bool by_growth_ = false;
+  /// Of the ranks and threads that are asked for: all samples, and those of the suspects.
+  SampleSplit all_;
+  SampleSplit at_place_;
+  std::vector<Suspect> suspects_;
+};
+
+/// The recorded path of the call at which the place stands, from its function outwards.
+std::vector<Frame> stack_of_site(const std::vector<Site>& sites, const Where& where) {
+  for (const Site& site : sites) {
+    if (site.name != (where.call.empty() ? where.before : where.call)) continue;
+    const auto first = std::ranges::find_if(site.path, [&](const Frame& frame) {
+      return frame.name() == where.function && frame.line == where.line;
+    });
+    if (first == site.path.end()) continue;
+    std::vector<Frame> stack(first, site.path.end());
+    for (Frame& frame : stack) frame.function = frame.name();
+    if (!is_whole_path(site.path)) stack.push_back({std::string(kUnknownCallers)});
+    return stack;
+  }
+  return {};
 }
 
-std::optional<size_t> main_function(const SampleSplit& split) {
-  const auto most = std::ranges::max_element(split.inside);
-  if (*most < std::max(kFewestSamples, split.all_inside / 3)) return std::nullopt;
-  return most - split.inside.begin();
-}
-
-/// memcpy or a bare address says less than the program's function around it.
-bool says_more_than(const Frame& frame, const Where& where) {
-  constexpr std::string_view kRuntimes[] = {"libc.",    "libc-",      "libm.",     "libm-",
-                                            "libmvec",  "ld-",        "[vdso]",    "libstdc++",
-                                            "libgomp",  "libomp",     "libiomp",   "libgfortran",
-                                            "libgcc_s", "libpthread", "liblagline"};
-  const auto is_module = [&](std::string_view start) { return frame.module.starts_with(start); };
-  const auto is_named = [](std::string_view name) { return name.find("+0x") == name.npos; };
-  return where.function.empty() || (!frame.module.empty() && frame.function != frame.module &&
-                                    std::ranges::none_of(kRuntimes, is_module) &&
-                                    (is_named(frame.function) || !is_named(where.function)) &&
-                                    // A kernel's label says more than the template that runs it.
-                                    frame.function.find("Kokkos::") == std::string::npos);
-}
-
-void move_to(Where& where, const Frame& frame) {
-  if (!says_more_than(frame, where)) return;
-  where.function = frame.function;
-  where.file = frame.file;
-  where.line = frame.line;
+PlaceQuery query_of(const Incident& incident) {
+  const Cause cause = incident.cause;
+  const bool slows_all_code = cause == Cause::preempted || cause == Cause::slow_core;
+  const bool is_on_core = slows_all_code || cause == Cause::memory || cause == Cause::more_work;
+  return {incident.step,
+          incident.ranks,
+          incident.lanes,
+          std::max(incident.start_s, 1e-9),
+          incident.end_s,
+          incident.where,
+          cause == Cause::blocked ? PlaceQuery::Shown::asleep
+          : is_on_core            ? PlaceQuery::Shown::on_core
+                                  : PlaceQuery::Shown::anyhow,
+          slows_all_code};
 }
 
 }  // namespace
 
-void SampleHistory::add(double time_s, uint32_t thread, uint16_t function) {
-  const double bin = std::clamp<double>(time_s / bin_s, 0, UINT16_MAX);
-  const Row row{static_cast<uint16_t>(bin), static_cast<uint16_t>(thread), function, 1};
-  // The threads' records interleave, so a row may lie some way back.
-  constexpr size_t kMostSearched = 64;
-  for (size_t back = 1; back <= std::min(rows.size(), kMostSearched); ++back) {
-    Row& other = rows[rows.size() - back];
-    if (other.thread == row.thread && other.bin != row.bin) break;
-    if (other.thread == row.thread && other.function == function && other.samples < UINT16_MAX) {
-      ++other.samples;
-      return;
+RefinedPlace refine_place(const Result& result, const PlaceQuery& query) {
+  RefinedPlace place{query.where};
+  PlaceSearch search(result.samples, query);
+  query.where.call.empty() ? search.find_code(place) : search.find_call(place);
+  if (place.where.stack.empty()) place.where.stack = stack_of_site(result.sites, place.where);
+  return place;
+}
+
+void refine_places(Result& result) {
+  for (Incident& incident : result.incidents) {
+    // Those are not the doing of the host's code.
+    if (incident.where.call.empty() &&
+        (incident.cause == Cause::network || incident.cause == Cause::gpu_shared ||
+         incident.cause == Cause::gpu_throttled)) {
+      continue;
     }
+    RefinedPlace place = refine_place(result, query_of(incident));
+    incident.where = std::move(place.where);
+    if (!place.evidence.empty()) incident.evidence.push_back(std::move(place.evidence));
   }
-  rows.push_back(row);
-}
-
-void SampleHistory::keep_functions(std::span<const uint16_t> kept) {
-  for (Row& row : rows) {
-    const auto found = std::ranges::find(kept, row.function);
-    row.function = found != kept.end() ? found - kept.begin() : kOtherFunction;
+  for (Finding& finding : result.findings) {
+    const Where& where = finding.where;
+    if (where.call.empty() && where.after.empty() && finding.kind != "imbalance") continue;
+    finding.where = refine_place(result, {.ranks = finding.ranks, .where = where}).where;
   }
-}
-
-void place_by_samples(Incident& incident, const SampleHistory& history,
-                      std::span<const HotFunction> functions) {
-  // A thread that sleeps or waits is not sampled, and one that takes faults mostly not.
-  const Cause cause = incident.cause;
-  const bool slows_all_code = cause == Cause::preempted || cause == Cause::slow_core;
-  const bool is_in_code = slows_all_code || cause == Cause::memory || cause == Cause::more_work ||
-                          cause == Cause::unexplained;
-  if (functions.empty() || !incident.where.call.empty() ||
-      (!is_in_code && cause != Cause::page_faults)) {
-    return;
-  }
-  const SampleSplit split = split_samples(incident, history, functions.size());
-  if (split.all_inside < kFewestSamples) return;
-  const std::optional<size_t> grown = slows_all_code ? std::nullopt : grown_function(split, 2);
-  if (grown) {
-    incident.evidence.push_back(
-        fmt::format("{} had {:.0f}% of its samples, and {:.0f}% at other times",
-                    functions[*grown].frame.function, 100 * split.share_inside(*grown),
-                    100 * split.share_outside(*grown)));
-    move_to(incident.where, functions[*grown].frame);
-  } else if (const std::optional<size_t> most = main_function(split)) {
-    if (is_in_code || incident.where.function.empty())
-      move_to(incident.where, functions[*most].frame);
-  }
-}
-
-void place_by_samples(Finding& finding, const SampleProfile& profile, size_t ranks) {
-  const HotFunction* uneven = nullptr;
-  double most_s = finding.lost_s / 2;
-  for (const HotFunction& function : profile.functions) {
-    const double beyond_s = function.spread.max_s - function.time_s / ranks;
-    const double period_s = function.time_s / function.samples;
-    if (beyond_s > std::max(most_s, kFewestSamples * period_s) &&
-        std::ranges::count(finding.ranks, function.spread.max_rank) > 0) {
-      uneven = &function;
-      most_s = beyond_s;
-    }
-  }
-  if (uneven != nullptr) move_to(finding.where, uneven->frame);
 }
 
 }  // namespace lagline::analysis

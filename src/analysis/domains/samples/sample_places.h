@@ -1,36 +1,44 @@
 // Call paths tell only between which calls time was lost. Samples tell in which function.
 #pragma once
 
-#include <span>
+#include <limits>
 
-#include "analysis/model/sample_profile.h"
-#include "analysis/model/variance.h"
+#include "analysis/model/result.h"
 
 namespace lagline::analysis {
 
-/// One process's samples between calls, by time bin.
-struct SampleHistory {
-  static constexpr uint16_t kOtherFunction = UINT16_MAX;
-  struct Row {
-    uint16_t bin;
-    uint16_t thread;
-    uint16_t function;
-    uint16_t samples;
-  };
+struct PlaceQuery {
+  /// Which samples show the loss.
+  enum class Shown : uint8_t { on_core, asleep, anyhow };
 
-  double bin_s = 0;
-  std::vector<Row> rows;
-
-  void add(double time_s, uint32_t thread, uint16_t function);
-  /// Numbers the functions as they stand in `kept`.
-  void keep_functions(std::span<const uint16_t> kept);
+  /// Absent for every launch of the job.
+  std::optional<int> step;
+  std::vector<int> ranks;
+  /// As in `Incident::lanes`. Empty for all threads.
+  std::vector<std::string> lanes;
+  double start_s = 0;
+  double end_s = std::numeric_limits<double>::infinity();
+  /// A call, the computation after one, or nothing.
+  Where where;
+  Shown shown = Shown::anyhow;
+  /// As a slow core does. No function has then grown, and the largest is taken.
+  bool slows_all_code = false;
 };
 
-/// Points `where` at the function that grew or, if none did, at the one that mostly ran. It stays
-/// as it is where the samples do not show either.
-void place_by_samples(Incident& incident, const SampleHistory& history,
-                      std::span<const HotFunction> functions);
-/// The same for steady imbalance, with the function in which the busiest rank exceeds the others.
-void place_by_samples(Finding& finding, const SampleProfile& profile, size_t ranks);
+struct RefinedPlace {
+  Where where;
+  /// A clause for a reader, or empty.
+  std::string evidence;
+};
+
+/// Points the place at the innermost function of the user's that holds most of what grew: against
+/// the same ranks at other times or, for the whole run, against the other ranks. If nothing grew,
+/// at the one that holds most of the time. Adds the stack. What the samples do not show stays.
+///
+/// It needs `Result::samples` and `Result::sites`.
+RefinedPlace refine_place(const Result& result, const PlaceQuery& query);
+
+/// Does that for all incidents and findings.
+void refine_places(Result& result);
 
 }  // namespace lagline::analysis

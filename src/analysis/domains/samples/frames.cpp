@@ -1,0 +1,126 @@
+#include "analysis/domains/samples/frames.h"
+
+#include <algorithm>
+
+namespace lagline::analysis {
+namespace {
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts,
+                             [&](std::string_view start) { return text.starts_with(start); });
+}
+
+bool is_runtime_module(std::string_view module) {
+  return is_c_library(module) || is_thread_runtime(module) ||
+         starts_with_any(module, {"libm.", "libm-", "libmvec", "libstdc++", "libc++", "libgfortran",
+                                  "libgcc_s", "liblagline"});
+}
+
+/// A kernel's label says more than the template that runs it.
+bool is_runtime_template(std::string_view function, std::string_view file) {
+  return starts_with_any(function, {"std::", "__gnu_cxx::", "tbb::"}) ||
+         function.find("Kokkos::") < function.find_first_of("(<") ||
+         file.find("/c++/") != file.npos || file.find("/bits/") != file.npos ||
+         file.ends_with("intrin.h") || file.ends_with("lagline/regions.h");
+}
+
+}  // namespace
+
+std::vector<Frame> frames_of_spot(const ProcessContext& process, uint32_t id) {
+  const format::Spot& spot = process.catalog().spots[id];
+  if (!spot.name.empty()) {
+    return {
+        {std::string(spot.name), std::string(spot.file), spot.line, std::string(kPythonModule)}};
+  }
+  const std::string_view path = process.catalog().modules[spot.frame.module].path;
+  const Frame bare{.module = std::string(path.substr(path.rfind('/') + 1)),
+                   .offset = spot.function};
+  const std::span<const format::Location> locations = process.locate(spot.frame);
+  std::vector<Frame> frames;
+  for (size_t i = locations.size(); i-- > 0;) {
+    const format::Location& at = locations[i];
+    if (!frames.empty() && at.function.empty()) continue;
+    frames.push_back({at.function, at.file, at.line, bare.module, bare.offset});
+  }
+  if (frames.empty()) frames.push_back(bare);
+  if (frames[0].function.empty()) {
+    frames[0].function = bare.module.empty()  ? "(code in no file)"
+                         : spot.function == 0 ? bare.module
+                                              : bare.name();
+  }
+  return frames;
+}
+
+Frame owner_of_spot(const ProcessContext& process, uint32_t spot) {
+  std::vector<Frame> frames = frames_of_spot(process, spot);
+  // The compiler folds much of a small program into its main function.
+  const bool is_folded =
+      frames.size() > 1 && frames[0].function == "main" && !frames[1].file.starts_with("/usr/");
+  return std::move(frames[is_folded ? 1 : 0]);
+}
+
+std::tuple<std::string, std::string, std::string> function_identity(const Frame& frame) {
+  return {frame.module, frame.function, frame.module == kPythonModule ? frame.file : ""};
+}
+
+bool is_c_library(std::string_view module) {
+  return starts_with_any(module, {"libc.", "libc-", "libpthread", "ld-", "[vdso]"});
+}
+
+bool is_thread_runtime(std::string_view module) {
+  return starts_with_any(module, {"libgomp", "libomp", "libiomp", "libnvomp", "libtbb"});
+}
+
+bool is_whole_path(const std::vector<Frame>& path) {
+  const size_t size = path.size();
+  // A thread begins with two frames of the C library's.
+  return size > 0 &&
+         (path.back().function == "main" ||
+          (size > 2 && is_c_library(path[size - 1].module) && is_c_library(path[size - 2].module)));
+}
+
+bool has_name(std::string_view function, std::string_view module) {
+  return !module.empty() && (!function.starts_with(module) ||
+                             (function != module && function.substr(module.size(), 3) != "+0x"));
+}
+
+Relevance relevance_of(const CallTree& tree, const CallTree::Entry& entry) {
+  const std::string_view function = tree.text(entry.function);
+  const std::string_view file = tree.text(entry.file);
+  const std::string_view module = tree.text(entry.module);
+  if (entry.kind == FrameKind::interpreted) {
+    const bool is_installed = file.find("-packages/") != file.npos ||
+                              file.find("/lib/python3") != file.npos || file.starts_with("<frozen");
+    return is_installed ? Relevance::python_library : Relevance::python;
+  }
+  if (entry.kind == FrameKind::call || module.empty() || is_runtime_module(module) ||
+      is_runtime_template(function, file)) {
+    return Relevance::system;
+  }
+  return has_name(function, module) ? Relevance::named : Relevance::nameless;
+}
+
+ActingFrames::ActingFrames(const CallTree& tree) : tree_(tree) {
+  for (uint32_t id = 0; id < tree.entry_count(); ++id) {
+    relevances_.push_back(relevance_of(tree, tree.entry(id)));
+  }
+}
+
+std::vector<uint32_t> ActingFrames::of(uint32_t node) const {
+  std::vector<uint32_t> acting;
+  Relevance highest = Relevance::nameless;
+  for (; node != 0; node = tree_.nodes()[node].parent) {
+    // What an intercepted function calls is its library's business.
+    if (tree_.entry_at(node).kind == FrameKind::call && highest <= Relevance::named) {
+      acting.clear();
+      highest = Relevance::nameless;
+    }
+    const Relevance relevance = relevance_at(node);
+    if (relevance > highest) acting.clear();
+    highest = std::max(highest, relevance);
+    if (relevance == highest) acting.push_back(node);
+  }
+  return acting;
+}
+
+}  // namespace lagline::analysis

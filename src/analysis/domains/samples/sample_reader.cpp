@@ -1,0 +1,275 @@
+#include "analysis/domains/samples/sample_reader.h"
+
+#include <algorithm>
+
+#include "analysis/base/statistics.h"
+#include "format/live.h"
+
+namespace lagline::analysis {
+namespace {
+
+using format::Doing;
+
+// What all processes together may keep.
+constexpr size_t kKeptInAll = 1'500'000;
+constexpr size_t kTreeNodesInAll = 600'000;
+constexpr size_t kFunctionsInAll = 200'000;
+
+constexpr size_t kSamplesScaledTogether = 256;
+/// Beyond this, samples were missed for another reason, and the others do not stand for them.
+constexpr double kLargestScale = 3;
+/// A thread that works for less of its time is idle.
+constexpr double kLeastWorkingShare = 0.02;
+
+double witnessed_s(int64_t ns) { return std::clamp<int64_t>(ns, 0, 3'600'000'000'000) * 1e-9; }
+
+SampleState state_of(Doing doing) {
+  if (doing <= Doing::kernel) return static_cast<SampleState>(doing);
+  constexpr int kOffset = static_cast<int>(SampleState::lock) - static_cast<int>(Doing::lock);
+  static_assert(static_cast<int>(Doing::other_sleep) + kOffset + 1 == kSampleStates);
+  return static_cast<SampleState>(static_cast<int>(std::min(doing, Doing::other_sleep)) + kOffset);
+}
+
+}  // namespace
+
+SampleReader::SampleReader(ProcessContext& process)
+    : process_(process),
+      result_{.calls = {""}},
+      stacks_(result_.tree),
+      most_kept_(std::clamp<size_t>(kKeptInAll / process.process_count(), 256, 1 << 17)) {}
+
+void SampleReader::read(const format::RawRecord& record) {
+  if (const auto witness = record.as<format::Witness>()) read_witness(*witness);
+  if (const auto running = record.as<format::Samples>()) read_running(*running);
+  if (const auto system = record.as<format::SystemSamples>()) read_system(*system);
+  if (const auto nodes = record.as<format::StackNodes>()) stacks_.read(*nodes);
+}
+
+void SampleReader::read_running(const format::Samples& record) {
+  if (record.period_ns <= 0) return;
+  const double start_s = process_.seconds(record.begin);
+  const double apart_s = ratio(process_.seconds(record.end) - start_s, record.hits.size());
+  const bool has_stacks = record.details.size() == record.hits.size();
+  result_.has_stacks = result_.has_stacks || (has_stacks && !record.hits.empty());
+  for (size_t i = 0; i < record.hits.size(); ++i) {
+    const format::HitDetail detail = has_stacks ? record.details[i] : format::HitDetail{};
+    const double after_s = has_stacks ? detail.after_ms * 1e-3 : (i + 0.5) * apart_s;
+    see(record.thread, start_s + after_s, witnessed_s(record.period_ns), Doing::running,
+        record.hits[i], detail);
+  }
+}
+
+void SampleReader::read_system(const format::SystemSamples& record) {
+  result_.has_stacks = true;
+  result_.dropped += record.dropped;
+  for (const format::SystemHit& each : record.hits) {
+    see(record.thread, process_.seconds(record.begin) + each.detail.after_ms * 1e-3,
+        each.weight_us * 1e-6, std::max(each.doing, Doing::kernel), each.hit, each.detail);
+  }
+}
+
+void SampleReader::read_witness(const format::Witness& witness) {
+  if (witness.thread >= format::kMaxThreads) return;
+  ThreadTally& thread = threads_[witness.thread];
+  thread.cpu_s += witnessed_s(witness.cpu_ns);
+  thread.system_s += witnessed_s(witness.system_ns);
+  thread.blocked_s += witnessed_s(witness.blocked_ns);
+  thread.witnessed_until_s = process_.seconds(witness.end);
+  if (thread.unscaled.size() >= kSamplesScaledTogether) scale(witness.thread, thread);
+}
+
+uint16_t SampleReader::call_of(uint32_t site) {
+  if (site == 0 || site >= process_.catalog().sites.size()) return 0;
+  const auto [known, is_new] = site_calls_.try_emplace(site);
+  if (is_new) {
+    const std::string name = process_.where_of_site(site).call;
+    known->second = std::ranges::find(result_.calls, name) - result_.calls.begin();
+    if (known->second == result_.calls.size()) result_.calls.push_back(name);
+  }
+  return known->second;
+}
+
+void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing doing,
+                       const format::Hit& hit, const format::HitDetail& detail) {
+  if (number >= format::kMaxThreads) return;
+  const format::Catalog& catalog = process_.catalog();
+  const uint32_t spot = hit.spot < catalog.spots.size() ? hit.spot : 0;
+  const StackShape& shape = stacks_.shape_of(spot, detail.callers, process_);
+  if (!shape.is_worker) stacks_.note_starter(shape, time_s);
+  const format::Name& call = catalog.name_of_site(hit.site);
+  const bool waits_by_call = hit.in_call && call.role != Role::local &&
+                             (call.domain == Domain::openmp || call.domain == Domain::thread);
+  Sighting sighting{
+      .sample = {static_cast<float>(time_s), static_cast<float>(weight_s), shape.node,
+                 static_cast<uint16_t>(number), call_of(hit.site), hit.in_call, detail.flags},
+      .spot = spot,
+      .work = shape.is_worker && !shape.work.empty() ? shape.work[0] : 0,
+      .state = state_of(doing),
+      .in_kernel = doing == Doing::kernel,
+      .may_spin = doing <= Doing::kernel && (!hit.in_call || waits_by_call)};
+  if (sighting.may_spin && (shape.is_in_wait_loop || (waits_by_call && shape.is_in_runtime))) {
+    sighting.state = SampleState::spinning;
+  }
+  if ((doing == Doing::lock || doing == Doing::condition) && is_asleep(shape.futex_state)) {
+    sighting.state = shape.futex_state;
+  }
+  if (doing == Doing::running) {
+    Pauses& pauses = pauses_[{catalog.spots[spot].frame.module, catalog.spots[spot].function}];
+    ++pauses.samples;
+    pauses.pausing += (detail.flags & format::HitDetail::kPausing) != 0 ? 1 : 0;
+  }
+  ++result_.samples;
+  ThreadTally& thread = threads_[number];
+  thread.unscaled.push_back(sighting);
+  // No witness has come.
+  if (thread.unscaled.size() >= 8 * kSamplesScaledTogether) scale(number, thread);
+}
+
+/// The rest of a loop that is mostly at its `pause` spins too.
+bool SampleReader::spins(const Sighting& sighting) {
+  if (!sighting.may_spin || sighting.state != SampleState::running) return false;
+  const format::Spot& spot = process_.catalog().spots[sighting.spot];
+  const Pauses& pauses = pauses_[{spot.frame.module, spot.function}];
+  return (sighting.sample.flags & format::HitDetail::kPausing) != 0 ||
+         2 * pauses.pausing > pauses.samples;
+}
+
+void SampleReader::scale(uint32_t number, ThreadTally& thread) {
+  double user_s = 0;
+  double kernel_s = 0;
+  double asleep_s = 0;
+  for (const Sighting& each : thread.unscaled) {
+    // A sleep is sampled a moment before its witness is read.
+    if (each.sample.time_s > thread.witnessed_until_s + 0.002) continue;
+    (is_asleep(each.state) ? asleep_s : each.in_kernel ? kernel_s : user_s) += each.sample.weight_s;
+  }
+  const auto scale_to = [&](double counted_s, double sampled_s) {
+    return result_.has_stacks && counted_s > 0
+               ? std::min(ratio(counted_s, sampled_s, 1), kLargestScale)
+               : 1;
+  };
+  // Most hosts let no sample be taken in the kernel, and that time then has no stack.
+  const double unsampled_s = kernel_s > 0 ? 0 : std::min(thread.system_s, thread.cpu_s);
+  const double on_core = scale_to(thread.cpu_s - unsampled_s, user_s + kernel_s);
+  const double asleep = scale_to(thread.blocked_s, asleep_s);
+  double spinning_s = 0;
+  for (Sighting& each : thread.unscaled) {
+    if (spins(each)) each.state = SampleState::spinning;
+    if (each.state == SampleState::spinning) spinning_s += each.sample.weight_s;
+    each.sample.weight_s *= is_asleep(each.state) ? asleep : on_core;
+    count(each, thread);
+  }
+  if (unsampled_s > 0 && result_.has_stacks) {
+    CallTree& tree = result_.tree;
+    const uint32_t node =
+        tree.add_state(tree.add_child(0, tree.add_remark(kUnknownCallers)), SampleState::kernel);
+    // A thread that does nothing but yield is mostly in the kernel.
+    if (number != 0 && spinning_s > user_s / 2) {
+      thread.waiting_s[node] += unsampled_s;
+    } else {
+      thread.working_s += unsampled_s;
+      tree.add_time(node, unsampled_s, number == 0 ? unsampled_s : 0);
+    }
+  }
+  thread.unscaled.clear();
+  thread.cpu_s = thread.system_s = thread.blocked_s = 0;
+}
+
+void SampleReader::count(Sighting sighting, ThreadTally& thread) {
+  KeptSample& sample = sighting.sample;
+  if (sighting.work != 0) {
+    sample.node = stacks_.under_starter(sample.node, sighting.work, sample.time_s);
+  }
+  sample.node = result_.tree.add_state(sample.node, sighting.state);
+  const bool works = sighting.state <= SampleState::kernel || sighting.state == SampleState::file;
+  if (works || sample.thread == 0) {
+    thread.working_s += sample.weight_s;
+    result_.tree.add_time(sample.node, sample.weight_s, sample.thread == 0 ? sample.weight_s : 0);
+  } else {
+    thread.waiting_s[sample.node] += sample.weight_s;
+  }
+  if (sighting.state == SampleState::running && !sample.in_call) {
+    SpotTally& spot = spots_[sighting.spot];
+    ++spot.samples;
+    spot.time_s += sample.weight_s;
+  }
+  keep(sample, thread);
+}
+
+/// Keeps each sample with a chance in proportion to its weight.
+void SampleReader::keep(KeptSample sample, ThreadTally& thread) {
+  const auto is_kept = [this](KeptSample& each, double& unkept_s) {
+    if (each.weight_s >= least_kept_s_) return true;
+    unkept_s += each.weight_s;
+    if (unkept_s < least_kept_s_) return false;
+    unkept_s -= least_kept_s_;
+    each.weight_s = least_kept_s_;
+    return true;
+  };
+  std::vector<KeptSample>& kept = result_.kept;
+  if (is_kept(sample, thread.unkept_s)) kept.push_back(sample);
+  if (kept.size() < most_kept_) return;
+  double all_s = 0;
+  for (const KeptSample& each : kept) all_s += each.weight_s;
+  least_kept_s_ = std::max(2 * all_s / kept.size(), 1e-6);
+  size_t count = 0;
+  for (KeptSample& each : kept) {
+    if (is_kept(each, threads_[each.thread].unkept_s)) kept[count++] = each;
+  }
+  kept.resize(count);
+}
+
+void SampleReader::settle_waiting(uint32_t number, const ThreadTally& thread) {
+  CallTree& tree = result_.tree;
+  // In an order that is the same everywhere.
+  const std::map<uint32_t, double> waiting_s(thread.waiting_s.begin(), thread.waiting_s.end());
+  double all_s = thread.working_s;
+  for (const auto& [node, time_s] : waiting_s) all_s += time_s;
+  const bool is_idle = thread.working_s < kLeastWorkingShare * all_s;
+  for (const auto& [node, time_s] : waiting_s) {
+    const uint32_t place =
+        is_idle ? stacks_.copy_path(1, node, tree.add_child(0, tree.add_remark(kIdleThreads)))
+                : node;
+    tree.add_time(place, time_s, 0);
+  }
+  if (is_idle) {
+    std::erase_if(result_.kept, [&](const KeptSample& each) {
+      return each.thread == number && waiting_s.contains(each.node);
+    });
+  }
+}
+
+void SampleReader::name_functions() {
+  struct Sum {
+    HotFunction function;
+    uint64_t most_samples = 0;
+  };
+  std::map<std::tuple<std::string, std::string, std::string>, Sum> sums;
+  for (const auto& [spot, tally] : spots_) {
+    Frame frame = owner_of_spot(process_, spot);
+    Sum& sum = sums[function_identity(frame)];
+    sum.function.samples += tally.samples;
+    sum.function.time_s += tally.time_s;
+    result_.between_calls_s += tally.time_s;
+    if (tally.samples > sum.most_samples) sum.function.frame = std::move(frame);
+    sum.most_samples = std::max(sum.most_samples, tally.samples);
+  }
+  std::vector<HotFunction>& functions = result_.functions;
+  for (auto& [identity, sum] : sums) functions.push_back(std::move(sum.function));
+  std::ranges::stable_sort(functions, std::greater(), &HotFunction::time_s);
+  const size_t most = std::clamp<size_t>(kFunctionsInAll / process_.process_count(), 48, 500);
+  functions.resize(std::min(functions.size(), most));
+}
+
+ProcessSamples SampleReader::finish() {
+  for (auto& [number, thread] : threads_) scale(number, thread);
+  for (const auto& [number, thread] : threads_) settle_waiting(number, thread);
+  name_functions();
+  const std::vector<uint32_t> places = result_.tree.prune(
+      std::clamp<size_t>(kTreeNodesInAll / process_.process_count(), 150, 30'000));
+  for (KeptSample& sample : result_.kept) sample.node = places[sample.node];
+  std::ranges::stable_sort(result_.kept, {}, &KeptSample::time_s);
+  return std::move(result_);
+}
+
+}  // namespace lagline::analysis

@@ -1,0 +1,207 @@
+#include "analysis/domains/samples/stack_reader.h"
+
+#include <algorithm>
+
+namespace lagline::analysis {
+namespace {
+
+/// Some 20 MB while a process is read. Paths that come after that end early, in "(other)".
+constexpr size_t kMostNodesRead = 1 << 18;
+constexpr size_t kMostShapes = 1 << 16;
+constexpr size_t kDeepestPath = 512;
+
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts,
+                             [&](std::string_view part) { return text.find(part) != text.npos; });
+}
+
+/// Those of OpenMP, OpenBLAS, thread-MPI and TBB. A stripped runtime has no such names, and is
+/// known by its `pause` instructions instead.
+bool is_wait_loop(std::string_view function) {
+  return contains_any(
+      function.substr(0, function.find('<')),
+      {"gomp_barrier_wait", "gomp_team_barrier_wait", "gomp_simple_barrier_wait", "__kmp_wait",
+       "__kmp_hyper_barrier", "__kmp_fork_barrier", "__kmp_join_barrier", "kmp_flag",
+       "blas_thread_server", "exec_blas_async_wait", "tMPI_Event_wait", "tMPI_Barrier_wait",
+       "tMPI_Spinlock_barrier_wait", "tMPI_Wait_process_incoming", "receive_or_steal_task",
+       "stealing_loop_backoff", "prolonged_pause"});
+}
+
+/// Its threads run functions of its own.
+bool is_blas(std::string_view module) { return module.find("openblas") != module.npos; }
+
+}  // namespace
+
+void StackReader::read(const format::StackNodes& record) {
+  if (record.first_id != first_id_ + table_.size() ||
+      table_.size() + record.nodes.size() > format::kMaxStackNodes) {
+    first_id_ = record.first_id;
+    table_.clear();
+  }
+  table_.insert(table_.end(), record.nodes.begin(), record.nodes.end());
+}
+
+const std::vector<uint32_t>& StackReader::entries_of(uint32_t spot, const ProcessContext& process) {
+  if (spot >= process.catalog().spots.size()) spot = 0;
+  std::vector<uint32_t>& entries = spot_entries_[spot];
+  if (!entries.empty()) return entries;
+  const bool is_interpreted = !process.catalog().spots[spot].name.empty();
+  for (const Frame& frame : frames_of_spot(process, spot)) {
+    entries.push_back(tree_.add_entry(frame, is_interpreted    ? FrameKind::interpreted
+                                             : entries.empty() ? FrameKind::code
+                                                               : FrameKind::inlined));
+  }
+  return entries;
+}
+
+/// The C library's frames around `main` and around a thread's first function say nothing.
+void StackReader::drop_start_up(std::vector<uint32_t>& path) const {
+  const bool is_main = path.size() > 1 && name_of(path[1]).starts_with("__libc_start_");
+  size_t count = is_main ? 1 : 0;
+  // `exit` comes after those two.
+  for (int frames = 0;
+       frames < 2 && count + 1 < path.size() && is_c_library(module_of(path[count])); ++frames) {
+    ++count;
+  }
+  path.erase(path.begin(), path.begin() + count);
+}
+
+/// Of Lagline's frames, only those stay that the program called by name.
+void StackReader::drop_own_frames(std::vector<uint32_t>& path) {
+  const auto is_own = [&](uint32_t entry) { return module_of(entry) == "liblagline.so"; };
+  std::vector<uint32_t> kept;
+  for (size_t i = 0; i < path.size(); ++i) {
+    const std::string name(name_of(path[i]));
+    if (!is_own(path[i])) {
+      // The function that ours stands in for.
+      const bool is_twin = !kept.empty() && tree_.entry(kept.back()).kind == FrameKind::call &&
+                           name_of(kept.back()) == name && !is_thread_runtime(module_of(path[i]));
+      if (!is_twin) kept.push_back(path[i]);
+    } else if ((i == 0 || !is_own(path[i - 1])) && has_name(name, module_of(path[i])) &&
+               name.find("::") == name.npos && !name.starts_with("GOMP_")) {
+      kept.push_back(tree_.add_entry({.function = name}, FrameKind::call));
+    }
+  }
+  if (is_own(path.back())) {
+    kept.push_back(
+        tree_.add_entry({.function = "(Lagline)", .module = "liblagline.so"}, FrameKind::code));
+  }
+  path = std::move(kept);
+}
+
+/// Entries, outermost first.
+std::vector<uint32_t> StackReader::path_of(uint32_t spot, uint32_t callers,
+                                           const ProcessContext& process) {
+  std::vector<uint32_t> path;
+  while (true) {
+    const std::vector<uint32_t>& entries = entries_of(spot, process);
+    path.insert(path.end(), entries.rbegin(), entries.rend());
+    if (callers < format::kFirstStackNode || callers - first_id_ >= table_.size() ||
+        path.size() >= kDeepestPath) {
+      break;
+    }
+    const format::StackNode& node = table_[callers - first_id_];
+    spot = node.spot;
+    callers = node.callers < callers ? node.callers : format::kUnknownCallers;
+  }
+  std::ranges::reverse(path);
+  if (callers == format::kNoCallers) drop_start_up(path);
+  drop_own_frames(path);
+  if (callers != format::kNoCallers) path.insert(path.begin(), tree_.add_remark(kUnknownCallers));
+  return path;
+}
+
+uint32_t StackReader::add_child(uint32_t parent, uint32_t entry) {
+  if (tree_.nodes().size() < kMostNodesRead || tree_.has_child(parent, entry)) {
+    return tree_.add_child(parent, entry);
+  }
+  const uint32_t other = tree_.add_remark(kOtherFrames);
+  return tree_.nodes()[parent].entry == other ? parent : tree_.add_child(parent, other);
+}
+
+void StackReader::describe(std::span<const uint32_t> nodes, StackShape& shape) const {
+  const auto entry_at = [&](size_t i) { return tree_.nodes()[nodes[i]].entry; };
+  const std::string_view first = module_of(entry_at(0));
+  shape.is_worker = is_thread_runtime(first) || is_blas(first);
+  for (size_t i = 1; i < nodes.size(); ++i) {
+    const std::string_view caller = module_of(entry_at(i - 1));
+    const std::string_view callee = module_of(entry_at(i));
+    const bool is_handed_work = is_thread_runtime(caller) && !is_thread_runtime(callee) &&
+                                !is_c_library(callee) && !callee.starts_with("liblagline");
+    if (is_handed_work || (is_blas(caller) && callee == caller)) shape.work.push_back(nodes[i]);
+  }
+  // A runtime waits through the C library and through us.
+  size_t inner = nodes.size();
+  for (; inner > 0; --inner) {
+    const std::string_view name = name_of(entry_at(inner - 1));
+    const std::string_view module = module_of(entry_at(inner - 1));
+    if (!is_c_library(module) && !module.starts_with("liblagline") &&
+        tree_.entry(entry_at(inner - 1)).kind != FrameKind::call) {
+      break;
+    }
+    shape.is_in_wait_loop = shape.is_in_wait_loop || name.ends_with("sched_yield");
+    if (contains_any(name, {"_mutex_", "_rwlock_"})) shape.futex_state = SampleState::lock;
+    if (contains_any(name, {"_cond_", "sem_", "_join", "_barrier_"})) {
+      shape.futex_state = SampleState::condition;
+    }
+  }
+  const bool is_in_thread_runtime = inner > 0 && is_thread_runtime(module_of(entry_at(inner - 1)));
+  if (is_in_thread_runtime && shape.futex_state == SampleState::running) {
+    shape.futex_state = SampleState::condition;
+  }
+  shape.is_in_runtime = is_in_thread_runtime || inner < nodes.size();
+  shape.is_in_wait_loop = shape.is_in_wait_loop || (shape.is_worker && shape.work.empty());
+  // The innermost function, and whatever is inlined into it.
+  for (; inner > 0 && !shape.is_in_wait_loop; --inner) {
+    shape.is_in_wait_loop = is_wait_loop(name_of(entry_at(inner - 1)));
+    if (tree_.entry(entry_at(inner - 1)).kind != FrameKind::inlined) break;
+  }
+}
+
+const StackShape& StackReader::shape_of(uint32_t spot, uint32_t callers,
+                                        const ProcessContext& process) {
+  if (shapes_.size() >= kMostShapes) shapes_.clear();
+  const auto [known, is_new] = shapes_.try_emplace(uint64_t{spot} << 32 | callers);
+  StackShape& shape = known->second;
+  if (!is_new) return shape;
+  std::vector<uint32_t> nodes;
+  for (const uint32_t entry : path_of(spot, callers, process)) {
+    nodes.push_back(shape.node = add_child(shape.node, entry));
+  }
+  describe(nodes, shape);
+  return shape;
+}
+
+void StackReader::note_starter(const StackShape& shape, double time_s) {
+  constexpr size_t kMostStartsKept = 1024;
+  for (const uint32_t node : shape.work) {
+    std::vector<Start>& starts = starts_[tree_.entry_at(node).function_key()];
+    const uint32_t parent = tree_.nodes()[node].parent;
+    const auto at_s = static_cast<float>(time_s);
+    if (starts.size() == kMostStartsKept) {
+      starts.erase(starts.begin(), starts.begin() + kMostStartsKept / 2);
+    }
+    if (starts.empty() || starts.back().node != parent) starts.push_back({at_s, at_s, parent});
+    starts.back().last_s = at_s;
+  }
+}
+
+uint32_t StackReader::copy_path(uint32_t first, uint32_t last, uint32_t parent) {
+  std::vector<uint32_t> entries;
+  for (; last != 0 && last >= first; last = tree_.nodes()[last].parent) {
+    entries.push_back(tree_.nodes()[last].entry);
+  }
+  for (size_t i = entries.size(); i-- > 0;) parent = add_child(parent, entries[i]);
+  return parent;
+}
+
+uint32_t StackReader::under_starter(uint32_t node, uint32_t work, double time_s) {
+  const auto known = starts_.find(tree_.entry_at(work).function_key());
+  if (known == starts_.end()) return node;
+  const Start nearest = std::ranges::min(known->second, {}, [&](const Start& start) {
+    return std::max(start.first_s - time_s, time_s - start.last_s);
+  });
+  return copy_path(work, node, nearest.node);
+}
+
+}  // namespace lagline::analysis
