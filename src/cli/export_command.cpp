@@ -15,7 +15,8 @@ namespace {
 
 using views::printable;
 
-constexpr std::string_view kExportFormats[] = {"perfetto", "otf2", "sqlite", "csv", "folded"};
+constexpr std::string_view kExportFormats[] = {"perfetto", "otf2",   "sqlite",
+                                               "csv",      "folded", "pprof"};
 
 /// Reads a list such as "0-3,8".
 std::vector<std::pair<int, int>> parse_rank_list(const std::string& text) {
@@ -49,12 +50,13 @@ class ExportCommand : public Command {
   std::vector<Argument> arguments() override {
     return {
         {"RUN", &folder_, "The folder that `lagline run` wrote", "", true},
-        {"--format", &format_, "perfetto, otf2, sqlite, csv or folded", "FORMAT", true},
+        {"--format", &format_, "perfetto, otf2, sqlite, csv, folded or pprof", "FORMAT", true},
         {"-o,--output", &output_, "The file, or for otf2 the folder; - for stdout", "PATH", true},
         {"--table", &table_, "For csv: the table to write (default: calls)", "NAME"},
         {"--ranks", &ranks_, "Only these ranks, such as 0-3,8", "LIST"},
         {"--from", &from_s_, "Only events from this second of the run on", "SECONDS"},
         {"--to", &to_s_, "Only events up to this second", "SECONDS"},
+        {"--idle-threads", &idle_threads_, "For folded and pprof: also threads that only wait"},
     };
   }
 
@@ -67,7 +69,7 @@ class ExportCommand : public Command {
     warn_if_incomplete(result);
     if (is_timeline() || format_ == "sqlite") warn_if_trace_is_short(result);
     Progress progress("writing " + format_);
-    write({run, result, selection, [&](double share) { progress.show(share); }});
+    write({run, result, selection, [&](double share) { progress.show(share); }, idle_threads_});
     return 0;
   }
 
@@ -75,6 +77,7 @@ class ExportCommand : public Command {
   bool is_timeline() const {
     return format_ == "perfetto" || format_ == "otf2" || table_ == "events";
   }
+  bool is_profile() const { return format_ == "folded" || format_ == "pprof"; }
   bool has_window() const { return from_s_ || to_s_; }
 
   void check_usage() const {
@@ -89,8 +92,11 @@ class ExportCommand : public Command {
     if (has_window() && !is_timeline() && format_ != "sqlite") {
       throw UsageError("--from and --to select events, and this export has totals; leave them out");
     }
-    if (!ranks_.empty() && format_ == "folded") {
-      throw UsageError("folded stacks are summed over all ranks; leave --ranks out");
+    if (!ranks_.empty() && is_profile()) {
+      throw UsageError(format_ + " stacks are summed over all ranks; leave --ranks out");
+    }
+    if (idle_threads_ && !is_profile()) {
+      throw UsageError("--idle-threads is for folded and pprof; leave it out");
     }
   }
 
@@ -113,7 +119,11 @@ class ExportCommand : public Command {
     if ((is_timeline() || has_window()) && result.ranks.empty()) {
       throw std::runtime_error("the run has no events to export; `lagline report` says why");
     }
-    if ((is_timeline() || has_window()) && !result.traced) {
+    if (format_ == "pprof" && result.samples.samples == 0) {
+      throw std::runtime_error("the run has no samples to export; `lagline report` says why");
+    }
+    const bool samples_suffice = format_ == "perfetto" && result.samples.has_stacks;
+    if ((is_timeline() || has_window()) && !result.traced && !samples_suffice) {
       throw std::runtime_error(
           "this export needs every event, and the run has no trace; record it again with "
           "`lagline run --trace`");
@@ -134,7 +144,8 @@ class ExportCommand : public Command {
     views::OutputFile file(output_, folder_);
     if (format_ == "perfetto") views::write_perfetto(job, file.get());
     if (format_ == "sqlite") views::write_sqlite(job, file.draft());
-    if (format_ == "folded") views::write_folded(job.result, file.get());
+    if (format_ == "folded") views::write_folded(job, file.get());
+    if (format_ == "pprof") views::write_pprof(job, file.get());
     try {
       if (format_ == "csv") views::write_csv(job, table_.empty() ? "calls" : table_, file.get());
     } catch (const std::invalid_argument& error) {
@@ -170,11 +181,12 @@ class ExportCommand : public Command {
   std::string ranks_;
   std::optional<double> from_s_;
   std::optional<double> to_s_;
+  bool idle_threads_ = false;
 };
 
 const RegisterCommand<ExportCommand> export_command(
     "export", "Write a run for Perfetto, OTF2 viewers, SQL or flame graphs",
-    "perfetto and otf2 need a run that was recorded with --trace.\n\n"
+    "otf2 needs a run that was recorded with --trace. Without that, perfetto has only samples.\n\n"
     "Examples:\n"
     "  lagline export my-run --format perfetto -o run.pftrace --from 2 --to 5\n"
     "  lagline export my-run --format sqlite -o run.db\n"

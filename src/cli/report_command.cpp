@@ -35,6 +35,9 @@ class ReportCommand : public Command {
         {"--html", &page_, "Write a page that works offline", "FILE"},
         {"--summary", &summary_, "Print only the summary that `lagline run` printed"},
         {"--all", &all_rows_, "Show every row of each table, and every note"},
+        {"--tree", &tree_, "Print the sampled call tree, from the top down"},
+        {"--callers", &callers_, "Print who calls a function, and who calls those", "NAME"},
+        {"--idle-threads", &idle_threads_, "With --tree or --callers: show threads that only wait"},
         {"--culprits", &culprits_, "List the hosts and GPUs that slow the runs, even for one run"},
         {"--no-mpi", &no_mpi_, "Under mpirun or srun, do not share the work with the other ranks"},
         {"--timing", &timing_, "Say on standard error how long each stage of the analysis took"},
@@ -51,10 +54,11 @@ class ReportCommand : public Command {
       throw UsageError(
           "--html and --summary show one run; give one, or use --json for the culprits of many");
     }
+    check_tree_usage();
     if (page_.empty()) views::narrow_standard_output({folders_.begin(), folders_.end()});
     const auto work = [this](analysis::Options options) {
       if (timing_) options.stage_done = stage_printer();
-      options.read_traces = !summary_ && !culprits_;
+      options.read_traces = !summary_ && !culprits_ && !wants_tree();
       culprits_ ? report_many(options) : report_one(options);
     };
     no_mpi_ ? work({}) : share_work(request(), work);
@@ -62,8 +66,23 @@ class ReportCommand : public Command {
   }
 
  private:
+  bool wants_tree() const { return tree_ || !callers_.empty(); }
+
+  void check_tree_usage() const {
+    if (tree_ && !callers_.empty()) {
+      throw UsageError("--tree and --callers exclude each other; give one");
+    }
+    if (wants_tree() && (culprits_ || summary_ || !page_.empty())) {
+      throw UsageError("--tree and --callers show one run, as text or with --json");
+    }
+    if (idle_threads_ && !wants_tree()) {
+      throw UsageError("--idle-threads is for --tree and --callers; give one of those");
+    }
+  }
+
   std::string request() const {
-    std::string text = fmt::format("{} {} {} {} {}", json_, summary_, all_rows_, culprits_, page_);
+    std::string text = fmt::format("{} {} {} {} {} {} {} {}", json_, summary_, all_rows_, culprits_,
+                                   page_, tree_, callers_, idle_threads_);
     for (const std::string& folder : folders_) text += '\0' + folder;
     return text;
   }
@@ -74,6 +93,9 @@ class ReportCommand : public Command {
       views::OutputFile file(page_, folders_[0]);
       views::write_page(result, file.get());
       file.finish();
+    } else if (wants_tree()) {
+      const auto callers_of = tree_ ? std::nullopt : std::optional(callers_);
+      views::write_call_tree(result, {callers_of, idle_threads_, all_rows_, json_}, stdout);
     } else if (json_) {
       views::write_json(result, stdout);
     } else if (summary_) {
@@ -119,6 +141,9 @@ class ReportCommand : public Command {
 
   std::vector<std::string> folders_;
   std::string page_;
+  std::string callers_;
+  bool tree_ = false;
+  bool idle_threads_ = false;
   bool json_ = false;
   bool summary_ = false;
   bool all_rows_ = false;
@@ -133,6 +158,7 @@ const RegisterCommand<ReportCommand> report_command(
     "  lagline report my-run\n"
     "  lagline report my-run --html report.html\n"
     "  lagline report my-run --json | jq '.incidents[0]'\n"
+    "  lagline report my-run --callers memcpy\n"
     "  lagline report runs/*                  the hosts and GPUs that slow run after run\n"
     "  mpirun -n 16 lagline report big-run    the ranks share the work");
 

@@ -26,6 +26,17 @@ void write_json(const analysis::Result& result, std::FILE* out);
 /// One file that needs no network.
 void write_page(const analysis::Result& result, std::FILE* out);
 
+// docs/sampling.md
+struct TreeRequest {
+  /// Absent for the tree from the top down.
+  std::optional<std::string> callers_of;
+  bool with_idle_threads = false;
+  bool all_rows = false;
+  bool as_json = false;
+};
+/// Throws std::runtime_error if the run has no stacks, or none with that function.
+void write_call_tree(const analysis::Result& result, const TreeRequest& request, std::FILE* file);
+
 // docs/graph.md
 void write_graph_dot(const analysis::Graph& graph, std::FILE* out);
 void write_graph_json(analysis::Graph graph, std::FILE* out);

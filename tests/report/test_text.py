@@ -131,7 +131,7 @@ def test_a_pipeline_has_programs_and_a_stripped_one_stands_by_its_name(tmp_path)
     assert " on 2 processes" in text and "load balance" not in text
     assert re.search(r"rank +program .*\n +0 +(first|second) ", text)
     if source_of(document, "sampling")["active"]:
-        assert re.search(r"hot: code in (first|second) \d+%, code in ", text)
+        assert re.search(r"time: code in (first|second) \d+%, code in ", text)
         assert "the file is stripped" in text
 
 

@@ -26,13 +26,13 @@ def test_a_program_with_no_call_has_a_rank_and_hot_functions(run):
     assert document["complete"] and len(document["ranks"]) == 1
     assert list(functions)[:2] == ["heavy", "light"]
     heavy, light = functions["heavy"], functions["light"]
-    assert heavy["time_s"] == pytest.approx(heavy["samples"] / 500)
-    # A hypervisor that takes the core merges the timer's ticks, so samples can be far too few.
-    heavy_s, light_s = two_times(result)
-    assert 0.1 < heavy["time_s"] < heavy_s + 0.03 and 0.03 < light["time_s"] < light_s + 0.03
+    # A hypervisor merges the timer's ticks, so samples can be far too few. Their times hold.
+    assert heavy["total_s"] == pytest.approx(0.45, abs=0.08) and heavy["time_s"] > 0.25
+    assert light["total_s"] == pytest.approx(0.15, abs=0.08) and light["time_s"] > 0.05
+    assert heavy["samples"] / 500 < two_times(result)[0] + 0.03
     assert functions["heavy"]["file"].endswith("sampled.cpp")
     assert functions["heavy"]["module"] == "sampled"
-    assert "hot: heavy" in result.stderr
+    assert "time: heavy" in result.stderr
     assert "Hot functions" in lagline("report", run).stdout
 
 
@@ -85,6 +85,8 @@ def test_an_incident_names_the_function_that_grew(run):
         pytest.skip("the machine's own noise hid the change")
     assert grown[0]["where"]["function"] == "light"
     assert grown[0]["where"]["label"] == "step"
+    stack = [frame["function"] for frame in grown[0]["where"]["stack"]]
+    assert stack[stack.index("light") + 1].endswith("grow_for_a_while") and stack[-1] == "main"
 
 
 @pytest.mark.parametrize(

@@ -204,7 +204,7 @@ def test_functions_threads_and_files_have_their_tables(show, tmp_path):
     hottest = document["functions"][0]
     assert page.column("Hot", "function")[0] == "{function}:{line}".format(**hottest)
     assert percents(page.column("Hot", "share"))[0] == round(100 * hottest["share"])
-    assert {"pack", "relax"} <= set(page.texts(".flame .sampled"))
+    assert {"pack", "relax"} <= set(page.texts(".flame button"))
     shares = [page.column(title, "share") for title in ["Call sites", "Computation between"]]
     assert sum(percents(sum(shares, []))) == pytest.approx(100, abs=2)
     assert page.column("Parallel regions", "count") == ["100"]

@@ -36,6 +36,7 @@ struct Export {
   Selection selection;
   /// Called now and then, with the share that is done.
   std::function<void(double share)> progress = [](double) {};
+  bool with_idle_threads = false;
 };
 
 void write_perfetto(const Export& job, std::FILE* out);
@@ -44,6 +45,7 @@ void write_otf2(const Export& job, const std::filesystem::path& folder);
 /// The file must be new or empty.
 void write_sqlite(const Export& job, const std::filesystem::path& path);
 void write_csv(const Export& job, std::string_view table, std::FILE* out);
-void write_folded(const analysis::Result& result, std::FILE* out);
+void write_folded(const Export& job, std::FILE* out);
+void write_pprof(const Export& job, std::FILE* out);
 
 }  // namespace lagline::views

@@ -9,8 +9,8 @@
 
 namespace lagline::views {
 
-void write_folded(const analysis::Result& result, std::FILE* out) {
-  for (analysis::Stack& stack : analysis::stacks_of(result)) {
+void write_folded(const Export& job, std::FILE* out) {
+  for (analysis::Stack& stack : analysis::stacks_of(job.result, job.with_idle_threads)) {
     for (std::string& frame : stack.frames) {
       frame = printable(frame);
       std::replace(frame.begin(), frame.end(), ';', ':');

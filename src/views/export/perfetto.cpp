@@ -164,6 +164,29 @@ class PerfettoRank {
     });
   }
 
+  /// Each thread's sampled stacks as slices. A frame lasts while the samples in a row have it.
+  void add_samples() {
+    const analysis::SampleProfile& profile = job_.result.samples;
+    if (!profile.has_stacks || row_ >= profile.ranks.size()) return;
+    std::map<uint16_t, SampleTrack> tracks;
+    for (const analysis::KeptSample& sample : profile.ranks[row_].kept) {
+      // It stands for the time before it, which is longer than its weight if it lost its core.
+      const int64_t end_ns = std::llround(1e9 * sample.time_s);
+      const int64_t earliest_ns = end_ns - std::llround(1.5e9 * sample.weight_s);
+      if (!job_.selection.overlaps(earliest_ns, end_ns)) continue;
+      SampleTrack& track = tracks[sample.thread];
+      if (track.id == 0) {
+        track.id =
+            file_.add_named_track(process_, fmt::format("samples of thread {}", sample.thread));
+      }
+      if (earliest_ns > track.end_ns) change_stack(track, 0);
+      track.end_ns = std::max(track.end_ns, job_.selection.clip(earliest_ns));
+      change_stack(track, sample.node);
+      track.end_ns = std::max(track.end_ns, job_.selection.clip(end_ns));
+    }
+    for (auto& [thread, track] : tracks) change_stack(track, 0);
+  }
+
   void add_counters() {
     std::map<std::string, uint64_t> tracks;
     walk_series(job_, row_, timeline_.file(), [&](const SeriesValue& point) {
@@ -174,6 +197,34 @@ class PerfettoRank {
   }
 
  private:
+  struct SampleTrack {
+    uint64_t id = 0;
+    int64_t end_ns = 0;
+    /// The functions of the open slices, outermost first.
+    std::vector<uint64_t> open;
+  };
+
+  void change_stack(SampleTrack& track, uint32_t node) {
+    const analysis::CallTree& tree = job_.result.samples.tree;
+    std::vector<uint32_t> path;
+    for (; node != 0; node = tree.nodes()[node].parent) path.push_back(node);
+    size_t same = 0;
+    for (; same < track.open.size() && !path.empty(); ++same, path.pop_back()) {
+      if (track.open[same] != tree.entry_at(path.back()).function_key()) break;
+    }
+    for (; track.open.size() > same; track.open.pop_back()) {
+      file_.add_event(track.id, event::kEnd, track.end_ns, [](Proto&) {});
+    }
+    for (; !path.empty(); path.pop_back()) {
+      track.open.push_back(tree.entry_at(path.back()).function_key());
+      file_.add_event(track.id, event::kBegin, track.end_ns, [&](Proto& fields) {
+        const std::string name = printable(tree.name_at(path.back()));
+        fields.add_uint64(event::kNameId, file_.intern(interned::kNames, name));
+        fields.add_uint64(event::kCategoryId, file_.intern(interned::kCategories, "sample"));
+      });
+    }
+  }
+
   uint64_t add_lane(const TimelineLane& lane, int32_t tid) {
     if (lane.gpu) return file_.add_named_track(process_, lane.name);
     return file_.add_track(process_, [&](Proto& descriptor) {
@@ -242,6 +293,7 @@ void write_perfetto(const Export& job, std::FILE* out) {
   for_each_timeline(job, [&](RankTimeline& timeline, size_t row) {
     PerfettoRank rank(file, job, timeline, row);
     rank.add_lanes(last_tid);
+    rank.add_samples();
     rank.add_counters();
   });
 }

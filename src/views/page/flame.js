@@ -67,6 +67,7 @@ function drawFlame(into, path) {
 function flameSection(data, tables) {
   /** @type {[string, Stack[]][]} */
   const all = [
+    ["Samples", data.sampled_stacks],
     ["Call paths", data.stacks],
     ["Regions", data.region_stacks],
   ];
@@ -81,8 +82,8 @@ function flameSection(data, tables) {
     kinds.length > 1 && html("div", { class: "tools" }, choice(names, show)),
     flame,
     hint(
-      "Width is time, summed over ranks and threads. Intercepted calls are blue. Sampled functions " +
-        "are in italics, and frames above them may be missing. Click a frame to zoom.",
+      "Width is time, summed over ranks and threads. Intercepted calls are blue. Sleep, spinning " +
+        "and the kernel are in italics. Click a frame to zoom.",
     ),
     ...tables,
   ];

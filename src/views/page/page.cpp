@@ -112,7 +112,10 @@ void describe_matrix(const Result& result, Fields& matrix) {
 void describe_stack(const analysis::Stack& stack, Fields& row) {
   row.show("frames", kName, stack.frames);
   row.show("time_s", kSeconds, stack.time_s);
-  row.show("kind", kWord, stack.is_call ? "call" : stack.is_sampled ? "sampled" : "");
+  row.show("kind", kWord,
+           stack.kind == analysis::FrameKind::call    ? "call"
+           : stack.kind == analysis::FrameKind::state ? "state"
+                                                      : "");
 }
 
 /// Each region's own time.
@@ -120,9 +123,10 @@ std::vector<analysis::Stack> region_stacks(const analysis::RegionTree& tree) {
   std::vector<analysis::Stack> stacks;
   for (const analysis::RegionNode& node : tree.nodes) {
     const std::vector<std::string_view> path = tree.path_of(node);
-    stacks.push_back({.frames = {path.begin(), path.end()},
-                      .is_call = node.is_call(),
-                      .time_s = node.sums.exclusive_s});
+    stacks.push_back(
+        {.frames = {path.begin(), path.end()},
+         .kind = node.is_call() ? analysis::FrameKind::call : analysis::FrameKind::code,
+         .time_s = node.sums.exclusive_s});
   }
   return stacks;
 }
@@ -196,7 +200,11 @@ void describe_page(const Result& result, Fields& page) {
   page.object("graph", "", [&](Fields& graph) {
     describe_graph(cut_graph(graph_of(result, analysis::VertexBy::site), kMostPageVertices), graph);
   });
-  page.list("stacks", "", {analysis::stacks_of(result), describe_stack});
+  // A frame is drawn from 0.2% of the width on, and a click zooms in.
+  constexpr double kLeastStackShare = 0.0002;
+  page.list("sampled_stacks", "",
+            {analysis::sampled_stacks(result, false, kLeastStackShare), describe_stack});
+  page.list("stacks", "", {analysis::call_paths(result), describe_stack});
   page.list("region_stacks", "", {region_stacks(result.regions), describe_stack});
   page.list("memory", "",
             {analysis::fullest_spaces(result.memory),

@@ -38,7 +38,7 @@
  *   problems: string[], wall_s: number, undisturbed_s: number}} RunReport
  */
 
-/** @typedef {{frames: string[], time_s: number, kind: "" | "call" | "sampled"}} Stack */
+/** @typedef {{frames: string[], time_s: number, kind: "" | "call" | "state"}} Stack */
 /** @typedef {{from: number, to: number, count: number, bytes: number}} Pair */
 
 /**
@@ -51,6 +51,7 @@
  *   A layer is base64: a byte of percent for each row of `report.ranks` and bin.
  * @property {{ranks: number, block: number, cells: Pair[]}} matrix
  * @property {Row & {vertices: Row[], edges: Row[]}} graph
+ * @property {Stack[]} sampled_stacks
  * @property {Stack[]} stacks
  * @property {Stack[]} region_stacks
  * @property {Row[]} memory Each space on its fullest rank.

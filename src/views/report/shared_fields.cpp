@@ -15,7 +15,13 @@ void add_where(const analysis::Where& where, Fields& row, const Look& look) {
     place.add("label", kName, unless_empty(where.label), "The innermost region or kernel");
     place.add("call", kName, unless_empty(where.call), "For time in a call, that call");
     place.add("after", kName, unless_empty(where.after), "For computation, the call before it");
-    place.add("before", kName, unless_empty(where.before), "The call that ends it, at `line`");
+    place.add("before", kName, unless_empty(where.before), "The call that ends it");
+    const auto describe_frame = [](const analysis::Frame& frame, Fields& each) {
+      add_source(frame, each);
+      each.add("module", kName, unless_empty(frame.module), "The executable or library");
+    };
+    place.list("stack", "Of an incident or a finding: all frames, innermost first",
+               {where.stack, describe_frame});
   };
   row.object("where", "A place in the program", describe, look);
   row.show("place", kName, full_text(where), look);
