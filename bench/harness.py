@@ -53,8 +53,8 @@ def mpirun(mpi: str, ranks: int) -> list[Word]:
     return [f"mpirun.{mpi}", "-n", ranks, *(["-bind-to", "core"] if mpi == "mpich" else [])]
 
 
-def report_of(lagline: Path, run: Path) -> Any:
-    return json.loads(output_of(run, lagline, "report", run, "--json"))
+def report_of(lagline: Path, run: Path, *flags: str) -> Any:
+    return json.loads(output_of(run, lagline, "report", run, "--json", *flags))
 
 
 def size_of(folder: Path) -> int:

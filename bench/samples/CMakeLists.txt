@@ -1,2 +1,2 @@
 add_executable(sample_cost cost.cpp)
-target_link_libraries(sample_cost PRIVATE lagline_format)
+target_link_libraries(sample_cost PRIVATE lagline_observing lagline_format)

@@ -58,25 +58,6 @@ int64_t ring_allowance_bytes() {
   return allowance;
 }
 
-int open_stack_event(int32_t tid, int64_t period_ns, uint32_t copy_bytes, bool with_kernel) {
-  perf_event_attr event{};
-  event.size = sizeof event;
-  event.type = PERF_TYPE_SOFTWARE;
-  event.config = PERF_COUNT_SW_TASK_CLOCK;
-  event.sample_period = period_ns;
-  event.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  event.sample_regs_user = kSampledRegisters;
-  event.sample_stack_user = copy_bytes;
-  event.exclude_kernel = with_kernel ? 0 : 1;
-  event.exclude_hv = 1;
-  event.use_clockid = 1;
-  event.clockid = CLOCK_MONOTONIC;
-  // Nobody polls it, and telling of a filling ring would interrupt the thread again.
-  event.watermark = 1;
-  event.wakeup_watermark = INT32_MAX;
-  return syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
 /// Absent for a thread that has no registers of its own any more, as in its exit.
 std::optional<RawSample> parse_sample(std::span<const uint8_t> record, uint16_t mode) {
   const auto take_word = [&] {
@@ -105,6 +86,25 @@ constexpr int kSampleSignal = SIGURG;
 thread_local timespec sample_timeout;
 
 }  // namespace
+
+int open_stack_event(int32_t tid, int64_t period_ns, uint32_t copy_bytes, bool with_kernel) {
+  perf_event_attr event{};
+  event.size = sizeof event;
+  event.type = PERF_TYPE_SOFTWARE;
+  event.config = PERF_COUNT_SW_TASK_CLOCK;
+  event.sample_period = period_ns;
+  event.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  event.sample_regs_user = kSampledRegisters;
+  event.sample_stack_user = copy_bytes;
+  event.exclude_kernel = with_kernel ? 0 : 1;
+  event.exclude_hv = 1;
+  event.use_clockid = 1;
+  event.clockid = CLOCK_MONOTONIC;
+  // Nobody polls it, and telling of a filling ring would interrupt the thread again.
+  event.watermark = 1;
+  event.wakeup_watermark = INT32_MAX;
+  return syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
 
 StackRing::~StackRing() {
   if (!is_open()) return;

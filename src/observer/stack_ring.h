@@ -55,6 +55,9 @@ class StackRing {
   bool wakes_ = false;
 };
 
+/// The ring's event: a descriptor, or -1 with errno set.
+int open_stack_event(int32_t tid, int64_t period_ns, uint32_t copy_bytes, bool with_kernel);
+
 /// As format::await_change(), but it also ends at a sample of a ring that wakes this thread.
 void await_sample(std::atomic<uint32_t>& word, uint32_t value, int64_t timeout_ns);
 
