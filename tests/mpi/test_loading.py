@@ -1,6 +1,5 @@
 """However MPI gets into the process, and whatever else wraps it."""
 
-import json
 import re
 import sys
 
@@ -72,13 +71,12 @@ def test_a_weak_reference_to_a_newer_function_stays_null(tmp_path, mpi):
     run.expect(0, Init=(1, 0), Finalize=(1, 0))
 
 
-def test_mpi4py_is_recorded_and_says_what_its_sites_show(tmp_path):
+def test_mpi4py_is_recorded(tmp_path):
     script = (
         "from mpi4py import MPI; c = MPI.COMM_WORLD; c.Sendrecv_replace(bytearray(9), 1-c.rank)"
     )
     run = Recorded(tmp_path, *OPEN_MPI.launch(), sys.executable, "-c", script, prints="")
     assert run.messages == {(0, 1): (1, 9), (1, 0): (1, 9)}
-    assert "not Python functions" in json.dumps(run.report)
 
 
 def test_a_serial_stub_is_recorded(tmp_path):

@@ -4,6 +4,7 @@
 #include "analysis/domains/kokkos/kokkos_extension.h"
 #include "analysis/domains/kokkos/memory_extension.h"
 #include "analysis/domains/overhead/overhead_extension.h"
+#include "analysis/domains/python/python_places.h"
 #include "analysis/domains/regions/region_extension.h"
 #include "analysis/domains/samples/counter_extension.h"
 #include "analysis/domains/samples/sample_extension.h"
@@ -31,6 +32,7 @@ void conclude_extensions(Result& result, const Options& options) {
   result.regions.conclude();
   conclude_openmp(result);
   conclude_samples(result);
+  conclude_python(result);
   conclude_io(result);
   conclude_overhead(result);
 }

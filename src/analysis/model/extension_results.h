@@ -7,6 +7,7 @@
 #include "analysis/model/memory_profile.h"
 #include "analysis/model/openmp_profile.h"
 #include "analysis/model/overhead_profile.h"
+#include "analysis/model/python_profile.h"
 #include "analysis/model/region_tree.h"
 #include "analysis/model/sample_profile.h"
 #include "format/host_clock.h"
@@ -22,6 +23,7 @@ struct ExtensionResults {
   std::vector<ParallelRegion> parallel_regions;
   std::vector<SpaceUse> memory;
   SampleProfile samples;
+  PythonProfile python;
   std::vector<ClassCounts> class_counts;
   IoProfile io;
   Overhead overhead;

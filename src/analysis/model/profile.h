@@ -98,6 +98,8 @@ struct Rank {
   size_t file = 0;
   /// Add this to an instant in that file to get nanoseconds from the run's start.
   int64_t to_run_ns = 0;
+  /// For a Python rank that did not end normally and is in no call: its main thread's last sample.
+  std::optional<Where> last_place;
 };
 
 struct Call {

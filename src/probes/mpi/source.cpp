@@ -112,13 +112,6 @@ void announce_source(LibraryKind kind, const Module& provider) {
                "bytes or peers");
   }
   report_tool_in_front(true);
-  // Programs such as LAMMPS link Python without running it.
-  const auto is_python = reinterpret_cast<int (*)()>(global_symbol("Py_IsInitialized"));
-  if (is_python != nullptr && is_python() != 0) {
-    recorder::note(
-        "Call sites in Python show the native code that called MPI, such as mpi4py's methods, not "
-        "Python functions and lines; regions can name the phases.");
-  }
 }
 
 void report_gap(Gap gap) {

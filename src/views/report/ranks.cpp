@@ -65,7 +65,8 @@ void describe_rank(const analysis::Rank& rank, Fields& row) {
   row.add("stopped_in", kName, unless_empty(call.name), "The call that it never left");
   row.add("stopped_since_s", kSeconds, call.since_s, "Only with that: when it began", stopped);
   row.add("waits_for", kRanks, call.awaited, "Only with that: the ranks that it awaits", stopped);
-  add_where(call.where, row, stopped);
+  add_where(rank.last_place.value_or(call.where), row,
+            {.absent = !rank.stopped_in && !rank.last_place});
   row.add("peak_rss_bytes", kAnyBytes, rank.peak_rss_bytes, "Its most resident memory",
           {.heading = "peak memory"});
   add_time_split(time, row);
@@ -100,9 +101,11 @@ void describe_standings(const Result& result, size_t most, Fields& report) {
     if (rank.ended_normally || (!rank.stopped_in && rank.last_call.empty())) continue;
     Standing own{.call = "after " + rank.last_call, .since_s = rank.last_call_s};
     if (const auto& call = rank.stopped_in) {
-      own = {"in " + call->name, call->awaited, call->where.function, {}, call->since_s};
-      if (call->where.line > 0) own.caller += fmt::format(":{}", call->where.line);
+      own = {"in " + call->name, call->awaited, {}, {}, call->since_s};
     }
+    const analysis::Where where =
+        rank.stopped_in ? rank.stopped_in->where : rank.last_place.value_or(analysis::Where{});
+    own.caller = where.function + (where.line > 0 ? fmt::format(":{}", where.line) : "");
     const auto [at, is_new] =
         indices.try_emplace({own.call, own.awaited, own.caller}, standings.size());
     Standing& standing = is_new ? standings.emplace_back(own) : standings[at->second];

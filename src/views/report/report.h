@@ -17,6 +17,7 @@ void describe_run(const Result& result, Fields& report);
 void describe_losses(const Result& result, Fields& report);
 void describe_calls(const Result& result, Fields& report);
 void describe_samples(const Result& result, Fields& report);
+void describe_python(const Result& result, Fields& report);
 void describe_files(const Result& result, Fields& report);
 void describe_regions(const Result& result, Fields& report);
 void describe_kokkos(const Result& result, Fields& report);

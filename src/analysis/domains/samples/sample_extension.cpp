@@ -1,5 +1,6 @@
 #include "analysis/domains/samples/sample_extension.h"
 
+#include "analysis/domains/python/python_places.h"
 #include "analysis/domains/samples/sample_places.h"
 #include "analysis/domains/samples/sample_reader.h"
 #include "analysis/domains/samples/sample_shares.h"
@@ -30,6 +31,7 @@ class SampleExtension : public Extension {
     for (const HotFunction& function : own_.functions) add_function(function, rank.rank, profile);
     const std::vector<uint32_t> places = profile.tree.add(own_.tree);
     for (KeptSample& sample : own_.kept) sample.node = places[sample.node];
+    publish_python(std::move(own_.python), rank, result);
     profile.ranks.push_back({rank.step, rank.rank, std::move(own_.calls), std::move(own_.kept)});
   }
 

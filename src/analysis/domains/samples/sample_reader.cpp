@@ -36,6 +36,7 @@ SampleReader::SampleReader(ProcessContext& process)
     : process_(process),
       result_{.calls = {""}},
       stacks_(result_.tree),
+      python_(process, result_.tree),
       most_kept_(std::clamp<size_t>(kKeptInAll / process.process_count(), 256, 1 << 17)) {}
 
 void SampleReader::read(const format::RawRecord& record) {
@@ -103,6 +104,7 @@ void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing do
       .sample = {static_cast<float>(time_s), static_cast<float>(weight_s), shape.node,
                  static_cast<uint16_t>(number), call_of(hit.site), hit.in_call, detail.flags},
       .spot = spot,
+      .site = hit.site,
       .work = shape.is_worker && !shape.work.empty() ? shape.work[0] : 0,
       .state = state_of(doing),
       .in_kernel = doing == Doing::kernel,
@@ -193,6 +195,7 @@ void SampleReader::count(Sighting sighting, ThreadTally& thread) {
     ++spot.samples;
     spot.time_s += sample.weight_s;
   }
+  python_.count(sample, sighting.site);
   keep(sample, thread);
 }
 
@@ -265,6 +268,7 @@ ProcessSamples SampleReader::finish() {
   for (auto& [number, thread] : threads_) scale(number, thread);
   for (const auto& [number, thread] : threads_) settle_waiting(number, thread);
   name_functions();
+  result_.python = python_.finish();
   const std::vector<uint32_t> places = result_.tree.prune(
       std::clamp<size_t>(kTreeNodesInAll / process_.process_count(), 150, 30'000));
   for (KeptSample& sample : result_.kept) sample.node = places[sample.node];

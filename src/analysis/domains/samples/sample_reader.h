@@ -5,6 +5,7 @@
 // time and the sleep that the scheduler has counted for it.
 #pragma once
 
+#include "analysis/domains/python/python_tally.h"
 #include "analysis/domains/samples/stack_reader.h"
 #include "analysis/model/sample_profile.h"
 #include "format/timeline_records.h"
@@ -21,6 +22,7 @@ struct ProcessSamples {
   CallTree tree;
   std::vector<std::string> calls;
   std::vector<KeptSample> kept;
+  PythonProfile python;
 };
 
 class SampleReader {
@@ -36,6 +38,7 @@ class SampleReader {
   struct Sighting {
     KeptSample sample;
     uint32_t spot = 0;
+    uint32_t site = 0;
     /// For a worker: where its piece of work begins.
     uint32_t work = 0;
     SampleState state = SampleState::running;
@@ -82,6 +85,7 @@ class SampleReader {
   ProcessContext& process_;
   ProcessSamples result_;
   StackReader stacks_;
+  PythonTally python_;
   std::map<uint32_t, ThreadTally> threads_;
   std::map<uint32_t, SpotTally> spots_;
   /// By module and function.
