@@ -72,9 +72,10 @@ Result analyse(const format::Run& run, const Options& options) {
   const SiteIndex sites = merge_graph(ranks, places, result);
 
   std::vector<Step> steps = steps_of(ranks, places, result.wall_s);
+  Undisputed undisputed;
   for (Step& step : steps) {
     find_awaited(step.processes, result);
-    if (!step.tracks.empty()) find_variance(step, result);
+    if (!step.tracks.empty()) undisputed.add(find_variance(step, result));
   }
   settle_incidents(result);
   if (!steps.empty()) result.heat_map = heat_map_of(ranks, steps[0].bin_s, steps[0].bins);
@@ -88,6 +89,9 @@ Result analyse(const format::Run& run, const Options& options) {
   publish_ranks(ranks, result);
   conclude_extensions(result, options);
   settle_tables(result);
+  for (Finding& finding : result.findings)
+    finding.at_most_s = std::max(finding.at_most_s, finding.lost_s);
+  result.account = account_of(result, undisputed);
   options.stage_done("merged the tables");
   return result;
 }

@@ -10,11 +10,11 @@
 #include "views/report/report.h"
 #include "views/table/shown.h"
 #include "views/views.h"
+#include "views/verdict_losses.h"
 
 namespace lagline::views {
 namespace {
 
-using analysis::Incident;
 using analysis::Rank;
 using analysis::Result;
 
@@ -52,6 +52,8 @@ bool is_regular(const Result& result) {
 }
 
 constexpr double kShortestJudgedS = 0.5;
+/// Of the run. The headline does not pass over so much.
+constexpr double kLargeShare = 0.1;
 
 std::string headline(const Result& result) {
   std::string text = fmt::format("lagline: {}{} on {}", seconds_text(result.wall_s),
@@ -89,107 +91,51 @@ void write_standings(const Result& result, TextWriter& out, size_t most) {
   }
 }
 
-/// Such as "thread 2" or "threads 0-3"; empty if the lanes are not of one rank's threads or one
-/// GPU.
-std::string lanes_text(const Incident& incident) {
-  if (incident.lanes.size() == 1) return incident.lanes.front();
-  if (incident.ranks.size() > 1 || incident.threads.size() < 2) return "";
-  std::vector<int> threads;
-  threads.reserve(incident.threads.size());
-  for (const analysis::ThreadName& thread : incident.threads) threads.push_back(thread.thread);
-  return "threads " + ranges_text(threads, 2);
-}
-
-std::string who_in_process_text(const Incident& incident) {
-  std::string lanes = lanes_text(incident);
-  if (lanes.empty()) return "the program";
-  if (incident.threads.size() != 1) return lanes;
-  return fmt::format("{} (tid {})", lanes, incident.threads.front().tid);
-}
-
-std::string who_text(const Incident& incident) {
-  std::string ranks = fmt::format("{} {}", incident.ranks.size() == 1 ? "rank" : "ranks",
-                                  ranges_text(incident.ranks, 2));
-  if (const std::string lanes = lanes_text(incident); !lanes.empty()) ranks += " " + lanes;
-  if (incident.hosts.size() != 1) {
-    constexpr size_t kLongestList = 20;
-    const std::string hosts = hosts_text(incident.hosts);
-    if (hosts.size() > kLongestList) {
-      return fmt::format("{} ({} hosts)", ranks, incident.hosts.size());
+/// A line is broken between parts, never within one.
+void write_parts(const std::vector<std::string>& parts, TextWriter& out) {
+  std::string line;
+  for (const std::string& part : parts) {
+    if (!line.empty() && line.size() + part.size() + sizeof "  " + 2 > TextWriter::kColumns) {
+      out.paragraph(std::exchange(line, ""));
     }
-    return incident.whole_hosts ? "hosts " + hosts : fmt::format("{} ({})", ranks, hosts);
+    line += (line.empty() ? "" : "   ") + part;
   }
-  const std::string host = incident.hosts.front().substr(0, incident.hosts.front().find('.'));
-  return incident.whole_hosts ? "host " + host : fmt::format("{} ({})", ranks, host);
+  out.paragraph(line);
 }
 
-Row incident_row(const Result& result, const Incident& incident, bool lone, bool brief) {
-  const int digits = incident.end_s < 1000 ? 1 : 0;
-  Row row{{seconds_text(incident.lost_s),
-           fmt::format("{:.{}f} - {:.{}f} s", incident.start_s, digits, incident.end_s, digits),
-           lone ? who_in_process_text(incident) : who_text(incident),
-           std::string(name_of(incident.cause)), brief_text(incident.where)},
-          {fmt::format("{}", fmt::join(incident.evidence, "; "))},
-          Style::strong};
-  if (brief) return row;
-  if (incident.hosts.size() > 1 || incident.whole_hosts) {
-    row.details.push_back(ranks_by_host_text(result, incident.step, incident.ranks));
-  }
-  if (const std::string place = full_text(incident.where); !place.empty()) {
-    row.details.push_back("in " + place);
-  }
+/// Where the ranks' waiting has been followed. Elsewhere it would only repeat the headline.
+void write_account(const Result& result, TextWriter& out) {
+  if (result.ranks.size() < 2 || !uses_mpi(result) || result.wall_s < kShortestJudgedS) return;
   std::vector<std::string> parts;
-  for (size_t cause = 0; cause < analysis::kCauses; ++cause) {
-    if (incident.breakdown[cause] <= 0) continue;
-    parts.push_back(fmt::format("{} {}", analysis::kCauseNames[cause],
-                                seconds_text(incident.breakdown[cause])));
+  for (auto [name, time_s] : result.account.parts()) {
+    if (name == "small-losses" || name == "unexplained-waiting")
+      std::ranges::replace(name, '-', ' ');
+    if (time_s >= 0.01 * result.wall_s)
+      parts.push_back(fmt::format("{} {}", name, seconds_text(time_s)));
   }
-  if (parts.size() > 1) row.details.push_back(fmt::format("by cause: {}", fmt::join(parts, ", ")));
-  row.details.push_back(incident.advice);
-  return row;
+  write_parts(parts, out);
 }
 
-void write_incidents(const Result& result, TextWriter& out, bool brief) {
-  if (result.incidents.empty()) return;
-  std::vector<Row> rows;
-  rows.reserve(result.incidents.size());
-  const bool lone = is_lone(result);
-  for (const Incident& incident : result.incidents) {
-    rows.push_back(incident_row(result, incident, lone, brief));
-  }
-  out.blank_line();
-  out.table({{"lost", Column::word},
-             {"when", Column::word},
-             {"who", Column::name},
-             {"why", Column::word},
-             {"where", Column::name}},
-            rows, brief ? 3 : 12);
+/// Equal totals would pass for an all-clear while ranks wait for each other in turn.
+bool totals_tell_balance(const Result& result) {
+  const auto hides_in_totals = [](const analysis::Finding& finding) {
+    return finding.is_in_turn || finding.kind == "dependency";
+  };
+  return result.account.unexplained_s < kLargeShare * result.wall_s &&
+         std::ranges::none_of(result.findings, hides_in_totals);
 }
 
-void write_findings(const Result& result, TextWriter& out, bool brief) {
-  if (result.findings.empty()) return;
-  std::vector<Row> rows;
-  for (const analysis::Finding& finding : result.findings) {
-    Row& row = rows.emplace_back();
-    row = {{finding.lost_s > 0 ? seconds_text(finding.lost_s) : "-", finding.kind,
-            finding.ranks.empty() ? "" : ranks_text(finding.ranks), brief_text(finding.where)},
-           {finding.evidence},
-           Style::strong};
-    const std::string place = full_text(finding.where);
-    if (!brief && !place.empty()) row.details.push_back("in " + place);
-    row.details.push_back(finding.advice);
+/// How long the ranks that stand in a call have done so, if none has made a call since.
+double standstill_s(const Result& result) {
+  double last_s = 0;
+  bool stands = false;
+  for (const Rank& rank : result.ranks) {
+    stands = stands || rank.stopped_in;
+    last_s = std::max(last_s, rank.stopped_in       ? rank.stopped_in->since_s
+                              : rank.ended_normally ? 0
+                                                    : rank.last_call_s);
   }
-  std::vector<Column> columns = {{"lost", Column::word},
-                                 {"all along", Column::word},
-                                 {"who", Column::name},
-                                 {"where", Column::name}};
-  if (is_lone(result)) {
-    constexpr size_t kWho = 2;
-    columns.erase(columns.begin() + kWho);
-    for (Row& row : rows) row.cells.erase(row.cells.begin() + kWho);
-  }
-  out.blank_line();
-  out.table(columns, rows, brief ? 2 : 12);
+  return stands ? result.wall_s - last_s : 0;
 }
 
 /// Sleep before a thread's first call and after its last is in no part of the time split.
@@ -215,7 +161,8 @@ void write_time_split(const Result& result, TextWriter& out) {
     const double share = time_s / (time.total_s() + asleep_s);
     if (share >= 0.005) parts.push_back(fmt::format("{} {}", name, percent_text(share)));
   }
-  if (result.efficiency && result.ranks.size() > 1 && !is_mixed(result)) {
+  if (result.efficiency && result.ranks.size() > 1 && !is_mixed(result) &&
+      totals_tell_balance(result)) {
     parts.push_back(fmt::format("load balance {:.2f}", result.efficiency->load_balance));
   }
   if (const std::optional<double> working = working_share_of_threads(result)) {
@@ -227,15 +174,7 @@ void write_time_split(const Result& result, TextWriter& out) {
       !own.empty() && result.wall_s >= kShortestJudgedS) {
     parts.push_back("overhead " + own);
   }
-  // A line is broken between parts, never within one.
-  std::string line;
-  for (const std::string& part : parts) {
-    if (!line.empty() && line.size() + part.size() + sizeof "  " + 2 > TextWriter::kColumns) {
-      out.paragraph(std::exchange(line, ""));
-    }
-    line += (line.empty() ? "" : "   ") + part;
-  }
-  out.paragraph(line);
+  write_parts(parts, out);
 }
 
 /// MPI's users know from the coverage what cannot be seen. Others would take silence for health.
@@ -253,14 +192,35 @@ void write_reach(const Result& result, TextWriter& out) {
 }  // namespace
 
 std::string judgement_text(const Result& result) {
-  if (result.undisturbed_s < result.wall_s) {
-    return fmt::format(", about {} undisturbed", seconds_text(result.undisturbed_s));
+  const analysis::Account& account = result.account;
+  if (const double still_s = standstill_s(result); still_s >= kLargeShare * result.wall_s) {
+    return fmt::format(", the last {} at a standstill", seconds_text(still_s));
+  }
+  double gain_s = 0;
+  size_t losses = 0;
+  const auto add = [&](const auto& loss) {
+    gain_s += loss.lost_s;
+    losses += loss.lost_s > 0 ? 1 : 0;
+  };
+  std::ranges::for_each(result.incidents, add);
+  std::ranges::for_each(result.findings, add);
+  if (account.unexplained_s >= std::max(gain_s, kLargeShare * result.wall_s)) {
+    return fmt::format(", of which {} is waiting with no known culprit",
+                       seconds_text(account.unexplained_s));
+  }
+  if (losses > 0) {
+    return fmt::format("; about {} with {} put right",
+                       seconds_text(std::max(0.0, result.wall_s - gain_s)),
+                       losses > 1 ? "these" : "this");
   }
   if (!result.complete()) return "";
   if (result.wall_s < kShortestJudgedS) return ", too short to judge";
-  if (!result.findings.empty() && result.findings.front().lost_s > 0.1 * result.wall_s) {
-    const analysis::Finding& worst = result.findings.front();
-    return fmt::format(", of which {} went to {}", seconds_text(worst.lost_s), worst.kind);
+  if (account.minor_s >= kLargeShare * result.wall_s) {
+    return fmt::format(", of which {} is waiting of many small kinds",
+                       seconds_text(account.minor_s));
+  }
+  if (account.transfer_s > account.work_s) {
+    return fmt::format(", of which {} is moving data", seconds_text(account.transfer_s));
   }
   if (is_regular(result)) return ", no disturbance found";
   if (is_witnessed(result) && !uses_mpi(result)) return ", no disturbance witnessed";
@@ -282,9 +242,9 @@ void write_verdict(const Result& result, TextWriter& out, bool brief) {
     out.paragraph("incomplete: " + result.problems[i], 2, Style::alarm, 2);
   }
   write_standings(result, out, most);
-  write_incidents(result, out, brief);
-  write_findings(result, out, brief);
+  write_losses(result, out, is_lone(result), brief);
   out.blank_line();
+  write_account(result, out);
   write_time_split(result, out);
   write_extension_summaries(result, out);
   write_reach(result, out);

@@ -28,7 +28,10 @@ HABITS = [
 def test_nothing_but_the_program_is_blamed(tmp_path, pattern, habit):
     document = simulated_report(tmp_path / "run", f"pattern={pattern}", *habit.split())
     assert [found for found in document["incidents"] if found["cause"] != "more-work"] == []
-    assert {finding["kind"] for finding in document["findings"]} <= {"imbalance", "warm-up"}
+    # Ranks do wait in turn for work that varies, and for a heavy step that passes down a pipeline.
+    in_turn = habit.startswith("jitter") or (pattern, habit[:5]) == ("pipeline", "heavy")
+    kinds = {finding["kind"] for finding in document["findings"]}
+    assert kinds <= {"imbalance", "warm-up", *(["stragglers"] if in_turn else [])}
 
 
 def test_a_steady_job_gets_no_line_at_all(tmp_path):

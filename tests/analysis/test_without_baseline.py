@@ -57,7 +57,10 @@ def test_a_function_that_all_ranks_run_is_the_programs(job):
 
 
 def test_a_slow_core_in_rare_code_is_not_called_imbalance(job):
-    assert job(*RARE, "slow-core=2:0:99:0.5")["findings"] == []
+    document = job(*RARE, "slow-core=2:0:99:0.5")
+    (finding,) = document["findings"]
+    assert (finding["kind"], finding["ranks"]) == ("noise", [2]) and "probe" in finding["evidence"]
+    assert finding["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def columns(line):
 
 def test_the_summary_gives_the_verdict_and_the_next_command(run):
     lines = lagline("report", run, "--summary").stdout.splitlines()
-    assert lines[0].startswith("lagline: 12.") and "on 12 ranks, about 10." in lines[0]
+    assert lines[0].startswith("lagline: 12.") and "on 12 ranks; about 10." in lines[0]
     rows = [line.split() for line in lines]
     assert rows[3][2:] == "3.0 - 5.0 s rank 1 (node00) preempted advance".split()
     assert any(row[2:9] == "7.0 - 9.0 s host node01 slow-core".split() for row in rows)

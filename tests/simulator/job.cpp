@@ -8,8 +8,8 @@
 namespace lagline::simulator {
 namespace {
 
-constexpr std::string_view kPatterns[] = {"halo",    "collective", "pipeline",
-                                          "workers", "apart",      "silent"};
+constexpr std::string_view kPatterns[] = {"halo",  "collective", "pipeline", "workers",
+                                          "apart", "silent",     "stages"};
 constexpr std::string_view kFaults[] = {
     "hog",   "steal", "throttle", "sleep",  "paging", "slow-core", "page-faults", "work",
     "bytes", "link",  "disk",     "memory", "clock",  "sibling",   "intruder"};
@@ -26,15 +26,28 @@ constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"hung-rank", &Job::hung_rank},
     {"missing-rank", &Job::missing_rank}};
 constexpr std::pair<std::string_view, double Job::*> kReals[] = {
-    {"seconds", &Job::seconds}, {"step", &Job::step_s},  {"jitter", &Job::jitter},
-    {"growth", &Job::growth},   {"swing", &Job::swing},  {"skew", &Job::skew_s},
-    {"drift", &Job::drift},     {"start", &Job::start_s}};
+    {"seconds", &Job::seconds},
+    {"step", &Job::step_s},
+    {"jitter", &Job::jitter},
+    {"growth", &Job::growth},
+    {"swing", &Job::swing},
+    {"skew", &Job::skew_s},
+    {"drift", &Job::drift},
+    {"start", &Job::start_s},
+    {"stall-share", &Job::stall_share},
+    {"stall", &Job::stall_s},
+    {"rotating", &Job::rotating},
+    {"serial", &Job::serial_s},
+    {"late", &Job::late_s},
+    {"before-init", &Job::before_init_s}};
 constexpr std::pair<std::string_view, bool Job::*> kFlags[] = {{"trace", &Job::trace},
                                                                {"samples", &Job::samples},
                                                                {"keeps-pages", &Job::keeps_pages},
                                                                {"pmu", &Job::pmu},
                                                                {"stalls", &Job::stalls},
                                                                {"exact", &Job::exact},
+                                                               {"stalls-sleep", &Job::stalls_sleep},
+                                                               {"snapshots", &Job::snapshots},
                                                                {"witnesses", &Job::witnesses}};
 constexpr std::pair<std::string_view, std::string Job::*> kTexts[] = {
     {"label", &Job::label}, {"step-name", &Job::step_name}};

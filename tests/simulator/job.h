@@ -44,6 +44,7 @@ struct Job {
     workers,     ///< Rank 0 hands out tasks to whoever is free.
     apart,       ///< No rank waits for another until the end.
     silent,      ///< No call at all.
+    stages,      ///< Batches go through the ranks, which all meet after every eighth.
   };
 
   Pattern pattern = halo;
@@ -65,6 +66,17 @@ struct Job {
   int heavy_every = 0;
   int heavy_rank = -1;
   int write_every = 0;
+  /// In this share of the steps, one rank has `stall_s` more work. With `stalls_sleep` it sleeps.
+  double stall_share = 0;
+  double stall_s = 0.04;
+  bool stalls_sleep = false;
+  /// In each step the next rank has this share more work.
+  double rotating = 0;
+  /// After each step, rank 0 works for this long and broadcasts.
+  double serial_s = 0;
+  /// Rank 1 works for this long before its first step, and before MPI_Init.
+  double late_s = 0;
+  double before_init_s = 0;
   /// The last step's work is this much longer than the first's.
   double growth = 0;
   /// All ranks' work swings alike from step to step, by up to this many octaves.
@@ -78,6 +90,7 @@ struct Job {
   /// Whether context switches are timed, and whether there are witnesses at all.
   bool exact = true;
   bool witnesses = true;
+  bool snapshots = true;
   /// Whether the instruction pointer is sampled, whether the CPU counts, and whether it counts
   /// stalls.
   bool samples = false;

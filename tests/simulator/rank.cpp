@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "format/hash.h"
@@ -40,6 +41,7 @@ constexpr format::Name kNames[] = {{kInit, Domain::mpi, Role::setup, "MPI_Init"}
                                    {kWrite, Domain::io, Role::io, "write"},
                                    {kMasterSend, Domain::mpi, Role::exchange, "MPI_Send"},
                                    {kMasterRecv, Domain::mpi, Role::exchange, "MPI_Recv"},
+                                   {kBcast, Domain::mpi, Role::collective, "MPI_Bcast"},
                                    {kFirstPhase, Domain::mpi, Role::local, "MPI_Wtime"}};
 
 uint64_t offset_of(uint32_t site) { return 0x1000 + 16 * site; }
@@ -54,7 +56,7 @@ int64_t nanoseconds(double time_s) { return std::llround(time_s * 1e9); }
 format::SymbolTable program_symbols(const Job& job) {
   format::SymbolTable symbols;
   symbols.add(kModuleKey, kMainOffset, {{"main", "/src/main.c", 7}});
-  for (uint32_t site = 1; site < kFirstPhase + job.phases + job.setup_sites; ++site) {
+  for (uint32_t site = 1; site <= kFirstPhase + job.phases + job.setup_sites; ++site) {
     symbols.add(kModuleKey, offset_of(site), {{"advance", "/src/solver.c", 10 * site}});
   }
   for (int index = 0; index < job.spots; ++index) {
@@ -88,6 +90,11 @@ format::Time Rank::instant(double time_s) const {
   return nanoseconds(time_s * (1 + host * job_.drift)) + (1 + host) * 1'000'000'000'000;
 }
 
+int64_t Rank::unix_offset_ns() const {
+  const int host = rank_ / job_.ranks_per_host;
+  return kStartUnixNs - instant(0) + nanoseconds(host * job_.skew_s);
+}
+
 void Rank::write_definitions() {
   const int host = rank_ / job_.ranks_per_host;
   const std::string host_name = fmt::format("node{:02}", host);
@@ -97,7 +104,7 @@ void Rank::write_definitions() {
                       .pid = 1000 + rank_,
                       .executable = "/bin/solver",
                       .start = instant(now_s_),
-                      .unix_offset_ns = kStartUnixNs - instant(0) + nanoseconds(host * job_.skew_s),
+                      .unix_offset_ns = unix_offset_ns(),
                       .clock = "monotonic",
                       .launcher_rank = rank_,
                       .launcher_size = job_.ranks,
@@ -111,7 +118,7 @@ void Rank::write_definitions() {
   for (const format::Name& name : kNames) add(name);
   add(format::Name{kRegion, Domain::user, Role::region, job_.label});
   add(format::Region{1, 0, kRegion});
-  for (uint32_t id = 1; id < kFirstPhase + job_.phases + job_.setup_sites; ++id) {
+  for (uint32_t id = 1; id <= kFirstPhase + job_.phases + job_.setup_sites; ++id) {
     format::Site site{id, std::min<uint32_t>(id, kFirstPhase)};
     site.path.push_back({1, offset_of(id)});
     site.path.push_back({1, kMainOffset});
@@ -168,6 +175,12 @@ void Rank::compute(double work_s) {
   }
 }
 
+void Rank::sleep(double time_s) {
+  faults_.push_back({Fault::sleep, rank_, rank_, now_s_, now_s_ + time_s, 1});
+  gap_blocked_s_ += time_s;
+  now_s_ += time_s;
+}
+
 uint32_t Rank::cell_for(uint32_t site, const CallFacts& facts) {
   const uint32_t size = format::size_bucket(facts.bytes);
   const uint32_t work = job_.pmu ? format::work_bucket(gap_instructions_) : 0;
@@ -179,7 +192,7 @@ uint32_t Rank::cell_for(uint32_t site, const CallFacts& facts) {
     cells_.emplace_back();
     writer_.add(Stream::catalog,
                 format::Cell{slot->second, facts.kind, 0, site, last_site_, region_, size,
-                             facts.peer, site == kAllreduce ? kWorld : 0, work});
+                             facts.peer, site == kAllreduce || site == kBcast ? kWorld : 0, work});
   }
   return slot->second;
 }
@@ -204,6 +217,7 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
   CellState& cell = cells_[id];
   cell.recent[cell.total.count % cell.recent.size()] = {step.gap, step.call};
   cell.total.add(step);
+  if (job_.snapshots) take_snapshot(id, step);
 
   // About a hundred steps a second have their transfers sampled.
   const double threshold = 100 * job_.step_s * UINT32_MAX;
@@ -221,6 +235,38 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
   last_end_s_ = now_s_;
   gap_blocked_s_ = 0;
   gap_instructions_ = 0;
+}
+
+/// Of a step that has just ended.
+void Rank::take_snapshot(uint32_t cell, const format::Sums& step) {
+  using format::kSnapshotUnitNs;
+  using format::kTickNs;
+  // As the observer does, it thins out a long run of short steps.
+  const uint32_t sparseness =
+      job_.step_s > 0.05 ? 0 : std::min<uint32_t>(3, std::bit_width<uint64_t>(now_s_ / 60));
+  const int64_t end_ns = instant(now_s_) + unix_offset_ns();
+  const int64_t tick = end_ns / kTickNs >> sparseness << sparseness;
+  if (tick * kTickNs <= end_ns - step.call - step.gap) return;
+  if (snapshots_.steps.full() || snapshots_.sparseness != sparseness) write_snapshots();
+  if (snapshots_.steps.empty()) {
+    snapshots_ = {.origin = tick * kTickNs - unix_offset_ns(), .sparseness = sparseness};
+    last_tick_ = tick;
+    last_end_units_ = tick * kTickNs / kSnapshotUnitNs;
+  }
+  const auto units = [](int64_t ns) { return static_cast<uint64_t>(ns / kSnapshotUnitNs); };
+  const uint64_t since = units(end_ns - step.call - step.gap);
+  const uint64_t begin = units(end_ns - step.call);
+  snapshots_.steps.push_back(
+      {static_cast<uint32_t>(tick - last_tick_), cell, tick * kTickNs > end_ns - step.call,
+       static_cast<int64_t>(since) - last_end_units_, begin - since, units(end_ns) - begin,
+       units(step.gap_preempted_ns), units(step.call_preempted_ns), units(step.gap_blocked_ns)});
+  last_tick_ = tick;
+  last_end_units_ = end_ns / kSnapshotUnitNs;
+}
+
+void Rank::write_snapshots() {
+  if (!snapshots_.steps.empty()) writer_.add(Stream::timeline, snapshots_);
+  snapshots_.steps.count = 0;
 }
 
 void Rank::look_until(double time_s) {
@@ -348,6 +394,7 @@ void Rank::write_samples(double start_s, double end_s) {
 }
 
 void Rank::flush(double time_s) {
+  write_snapshots();
   for (uint32_t id = 1; id < cells_.size(); ++id) {
     writer_.add(Stream::catalog, format::Total{id, cells_[id].total});
   }

@@ -29,6 +29,7 @@ enum CallSite : uint32_t {
   kRegion,
   kMasterSend,
   kMasterRecv,
+  kBcast,
   kFirstPhase,
 };
 
@@ -55,6 +56,7 @@ class Rank {
 
   /// Does work that takes `work_s` when quiet.
   void compute(double work_s);
+  void sleep(double time_s);
   /// Makes a call that begins now.
   void call(uint32_t site, double end_s, const CallFacts& facts = {});
   /// Ends the process normally, or by SIGKILL in the call at `open_site` (0: in none).
@@ -77,10 +79,13 @@ class Rank {
     uint32_t last_site = 0;
   };
 
+  int64_t unix_offset_ns() const;
   void write_definitions();
   uint32_t cell_for(uint32_t site, const CallFacts& facts);
   double taken_s(Fault::Kind kind, double start_s, double end_s) const;
   void look_until(double time_s);
+  void take_snapshot(uint32_t cell, const format::Sums& step);
+  void write_snapshots();
   void write_slice();
   void write_witness(double start_s, double end_s);
   /// The quiet work between two seconds; with a kind, times the strength of those faults.
@@ -109,6 +114,10 @@ class Rank {
   std::deque<Stretch> stretches_;
   std::map<std::array<uint32_t, 6>, uint32_t> cell_ids_;
   std::vector<CellState> cells_ = {{}};
+  format::Snapshots snapshots_;
+  /// Of the last snapshot, in Unix time.
+  int64_t last_tick_ = 0;
+  int64_t last_end_units_ = 0;
 };
 
 }  // namespace lagline::simulator

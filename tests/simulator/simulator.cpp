@@ -31,7 +31,16 @@ class Simulation {
 
   double run() {
     if (job_.pattern == Job::silent) return work_silently();
-    for (Rank& rank : ranks_) rank.call(kInit, rank.now() + kSetUpS);
+    for (int rank = 0; job_.before_init_s > 0 && rank < job_.ranks; ++rank) {
+      ranks_[rank].call(kFirstPhase + job_.phases, ranks_[rank].now() + kLocalCallS);
+      if (rank == 1) ranks_[rank].compute(job_.before_init_s);
+    }
+    const double begun_s = latest() + kSetUpS;
+    for (Rank& rank : ranks_) rank.call(kInit, begun_s);
+    if (job_.late_s > 0) {
+      ranks_.at(1).compute(job_.late_s);
+      reduce(UINT32_MAX);
+    }
     for (int site = 0; site < job_.setup_sites; ++site) {
       for (Rank& rank : ranks_)
         rank.call(kFirstPhase + job_.phases + site, rank.now() + kLocalCallS);
@@ -39,13 +48,14 @@ class Simulation {
     if (job_.pattern == Job::workers) hand_out_tasks();
     for (uint32_t step = 0; job_.pattern != Job::workers && step < steps_; ++step) {
       if (job_.hung_rank >= 0 && step == steps_ / 2) return hang();
-      if (job_.pattern == Job::pipeline) {
-        pass_along(step);
+      if (job_.pattern == Job::pipeline || job_.pattern == Job::stages) {
+        job_.pattern == Job::pipeline ? pass_along(step) : pass_batch(step);
         continue;
       }
       for (int rank = 0; rank < job_.ranks; ++rank) work(rank, step);
       if (job_.pattern == Job::halo) exchange_halos(step);
       if (job_.pattern == Job::collective) reduce(step);
+      if (job_.serial_s > 0) work_serially();
       for (int rank = 0; job_.pattern == Job::apart && rank < job_.ranks; ++rank) {
         ranks_[rank].call(kIsend, ranks_[rank].now() + kLocalCallS, {.bytes = bytes_from(rank)});
       }
@@ -81,6 +91,12 @@ class Simulation {
     // Mostly slow, so that it does not average out.
     if (job_.swing > 0)
       work_s *= std::exp2(job_.swing * (std::abs(std::fmod(3.0 * step / steps_, 2) - 1) * 2 - 1));
+    if (step % job_.ranks == static_cast<uint32_t>(number)) work_s *= 1 + job_.rotating;
+    const uint64_t lot = format::mix(format::mix(format::mix(2, job_.seed), step), 0) >> 24;
+    if (lot % 4096 < 4096 * job_.stall_share &&
+        lot / 4096 % job_.ranks == static_cast<uint64_t>(number)) {
+      job_.stalls_sleep ? rank.sleep(job_.stall_s) : rank.compute(job_.stall_s);
+    }
     const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
     if (is_due(job_.heavy_every) && (job_.heavy_rank < 0 || job_.heavy_rank == number))
       work_s *= 10;
@@ -179,6 +195,27 @@ class Simulation {
       if (rank > 0) transfer(rank - 1, rank);
       work(rank, step);
     }
+  }
+
+  /// Sends do not wait here, and all ranks meet after every eighth batch.
+  void pass_batch(uint32_t batch) {
+    double sent_s = 0;
+    for (int number = 0; number < job_.ranks; ++number) {
+      Rank& rank = ranks_[number];
+      if (number > 0)
+        rank.call(kRecv, std::max(rank.now(), sent_s) + kTransferS, {.peer = number - 1});
+      work(number, batch);
+      sent_s = rank.now();
+      const bool is_last = number + 1 == job_.ranks;
+      rank.call(kIsend, sent_s + kLocalCallS, {.peer = is_last ? format::kNoPeer : number + 1});
+    }
+    if (batch % 8 == 7) reduce(batch);
+  }
+
+  void work_serially() {
+    ranks_[0].compute(job_.serial_s);
+    const double end_s = latest() + kTransferS;
+    for (Rank& rank : ranks_) rank.call(kBcast, end_s);
   }
 
   void hand_out_tasks() {

@@ -232,8 +232,8 @@ def test_a_hung_job_leads_with_the_rank_to_look_at(show, tmp_path):
 def test_the_headline_is_the_texts(show, tmp_path):
     run = shutil.copytree(ROOT / "tests/threads/runs/gcc-omp-static-one-core", tmp_path / "run")
     line = lagline("report", run).stdout.splitlines()[0]
-    assert "went to placement" in line
-    assert show(run).texts("h1")[0].split(", ")[1] == line.split(", ")[1]
+    assert line.endswith("with this put right")
+    assert show(run).texts("h1")[0].split("; ")[1] == line.split("; ")[1]
 
 
 def test_a_run_with_no_calls_says_so(show, tmp_path):

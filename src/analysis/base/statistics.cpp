@@ -23,16 +23,16 @@ double lower_median(std::vector<float> values) {
   return *middle;
 }
 
-double weighted_median(std::vector<Weighted> values) {
+double weighted_quantile(std::vector<Weighted>& values, double share) {
   std::erase_if(values,
                 [](const Weighted& one) { return !(one.weight > 0) || std::isnan(one.value); });
   std::sort(values.begin(), values.end(),
             [](const Weighted& a, const Weighted& b) { return a.value < b.value; });
-  double half = 0;
-  for (const Weighted& one : values) half += one.weight / 2;
+  double left = 0;
+  for (const Weighted& one : values) left += share * one.weight;
   for (const Weighted& one : values) {
-    half -= one.weight;
-    if (half <= 0) return one.value;
+    left -= one.weight;
+    if (left <= 0) return one.value;
   }
   return 0;
 }

@@ -18,8 +18,11 @@ struct Weighted {
   double value = 0;
   double weight = 0;
 };
-/// The lowest value at which half of the weight is reached.
-double weighted_median(std::vector<Weighted> values);
+/// The lowest value at which this share of the weight is reached. Sorts the values.
+double weighted_quantile(std::vector<Weighted>& values, double share);
+inline double weighted_median(std::vector<Weighted> values) {
+  return weighted_quantile(values, 0.5);
+}
 
 /// The standard deviation that the median absolute deviation implies.
 double robust_deviation(std::vector<float> values);

@@ -8,7 +8,7 @@
 namespace lagline::analysis {
 namespace {
 
-struct Account {
+struct Explanation {
   std::string evidence;
   std::string advice;
 };
@@ -19,7 +19,7 @@ Marked mark_for(Cause cause) {
   return cause == Cause::network ? Marked::waiting : Marked::slow;
 }
 
-Account account_of_preemption(const Spell& lead, const Activity& seen) {
+Explanation explanation_of_preemption(const Spell& lead, const Activity& seen) {
   const double excess_s = lead.excess_s.of(Cause::preempted);
   const std::string share = percent_text(std::min(1.0, ratio(excess_s, lead.length_s())));
   const std::string& host = lead.track->rank->host;
@@ -28,21 +28,21 @@ Account account_of_preemption(const Spell& lead, const Activity& seen) {
                         seconds_text(seen.steal_s)),
             "Ask for dedicated cores, or move the virtual machine."};
   }
-  Account account{
+  Explanation explanation{
       fmt::format("off its core {} of the time, {} times", share, count_text(seen.preemptions)),
       fmt::format("Keep other processes off the job's cores on {}.", host)};
   if (seen.steal_s >= excess_s / 10) {
-    account.evidence += fmt::format(", with {} of steal time", seconds_text(seen.steal_s));
+    explanation.evidence += fmt::format(", with {} of steal time", seconds_text(seen.steal_s));
   }
   if (seen.throttled_s >= excess_s / 4) {
-    account.evidence +=
+    explanation.evidence +=
         fmt::format("; its cgroup was throttled for {}", seconds_text(seen.throttled_s));
-    account.advice = "Raise the cgroup's CPU quota, or run fewer ranks and threads within it.";
+    explanation.advice = "Raise the cgroup's CPU quota, or run fewer ranks and threads within it.";
   }
-  return account;
+  return explanation;
 }
 
-Account account_of_faults(const Spell& lead, const Activity& seen) {
+Explanation explanation_of_faults(const Spell& lead, const Activity& seen) {
   std::string evidence =
       fmt::format("{} page faults", count_text(seen.minor_faults + seen.major_faults));
   if (seen.major_faults >= 1) {
@@ -57,7 +57,7 @@ Account account_of_faults(const Spell& lead, const Activity& seen) {
                         : "Reuse buffers instead of mapping fresh memory, or use huge pages."};
 }
 
-Account account_of_network(const Step& step, const Spell& lead) {
+Explanation explanation_of_network(const Step& step, const Spell& lead) {
   double usual_s = 0, taken_s = 0;
   const SlowTransfers* longest = nullptr;
   for (const SlowTransfers& slow : step.slow_transfers) {
@@ -69,19 +69,19 @@ Account account_of_network(const Step& step, const Spell& lead) {
   }
   const std::string how =
       usual_s > 0 ? fmt::format("{:.1f} times as long", taken_s / usual_s) : "longer";
-  Account account{
+  Explanation explanation{
       fmt::format("transfers of the same size took {}, although both sides were ready", how),
       "Look for other traffic or errors on the links between these hosts."};
   if (longest != nullptr && longest->context != 0) {
-    account.evidence += "; in a collective, any member's link may be the slow one";
+    explanation.evidence += "; in a collective, any member's link may be the slow one";
   } else if (longest != nullptr && longest->suspects.size() > 1) {
-    account.evidence += fmt::format("; the slow sender is one of {}, which one call awaited",
-                                    ranks_text(longest->suspects));
+    explanation.evidence += fmt::format("; the slow sender is one of {}, which one call awaited",
+                                        ranks_text(longest->suspects));
   }
-  return account;
+  return explanation;
 }
 
-Account account_of(const Step& step, const Spell& lead) {
+Explanation explanation_of(const Step& step, const Spell& lead) {
   const Activity seen = lead.track->lane.sum(lead.from_bin, lead.to_bin);
   // The outer bins are only partly the spell's.
   const double inside = std::min(1.0, ratio(lead.length_s(), seen.span_s, 1));
@@ -92,13 +92,13 @@ Account account_of(const Step& step, const Spell& lead) {
   const std::string& host = lead.track->rank->host;
   switch (lead.cause) {
     case Cause::preempted:
-      return account_of_preemption(lead, seen);
+      return explanation_of_preemption(lead, seen);
     case Cause::blocked:
       return {fmt::format("asleep or stopped for {} more than this code usually is",
                           seconds_text(lead.excess_s.of(Cause::blocked))),
               "Look for a lock, a sleep, a stop signal or unrecorded I/O in this code."};
     case Cause::page_faults:
-      return account_of_faults(lead, seen);
+      return explanation_of_faults(lead, seen);
     case Cause::slow_core: {
       const double probe = ratio(ratio(seen.probe_ns, seen.probes), lead.track->quiet_probe_ns, 1);
       return {
@@ -113,7 +113,7 @@ Account account_of(const Step& step, const Spell& lead) {
                           seconds_text(seen.usual_io_s + lead.excess_s.of(Cause::io))),
               "Look for other users of the file system, or write to a local disk."};
     case Cause::network:
-      return account_of_network(step, lead);
+      return explanation_of_network(step, lead);
     case Cause::gpu_shared:
       return {longer, "Give the job its GPU alone."};
     case Cause::gpu_throttled:
@@ -170,9 +170,9 @@ void describe(const Step& step, const Episode& episode, const std::vector<Victim
   const Spell& lead = episode.lead();
   const Lane& lane = lead.track->lane;
   incident.where = place_of(step, lane, mark_for(lead.cause), lead.from_bin, lead.to_bin);
-  Account account = account_of(step, lead);
-  incident.evidence = {std::move(account.evidence)};
-  incident.advice = std::move(account.advice);
+  Explanation explanation = explanation_of(step, lead);
+  incident.evidence = {std::move(explanation.evidence)};
+  incident.advice = std::move(explanation.advice);
   for (std::string& remark : remarks_on(lane, lead.cause, lead.start_s, lead.end_s)) {
     incident.evidence.push_back(std::move(remark));
   }

@@ -11,6 +11,7 @@
 #include "analysis/diagnose/placement.h"
 #include "analysis/diagnose/standing.h"
 #include "analysis/diagnose/verdicts.h"
+#include "analysis/diagnose/waiting.h"
 
 namespace lagline::analysis {
 namespace {
@@ -142,6 +143,9 @@ Incident incident_of(const Step& step, const Episode& episode, const Costs& cost
   for (size_t cause = 0; cause < kCauses; ++cause) {
     incident.breakdown[cause] = episode.lost_s * lead.excess_s[cause] / lead.total_s();
   }
+  const Activity during = lead.track->lane.sum(lead.from_bin, lead.to_bin);
+  incident.at_most_s =
+      std::max(episode.lost_s, std::min(lead.length_s(), episode.lost_s + during.work_s));
   name_culprits(step, episode, incident);
   std::vector<Victim> victims = costs.victims(episode);
   std::erase_if(victims, [&](const Victim& victim) {
@@ -163,34 +167,83 @@ Finding warm_up_finding(const Incident& incident) {
           .evidence = fmt::format("for the first {} of work, {}",
                                   seconds_text(incident.end_s - incident.start_s),
                                   incident.evidence.front()),
-          .advice = "Leave the first steps out of timings; a longer run pays this only once."};
+          .advice = "Leave the first steps out of timings; a longer run pays this only once.",
+          .at_most_s = incident.at_most_s,
+          .start_s = incident.start_s,
+          .end_s = incident.end_s,
+          .step = incident.step};
+}
+
+/// Pulses cost what they took of the critical path: all of them if they come in turn, and none if
+/// the rank had slack.
+void share_out_noise(const Step& step, const Finding& noise, std::vector<Finding>& periodic,
+                     WaitingAccount& waiting) {
+  double pulses_s = 0;
+  for (const Track* track : step.tracks) pulses_s += track->noise ? track->noise->total_s : 0;
+  double worst_s = 0;
+  for (const Finding& finding : periodic) worst_s += finding.lost_s;
+  const double periodic_s = periodic.empty() ? 0 : std::min(pulses_s, noise.lost_s);
+  for (Finding& finding : periodic) finding.lost_s *= periodic_s / worst_s;
+  std::erase_if(periodic,
+                [&](const Finding& finding) { return finding.lost_s < step.least_cost_s; });
+  const double rest_s = noise.lost_s - periodic_s;
+  if (rest_s >= waiting.least_s) {
+    waiting.findings.emplace_back(noise).lost_s = rest_s;
+  } else {
+    waiting.rest.minor_s += rest_s;
+  }
 }
 
 }  // namespace
 
-void find_variance(Step& step, Result& result) {
-  if (auto finding = find_bad_placement(step)) result.findings.push_back(*finding);
-  for (Finding& finding : find_periodic_noise(step)) result.findings.push_back(std::move(finding));
+Undisputed find_variance(Step& step, Result& result) {
+  const std::optional<Finding> placement = find_bad_placement(step);
+  std::vector<Finding> periodic = find_periodic_noise(step);
   explain_by_transfers(step);
   compare_with_peers(step);
   std::vector<Episode> episodes = group_spells(judged_spells(step));
-  if (auto finding = find_imbalance(step)) result.findings.push_back(*finding);
-  if (episodes.empty()) return;
+  std::optional<Costs> costs;
+  if (!episodes.empty()) {
+    costs.emplace(step);
+    const auto cheap = [&](const Episode& episode) {
+      return !(episode.lost_s >= step.least_cost_s);
+    };
+    for (Episode& episode : episodes) episode.lost_s = costs->alone_s(episode);
+    std::erase_if(episodes, cheap);
+    costs->share_overlaps(episodes);
+    std::erase_if(episodes, cheap);
+  }
 
-  const Costs costs(step);
-  const auto cheap = [&](const Episode& episode) { return !(episode.lost_s >= step.least_cost_s); };
-  for (Episode& episode : episodes) episode.lost_s = costs.alone_s(episode);
-  std::erase_if(episodes, cheap);
-  costs.share_overlaps(episodes);
-  std::erase_if(episodes, cheap);
-  for (const Episode& episode : episodes) {
-    Incident incident = incident_of(step, episode, costs);
+  WaitingAccount waiting = account_for_waiting(step, std::move(episodes));
+  if (placement) {
+    result.findings.push_back(*placement);
+  } else if (waiting.noise) {
+    share_out_noise(step, *waiting.noise, periodic, waiting);
+  }
+  if (waiting.beyond_work_s) {
+    // Losses that overlap cost more together than their gains add up to.
+    Undisputed& rest = waiting.rest;
+    double left_s = *waiting.beyond_work_s - rest.transfer_s - rest.minor_s -
+                    (placement ? placement->lost_s : 0);
+    for (const Finding& finding : periodic) left_s -= finding.lost_s;
+    for (const Finding& finding : waiting.findings)
+      left_s -= finding.kind != "start-up" ? finding.lost_s : 0;
+    for (const Episode& episode : waiting.episodes)
+      left_s -= episode.lead().cause != Cause::network ? episode.lost_s : 0;
+    rest.unexplained_s = std::max(0.0, left_s);
+  }
+  for (auto* findings : {&periodic, &waiting.findings}) {
+    std::ranges::move(*findings, std::back_inserter(result.findings));
+  }
+  for (const Episode& episode : waiting.episodes) {
+    Incident incident = incident_of(step, episode, *costs);
     if (is_warm_up(episode.lead())) {
       result.findings.push_back(warm_up_finding(incident));
     } else {
       result.incidents.push_back(std::move(incident));
     }
   }
+  return waiting.rest;
 }
 
 }  // namespace lagline::analysis

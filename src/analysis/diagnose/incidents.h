@@ -1,11 +1,12 @@
 // Finds a step's incidents and findings.
 #pragma once
 
+#include "analysis/diagnose/account.h"
 #include "analysis/job/step.h"
 
 namespace lagline::analysis {
 
 /// Appends them to the result. The lanes' excess is final afterwards.
-void find_variance(Step& step, Result& result);
+Undisputed find_variance(Step& step, Result& result);
 
 }  // namespace lagline::analysis

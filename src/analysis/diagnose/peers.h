@@ -9,7 +9,4 @@ namespace lagline::analysis {
 /// work into excess.
 void compare_with_peers(Step& step);
 
-/// What is left of such differences is steady imbalance.
-std::optional<Finding> find_imbalance(const Step& step);
-
 }  // namespace lagline::analysis

@@ -160,7 +160,8 @@ void judge_unexplained(const Step& step, Spell& spell) {
   } else if (watched && peers == 0 && phase) {
     spell.sign = "the change lasted, and no witness saw anything";
   } else {
-    if (phase) spell.track->lasting_s += std::exchange(spell.excess_s, {}).of(Cause::unexplained);
+    // The ranks' waiting tells of that, as an imbalance with its onset.
+    if (phase && spell.track->main && peers > 0) spell.excess_s = {};
     return;
   }
   spell.cause = Cause::more_work;

@@ -14,11 +14,19 @@ namespace {
 // What all processes together may keep.
 constexpr size_t kBinsInAll = (256 << 20) / sizeof(Bin);
 constexpr size_t kSidesInAll = 2'000'000;
+constexpr size_t kSnapshotsInAll = 2'000'000;
+constexpr size_t kWindowsInAll = 128 * 1024;
 
 Reading reading_of(const format::Run& run, Places& places, bool before_replay) {
   const size_t files = run.process_files.size();
-  return {run, places, std::clamp<size_t>(kBinsInAll / files, 32, 8192),
-          std::clamp<size_t>(kSidesInAll / files, 16, 200'000), before_replay};
+  return {run,
+          places,
+          std::clamp<size_t>(kBinsInAll / files, 32, 8192),
+          std::clamp<size_t>(kSidesInAll / files, 16, 200'000),
+          {.snapshots = std::clamp<size_t>(kSnapshotsInAll / files, 64, 200'000),
+           .windows = std::clamp<size_t>(kWindowsInAll / files, 32, 128),
+           .codes = std::clamp<size_t>(kWindowsInAll / 2 / files, 16, 64)},
+          before_replay};
 }
 
 /// Stands in for all of a process's extensions, which stay packed until they publish. Their maps

@@ -1,6 +1,7 @@
 // All that the analysis finds in a run. Reports show these values and compute nothing.
 #pragma once
 
+#include "analysis/model/account.h"
 #include "analysis/model/extension_results.h"
 #include "analysis/model/profile.h"
 #include "analysis/model/variance.h"
@@ -49,6 +50,7 @@ struct Result : ExtensionResults {
   /// Largest loss first, as are `findings`.
   std::vector<Incident> incidents;
   std::vector<Finding> findings;
+  Account account;
   HeatMap heat_map;
   /// Only for a traced run.
   std::optional<WaitAnalysis> waits;

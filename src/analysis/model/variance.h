@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <string_view>
 
 #include "analysis/model/profile.h"
@@ -73,9 +74,20 @@ struct Incident {
   /// Clauses for a reader.
   std::vector<std::string> evidence;
   std::string advice;
+  /// The gain if the culprits' code took no time at all meanwhile. Never less than `lost_s`.
+  double at_most_s = 0;
 };
 
-/// What is wrong all along.
+/// A stretch of one rank's time.
+struct Moment {
+  int rank = 0;
+  double start_s = 0;
+  double end_s = 0;
+
+  auto operator<=>(const Moment&) const = default;
+};
+
+/// What the program or its set-up wastes, mostly all along.
 struct Finding {
   /// Such as "imbalance" or "periodic-noise".
   std::string kind;
@@ -85,6 +97,18 @@ struct Finding {
   std::string evidence;
   std::string advice;
   std::optional<double> period_s;
+  /// The gain if these ranks spent no time at all in this code. Never less than `lost_s`.
+  double at_most_s = 0;
+  /// Absent if it holds all along.
+  std::optional<double> start_s;
+  std::optional<double> end_s;
+  int step = 0;
+  /// If it is about the threads of one rank: their numbers.
+  std::vector<int> threads;
+  /// Not the same ones of `ranks` or `threads` each time.
+  bool is_in_turn = false;
+  /// Sorted: the fragments that held the job up, if those are a small part of their code's time.
+  std::vector<Moment> moments;
 };
 
 /// One rank in one time bin. What was not measured there is NaN.

@@ -54,6 +54,24 @@ class FileUses {
   std::unordered_map<uint64_t, uint64_t> counts_;
 };
 
+Awaits awaited_in(const format::Name& name, CellKind kind) {
+  const bool is_setup = name.role == Role::setup;
+  if (kind == CellKind::paused || (use_of(name, kind) != Use::wait && !is_setup)) {
+    return Awaits::nobody;
+  }
+  switch (name.domain) {
+    case Domain::mpi:
+      return Awaits::ranks;
+    case Domain::thread:
+    case Domain::openmp:
+      return Awaits::threads;
+    case Domain::io:
+      return Awaits::nobody;
+    default:
+      return is_setup ? Awaits::nobody : Awaits::device;
+  }
+}
+
 Histogram& durations_at(FragmentClass& of, int probe_step) {
   for (DurationsAtSpeed& part : of.by_speed) {
     if (part.probe_step == probe_step) return part.durations;
@@ -76,7 +94,8 @@ Use use_of(const format::Name& name, CellKind kind) {
 Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double life_s)
     : life_s_(life_s),
       chunk_s_(std::clamp(life_s / 20, 0.05, std::max(2.0, life_s / 512))),
-      classes_{{.use = Use::compute, .is_gap = true}, {.use = Use::wait}},
+      classes_{{.use = Use::compute, .is_gap = true},
+               {.use = Use::wait, .awaits = catalog.world ? Awaits::ranks : Awaits::threads}},
       cells_(catalog.cells.size()),
       loops_(catalog.sites.size()) {
   std::set<uint32_t> poll_sites;
@@ -114,12 +133,16 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
                       .work_bucket = cell.work,
                       .poll_site = empty_poll && after_poll ? cell.site : 0};
     // Sleep between polls is waiting.
-    if (gap.poll_site != 0 && total.gap_blocked_ns > total.gap / 2) gap.use = Use::wait;
+    if (gap.poll_site != 0 && total.gap_blocked_ns > total.gap / 2) {
+      gap.use = Use::wait;
+      gap.awaits = awaited_in(name, cell.kind);
+    }
     gap.key = key_of({gap.place, gap.size_bucket, cell.work});
     const uint64_t edge = fine ? fine_gap_key(cell) : key_of({cell.thread, gap.place, cell.work});
     of.gap = join(key_of({1, edge, gap.poll_site}), gap);
 
     FragmentClass call{.use = use_of(name, cell.kind),
+                       .awaits = awaited_in(name, cell.kind),
                        .domain = name.domain,
                        .thread = cell.thread,
                        .place = places.call(cell.site, cell.region),
@@ -145,17 +168,18 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
   }
 }
 
-const std::vector<Part>& Classes::parts_of(const Slice& slice) {
+const Classes::CellClasses& Classes::of_cell(uint32_t cell) const {
   static const CellClasses kUnknown;
-  const auto classes_of = [&](const format::SliceRow& row) -> const CellClasses& {
-    return row.cell < cells_.size() ? cells_[row.cell] : kUnknown;
-  };
+  return cell < cells_.size() ? cells_[cell] : kUnknown;
+}
+
+const std::vector<Part>& Classes::parts_of(const Slice& slice) {
   for (const format::SliceRow& row : slice.rows) {
-    if (const uint32_t site = classes_of(row).ends_loop) loops_[site] += row.sums.count;
+    if (const uint32_t site = of_cell(row.cell).ends_loop) loops_[site] += row.sums.count;
   }
   parts_.clear();
   for (const format::SliceRow& row : slice.rows) {
-    const CellClasses& of = classes_of(row);
+    const CellClasses& of = of_cell(row.cell);
     const format::Sums& sums = row.sums;
     const auto add = [&](uint32_t index, int64_t time, int64_t preempted, int64_t blocked,
                          const Histogram::Samples& samples) {
@@ -168,7 +192,7 @@ const std::vector<Part>& Classes::parts_of(const Slice& slice) {
     add(of.call, sums.call, sums.call_preempted_ns, sums.call_blocked_ns, row.call_samples);
   }
   for (const format::SliceRow& row : slice.rows) {
-    if (const uint32_t site = classes_of(row).ends_loop) loops_[site] = 0;
+    if (const uint32_t site = of_cell(row.cell).ends_loop) loops_[site] = 0;
   }
   return parts_;
 }

@@ -18,6 +18,9 @@ enum class Use : uint8_t {
   ignored,  ///< Start-up, shut-down and pauses.
 };
 
+/// Whom a thread waits for in some code.
+enum class Awaits : uint8_t { nobody, ranks, threads, device };
+
 /// Consecutive fragments of a class. Baselines come from chunks, so that whatever recurs within
 /// one, such as a heavy step, is part of the level.
 struct Chunk {
@@ -55,6 +58,7 @@ struct DurationsAtSpeed {
 
 struct FragmentClass {
   Use use = Use::compute;
+  Awaits awaits = Awaits::nobody;
   Domain domain = Domain::mpi;
   bool is_gap = false;
   uint32_t thread = 0;
@@ -137,7 +141,8 @@ class Classes {
 
   Classes(const format::Catalog& catalog, ProcessPlaces& places, double life_s);
 
-  /// Splits a slice's rows into parts, which are valid until the next call.
+  /// Splits each of a slice's rows into its gaps and its calls. The parts are valid until the next
+  /// call.
   const std::vector<Part>& parts_of(const Slice& slice);
   /// Learns from each slice in turn; then `settle` sets the levels.
   void learn(const Slice& slice);
@@ -145,6 +150,8 @@ class Classes {
 
   const FragmentClass& operator[](uint32_t index) const { return classes_[index]; }
   const std::vector<FragmentClass>& all() const { return classes_; }
+  const FragmentClass& gaps_of(uint32_t cell) const { return classes_[of_cell(cell).gap]; }
+  const FragmentClass& calls_of(uint32_t cell) const { return classes_[of_cell(cell).call]; }
   /// Once settled.
   CoreSpeed core_of(uint32_t thread) const;
 
@@ -156,6 +163,7 @@ class Classes {
     uint32_t ends_loop = 0;
   };
 
+  const CellClasses& of_cell(uint32_t cell) const;
   void find_core_speeds();
   void find_spinning();
   void find_extra_work();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/base/axis.h"
 #include "analysis/model/variance.h"
 
 namespace lagline::analysis {
@@ -114,16 +115,10 @@ struct Lane {
 
   /// Calls `visit(index, share)` for each of `bins` that the stretch touches.
   void spread(double start_s, double end_s, auto&& visit) const {
-    const double from = start_s / bin_s - first_bin;
-    const double to = std::max(end_s / bin_s - first_bin, from + 1e-6);
-    const double count = bins.size();
-    if (!(to > 0 && from < count && to > from)) return;
-    for (size_t index = std::max(from, 0.0); index < std::min(to, count); ++index) {
-      const double overlap = std::min<double>(to, index + 1) - std::max<double>(from, index);
-      visit(index, overlap / (to - from));
-    }
+    axis().spread(start_s, end_s, visit);
   }
 
+  Axis axis() const { return {bin_s, first_bin, bins.size()}; }
   size_t end_bin() const { return first_bin + bins.size(); }
   /// By the run's numbering. Empty outside the lane.
   const Bin& at(size_t bin) const;

@@ -29,6 +29,8 @@ class ProcessReader : public ProcessContext {
         places_(reading.places, catalog),
         trails_(4 * reading.most_bins) {
     identify(identity);
+    itineraries_.emplace(catalog, clock_, reading.run.manifest.start_unix_ns,
+                         reading.itinerary_room);
     for (const format::Cell& cell : catalog.cells) {
       if (cell.kind == format::CellKind::empty_poll) poll_sites_.insert(cell.site);
     }
@@ -145,6 +147,8 @@ class ProcessReader : public ProcessContext {
       for (const auto& extension : process_.extensions) extension->read_timeline(raw, *this);
     } else if (const auto transfer = raw.as<format::Transfer>()) {
       keep_side(*transfer);
+    } else if (const auto snapshots = raw.as<format::Snapshots>()) {
+      itineraries_->read(*snapshots);
     } else {
       samples_.read(raw, clock_);
       if (const auto memory = raw.as<format::Memory>()) note_growth(*memory, peak_bytes_, looks_);
@@ -229,10 +233,14 @@ class ProcessReader : public ProcessContext {
       const format::ThreadState& state = catalog_.states[thread];
       const double end_s = state.open_site != 0 ? end_s_ : life.second;
       lanes.try_emplace(thread, lane_between(life.first, end_s), classes);
+      itineraries_->begin(thread, life.first, life.second, classes);
     }
     for_each_slice([&](Slice& slice) {
       const auto lane = lanes.find(slice.thread);
-      if (lane != lanes.end()) lane->second.add(slice, classes.parts_of(slice));
+      if (lane == lanes.end()) return;
+      const std::vector<Part>& parts = classes.parts_of(slice);
+      lane->second.add(slice, parts);
+      itineraries_->add(slice, parts, classes);
     });
     for (auto& [thread, lane] : lanes) {
       const format::ThreadState& state = catalog_.states[thread];
@@ -254,6 +262,7 @@ class ProcessReader : public ProcessContext {
       for (Remark& remark : remarks_[thread]) track.lane.remarks.push_back(std::move(remark));
       samples_.describe(catalog_, track);
       track.trail = trails_.take(thread);
+      track.itinerary = itineraries_->take(thread, classes);
       track.affinity = catalog_.threads[thread].affinity;
       process_.tracks.push_back(std::move(track));
     }
@@ -267,6 +276,7 @@ class ProcessReader : public ProcessContext {
   ProcessPlaces places_;
   TrailReader trails_;
   RunClock clock_;
+  std::optional<ItineraryReader> itineraries_;
   double start_s_ = 0;
   double end_s_ = 0;
   double bin_s_ = kFinestBinS;

@@ -98,6 +98,7 @@ struct Reading {
   /// A process's share of the memory.
   size_t most_bins = 0;
   size_t most_sides = 0;
+  ItineraryRoom itinerary_room;
   /// Whether a replay follows, which finds the damage in the traces that it unpacks.
   bool before_replay = false;
 };

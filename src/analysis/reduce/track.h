@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/reduce/footprints.h"
+#include "analysis/reduce/itinerary.h"
 #include "analysis/reduce/lane.h"
 #include "analysis/reduce/pulses.h"
 
@@ -49,10 +50,9 @@ struct Track {
   std::vector<FunctionTime> functions;
   std::vector<Intrusion> intrusions;
   Trail trail;
+  Itinerary itinerary;
   /// Preemption that recurs. It is in the lane's `crowded_s`, not in its excess.
   std::optional<Pulses> noise;
-  /// Excess that proved to be a lasting change of the program's work.
-  double lasting_s = 0;
   /// Set once ranks are known.
   const Rank* rank = nullptr;
 };

@@ -7,6 +7,8 @@
 namespace lagline::views {
 namespace {
 
+constexpr std::string_view kAtMost = "The gain if the culprits spent no time at all in that code";
+
 void describe_thread_name(const analysis::ThreadName& thread, Fields& row) {
   row.add("rank", kId, thread.rank, "Its rank");
   row.add("thread", kId, thread.thread, "Its number in `threads[]`");
@@ -20,7 +22,7 @@ void describe_incident(const analysis::Incident& incident, Fields& row) {
   row.add("ranks", kRanks, incident.ranks, "The culprits");
   row.add("victims", kRanks, incident.victims, "The ranks that only waited");
   row.add("cause", kWord, name_of(incident.cause), "One of the [causes](report.md#causes)");
-  row.add("lost_s", kSeconds, incident.lost_s, "What the job lost");
+  row.add("lost_s", kSeconds, incident.lost_s, "What the job gains without it");
   row.add("evidence", kName, joined(incident.evidence, "; "), "What shows it");
   row.show("clauses", kName, incident.evidence);
   add_where(incident.where, row);
@@ -40,17 +42,24 @@ void describe_incident(const analysis::Incident& incident, Fields& row) {
     }
   });
   row.add("advice", kName, incident.advice, "What to do");
+  row.add("at_most_s", kSeconds, incident.at_most_s, kAtMost);
 }
 
 void describe_finding(const analysis::Finding& finding, Fields& row) {
   row.add("kind", kWord, finding.kind, "One of the [findings](report.md#findings)");
   row.add("ranks", kRanks, finding.ranks, "The ranks that it is about");
-  row.add("lost_s", kSeconds, finding.lost_s, "What the job lost");
+  row.add("lost_s", kSeconds, finding.lost_s, "What the job gains if the advice is followed");
   row.add("evidence", kName, finding.evidence, "What shows it");
   row.add("advice", kName, finding.advice, "What to do");
   add_where(finding.where, row);
   row.add("period_s", kSeconds, finding.period_s, "Only for `periodic-noise`",
           {.absent = !finding.period_s});
+  row.add("at_most_s", kSeconds, finding.at_most_s, kAtMost);
+  row.add("start_s", kSeconds, finding.start_s, "When it began; absent if it holds all along", {.absent = !finding.start_s});
+  row.add("end_s", kSeconds, finding.end_s, "When it ended; absent likewise", {.absent = !finding.end_s});
+  row.add("step", kId, finding.step, "The launch, from 0");
+  row.add("threads", kRanks, finding.threads, "If it is about the threads of one rank: their numbers");
+  row.add("in_turn", kFlag, finding.is_in_turn, "Whether it is not the same ranks or threads each time");
 }
 
 void describe_wait_state(const analysis::WaitState& state, Fields& row) {
@@ -81,8 +90,12 @@ void describe_losses(const Result& result, Fields& report) {
   report.list("incidents",
               "Stretches of time in which some ranks held up the job, largest loss first",
               {result.incidents, describe_incident});
-  report.list("findings", "What is wrong all along, largest loss first",
+  report.list("findings", "What the program or its set-up wastes, largest loss first",
               {result.findings, describe_finding});
+  report.object("account", "`wall_s` in [parts that add up to it](report.md#the-account), in seconds by their names",
+                [&](Fields& parts) {
+                  for (const auto& [name, time_s] : result.account.parts()) parts.add(name, kSeconds, time_s, "");
+                });
 }
 
 void describe_waits(const Result& result, Fields& report) {

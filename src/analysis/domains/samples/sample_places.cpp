@@ -112,6 +112,12 @@ class PlaceSearch {
            });
   }
 
+  bool is_asked_time(int rank, double time_s) const {
+    if (query_.moments.empty()) return time_s >= query_.start_s && time_s <= query_.end_s;
+    const auto next = std::ranges::upper_bound(query_.moments, Moment{rank, time_s});
+    return next != query_.moments.begin() && next[-1].rank == rank && next[-1].end_s >= time_s;
+  }
+
   bool shows_loss(const KeptSample& sample) const {
     const SampleState state = tree_.entry_at(sample.node).state;
     if (!query_.where.call.empty()) return true;
@@ -137,8 +143,7 @@ class PlaceSearch {
         if (is_new) thread->second = is_asked_thread(sample.thread);
         if (!thread->second) continue;
         SampleSplit one;
-        const bool inside =
-            is_asked && sample.time_s >= query_.start_s && sample.time_s <= query_.end_s;
+        const bool inside = is_asked && is_asked_time(rank.rank, sample.time_s);
         (inside ? one.inside : one.outside) = {sample.weight_s, 1};
         all_.add(one);
         if (sample.in_call != wants_call || !shows_loss(sample) ||
@@ -323,6 +328,19 @@ PlaceQuery query_of(const Incident& incident) {
           slows_all_code};
 }
 
+PlaceQuery query_of(const Finding& finding) {
+  PlaceQuery query{.step = finding.step,
+                   .ranks = finding.ranks,
+                   .where = finding.where,
+                   .moments = finding.moments};
+  for (const int thread : finding.threads) query.lanes.push_back(fmt::format("thread {}", thread));
+  if (finding.start_s && finding.end_s) {
+    query.start_s = std::max(*finding.start_s, 1e-9);
+    query.end_s = *finding.end_s;
+  }
+  return query;
+}
+
 }  // namespace
 
 RefinedPlace refine_place(const Result& result, const PlaceQuery& query) {
@@ -347,8 +365,10 @@ void refine_places(Result& result) {
   }
   for (Finding& finding : result.findings) {
     const Where& where = finding.where;
-    if (where.call.empty() && where.after.empty() && finding.kind != "imbalance") continue;
-    finding.where = refine_place(result, {.ranks = finding.ranks, .where = where}).where;
+    if (where.call.empty() && where.after.empty() && where.before.empty() &&
+        finding.kind != "imbalance")
+      continue;
+    finding.where = refine_place(result, query_of(finding)).where;
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <span>
 
 #include "analysis/model/result.h"
 
@@ -23,6 +24,8 @@ struct PlaceQuery {
   Shown shown = Shown::anyhow;
   /// As a slow core does. No function has then grown, and the largest is taken.
   bool slows_all_code = false;
+  /// Sorted. If there are any, the loss lies only within them.
+  std::span<const Moment> moments;
 };
 
 struct RefinedPlace {

@@ -187,6 +187,8 @@ void conclude_openmp(Result& result) {
   std::vector<ParallelRegion>& regions = result.parallel_regions;
   std::stable_sort(regions.begin(), regions.end(),
                    [](const auto& a, const auto& b) { return a.time_s > b.time_s; });
+  // The diagnosis follows the waiting of a lone process's threads, and among ranks only the ranks'.
+  if (result.ranks.size() == static_cast<size_t>(result.steps)) return;
   const double least_s = std::max(0.1, 0.02 * result.wall_s);
   std::map<std::string_view, std::pair<const ParallelRegion*, std::set<int>>> uneven;
   for (const ParallelRegion& region : regions) {
