@@ -36,7 +36,7 @@ def normalised(times: dict[tuple[str, ...], float]) -> Profile:
 
 
 def perf_profile(folder: Path, program: str) -> tuple[Profile, int]:
-    fields = ["--no-inline", "--max-stack", "256", "-F", "comm,ip,sym,dso"]
+    fields = ["-i", "perf.data", "--no-inline", "--max-stack", "256", "-F", "comm,ip,sym,dso"]
     counts: dict[tuple[str, ...], float] = defaultdict(float)
     for sample in output_of(folder, "perf", "script", *fields).strip().split("\n\n"):
         command, *lines = sample.splitlines()
@@ -113,7 +113,18 @@ def main() -> int:
             perf: list[Word] = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", PERF_HZ]
             lagline = [options.lagline, "run", "-q", "-o", run, "--"]
             command = prepare(name, folder, options)
-            output_of(folder, *perf, "--call-graph", "dwarf,65528", "-m", "8M", *lagline, *command)
+            output_of(
+                folder,
+                *perf,
+                "--call-graph",
+                "dwarf,65528",
+                "-m",
+                "8M",
+                "-o",
+                "perf.data",
+                *lagline,
+                *command,
+            )
             theirs, perf_samples = perf_profile(folder, name)
             sampling = report_of(options.lagline, run)["sampling"]
             print(
