@@ -40,13 +40,6 @@ int64_t Sampler::next_round_ns() const {
   return period_ns > 0 && period_ns < format::kSliceNs ? sleep_round_ns_ + period_ns : INT64_MAX;
 }
 
-/// Waking at each sample costs as much again as the sample, so it is for programs that need it.
-void Sampler::note_depth(bool went_past_copy) {
-  constexpr double kWeightOfSample = 1.0 / 64;
-  deep_share_ += kWeightOfSample * ((went_past_copy ? 1 : 0) - deep_share_);
-  has_deep_stacks_ = deep_share_ > (has_deep_stacks_ ? 0.005 : 0.04);
-}
-
 std::optional<TakenSample> Sampler::take(int32_t tid, int64_t perf_ns, Doing doing,
                                          const Registers& registers, std::span<const uint8_t> copy,
                                          uintptr_t futex) {
@@ -61,9 +54,9 @@ std::optional<TakenSample> Sampler::take(int32_t tid, int64_t perf_ns, Doing doi
   stack_.taken_ns = perf_ns;
   stack_.futex = futex;
   unwinder_.unwind(registers, memory, age, stack_);
-  if (!sleeps) note_depth(memory.went_past_copy());
   if (has_interpreter_ && !interpreter_->merge(tid, memory, stack_)) return std::nullopt;
-  return TakenSample{store_.spot(stack_), stack_.doing, stack_.flags, stack_.taken_ns};
+  return TakenSample{store_.spot(stack_), stack_.doing, stack_.flags, stack_.taken_ns,
+                     memory.went_past_copy()};
 }
 
 std::optional<TakenSample> Sampler::take_interpreted(int32_t tid, Doing doing) {

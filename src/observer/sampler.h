@@ -17,6 +17,7 @@ struct TakenSample {
   uint8_t flags = 0;
   /// As in `Stack`.
   int64_t taken_ns = 0;
+  bool went_past_copy = false;
   /// The time that it stands for.
   int64_t weight_ns = 0;
   Time time = 0;
@@ -52,8 +53,6 @@ class Sampler {
   /// When the next round must be, on the monotonic clock, if the observer's looks are too few.
   int64_t next_round_ns() const;
   const SamplePace& pace() const { return pace_; }
-  /// Whether samples are to be read as they are taken, since part of them is in live memory.
-  bool is_urgent() const { return has_interpreter_ || has_deep_stacks_; }
 
   bool has_interpreter() const { return has_interpreter_; }
 
@@ -76,7 +75,6 @@ class Sampler {
     uint32_t sites[2] = {};
   };
 
-  void note_depth(bool went_past_copy);
   void learn(Place code, Standing standing);
   Standing usual_standing(Place function, uint32_t thread) const;
   void record(const SampleBatch& batch, std::span<const TakenSample> samples, uint64_t dropped);
@@ -94,9 +92,6 @@ class Sampler {
   bool is_sleep_due_ = false;
   int64_t sleep_round_ns_ = 0;
   bool has_interpreter_ = false;
-  bool has_deep_stacks_ = false;
-  /// The recent share of stacks that were longer than their copy.
-  double deep_share_ = 0;
   uint64_t samples_ = 0;
   /// By function, and by module with function 0.
   std::map<Place, Habit> habits_;

@@ -37,6 +37,8 @@ struct RingSize {
 /// The first holds 15 samples, which at the default rate is a quarter of a second. The others are
 /// read at each sample.
 constexpr RingSize kRingSizes[] = {{256 << 10, 16 << 10, 4}, {32 << 10, 8 << 10, 5}, {0, 1536, 8}};
+/// A record must be under 64 KB.
+constexpr RingSize kDeepRing = {1 << 20, 60 << 10, 4};
 
 /// Of all threads on this host.
 std::atomic<int64_t> stack_ring_bytes = 0;
@@ -106,12 +108,15 @@ int open_stack_event(int32_t tid, int64_t period_ns, uint32_t copy_bytes, bool w
   return syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-StackRing::~StackRing() {
+void StackRing::unmap() {
   if (!is_open()) return;
-  munmap(page_, getpagesize() + data_bytes_);
+  munmap(std::exchange(page_, nullptr), getpagesize() + data_bytes_);
   stack_ring_bytes -= getpagesize() + data_bytes_;
+  event_ = {};
+  wakes_ = false;
 }
 
+/// Keeps the ring that it has if it gets no other.
 int StackRing::map_ring(int32_t tid, size_t data_bytes, uint32_t copy_bytes) {
   // Only a privileged user, or any at perf_event_paranoid 1, has samples taken in the kernel.
   Descriptor event(open_stack_event(tid, period_ns_, copy_bytes, true));
@@ -121,6 +126,7 @@ int StackRing::map_ring(int32_t tid, size_t data_bytes, uint32_t copy_bytes) {
   void* memory =
       mmap(nullptr, getpagesize() + data_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0);
   if (memory == MAP_FAILED) return ENOMEM;
+  unmap();
   page_ = static_cast<uint8_t*>(memory);
   data_bytes_ = data_bytes;
   stack_ring_bytes += getpagesize() + data_bytes;
@@ -141,6 +147,12 @@ int StackRing::open(int32_t tid, int64_t period_ns) {
   }
   set_wakes(false);
   return error;
+}
+
+bool StackRing::deepen(int32_t tid) {
+  return !is_small_ && data_bytes_ < kDeepRing.data_bytes &&
+         stack_ring_bytes < ring_allowance_bytes() * kDeepRing.eighths / 8 &&
+         map_ring(tid, kDeepRing.data_bytes, kDeepRing.copy_bytes) == 0;
 }
 
 void StackRing::set_period(int64_t period_ns) {

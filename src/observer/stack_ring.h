@@ -23,12 +23,14 @@ struct RawSample {
 class StackRing {
  public:
   StackRing() = default;
-  ~StackRing();
+  ~StackRing() { unmap(); }
   StackRing(const StackRing&) = delete;
   StackRing& operator=(const StackRing&) = delete;
 
   /// Returns 0 or the error.
   int open(int32_t tid, int64_t period_ns);
+  /// Changes to a ring that holds more of each stack. Returns false if it has that, or gets none.
+  bool deepen(int32_t tid);
   bool is_open() const { return page_ != nullptr; }
   /// Whether it gets the ticks that fall in the kernel too.
   bool sees_kernel() const { return sees_kernel_; }
@@ -45,6 +47,7 @@ class StackRing {
 
  private:
   int map_ring(int32_t tid, size_t data_bytes, uint32_t copy_bytes);
+  void unmap();
 
   Descriptor event_;
   uint8_t* page_ = nullptr;

@@ -20,7 +20,7 @@ ThreadSampler::ThreadSampler(Sampler& sampler, const ProcessClock& clock, int32_
       added_until_(clock.ticks()) {
   const int64_t period_ns = sampler.pace().period_ns(number);
   if (period_ns != 0) error_ = ring_.open(tid, period_ns);
-  ring_.set_wakes(sampler.is_urgent());
+  ring_.set_wakes(sampler.has_interpreter());
 }
 
 void ThreadSampler::keep(std::optional<TakenSample> sample, int64_t perf_ns, int64_t weight_ns,
@@ -40,6 +40,8 @@ void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
   const Doing doing = raw.in_kernel ? Doing::kernel : Doing::running;
   std::optional<TakenSample> sample =
       sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack);
+  constexpr double kWeightOfSample = 1.0 / 64;
+  deep_share_ += kWeightOfSample * ((sample && sample->went_past_copy ? 1 : 0) - deep_share_);
   if (sampler_.has_interpreter()) {
     switches.read(clock_, out, raw.perf_ns);
     const int64_t own_ns = switches.own_ns(raw.perf_ns);
@@ -51,6 +53,16 @@ void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
   }
   const int64_t taken_ns = sample ? sample->taken_ns : 0;
   keep(std::move(sample), taken_ns, ring_.period_ns(), out);
+}
+
+/// What lies beyond a sample's copy must be read before it changes. A wake-up at each sample costs
+/// more than the sample, so a larger copy is tried first.
+void ThreadSampler::fit_ring_to_depth() {
+  constexpr double kOftenDeep = 0.04;
+  constexpr double kSeldomDeep = 0.005;
+  if (!ring_.wakes() && deep_share_ > kOftenDeep && ring_.deepen(tid_)) deep_share_ = 0;
+  ring_.set_wakes(sampler_.has_interpreter() ||
+                  deep_share_ > (ring_.wakes() ? kSeldomDeep : kOftenDeep));
 }
 
 void ThreadSampler::take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out) {
@@ -86,7 +98,7 @@ void ThreadSampler::take(SwitchRing& switches, std::vector<Happening>& out) {
   dropped_ += ring_.read([&](const RawSample& raw) { take_tick(raw, switches, out); });
   if (!sampler_.may_read()) return;
   ring_.set_period(sampler_.pace().period_ns(number_));
-  ring_.set_wakes(sampler_.is_urgent());
+  fit_ring_to_depth();
   if (!ring_.is_open()) {
     take_without_perf(out);
   } else if (has_interpreter && !ring_.sees_kernel() && switches.is_open()) {

@@ -33,6 +33,7 @@ class ThreadSampler {
   void take_tick(const RawSample& raw, SwitchRing& switches, std::vector<Happening>& out);
   void take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out);
   void take_without_perf(std::vector<Happening>& out);
+  void fit_ring_to_depth();
   void take_sleep(SwitchRing& switches, std::vector<Happening>& out);
   std::optional<TakenSample> unwind_sleep(const SleepState& state, int64_t perf_ns);
 
@@ -43,6 +44,8 @@ class ThreadSampler {
   uint32_t number_;
   StackRing ring_;
   int error_ = 0;
+  /// The recent share of its stacks that were longer than their copy.
+  double deep_share_ = 0;
   MissedTicks missed_;
   int64_t own_tick_ns_ = INT64_MAX;
   int64_t due_ns_ = INT64_MAX;
