@@ -76,6 +76,7 @@ void write_call_tree(const Result& result, const TreeRequest& request, std::FILE
     row.add("depth", kId, each.depth, "0 for the outermost, or for the function that was named");
     add_source(branch.frame, row);
     row.add("module", kName, unless_empty(branch.frame.module), "The executable or library");
+    row.add("inlined", kFlag, branch.kind == analysis::FrameKind::inlined, "Into its caller");
     row.add("total_s", kSeconds, branch.total_s, "With all below it");
     row.add("share", kFineShare, branch.total_s / all_s, "Of all sampled time");
     row.add("self_s", kAnySeconds, branch.self_s, "With nothing below it", {.absent = upwards});

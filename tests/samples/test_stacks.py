@@ -5,7 +5,7 @@ import shutil
 import pytest
 from run.subjects import UNPRIVILEGED
 from samples.stacks import CUT, STACKED, record_stacks
-from support import execute
+from support import execute, mpirun
 
 FORTRAN = """
 module steps
@@ -112,3 +112,23 @@ def test_a_workers_stack_hangs_under_the_code_that_started_its_work(run):
         working = [t for stack, t in stacks.times_s.items() if {phase, "leaf"} < set(stack)]
         assert sum(working) == pytest.approx(cpu_s, abs=0.15)
     assert stacks.time_s("leaf", start="main") == pytest.approx(stacks.time_s("leaf"))
+
+
+@pytest.mark.skipif(not shutil.which("mpicc.openmpi"), reason="needs Open MPI")
+def test_an_intercepted_call_stands_by_its_name_and_lagline_stays_out(run, tmp_path):
+    source = """#include <mpi.h>
+        #include <unistd.h>
+        int main() {
+          int rank;
+          MPI_Init(0, 0);
+          MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+          if (rank == 0) usleep(500000);
+          MPI_Barrier(MPI_COMM_WORLD);
+          return MPI_Finalize();
+        }"""
+    execute("mpicc.openmpi", "-xc", "-", "-o", tmp_path / "late", input=source)
+    stacks = record_stacks(run, *mpirun(2), tmp_path / "late")[2]
+    assert stacks.time_s("main", "MPI_Barrier") > 0
+    # Built without optimisation, its frame hangs on the frame pointer.
+    assert stacks.time_s("main", "usleep", start="main", end="(asleep: timer)") > 0.3
+    assert not any("lagline" in frame for stack in stacks.times_s for frame in stack)

@@ -16,6 +16,16 @@ bool is_runtime_module(std::string_view module) {
                                   "libgcc_s", "liblagline"});
 }
 
+/// Those that nearly every scientific program calls, and that its users do not change.
+bool is_stock_library(std::string_view module) {
+  return starts_with_any(module,
+                         {"libblas",   "libopenblas",  "libscipy_openblas", "libblis", "libmkl",
+                          "liblapack", "libscalapack", "libfftw",           "libmpi",  "libopen-",
+                          "libpmix",   "libucp.",      "libuct.",           "libucs.", "libfabric",
+                          "mca_",      "libhdf5",      "libnetcdf",         "libz.",   "libcuda",
+                          "libcublas", "libcufft",     "libcupti",          "libnccl"});
+}
+
 /// A kernel's label says more than the template that runs it.
 bool is_runtime_template(std::string_view function, std::string_view file) {
   return starts_with_any(function, {"std::", "__gnu_cxx::", "tbb::"}) ||
@@ -94,16 +104,16 @@ Relevance relevance_of(const CallTree& tree, const CallTree::Entry& entry) {
     return is_installed ? Relevance::python_library : Relevance::python;
   }
   if (entry.kind == FrameKind::call || module.empty() || is_runtime_module(module) ||
-      is_runtime_template(function, file)) {
+      is_stock_library(module) || is_runtime_template(function, file)) {
     return Relevance::system;
   }
   return has_name(function, module) ? Relevance::named : Relevance::nameless;
 }
 
-ActingFrames::ActingFrames(const CallTree& tree) : tree_(tree) {
-  for (uint32_t id = 0; id < tree.entry_count(); ++id) {
-    relevances_.push_back(relevance_of(tree, tree.entry(id)));
-  }
+Relevance ActingFrames::relevance_at(uint32_t node) const {
+  std::optional<Relevance>& known = relevances_[tree_.nodes()[node].entry];
+  if (!known) known = relevance_of(tree_, tree_.entry_at(node));
+  return *known;
 }
 
 std::vector<uint32_t> ActingFrames::of(uint32_t node) const {

@@ -30,7 +30,7 @@ bool has_name(std::string_view function, std::string_view module);
 
 /// How likely a user is to act on a frame. Of a stack, only those of its highest rank matter.
 enum class Relevance : uint8_t {
-  /// A runtime's, a standard header's, or no code at all.
+  /// A runtime's, a stock library's, a standard header's, or no code at all.
   system,
   nameless,
   named,
@@ -43,15 +43,15 @@ Relevance relevance_of(const CallTree& tree, const CallTree::Entry& entry);
 /// The nodes of a stack that a user would act on, innermost first.
 class ActingFrames {
  public:
-  explicit ActingFrames(const CallTree& tree);
+  explicit ActingFrames(const CallTree& tree) : tree_(tree), relevances_(tree.entry_count()) {}
 
   std::vector<uint32_t> of(uint32_t node) const;
-  Relevance relevance_at(uint32_t node) const { return relevances_[tree_.nodes()[node].entry]; }
+  Relevance relevance_at(uint32_t node) const;
 
  private:
   const CallTree& tree_;
-  /// By entry.
-  std::vector<Relevance> relevances_;
+  /// By entry, as far as they were asked for.
+  mutable std::vector<std::optional<Relevance>> relevances_;
 };
 
 }  // namespace lagline::analysis

@@ -127,9 +127,9 @@ void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing do
   if (thread.unscaled.size() >= 8 * kSamplesScaledTogether) scale(number, thread);
 }
 
-/// The rest of a loop that is mostly at its `pause` spins too.
+/// The rest of a loop that is mostly at its `pause` spins too, and so do the interrupts there.
 bool SampleReader::spins(const Sighting& sighting) {
-  if (!sighting.may_spin || sighting.state != SampleState::running) return false;
+  if (!sighting.may_spin || sighting.state > SampleState::kernel) return false;
   const format::Spot& spot = process_.catalog().spots[sighting.spot];
   const Pauses& pauses = pauses_[{spot.frame.module, spot.function}];
   return (sighting.sample.flags & format::HitDetail::kPausing) != 0 ||

@@ -9,6 +9,7 @@ namespace {
 constexpr size_t kMostNodesRead = 1 << 18;
 constexpr size_t kMostShapes = 1 << 16;
 constexpr size_t kDeepestPath = 512;
+constexpr std::string_view kOwnModule = "liblagline.so";
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts,
@@ -66,48 +67,69 @@ void StackReader::drop_start_up(std::vector<uint32_t>& path) const {
   path.erase(path.begin(), path.begin() + count);
 }
 
-/// Of Lagline's frames, only those stay that the program called by name.
-void StackReader::drop_own_frames(std::vector<uint32_t>& path) {
-  const auto is_own = [&](uint32_t entry) { return module_of(entry) == "liblagline.so"; };
-  std::vector<uint32_t> kept;
-  for (size_t i = 0; i < path.size(); ++i) {
-    const std::string name(name_of(path[i]));
-    if (!is_own(path[i])) {
-      // The function that ours stands in for.
-      const bool is_twin = !kept.empty() && tree_.entry(kept.back()).kind == FrameKind::call &&
-                           name_of(kept.back()) == name && !is_thread_runtime(module_of(path[i]));
-      if (!is_twin) kept.push_back(path[i]);
-    } else if ((i == 0 || !is_own(path[i - 1])) && has_name(name, module_of(path[i])) &&
-               name.find("::") == name.npos && !name.starts_with("GOMP_")) {
-      kept.push_back(tree_.add_entry({.function = name}, FrameKind::call));
+/// The intercepted function that was called from there, or nothing.
+std::string_view StackReader::call_made_at(uint32_t spot, const format::Catalog& catalog) {
+  if (!calls_) {
+    calls_.emplace();
+    for (const format::Site& site : catalog.sites) {
+      const format::Name& name = catalog.names[site.name];
+      if (site.path.empty() || name.role >= Role::region || name.domain == Domain::openmp) continue;
+      const auto known = calls_->try_emplace(
+          {catalog.modules[site.path[0].module].key, site.path[0].offset}, name.text);
+      if (known.first->second != name.text) known.first->second = {};
     }
   }
-  if (is_own(path.back())) {
-    kept.push_back(
-        tree_.add_entry({.function = "(Lagline)", .module = "liblagline.so"}, FrameKind::code));
+  const format::Frame& frame = catalog.spots[spot].frame;
+  const auto known = calls_->find({catalog.modules[frame.module].key, frame.offset});
+  return known != calls_->end() && frame.module != 0 ? known->second : "";
+}
+
+/// Lagline's frames stand as one, under the name by which the program called them.
+std::vector<uint32_t> StackReader::path_through(std::span<const uint32_t> spots,
+                                                const ProcessContext& process) {
+  std::vector<uint32_t> path;
+  bool is_own = false;
+  for (size_t i = 0; i < spots.size(); ++i) {
+    std::span<const uint32_t> entries = entries_of(spots[i], process);
+    const std::string name(name_of(entries[0]));
+    const bool was_own = std::exchange(is_own, module_of(entries[0]) == kOwnModule);
+    if (!is_own) {
+      // The function that ours stands in for.
+      if (was_own && !path.empty() && name_of(path.back()) == name) entries = entries.subspan(1);
+      path.insert(path.end(), entries.begin(), entries.end());
+    } else if (!was_own) {
+      std::string_view call = i > 0 ? call_made_at(spots[i - 1], process.catalog()) : "";
+      const bool is_exported = has_name(name, kOwnModule) && !name.starts_with("lagline") &&
+                               name.find("::") == name.npos && !name.starts_with("GOMP_");
+      if (call.empty() && is_exported) call = name;
+      if (!call.empty()) path.push_back(tree_.add_entry({std::string(call)}, FrameKind::call));
+    }
   }
-  path = std::move(kept);
+  if (is_own) {
+    path.push_back(tree_.add_entry({.function = "(Lagline)", .module = std::string(kOwnModule)},
+                                   FrameKind::code));
+  }
+  return path;
 }
 
 /// Entries, outermost first.
 std::vector<uint32_t> StackReader::path_of(uint32_t spot, uint32_t callers,
                                            const ProcessContext& process) {
-  std::vector<uint32_t> path;
-  while (true) {
-    const std::vector<uint32_t>& entries = entries_of(spot, process);
-    path.insert(path.end(), entries.rbegin(), entries.rend());
-    if (callers < format::kFirstStackNode || callers - first_id_ >= table_.size() ||
-        path.size() >= kDeepestPath) {
-      break;
-    }
+  std::vector<uint32_t> spots = {spot};
+  for (size_t frames = 0; callers >= format::kFirstStackNode &&
+                          callers - first_id_ < table_.size() && frames < kDeepestPath;) {
     const format::StackNode& node = table_[callers - first_id_];
-    spot = node.spot;
+    spots.push_back(node.spot);
+    frames += entries_of(node.spot, process).size();
     callers = node.callers < callers ? node.callers : format::kUnknownCallers;
   }
-  std::ranges::reverse(path);
-  if (callers == format::kNoCallers) drop_start_up(path);
-  drop_own_frames(path);
-  if (callers != format::kNoCallers) path.insert(path.begin(), tree_.add_remark(kUnknownCallers));
+  std::ranges::reverse(spots);
+  std::vector<uint32_t> path = path_through(spots, process);
+  if (callers == format::kNoCallers) {
+    drop_start_up(path);
+  } else {
+    path.insert(path.begin(), tree_.add_remark(kUnknownCallers));
+  }
   return path;
 }
 
@@ -127,7 +149,7 @@ void StackReader::describe(std::span<const uint32_t> nodes, StackShape& shape) c
     const std::string_view caller = module_of(entry_at(i - 1));
     const std::string_view callee = module_of(entry_at(i));
     const bool is_handed_work = is_thread_runtime(caller) && !is_thread_runtime(callee) &&
-                                !is_c_library(callee) && !callee.starts_with("liblagline");
+                                !is_c_library(callee) && callee != kOwnModule;
     if (is_handed_work || (is_blas(caller) && callee == caller)) shape.work.push_back(nodes[i]);
   }
   // A runtime waits through the C library and through us.
@@ -135,7 +157,7 @@ void StackReader::describe(std::span<const uint32_t> nodes, StackShape& shape) c
   for (; inner > 0; --inner) {
     const std::string_view name = name_of(entry_at(inner - 1));
     const std::string_view module = module_of(entry_at(inner - 1));
-    if (!is_c_library(module) && !module.starts_with("liblagline") &&
+    if (!is_c_library(module) && module != kOwnModule &&
         tree_.entry(entry_at(inner - 1)).kind != FrameKind::call) {
       break;
     }

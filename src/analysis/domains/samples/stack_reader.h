@@ -48,7 +48,9 @@ class StackReader {
   const std::vector<uint32_t>& entries_of(uint32_t spot, const ProcessContext& process);
   std::vector<uint32_t> path_of(uint32_t spot, uint32_t callers, const ProcessContext& process);
   void drop_start_up(std::vector<uint32_t>& path) const;
-  void drop_own_frames(std::vector<uint32_t>& path);
+  std::string_view call_made_at(uint32_t spot, const format::Catalog& catalog);
+  std::vector<uint32_t> path_through(std::span<const uint32_t> spots,
+                                     const ProcessContext& process);
   void describe(std::span<const uint32_t> nodes, StackShape& shape) const;
   uint32_t add_child(uint32_t parent, uint32_t entry);
   std::string_view module_of(uint32_t entry) const { return tree_.text(tree_.entry(entry).module); }
@@ -58,6 +60,9 @@ class StackReader {
   uint32_t first_id_ = 0;
   std::vector<format::StackNode> table_;
   std::unordered_map<uint32_t, std::vector<uint32_t>> spot_entries_;
+  /// By module key and return address; empty where several calls are made. Filled when first
+  /// needed.
+  std::optional<std::map<std::pair<std::string_view, uint64_t>, std::string_view>> calls_;
   /// By spot and callers.
   std::unordered_map<uint64_t, StackShape> shapes_;
   /// By the function that does the work, in time order.
