@@ -16,8 +16,8 @@ from samples.programs import parse_options, prepare
 COMPARED = 20
 TARGET_POINTS = 3
 PERF_HZ = 199
-# A call is held against Lagline if perf should have had this many samples of it: two of our own.
-SURE_SAMPLES = 6
+# How often a run may fail for a call that perf has merely happened to miss.
+FALSE_ALARMS = 0.01
 # The two pick different aliases there.
 SYSTEM = re.compile(r"libc\.|libm\.|ld-linux|liblagline|\[")
 
@@ -50,20 +50,15 @@ def perf_profile(folder: Path, program: str) -> tuple[Profile, int]:
 
 def lagline_profile(lagline: Path, run: Path) -> Profile:
     """Time on a core, as perf has no other."""
-    rows = report_tree(lagline, run)
     times: dict[tuple[str, ...], float] = defaultdict(float)
     path: list[str] = []
-    for depth, function, module, self_s in rows:
+    for row in report_of(lagline, run, "--tree", "--idle-threads")["tree"]:
+        function, module, depth = row["function"], row["module"], row["depth"]
         is_named = module and not SYSTEM.match(module) and not function.startswith(module)
-        path[depth:] = [plain(function) if is_named else ""]
+        path[depth:] = [plain(function) if is_named and not row["inlined"] else ""]
         if not function.startswith("(asleep"):
-            times[tuple(filter(None, path))] += self_s
+            times[tuple(filter(None, path))] += row["self_s"]
     return normalised(times)
-
-
-def report_tree(lagline: Path, run: Path) -> list[tuple[int, str, str | None, float]]:
-    tree = report_of(lagline, run, "--tree", "--idle-threads")["tree"]
-    return [(row["depth"], row["function"], row["module"], row["self_s"]) for row in tree]
 
 
 def inclusive(profile: Profile) -> dict[str, float]:
@@ -83,7 +78,7 @@ def calls(profile: Profile) -> dict[tuple[str, str], float]:
     return shares
 
 
-def compare(ours: Profile, theirs: Profile, perf_samples: int) -> bool:
+def compare(ours: Profile, theirs: Profile, samples: int, perf_samples: int) -> bool:
     own, perfs = inclusive(ours), inclusive(theirs)
     largest = sorted({*own, *perfs}, key=lambda name: -max(own[name], perfs[name]))[:COMPARED]
     print("  Lagline    perf")
@@ -91,8 +86,11 @@ def compare(ours: Profile, theirs: Profile, perf_samples: int) -> bool:
         print(f"  {own[name]:7.1%} {perfs[name]:7.1%}  {name[:70]}")
     worst = max(100 * abs(own[name] - perfs[name]) for name in largest)
     own_calls, perf_calls = calls(ours), calls(theirs)
-    unseen = {pair: share for pair, share in own_calls.items() if pair not in perf_calls}
-    sure = [pair for pair, share in unseen.items() if share * perf_samples >= SURE_SAMPLES]
+    unseen = {pair: share for pair, share in own_calls.items() if pair not in perf_calls and share}
+    # The chance that any one sample of a true call is Lagline's.
+    part = samples / (samples + perf_samples)
+    least = FALSE_ALARMS / len(own_calls)
+    sure = [pair for pair, share in unseen.items() if part ** (share * samples) < least]
     for caller, callee in sorted(unseen, key=lambda pair: -unseen[pair])[:5]:
         print(f"  perf never saw {caller} call {callee}: {unseen[caller, callee]:.2%}")
     print(
@@ -131,7 +129,8 @@ def main() -> int:
                 f"{name}: {sampling['time_s']:.0f} s; {sampling['samples']} samples against"
                 f" {perf_samples}; {sampling['cut_s'] / sampling['time_s']:.1%} cut"
             )
-            agree.append(compare(lagline_profile(options.lagline, run), theirs, perf_samples))
+            ours = lagline_profile(options.lagline, run)
+            agree.append(compare(ours, theirs, sampling["samples"], perf_samples))
     return 0 if all(agree) else 1
 
 
