@@ -35,7 +35,7 @@ if(LAGLINE_LICENCES)
   install(DIRECTORY ${LAGLINE_LICENCES}/ DESTINATION ${doc_dir}/licences)
 else()
   foreach(package libboost-dev libboost1.81-dev libcereal-dev libcli11-dev libfmt-dev libiberty-dev
-                  libprotozero-dev libzstd-dev)
+                  libprotozero-dev libzstd-dev libdw-dev zlib1g-dev)
     file(REAL_PATH /usr/share/doc/${package}/copyright licence)
     install(FILES ${licence} DESTINATION ${doc_dir}/licences RENAME ${package} OPTIONAL)
   endforeach()
