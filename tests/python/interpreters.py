@@ -1,4 +1,4 @@
-"""The Pythons to test: the system's, and those that LAGLINE_TEST_PYTHONS lists, as PATH would."""
+"""The Pythons to test: the system's, those that the environment lists, and pyenv's."""
 
 import os
 import subprocess
@@ -15,7 +15,18 @@ def listed(variable):
     return [path for path in os.environ.get(variable, "").split(":") if path]
 
 
-each_python = pytest.mark.parametrize("python", [sys.executable, *listed("LAGLINE_TEST_PYTHONS")])
+def of_pyenv(minors):
+    versions = Path.home() / ".pyenv" / "versions"
+    found = (path for minor in minors for path in versions.glob(f"3.{minor}.*[0-9]/bin/python"))
+    return sorted(map(str, found))
+
+
+READABLE = [sys.executable, *listed("LAGLINE_TEST_PYTHONS")]
+UNREADABLE = listed("LAGLINE_TEST_UNREADABLE_PYTHONS") or of_pyenv([8])
+
+each_python = pytest.mark.parametrize("python", READABLE)
+# For tests that take no time.
+every_python = pytest.mark.parametrize("python", READABLE + of_pyenv(range(9, 15)))
 
 
 @contextmanager

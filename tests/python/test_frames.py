@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from harm.subjects import built
-from python.interpreters import PROGRAMS, each_python, listed
+from python.interpreters import PROGRAMS, UNREADABLE, each_python
 from run.subjects import UNPRIVILEGED
 from samples.stacks import Stacks, record_stacks
 from support import LAGLINE, execute, lagline, mpirun, record, report, source_of
@@ -90,7 +90,7 @@ def test_without_its_frames_the_reason_is_given(run, case, disabled, reason):
     assert stacks.time_s("add") == 0
 
 
-@pytest.mark.parametrize("python", listed("LAGLINE_TEST_UNREADABLE_PYTHONS"))
+@pytest.mark.parametrize("python", UNREADABLE)
 def test_an_unknown_interpreter_has_native_frames_and_a_reason(run, python):
     busy = "import os\nwhile os.times()[0] < 0.5: sum(range(10000))"
     _, document, stacks = record_stacks(run, python, "-c", busy)

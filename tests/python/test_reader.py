@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from python.interpreters import PROGRAMS, each_python, listed, running
+from python.interpreters import PROGRAMS, UNREADABLE, every_python, running
 from support import BUILD, execute
 
 READER = BUILD / "tests" / "python" / "read_python"
@@ -23,7 +23,7 @@ def offsets_in(text):
     return dict(line.split() for line in text.splitlines())
 
 
-@each_python
+@every_python
 def test_the_offsets_are_those_of_the_headers(python, tmp_path):
     folder = execute(python, "-c", "import sysconfig; print(sysconfig.get_path('include'))")
     include = Path(folder.stdout.strip())
@@ -37,7 +37,7 @@ def test_the_offsets_are_those_of_the_headers(python, tmp_path):
     assert used == {**dict.fromkeys(used, "0"), **expected}
 
 
-@each_python
+@every_python
 @pytest.mark.parametrize("how", ["direct", "fork"])
 def test_stacks_are_those_that_python_sees(python, how):
     with running(python, PROGRAMS / "poses.py", how) as (process, line):
@@ -50,7 +50,7 @@ def test_stacks_are_those_that_python_sees(python, how):
         assert found[tid] == (flags, frames[:256]), name
 
 
-@each_python
+@every_python
 def test_every_instruction_has_the_line_that_python_gives_it(python):
     minor, tables = json.loads(execute(python, PROGRAMS / "line_tables.py").stdout)
     question = "".join(f"{first} {2 * len(lines)} {table}\n" for first, table, lines in tables)
@@ -61,7 +61,7 @@ def test_every_instruction_has_the_line_that_python_gives_it(python):
         assert found == [ours if line is None else line for line, ours in zip(lines, found)]
 
 
-@each_python
+@every_python
 def test_code_at_a_reused_address_never_has_the_old_name(python):
     names = set()
     with running(python, PROGRAMS / "churn.py") as (process, _):
@@ -77,7 +77,7 @@ def test_code_at_a_reused_address_never_has_the_old_name(python):
             assert process.poll() is None
 
 
-@each_python
+@every_python
 def test_damaged_memory_is_survived(python):
     with running(python, PROGRAMS / "poses.py") as (process, _):
         image = subprocess.check_output([READER, "image", str(process.pid)])
@@ -86,7 +86,7 @@ def test_damaged_memory_is_survived(python):
     assert frames > 256 and 0 < changed < 1000
 
 
-@pytest.mark.parametrize("python", listed("LAGLINE_TEST_UNREADABLE_PYTHONS"))
+@pytest.mark.parametrize("python", UNREADABLE)
 def test_an_unknown_interpreter_is_refused_with_a_reason(python):
     with running(python, "-uc", "import sys; print(1); sys.stdin.read()") as (process, _):
         assert "can" in execute(READER, "stacks", process.pid, status=1).stderr
