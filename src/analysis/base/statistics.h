@@ -1,6 +1,7 @@
 // Robust statistics.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -34,6 +35,21 @@ double quiet_level(std::vector<float> values, double band, double anchor = 0.25)
 /// The quotient, or `otherwise` if the divisor is not positive.
 inline double ratio(double dividend, double divisor, double otherwise = 0) {
   return divisor > 0 ? dividend / divisor : otherwise;
+}
+
+/// The indices from `first` up to `second` whose `value(index)` has the largest sum. Empty if none
+/// is positive.
+std::pair<size_t, size_t> richest_stretch(size_t from, size_t to, const auto& value) {
+  std::pair best(from, from);
+  double best_sum = 0, sum = 0;
+  for (size_t index = from, start = from; index < to; ++index) {
+    if (sum <= 0) start = index;
+    sum = std::max(sum, 0.0) + value(index);
+    if (sum <= best_sum) continue;
+    best_sum = sum;
+    best = {start, index + 1};
+  }
+  return best;
 }
 
 /// Least squares with an intercept.

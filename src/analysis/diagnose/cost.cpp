@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "analysis/base/statistics.h"
+#include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
 namespace {
@@ -142,8 +142,7 @@ double Costs::lost_by_lead_s(const Episode& episode) const {
   const double part = std::min(1.0, ratio(own_s, activity.total_excess_s(), 1));
   // Ranks that are held up in turn also wait for each other.
   double most_s = own_s;
-  if (lead.cause == Cause::preempted || lead.cause == Cause::blocked ||
-      lead.cause == Cause::network) {
+  if (rule_of(lead.cause).interrupts) {
     for (size_t i = 1; i < episode.spells.size(); ++i) most_s += episode.spells[i].total_s();
   }
   return std::clamp(own_s + part * change_of_slack_s(activity), 0.0, most_s);

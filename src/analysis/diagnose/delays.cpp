@@ -118,19 +118,12 @@ struct Charge {
 std::optional<Windows> stretch_of(const std::vector<double>& by_window) {
   const double total_s = std::reduce(by_window.begin(), by_window.end());
   const double above_s = total_s / by_window.size() / 2;
-  Windows best{0, 0};
-  double best_s = 0, sum_s = 0;
-  for (size_t window = 0, start = 0; window < by_window.size(); ++window) {
-    if (sum_s <= 0) start = window;
-    sum_s = std::max(sum_s, 0.0) + by_window[window] - above_s;
-    if (sum_s <= best_s) continue;
-    best_s = sum_s;
-    best = {start, window + 1};
-  }
-  const double length = best.to - best.from;
-  const bool holds_most = best_s + length * above_s >= (1 + kNearlyAll) / 2 * total_s;
-  if (!holds_most || length > kNearlyAll * by_window.size()) return std::nullopt;
-  return best;
+  const auto [from, to] = richest_stretch(
+      0, by_window.size(), [&](size_t window) { return by_window[window] - above_s; });
+  const double within_s = std::reduce(by_window.begin() + from, by_window.begin() + to);
+  if (within_s < (1 + kNearlyAll) / 2 * total_s || to - from > kNearlyAll * by_window.size())
+    return std::nullopt;
+  return Windows{from, to};
 }
 
 class Ledger {

@@ -4,60 +4,12 @@
 
 #include "analysis/base/statistics.h"
 #include "analysis/base/wording.h"
+#include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
 namespace {
 
-struct Explanation {
-  std::string evidence;
-  std::string advice;
-};
-
-Marked mark_for(Cause cause) {
-  if (cause == Cause::preempted || cause == Cause::blocked) return Marked::off_core;
-  if (cause == Cause::io) return Marked::io;
-  return cause == Cause::network ? Marked::waiting : Marked::slow;
-}
-
-Explanation explanation_of_preemption(const Spell& lead, const Activity& seen) {
-  const double excess_s = lead.excess_s.of(Cause::preempted);
-  const std::string share = percent_text(std::min(1.0, ratio(excess_s, lead.length_s())));
-  const std::string& host = lead.track->rank->host;
-  if (seen.steal_s >= excess_s / 2) {
-    return {fmt::format("the hypervisor took its core {} of the time (steal time {})", share,
-                        seconds_text(seen.steal_s)),
-            "Ask for dedicated cores, or move the virtual machine."};
-  }
-  Explanation explanation{
-      fmt::format("off its core {} of the time, {} times", share, count_text(seen.preemptions)),
-      fmt::format("Keep other processes off the job's cores on {}.", host)};
-  if (seen.steal_s >= excess_s / 10) {
-    explanation.evidence += fmt::format(", with {} of steal time", seconds_text(seen.steal_s));
-  }
-  if (seen.throttled_s >= excess_s / 4) {
-    explanation.evidence +=
-        fmt::format("; its cgroup was throttled for {}", seconds_text(seen.throttled_s));
-    explanation.advice = "Raise the cgroup's CPU quota, or run fewer ranks and threads within it.";
-  }
-  return explanation;
-}
-
-Explanation explanation_of_faults(const Spell& lead, const Activity& seen) {
-  std::string evidence =
-      fmt::format("{} page faults", count_text(seen.minor_faults + seen.major_faults));
-  if (seen.major_faults >= 1) {
-    evidence += fmt::format(", of which {} went to disk", count_text(seen.major_faults));
-  }
-  if (lead.track->fault_s > 0) {
-    evidence += fmt::format("; a fit gives {} for each", seconds_text(lead.track->fault_s));
-  }
-  const bool paging = seen.blocked_s > lead.total_s() / 2 && seen.major_faults >= 1;
-  return {evidence, paging
-                        ? "Give the job more memory, or read mapped files before they are needed."
-                        : "Reuse buffers instead of mapping fresh memory, or use huge pages."};
-}
-
-Explanation explanation_of_network(const Step& step, const Spell& lead) {
+std::string transfers_text(const Step& step, const Spell& lead) {
   double usual_s = 0, taken_s = 0;
   const SlowTransfers* longest = nullptr;
   for (const SlowTransfers& slow : step.slow_transfers) {
@@ -69,64 +21,29 @@ Explanation explanation_of_network(const Step& step, const Spell& lead) {
   }
   const std::string how =
       usual_s > 0 ? fmt::format("{:.1f} times as long", taken_s / usual_s) : "longer";
-  Explanation explanation{
-      fmt::format("transfers of the same size took {}, although both sides were ready", how),
-      "Look for other traffic or errors on the links between these hosts."};
+  std::string text =
+      fmt::format("transfers of the same size took {}, although both sides were ready", how);
   if (longest != nullptr && longest->context != 0) {
-    explanation.evidence += "; in a collective, any member's link may be the slow one";
+    text += "; in a collective, any member's link may be the slow one";
   } else if (longest != nullptr && longest->suspects.size() > 1) {
-    explanation.evidence += fmt::format("; the slow sender is one of {}, which one call awaited",
-                                        ranks_text(longest->suspects));
+    text += fmt::format("; the slow sender is one of {}, which one call awaited",
+                        ranks_text(longest->suspects));
   }
-  return explanation;
+  return text;
 }
 
-Explanation explanation_of(const Step& step, const Spell& lead) {
+Seen seen_in(const Step& step, const Spell& lead) {
   const Activity seen = lead.track->lane.sum(lead.from_bin, lead.to_bin);
   // The outer bins are only partly the spell's.
   const double inside = std::min(1.0, ratio(lead.length_s(), seen.span_s, 1));
   const double outside_s = (1 - inside) * (seen.span_s - seen.wait_s + seen.stalled_wait_s);
-  const double work_s = std::max(seen.work_s - outside_s, inside * seen.work_s / 2);
-  const std::string longer =
-      fmt::format("the same work took {} longer", percent_text(ratio(lead.total_s(), work_s)));
-  const std::string& host = lead.track->rank->host;
-  switch (lead.cause) {
-    case Cause::preempted:
-      return explanation_of_preemption(lead, seen);
-    case Cause::blocked:
-      return {fmt::format("asleep or stopped for {} more than this code usually is",
-                          seconds_text(lead.excess_s.of(Cause::blocked))),
-              "Look for a lock, a sleep, a stop signal or unrecorded I/O in this code."};
-    case Cause::page_faults:
-      return explanation_of_faults(lead, seen);
-    case Cause::slow_core: {
-      const double probe = ratio(ratio(seen.probe_ns, seen.probes), lead.track->quiet_probe_ns, 1);
-      return {
-          fmt::format("{}, and the speed probe {}", longer, percent_text(probe - 1)),
-          fmt::format("Check {} for a busy sibling hyperthread, or a power or heat limit.", host)};
-    }
-    case Cause::memory:
-      return {longer + ", waiting for memory",
-              fmt::format("Look for another user of the cache or memory bus on {}.", host)};
-    case Cause::io:
-      return {fmt::format("I/O that usually takes {} took {}", seconds_text(seen.usual_io_s),
-                          seconds_text(seen.usual_io_s + lead.excess_s.of(Cause::io))),
-              "Look for other users of the file system, or write to a local disk."};
-    case Cause::network:
-      return explanation_of_network(step, lead);
-    case Cause::gpu_shared:
-      return {longer, "Give the job its GPU alone."};
-    case Cause::gpu_throttled:
-      return {longer, "Check the GPU's cooling and power limit."};
-    case Cause::more_work:
-      return {fmt::format("this code took {} longer; {}",
-                          percent_text(ratio(lead.total_s(), work_s)), lead.sign),
-              "This is the program's own work: the machine is not at fault."};
-    case Cause::unexplained:
-      break;
-  }
-  return {longer + ", and no witness saw why",
-          "Check whether this code had more to do, or a neighbour took memory bandwidth."};
+  return {.track = *lead.track,
+          .activity = seen,
+          .length_s = lead.length_s(),
+          .excess_s = lead.excess_s.of(lead.cause),
+          .total_s = lead.total_s(),
+          .work_s = std::max(seen.work_s - outside_s, inside * seen.work_s / 2),
+          .sign = lead.cause == Cause::network ? transfers_text(step, lead) : lead.sign};
 }
 
 /// By the first of them.
@@ -169,8 +86,8 @@ void describe(const Step& step, const Episode& episode, const std::vector<Victim
               Incident& incident) {
   const Spell& lead = episode.lead();
   const Lane& lane = lead.track->lane;
-  incident.where = place_of(step, lane, mark_for(lead.cause), lead.from_bin, lead.to_bin);
-  Explanation explanation = explanation_of(step, lead);
+  incident.where = place_of(step, lane, rule_of(lead.cause).marked, lead.from_bin, lead.to_bin);
+  Explanation explanation = rule_of(lead.cause).explain(seen_in(step, lead));
   incident.evidence = {std::move(explanation.evidence)};
   incident.advice = std::move(explanation.advice);
   for (std::string& remark : remarks_on(lane, lead.cause, lead.start_s, lead.end_s)) {

@@ -10,13 +10,13 @@
 #include "analysis/diagnose/peers.h"
 #include "analysis/diagnose/placement.h"
 #include "analysis/diagnose/standing.h"
+#include "analysis/diagnose/thresholds.h"
 #include "analysis/diagnose/verdicts.h"
 #include "analysis/diagnose/waiting.h"
+#include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
 namespace {
-
-constexpr size_t kMostEpisodes = 1000;
 
 /// What one host or file system does to several ranks begins and ends at about the same time. What
 /// the program does to all of them may be seen sooner on some.
@@ -159,6 +159,17 @@ Incident incident_of(const Step& step, const Episode& episode, const Costs& cost
   return incident;
 }
 
+bool is_warm_up(const Step& step, const Episode& episode) {
+  const Spell& lead = episode.lead();
+  const CauseRule& rule = rule_of(lead.cause);
+  if (!lead.from_start || lead.extent >= kPhaseShare) return false;
+  if (lead.length_s() <= kLongestWarmUpS) {
+    return rule.may_be_own || lead.cause == Cause::io || lead.cause == Cause::network;
+  }
+  return rule.may_be_own && !rule.is_timed &&
+         2 * ranks_of(episode.tracks()).size() > step.processes.size();
+}
+
 Finding warm_up_finding(const Incident& incident) {
   return {.kind = "warm-up",
           .ranks = incident.ranks,
@@ -202,6 +213,11 @@ Undisputed find_variance(Step& step, Result& result) {
   explain_by_transfers(step);
   compare_with_peers(step);
   std::vector<Episode> episodes = group_spells(judged_spells(step));
+  if (episodes.size() == kMostEpisodes) {
+    result.notes.push_back(fmt::format(
+        "only the {} largest slow spells were weighed as incidents; the others count as waiting",
+        count_text(kMostEpisodes)));
+  }
   std::optional<Costs> costs;
   if (!episodes.empty()) {
     costs.emplace(step);
@@ -237,7 +253,7 @@ Undisputed find_variance(Step& step, Result& result) {
   }
   for (const Episode& episode : waiting.episodes) {
     Incident incident = incident_of(step, episode, *costs);
-    if (is_warm_up(episode.lead())) {
+    if (is_warm_up(step, episode)) {
       result.findings.push_back(warm_up_finding(incident));
     } else {
       result.incidents.push_back(std::move(incident));

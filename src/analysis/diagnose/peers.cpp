@@ -49,23 +49,25 @@ void take_as_excess(Track& track, Cause cause, double share, uint64_t place, std
   lane.remarks.push_back({0, lane.end_bin() * lane.bin_s, cause, std::move(remark)});
 }
 
-double usual_probe_ns(const Step& step) {
+}  // namespace
+
+double usual_probe_ns(const std::vector<const Track*>& tracks) {
   std::vector<float> probes;
-  for (const Track* track : step.tracks) {
-    if (track->quiet_probe_ns > 0 && !track->levels.empty())
-      probes.push_back(track->quiet_probe_ns);
+  for (const Track* track : tracks) {
+    if (track->quiet_probe_ns > 0) probes.push_back(track->quiet_probe_ns);
   }
   return lower_median(probes);
 }
-
-}  // namespace
 
 void compare_with_peers(Step& step) {
   constexpr double kLeastProbeDifference = 0.05;
   constexpr double kMostSensitivity = 2.5;
   judge_rare_code(step);
   const auto levels = peer_levels(step);
-  const double peer_probe_ns = usual_probe_ns(step);
+  std::vector<const Track*> working;
+  std::ranges::copy_if(step.tracks, std::back_inserter(working),
+                       [](const Track* track) { return !track->levels.empty(); });
+  const double peer_probe_ns = usual_probe_ns(working);
 
   for (Track* track : step.tracks) {
     double own_s = 0, peers_s = 0, asleep_s = 0;

@@ -1,5 +1,7 @@
 #include "analysis/diagnose/rare_code.h"
 
+#include <utility>
+
 #include "analysis/base/statistics.h"
 #include "analysis/diagnose/intruders.h"
 #include "analysis/job/step.h"
@@ -24,7 +26,7 @@ void judge_rare_sleep(Step& step) {
     if (sleeps_s[i] <= 5 * peers_s) continue;
     for (Bin& bin : peers[i]->lane.bins) {
       bin.work_s -= bin.rare_sleep_s;
-      bin.excess_s.of(Cause::blocked) += bin.rare_sleep_s;
+      bin.excess_s.of(Cause::blocked) += std::exchange(bin.rare_sleep_s, 0);
     }
   }
 }
@@ -64,7 +66,8 @@ class SharedFaults {
 void judge_rare_faults(Step& step) {
   SharedFaults shared(step);
   for (Track* track : step.tracks) {
-    if (track->fault_s <= 0) continue;
+    const double fault_s = track->cost_of_one_s(Cause::page_faults);
+    if (fault_s <= 0) continue;
     Lane& lane = track->lane;
     std::vector<float> rates;
     for (const Bin& bin : lane.bins) {
@@ -75,11 +78,11 @@ void judge_rare_faults(Step& step) {
     for (size_t i = 0; i < lane.bins.size(); ++i) {
       Bin& bin = lane.bins[i];
       const bool is_rare = bin.measured_s <= bin.work_s / 2 || bin.measured_s < 0.1 * bin.span_s;
-      if (!is_rare || bin.minor_faults * track->fault_s < 0.02 * lane.bin_s) continue;
+      if (!is_rare || bin.minor_faults * fault_s < 0.02 * lane.bin_s) continue;
       const double usual = std::max(usual_rate * bin.span_s, shared.at(lane.first_bin + i));
       take_from_unmeasured(
           bin, Cause::page_faults,
-          (bin.minor_faults - std::max<double>(usual, bin.growth_faults)) * track->fault_s);
+          (bin.minor_faults - std::max<double>(usual, bin.growth_faults)) * fault_s);
     }
   }
 }

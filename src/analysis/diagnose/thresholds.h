@@ -5,6 +5,16 @@
 
 namespace lagline::analysis {
 
+// ---- Incidents ----
+
+/// A change that takes this share of the run, from its start or to its end, is a phase.
+inline constexpr double kPhaseShare = 0.25;
+/// Caches, connections and first touches are over by then. A longer start is warm-up only if it is
+/// the program's own, and most ranks have it.
+inline constexpr double kLongestWarmUpS = 1;
+/// Each costs a pass over all lanes. The rest of the spells count as waiting, with their culprits.
+inline constexpr size_t kMostEpisodes = 1000;
+
 // ---- Sharing the work ----
 
 /// A lane with less of the mean work than this may be a master that only hands it out.

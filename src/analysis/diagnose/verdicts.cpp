@@ -7,12 +7,11 @@
 
 #include "analysis/base/statistics.h"
 #include "analysis/base/wording.h"
+#include "analysis/diagnose/thresholds.h"
+#include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
 namespace {
-
-/// A change that takes this share of the run, from its start or to its end, is a phase.
-constexpr double kPhaseExtent = 0.25;
 
 constexpr std::string_view kAllAlike = "all ranks changed alike, and no witness saw anything";
 
@@ -95,9 +94,8 @@ void add_lesser_causes(Spell& spell, const std::vector<Spell>& of_rank) {
   Activity outside = lane.total();
   outside.add(within, -1);
   // A core's speed wanders whatever else happens. Next to a direct witness, that is no part of it.
-  const bool direct = spell.cause == Cause::preempted || spell.cause == Cause::blocked ||
-                      spell.cause == Cause::io || spell.cause == Cause::network;
-  const double least_s = (direct ? 0.15 : 0.03) * spell.excess_s.of(spell.cause);
+  const double least_s =
+      (rule_of(spell.cause).is_timed ? 0.15 : 0.03) * spell.excess_s.of(spell.cause);
   for (size_t index = 0; index < kCauses; ++index) {
     const auto has_own = [&](const Spell& other) {
       return other.track == spell.track && other.excess_s[index] > 0 &&
@@ -132,11 +130,9 @@ bool grew_alike(const Activity& other, const Activity& own) {
 /// The ranks that work beside the spell's, and how many of them grew much as it did.
 std::pair<size_t, size_t> peers_that_grew(const Step& step, const Spell& spell,
                                           const Activity& own) {
-  constexpr size_t kMostLooked = 64;
   size_t peers = 0, grew = 0;
-  const size_t stride = step.tracks.size() / kMostLooked | 1;
-  for (size_t i = 0; i < step.tracks.size(); i += stride) {
-    const Track& track = *step.tracks[i];
+  for (const Track* each : step.some_tracks()) {
+    const Track& track = *each;
     if (!is_peer(track, *spell.track)) continue;
     const Activity other = track.lane.sum(spell.from_bin, spell.to_bin);
     if (!works_beside(other, own)) continue;
@@ -151,7 +147,7 @@ void judge_unexplained(const Step& step, Spell& spell) {
   const Activity own = spell.track->lane.sum(spell.from_bin, spell.to_bin);
   const double larger = ratio(own.sized_s, own.measured_s, 1) - 1;
   const auto [peers, grew] = peers_that_grew(step, spell, own);
-  const bool phase = (spell.from_start || spell.to_end) && spell.extent >= kPhaseExtent;
+  const bool phase = (spell.from_start || spell.to_end) && spell.extent >= kPhaseShare;
   const bool watched = spell.track->witnessed || spell.track->lane.kind == Lane::Kind::gpu;
   if (larger >= std::max(0.05, own_growth(own) / 3)) {
     spell.sign = fmt::format("its calls carried {} more bytes", percent_text(larger));
@@ -160,8 +156,8 @@ void judge_unexplained(const Step& step, Spell& spell) {
   } else if (watched && peers == 0 && phase) {
     spell.sign = "the change lasted, and no witness saw anything";
   } else {
-    // The ranks' waiting tells of that, as an imbalance with its onset.
-    if (phase && spell.track->main && peers > 0) spell.excess_s = {};
+    // The ranks' waiting tells of that, as an imbalance with its start and end.
+    if ((phase || spell.from_start) && spell.track->main && peers > 0) spell.excess_s = {};
     return;
   }
   spell.cause = Cause::more_work;
@@ -231,13 +227,6 @@ std::vector<Spell> judged_spells(Step& step) {
   add_those_alike(step, spells);
   sort_by_size(spells);
   return spells;
-}
-
-bool is_warm_up(const Spell& spell) {
-  const bool own = spell.cause == Cause::unexplained || spell.cause == Cause::more_work ||
-                   spell.cause == Cause::page_faults || spell.cause == Cause::blocked ||
-                   spell.cause == Cause::io || spell.cause == Cause::network;
-  return own && spell.from_start && spell.extent < kPhaseExtent;
 }
 
 }  // namespace lagline::analysis

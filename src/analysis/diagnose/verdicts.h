@@ -6,10 +6,7 @@
 namespace lagline::analysis {
 
 /// The spells of all the step's lanes that could cost enough, the largest first. A lasting change
-/// on some ranks only is left out, and goes to their `lasting_s`.
+/// of some ranks' main threads is left to the account of their waiting.
 std::vector<Spell> judged_spells(Step& step);
-
-/// Whether a spell is the program settling in.
-bool is_warm_up(const Spell& spell);
 
 }  // namespace lagline::analysis

@@ -1,26 +1,15 @@
 #include "analysis/diagnose/waiting.h"
 
 #include "analysis/diagnose/delay_findings.h"
+#include "analysis/diagnose/peers.h"
 #include "analysis/diagnose/rare_code.h"
 #include "analysis/diagnose/thresholds.h"
+#include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
 namespace {
 
-/// No witness puts these down to the machine, so they may be the program's habit.
-bool may_be_habit(const Episode& episode) {
-  const Cause cause = episode.lead().cause;
-  return cause == Cause::blocked || cause == Cause::unexplained || cause == Cause::more_work ||
-         cause == Cause::page_faults;
-}
-
-double usual_probe_of(const Workers& workers) {
-  std::vector<float> probes_ns;
-  for (const Worker& worker : workers.all) {
-    if (worker.track->quiet_probe_ns > 0) probes_ns.push_back(worker.track->quiet_probe_ns);
-  }
-  return lower_median(probes_ns);
-}
+bool may_be_habit(const Episode& episode) { return rule_of(episode.lead().cause).may_be_own; }
 
 /// What the witnesses put down to the core is never the code's doing, incident or not.
 std::vector<Taken> taken_from(const Track& track, double quiet_probe_ns,
@@ -65,7 +54,10 @@ struct Reckoning {
     for (const Episode& episode : episodes) {
       for (const Spell& spell : episode.spells) spells[spell.track].push_back(&spell);
     }
-    const double quiet_probe_ns = usual_probe_of(workers);
+    std::vector<const Track*> tracks;
+    tracks.reserve(workers.all.size());
+    for (const Worker& worker : workers.all) tracks.push_back(worker.track);
+    const double quiet_probe_ns = usual_probe_ns(tracks);
     for (Worker& worker : workers.all)
       worker.taken = taken_from(*worker.track, quiet_probe_ns, spells[worker.track]);
     return workers;

@@ -27,6 +27,10 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   return extensions;
 }
 
+void complete_names(format::Catalog& catalog, const format::SymbolTable& symbols) {
+  name_parallel_regions(catalog, symbols);
+}
+
 void conclude_extensions(Result& result, const Options& options) {
   conclude_gpu(result, options);
   result.regions.conclude();

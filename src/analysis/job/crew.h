@@ -34,6 +34,7 @@ class HiredReader {
   format::Run run_;
   std::string hirers_host_;
   bool before_replay_ = false;
+  size_t bin_bytes_ = 0;
   Places places_{run_.symbols};
   unsigned threads_;
 };

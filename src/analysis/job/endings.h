@@ -1,14 +1,10 @@
-// How each process ended, where it stands if it has not, and who waits for whom.
+// Who waits for whom in a job that did not end normally, and why its run is not complete.
 #pragma once
 
 #include "analysis/reduce/process.h"
 #include "analysis/reduce/slices.h"
 
 namespace lagline::analysis {
-
-/// Needs the process's calls and main thread.
-void add_ending(const format::Catalog& catalog, ProcessPlaces& places, RunClock clock,
-                Process& process);
 
 /// For the ranks of one step: fills in whom their collectives wait for, and adds the ranks at which
 /// all waiting ends to the result.

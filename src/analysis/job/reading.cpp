@@ -12,16 +12,15 @@ namespace lagline::analysis {
 namespace {
 
 // What all processes together may keep.
-constexpr size_t kBinsInAll = (256 << 20) / sizeof(Bin);
 constexpr size_t kSidesInAll = 2'000'000;
 constexpr size_t kSnapshotsInAll = 2'000'000;
 constexpr size_t kWindowsInAll = 128 * 1024;
 
-Reading reading_of(const format::Run& run, Places& places, bool before_replay) {
+Reading reading_of(const format::Run& run, Places& places, bool before_replay, size_t bin_bytes) {
   const size_t files = run.process_files.size();
   return {run,
           places,
-          std::clamp<size_t>(kBinsInAll / files, 32, 8192),
+          std::clamp<size_t>(bin_bytes / sizeof(Bin) / files, 32, 8192),
           std::clamp<size_t>(kSidesInAll / files, 16, 200'000),
           {.snapshots = std::clamp<size_t>(kSnapshotsInAll / files, 64, 200'000),
            .windows = std::clamp<size_t>(kWindowsInAll / files, 32, 128),
@@ -88,7 +87,7 @@ class Collection {
  public:
   Collection(const format::Run& run, const Options& options, Places& places)
       : options_(options),
-        reading_(reading_of(run, places, options.read_traces)),
+        reading_(reading_of(run, places, options.read_traces, options.bin_bytes)),
         files_(run.process_files.size()),
         read_(files_.size()),
         errors_(files_.size()) {}
@@ -103,8 +102,10 @@ class Collection {
     }
     std::string host(format::host_name().view());
     bool before_replay = reading_.before_replay;
+    size_t bin_bytes = options_.bin_bytes;
     // Packing changes nothing.
-    options_.crew->begin(pack(const_cast<format::Run&>(reading_.run), host, before_replay), files_);
+    options_.crew->begin(
+        pack(const_cast<format::Run&>(reading_.run), host, before_replay, bin_bytes), files_);
     const std::vector<std::jthread> helpers = start_threads(threads, work);
     if (helpers.empty()) work();
     options_.crew->collect(files_, [this](const Packed& answer) { accept(answer); });
@@ -195,11 +196,11 @@ std::vector<Process> read_processes(const format::Run& run, const Options& optio
 }
 
 HiredReader::HiredReader(const Packed& terms, unsigned threads) : threads_(threads) {
-  unpack(terms, run_, hirers_host_, before_replay_);
+  unpack(terms, run_, hirers_host_, before_replay_, bin_bytes_);
 }
 
 Packed HiredReader::read(const std::vector<size_t>& files) {
-  const Reading reading = reading_of(run_, places_, before_replay_);
+  const Reading reading = reading_of(run_, places_, before_replay_, bin_bytes_);
   const bool remote = format::host_name().view() != hirers_host_;
   const auto read_one = [&](size_t file) -> Packed {
     try {

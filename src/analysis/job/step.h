@@ -41,6 +41,17 @@ struct Step {
   std::vector<SlowTransfers> slow_transfers;
   /// By context: the ranks of a communicator.
   std::map<uint32_t, std::vector<int>> members;
+
+  /// All lanes of up to about 64 ranks, spread over the job.
+  std::vector<const Track*> some_tracks() const {
+    std::vector<const Track*> some;
+    // Odd, so that it does not always meet the same place of a host.
+    const size_t stride = processes.size() / 64 | 1;
+    for (size_t i = 0; i < processes.size(); i += stride) {
+      for (const Track& track : processes[i]->tracks) some.push_back(&track);
+    }
+    return some;
+  }
 };
 
 /// The ranks of these tracks, sorted and each once.

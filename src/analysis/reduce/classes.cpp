@@ -212,6 +212,7 @@ void Classes::learn(const Slice& slice) {
     FragmentClass& of = classes_[part.class_index];
     if (of.rows++ == 0) of.first_s = slice.start_s;
     of.last_s = slice.end_s;
+    of.seen_ns += part.time_ns;
     of.sleepy_rows += part.blocked_ns > 0.05 * part.time_ns ? 1 : 0;
     if (of.poll_site == 0 && part.count > 0) {
       durations_at(of, probe_step).add(part.time_ns / part.count, part.count, *part.samples);

@@ -81,6 +81,8 @@ struct FragmentClass {
   uint64_t count = 0;
   uint64_t bytes = 0;
   double time_ns = 0;
+  /// The part of that which has rows of its own in slices. A crowded slice has only the longest.
+  double seen_ns = 0;
   double preempted_ns = 0;
 
   /// Its rows, and those among them in which it slept for a good part of its time.

@@ -3,8 +3,9 @@
 
 #include <memory>
 
-#include "analysis/analyse.h"
 #include "analysis/base/parcel.h"
+#include "analysis/model/options.h"
+#include "analysis/model/result.h"
 #include "analysis/reduce/lane.h"
 #include "format/catalog.h"
 #include "format/symbol_table.h"
@@ -57,7 +58,11 @@ class Extension {
   virtual void publish(const Rank& /*rank*/, Result& /*result*/) {}
 };
 
+// domains/extensions.cpp lists the domains behind these.
+
 std::vector<std::unique_ptr<Extension>> make_extensions();
+/// Lets the domains name what their probes could not. Call it before anything reads the names.
+void complete_names(format::Catalog& catalog, const format::SymbolTable& symbols);
 /// Called once, after all ranks have been published.
 void conclude_extensions(Result& result, const Options& options);
 

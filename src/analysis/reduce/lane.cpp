@@ -11,6 +11,18 @@ void keep_heavier(Mark& kept, Mark other) {
 
 }  // namespace
 
+void Witnessed::add(const Witnessed& other, float share) {
+  blocked_s += share * other.blocked_s;
+  paging_s += share * other.paging_s;
+  steal_s += share * other.steal_s;
+  throttled_s += share * other.throttled_s;
+  preemptions += share * other.preemptions;
+  minor_faults += share * other.minor_faults;
+  growth_faults += share * other.growth_faults;
+  major_faults += share * other.major_faults;
+  probes += share * other.probes;
+}
+
 void Activity::add(const Activity& other, float share) {
   span_s += share * other.span_s;
   work_s += share * other.work_s;
@@ -26,15 +38,7 @@ void Activity::add(const Activity& other, float share) {
   stalled_wait_s += share * other.stalled_wait_s;
   waits += share * other.waits;
   crowded_s += share * other.crowded_s;
-  blocked_s += share * other.blocked_s;
-  paging_s += share * other.paging_s;
-  steal_s += share * other.steal_s;
-  throttled_s += share * other.throttled_s;
-  preemptions += share * other.preemptions;
-  minor_faults += share * other.minor_faults;
-  growth_faults += share * other.growth_faults;
-  major_faults += share * other.major_faults;
-  probes += share * other.probes;
+  Witnessed::add(other, share);
   probe_ns += share * other.probe_ns;
   sized_s += share * other.sized_s;
 }

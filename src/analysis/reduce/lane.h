@@ -23,6 +23,8 @@ struct Witnessed {
   float growth_faults = 0;
   float major_faults = 0;
   float probes = 0;
+
+  void add(const Witnessed& other, float share = 1);
 };
 
 /// What a lane did in some stretch of time. Every member is a sum, so bins can be split and joined.
@@ -91,6 +93,18 @@ struct Remark {
   double end_s = 0;
   Cause cause = Cause::unexplained;
   std::string text;
+};
+
+/// A time in which a lane was slow for one cause.
+struct Stretch {
+  Cause cause = Cause::unexplained;
+  /// The bins that hold its excess.
+  size_t from_bin = 0;
+  size_t to_bin = 0;
+  /// To within a part of a bin.
+  double start_s = 0;
+  double end_s = 0;
+  double excess_s = 0;
 };
 
 struct Lane {

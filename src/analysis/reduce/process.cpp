@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "analysis/diagnose/intruders.h"
-#include "analysis/domains/threads/openmp_extension.h"
-#include "analysis/job/endings.h"
 #include "analysis/reduce/classes.h"
+#include "analysis/reduce/ending.h"
+#include "analysis/reduce/sampled_functions.h"
+#include "analysis/reduce/scan.h"
 #include "analysis/reduce/thread_lane.h"
 #include "analysis/reduce/totals.h"
 #include "format/live.h"
@@ -16,6 +16,11 @@ namespace lagline::analysis {
 namespace {
 
 constexpr double kFinestBinS = 0.1;
+/// While a process is being read, its lanes may have this many bins in all. Only what is kept of it
+/// must be smaller.
+constexpr size_t kMostBinsInReading = 128 << 10;
+/// Narrower bins tell a spell's edges well enough.
+constexpr double kBlurringBinS = 0.5;
 
 /// Reads the timeline twice: first to learn the baselines, then to hold each slice against them.
 class ProcessReader : public ProcessContext {
@@ -60,7 +65,7 @@ class ProcessReader : public ProcessContext {
     return reading_.run.symbols.find(catalog_.modules[frame.module].key, frame.offset);
   }
   Lane make_lane(Lane::Kind kind, std::string name) const override {
-    Lane lane = lane_between(start_s_, end_s_);
+    Lane lane = lane_between(start_s_, end_s_, bin_s_);
     lane.kind = kind;
     lane.name = std::move(name);
     return lane;
@@ -83,6 +88,10 @@ class ProcessReader : public ProcessContext {
     rank.wall_s = end_s_ - rank.start_s;
     rank.running = !catalog_.end && !catalog_.exit && format::is_running(identity).value_or(false);
     while (end_s_ / bin_s_ > reading_.most_bins) bin_s_ *= 2;
+    fine_bin_s_ = bin_s_ < kBlurringBinS ? bin_s_ : kFinestBinS;
+    const double lanes = std::max<uint32_t>(catalog_.threads.size(), 1);
+    while (fine_bin_s_ < bin_s_ && lanes * (end_s_ - start_s_) / fine_bin_s_ > kMostBinsInReading)
+      fine_bin_s_ *= 2;
 
     process_.parent_pid = identity.parent_pid;
     process_.forked = identity.forked;
@@ -96,11 +105,11 @@ class ProcessReader : public ProcessContext {
     }
   }
 
-  Lane lane_between(double start_s, double end_s) const {
+  Lane lane_between(double start_s, double end_s, double bin_s) const {
     start_s = std::clamp(start_s, start_s_, end_s_);
     end_s = std::clamp(end_s, start_s, end_s_);
-    Lane lane{.bin_s = bin_s_, .first_bin = static_cast<size_t>(start_s / bin_s_)};
-    lane.bins.resize(static_cast<size_t>(end_s / bin_s_) + 1 - lane.first_bin);
+    Lane lane{.bin_s = bin_s, .first_bin = static_cast<size_t>(start_s / bin_s)};
+    lane.bins.resize(static_cast<size_t>(end_s / bin_s) + 1 - lane.first_bin);
     return lane;
   }
 
@@ -162,7 +171,11 @@ class ProcessReader : public ProcessContext {
     const Look look = look_of(witness, clock_);
     std::vector<Look>& looks = looks_[witness.thread];
     if (!looks.empty() && look.end_s < looks.back().end_s) return;
-    looks.push_back(look);
+    // Where even the finest bins hold several looks, they are joined, so memory stays bounded.
+    if (looks.empty() || fine_bin_s_ == kFinestBinS ||
+        look.end_s - looks.back().start_s > fine_bin_s_ / 2 || !looks.back().join(look)) {
+      looks.push_back(look);
+    }
     extend_life(witness.thread, look.start_s, look.end_s);
     inexact_ = inexact_ || !witness.exact;
     if (witness.exact) timed_threads_.insert(witness.thread);
@@ -232,7 +245,7 @@ class ProcessReader : public ProcessContext {
     for (const auto& [thread, life] : lives_) {
       const format::ThreadState& state = catalog_.states[thread];
       const double end_s = state.open_site != 0 ? end_s_ : life.second;
-      lanes.try_emplace(thread, lane_between(life.first, end_s), classes);
+      lanes.try_emplace(thread, lane_between(life.first, end_s, fine_bin_s_), classes);
       itineraries_->begin(thread, life.first, life.second, classes);
     }
     for_each_slice([&](Slice& slice) {
@@ -249,6 +262,8 @@ class ProcessReader : public ProcessContext {
                            use_of(catalog_.name_of_site(state.open_site), format::CellKind::call));
       }
       Track track = lane.finish(thread, looks_[thread]);
+      if (fine_bin_s_ < bin_s_) track.brief = scan_for_brief(track.lane, bin_s_);
+      track.lane.widen(bin_s_);
       track.main = thread == process_.main_thread;
       const Activity total = track.lane.total();
       const double busy_s = total.work_s + total.total_excess_s();
@@ -280,6 +295,7 @@ class ProcessReader : public ProcessContext {
   double start_s_ = 0;
   double end_s_ = 0;
   double bin_s_ = kFinestBinS;
+  double fine_bin_s_ = kFinestBinS;
   Looks looks_;
   int64_t peak_bytes_ = 0;
   SampledFunctions samples_;
@@ -312,7 +328,7 @@ std::optional<Process> read_process(const Reading& reading, const format::Proces
     for (const auto& extension : process.extensions) extension->read_catalog(raw);
   });
   if (!catalog.process) return std::nullopt;
-  name_parallel_regions(catalog, reading.run.symbols);
+  complete_names(catalog, reading.run.symbols);
   ProcessReader(reading, file, catalog, *catalog.process, process).read();
   if (!reading.before_replay || !process.can_be_replayed()) file.verify();
   process.damaged = catalog.invalid_records > 0;

@@ -58,6 +58,19 @@ format::Sums plausible(format::Sums sums) {
   return sums;
 }
 
+bool Look::join(const Look& next) {
+  if (next.exact != exact) return false;
+  end_s = next.end_s;
+  mean_probe_ns =
+      ratio(probes * mean_probe_ns + next.probes * next.mean_probe_ns, probes + next.probes);
+  add(next);
+  for (const auto sum : {&Look::preempted_s, &Look::cpu_s, &Look::system_s, &Look::instructions,
+                         &Look::cycles, &Look::cache_misses, &Look::stalled_cycles}) {
+    this->*sum += next.*sum;
+  }
+  return true;
+}
+
 Look look_of(const format::Witness& witness, RunClock clock) {
   const double start_s = clock.seconds(witness.begin);
   const double end_s = std::max(start_s, clock.seconds(witness.end));

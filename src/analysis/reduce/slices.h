@@ -57,6 +57,9 @@ struct Look : Witnessed {
   float cycles = 0;
   float cache_misses = 0;
   float stalled_cycles = 0;
+
+  /// Takes in the look that follows it, unless only one of them is exact.
+  bool join(const Look& next);
 };
 
 Look look_of(const format::Witness& witness, RunClock clock);

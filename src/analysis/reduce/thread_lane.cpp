@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "analysis/reduce/causes.h"
+#include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
 namespace {
@@ -208,7 +208,7 @@ Track ThreadLane::finish(uint32_t thread, const std::vector<Look>& looks) {
   add_looks(looks, track);
   track.lane = std::move(lane_);
   track.levels = largest_levels(classes_, thread);
-  explain_excess(track, looks);
+  hear_witnesses(track, looks);
   return track;
 }
 

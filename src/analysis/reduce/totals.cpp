@@ -176,7 +176,7 @@ Fragments fragments_of(const FragmentClass& of) {
   Fragments fragments{.count = of.count,
                       .time_s = of.time_ns * kSecondsPerNs,
                       .preempted_s = of.preempted_ns * kSecondsPerNs};
-  fragments.trusted_s = of.trusted ? fragments.time_s : 0;
+  fragments.trusted_s = of.trusted ? std::min(of.time_ns, of.seen_ns) * kSecondsPerNs : 0;
   of.durations.for_each([&](double duration_ns, double weight) {
     const double duration_s = duration_ns * kSecondsPerNs;
     fragments.sampled += weight;

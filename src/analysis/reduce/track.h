@@ -43,8 +43,10 @@ struct Track {
   /// The speed probe's quiet level, or 0. Work takes the probe's slowdown to this power.
   double quiet_probe_ns = 0;
   double sensitivity = 1;
-  /// The fitted cost of a page fault, or 0.
-  double fault_s = 0;
+  /// For the causes that are counted in events, such as page faults: what one costs, if known.
+  std::map<Cause, double> event_s;
+  /// What only finer bins than the lane's showed. Their bin numbers mean nothing now.
+  std::vector<Stretch> brief;
   std::vector<Level> levels;
   /// Its hottest functions, in the order of their keys.
   std::vector<FunctionTime> functions;
@@ -55,6 +57,10 @@ struct Track {
   std::optional<Pulses> noise;
   /// Set once ranks are known.
   const Rank* rank = nullptr;
+
+  double cost_of_one_s(Cause cause) const {
+    return event_s.contains(cause) ? event_s.at(cause) : 0;
+  }
 };
 
 }  // namespace lagline::analysis

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "analysis/base/work_list.h"
-#include "analysis/domains/threads/openmp_extension.h"
 #include "analysis/reduce/slices.h"
 #include "format/hash.h"
 
@@ -24,7 +23,7 @@ struct TracedRank {
   TracedRank(const format::Run& run, const Rank& rank, Places& shared)
       : file(run.open(rank.file)), clock{rank.to_run_ns}, world_rank(rank.rank) {
     format::Catalog catalog = format::read_catalog(file);
-    name_parallel_regions(catalog, run.symbols);
+    complete_names(catalog, run.symbols);
     ProcessPlaces places(shared, catalog);
     for (const format::Cell& cell : catalog.cells) {
       cells.push_back(

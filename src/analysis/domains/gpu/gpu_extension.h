@@ -1,7 +1,6 @@
 // Reads a process's GPU records into the analysis.
 #pragma once
 
-#include "analysis/analyse.h"
 #include "analysis/reduce/extension.h"
 
 namespace lagline::analysis {

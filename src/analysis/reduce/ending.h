@@ -1,0 +1,15 @@
+// How a process ended, and where it stands if it has not.
+#pragma once
+
+#include "analysis/reduce/process.h"
+
+namespace lagline::analysis {
+
+/// Such as "exit 0" or "signal 9 (SIGKILL)".
+std::string ending_text(format::Ending ending, int code);
+
+/// Needs the process's calls and main thread.
+void add_ending(const format::Catalog& catalog, ProcessPlaces& places, RunClock clock,
+                Process& process);
+
+}  // namespace lagline::analysis
