@@ -1,5 +1,8 @@
 """Incidents in simulated jobs, whose true cost is known."""
 
+import itertools
+import random
+
 import pytest
 from pytest import approx
 from simulator import simulated_report
@@ -188,3 +191,40 @@ def test_one_slow_rank_in_a_chain_of_256(job, trace):
         assert (first["rank"], first["where"]["function"]) == (97, "advance")
         assert len(first["victims"]) == 255 and first["length"] >= 158
         assert first["indirect_s"] > 20 * (second["direct_s"] + second["indirect_s"])
+
+
+@pytest.mark.parametrize("fault, label", [("sleep", "blocked"), ("work", "imbalance")])
+def test_one_ranks_long_early_spell_is_no_warm_up(job, fault, label):
+    document = job("seconds=20", f"{fault}=1:0:4:0.5")
+    (loss,) = document["incidents"] + document["findings"]
+    assert (loss.get("cause") or loss["kind"], loss["ranks"]) == (label, [1])
+    assert window(loss) == approx((0, 4), abs=0.3)
+    assert loss["lost_s"] == approx(document["truth"]["lost_s"], rel=0.1)
+
+
+def test_a_slow_start_of_all_ranks_is_warm_up(job):
+    document = job("seconds=20", "page-faults=0-3:0:3:0.5")
+    assert [finding["kind"] for finding in document["findings"]] == ["warm-up"]
+
+
+def test_a_sleep_within_a_ranks_slack_is_not_blamed(job):
+    document = job(
+        "swing=2", "step=0.4", "pattern=collective", "work=1-3:0:99:1", "sleep=0:3:9:0.4"
+    )
+    assert document["incidents"] == []
+
+
+def test_spells_beyond_a_thousand_keep_their_seconds(job):
+    chance = random.Random(1)
+    hogs = []
+    for rank, turn in itertools.product(range(48), range(32)):
+        start_s = 1 + 4 * turn + 2.5 * chance.random()
+        hogs.append(f"hog={rank}:{start_s}:{start_s + chance.uniform(0.7, 1.1)}:0.9")
+    document = job("ranks=48", "seconds=24", "step=0.02", "pattern=collective", *hogs)
+    lost_s = sum(loss["lost_s"] for loss in document["incidents"] + document["findings"])
+    assert lost_s == approx(document["truth"]["lost_s"], rel=0.15)
+    assert any("1,000 largest" in note for note in document["notes"])
+
+
+def test_coverage_is_only_what_slices_show(job):
+    assert job("phases=7", "rows=4")["coverage"] == approx(0.5, abs=0.05)

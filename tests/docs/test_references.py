@@ -112,3 +112,12 @@ def test_a_folder_includes_from_those_that_the_architecture_gives(part):
     sources = [path for path in (ROOT / "src" / part).rglob("*") if path.suffix in (".h", ".cpp")]
     text = "".join(path.read_text() for path in sources)
     assert set(re.findall(r'#include "(\w+)/', text)) - {part} == set(re.findall(r"\w+", row))
+
+
+def test_a_stage_of_the_analysis_includes_only_from_those_before_it():
+    stages = re.findall(r"^\| `src/analysis/(\w+)/` \|", prose_of(ARCHITECTURE), re.M)
+    assert len(stages) > 5
+    for number, stage in enumerate(stages):
+        for path in (ROOT / "src/analysis" / stage).rglob("*.[hc]*"):
+            included = set(re.findall(r'#include "analysis/([\w.]+)', path.read_text()))
+            assert included <= set(stages[: number + 1]), path

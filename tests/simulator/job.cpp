@@ -18,6 +18,7 @@ constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"ranks-per-host", &Job::ranks_per_host},
     {"seed", &Job::seed},
     {"phases", &Job::phases},
+    {"rows", &Job::rows},
     {"setup-sites", &Job::setup_sites},
     {"spots", &Job::spots},
     {"heavy-every", &Job::heavy_every},

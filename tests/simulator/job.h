@@ -58,6 +58,8 @@ struct Job {
   int seed = 1;
   /// Further call sites, among which each step's work is shared.
   int phases = 0;
+  /// A slice has only this many rows of single cells, as when many threads share its bytes.
+  int rows = 1 << 20;
   /// Further call sites that are passed once, at the start.
   int setup_sites = 0;
   /// Further sampled addresses, in functions of 16 each, among which the work is shared.

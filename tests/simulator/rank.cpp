@@ -286,12 +286,18 @@ void Rank::write_slice() {
   writer_.add(Stream::timeline, format::Slice{0, instant(slice_start_s_), instant(last_end_s_)});
   const double negligible_ns = (last_end_s_ - slice_start_s_) * 1e6;
   slice_start_s_ = last_end_s_;
+  int rows = 0;
+  format::SliceRow rest;
   for (uint32_t id = 1; id < cells_.size(); ++id) {
     CellState& cell = cells_[id];
     format::SliceRow row{id, cell.total};
     row.sums.add(cell.sliced, -1);
     cell.sliced = cell.total;
     if (row.sums.count == 0) continue;
+    if (++rows > job_.rows) {
+      rest.sums.add(row.sums).count = 0;
+      continue;
+    }
     const auto sample = [&](auto& samples, float duration_ns, int64_t sum_ns) {
       if (row.sums.count == 1 || sum_ns < negligible_ns) return;
       const float octaves = std::log2(std::max(duration_ns, 1.0F) * row.sums.count / sum_ns);
@@ -306,6 +312,7 @@ void Rank::write_slice() {
     }
     writer_.add(Stream::timeline, row);
   }
+  if (rows > job_.rows) writer_.add(Stream::timeline, rest);
 }
 
 void Rank::write_witness(double start_s, double end_s) {
