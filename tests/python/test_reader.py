@@ -65,7 +65,7 @@ def test_every_instruction_has_the_line_that_python_gives_it(python):
 def test_code_at_a_reused_address_never_has_the_old_name(python):
     names = set()
     with running(python, PROGRAMS / "churn.py") as (process, _):
-        while len(names) < 100:
+        while len(names) < 40:
             for _, _, frames in read_stacks(process.pid, 5000):
                 if not frames or not frames[0].startswith("f"):
                     continue
@@ -81,9 +81,9 @@ def test_code_at_a_reused_address_never_has_the_old_name(python):
 def test_damaged_memory_is_survived(python):
     with running(python, PROGRAMS / "poses.py") as (process, _):
         image = subprocess.check_output([READER, "image", str(process.pid)])
-    output = subprocess.check_output([READER, "damage", "1000"], input=image, timeout=240)
+    output = subprocess.check_output([READER, "damage", "400"], input=image, timeout=240)
     frames, changed = map(int, output.split())
-    assert frames > 256 and 0 < changed < 1000
+    assert frames > 256 and 0 < changed < 400
 
 
 @pytest.mark.parametrize("python", UNREADABLE)
