@@ -10,5 +10,5 @@ endforeach()
 target_compile_options(stacked PRIVATE -fno-optimize-sibling-calls)
 target_link_libraries(stacked PRIVATE OpenMP::OpenMP_CXX)
 
-lagline_unit_tests(samples lagline_analysis)
+lagline_unit_tests(samples lagline_views)
 lagline_python_tests(samples)
