@@ -77,6 +77,12 @@ TEST_F(Profile, ASleepIsAPhaseAndAHelperOfSeveralIsNone) {
   EXPECT_THAT(phases(), ElementsAre("predict", "correct", "sleep"));
 }
 
+TEST_F(Profile, CodeWithNoKnownCallerIsAPhaseOfItsOwn) {
+  run(0, 0, 10, 0.3, "main assemble");
+  run(0, 0, 10, 0.7, "libopenblas.so:dgemm_kernel");
+  EXPECT_THAT(phases(), ElementsAre("dgemm_kernel", "assemble"));
+}
+
 TEST_F(Profile, AFunctionTwiceOnAStackCountsOnce) {
   run(0, 0, 1, 1, "main walk visit walk visit");
   phases();

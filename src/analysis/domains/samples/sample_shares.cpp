@@ -126,14 +126,7 @@ class PhaseFinder {
  public:
   explicit PhaseFinder(const Branch& root) : all_s_(root.total_s) {
     add_totals(root);
-    for (const Branch& top : root.children) {
-      if (top.relevance >= Relevance::named) {
-        divide(top);
-      } else {
-        const double rest_s = top.total_s - divide_all(parts_of(top, Relevance::named));
-        if (top.relevance == Relevance::nameless) add_nameless(top, rest_s);
-      }
-    }
+    divide_tops(root);
   }
 
   std::vector<TimeShare> take() {
@@ -180,6 +173,23 @@ class PhaseFinder {
            part->total_s < kOwnCalleeShare * totals_s_.at(function_identity(part->frame));
   }
 
+  void divide_tops(const Branch& root) {
+    for (const Branch& top : root.children) {
+      if (top.kind == FrameKind::remark) {
+        divide_tops(top);
+      } else if (top.relevance >= Relevance::named) {
+        divide(top);
+      } else {
+        // No function of the user's is known above it, so it has to stand for itself.
+        Frame frame = top.frame;
+        if (!frame.module.empty() && !has_name(frame.function, frame.module)) {
+          frame = {.function = "code in " + frame.module, .module = frame.module};
+        }
+        add(frame, top.total_s - divide_all(parts_of(top, Relevance::named)));
+      }
+    }
+  }
+
   double divide_all(const Parts& parts) {
     for (const Branch* part : parts) divide(*part);
     return total_s(parts);
@@ -220,10 +230,6 @@ class PhaseFinder {
     TimeShare& phase = phases_[function_identity(frame)];
     if (time_s > phase.time_s) phase.frame = frame;
     phase.time_s += time_s;
-  }
-
-  void add_nameless(const Branch& branch, double time_s) {
-    add({.function = "code in " + branch.frame.module, .module = branch.frame.module}, time_s);
   }
 
   double all_s_;
