@@ -9,8 +9,8 @@
 #include "analysis/derived/overview.h"
 #include "views/report/report.h"
 #include "views/table/shown.h"
-#include "views/views.h"
 #include "views/verdict_losses.h"
+#include "views/views.h"
 
 namespace lagline::views {
 namespace {
@@ -22,9 +22,6 @@ bool uses_mpi(const Result& result) {
   return std::any_of(result.calls.begin(), result.calls.end(),
                      [](const auto& call) { return call.domain == analysis::Domain::mpi; });
 }
-
-/// One process without MPI has threads, and no ranks to speak of.
-bool is_lone(const Result& result) { return result.ranks.size() == 1 && !uses_mpi(result); }
 
 std::string size_text(const Result& result) {
   const size_t threads = std::max<size_t>(most_busy_threads(result), 1);
@@ -226,6 +223,8 @@ std::string judgement_text(const Result& result) {
   if (is_witnessed(result) && !uses_mpi(result)) return ", no disturbance witnessed";
   return "; too little repeats to judge its speed";
 }
+
+bool is_lone(const Result& result) { return result.ranks.size() == 1 && !uses_mpi(result); }
 
 bool is_mixed(const Result& result) {
   const auto differs = [&](const Rank& rank) {

@@ -9,6 +9,8 @@ namespace lagline::views {
 /// What follows the run's length in the headline, such as ", no disturbance found". May be empty.
 std::string judgement_text(const analysis::Result& result);
 
+/// One process without MPI has threads, and no ranks to speak of.
+bool is_lone(const analysis::Result& result);
 /// Whether the ranks are different programs with no MPI between them, as in a shell's pipeline.
 bool is_mixed(const analysis::Result& result);
 

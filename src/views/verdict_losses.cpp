@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <map>
+#include <algorithm>
 
 #include "views/report/report.h"
 
@@ -102,18 +102,26 @@ Row finding_row(const Finding& finding, bool lone, bool brief) {
 
 }  // namespace
 
+std::vector<RankedLoss> ranked_losses(const Result& result, bool lone, bool brief) {
+  std::vector<RankedLoss> losses;
+  for (size_t i = 0; i < result.incidents.size(); ++i) {
+    losses.push_back(
+        {.row = incident_row(result, result.incidents[i], lone, brief), .incident = i});
+  }
+  for (size_t i = 0; i < result.findings.size(); ++i) {
+    losses.push_back({.row = finding_row(result.findings[i], lone, brief), .finding = i});
+  }
+  std::ranges::stable_sort(losses, std::greater(), [&](const RankedLoss& loss) {
+    return loss.incident ? result.incidents[*loss.incident].lost_s
+                         : result.findings[*loss.finding].lost_s;
+  });
+  return losses;
+}
+
 void write_losses(const Result& result, TextWriter& out, bool lone, bool brief) {
-  std::multimap<double, Row, std::greater<>> by_gain;
-  for (const Incident& incident : result.incidents) {
-    by_gain.emplace(incident.lost_s, incident_row(result, incident, lone, brief));
-  }
-  for (const Finding& finding : result.findings) {
-    by_gain.emplace(finding.lost_s, finding_row(finding, lone, brief));
-  }
-  if (by_gain.empty()) return;
   std::vector<Row> rows;
-  rows.reserve(by_gain.size());
-  for (auto& [gain_s, row] : by_gain) rows.push_back(std::move(row));
+  for (RankedLoss& loss : ranked_losses(result, lone, brief)) rows.push_back(std::move(loss.row));
+  if (rows.empty()) return;
   out.blank_line();
   out.table({{"gain", Column::word},
              {"when", Column::word},

@@ -6,6 +6,15 @@
 
 namespace lagline::views {
 
+struct RankedLoss {
+  /// Its gain, when, who, why and where.
+  Row row;
+  /// One of these is its index in the result's list.
+  std::optional<size_t> incident;
+  std::optional<size_t> finding;
+};
+
+std::vector<RankedLoss> ranked_losses(const analysis::Result& result, bool lone, bool brief);
 /// `lone`: the run is one process without MPI, which has threads and no ranks to speak of.
 void write_losses(const analysis::Result& result, TextWriter& out, bool lone, bool brief);
 

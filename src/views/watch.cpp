@@ -130,16 +130,10 @@ std::vector<std::string> state_lines(analysis::Result& result) {
   result.findings.clear();
   // Ranks on other hosts count as running for as long as they write.
   result.running = true;
-  result.problems.emplace_back("still running");
-  std::erase_if(result.problems, [](const std::string& problem) {
-    return problem.find("no end recorded") != std::string::npos;
-  });
+  for (const std::string& problem : result.open_ends) std::erase(result.problems, problem);
   std::vector<std::string> lines =
       lines_of([&](TextWriter& out) { write_verdict(result, out, true); });
-  std::erase_if(lines, [](const std::string& line) {
-    return line.empty() ||
-           (line.starts_with("  incomplete:") && line.find("still running") != std::string::npos);
-  });
+  std::erase(lines, "");
   return lines;
 }
 

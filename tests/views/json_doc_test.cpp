@@ -52,7 +52,8 @@ class KeyRows : public Fields {
 
  public:
   std::string text() const {
-    std::string table = "| key | unit | meaning |\n|---|---|---|\n";
+    if (rows.empty()) return "";
+    std::string table = "\n| key | unit | meaning |\n|---|---|---|\n";
     for (const auto& [key, cells] : rows) table += fmt::format("| `{}` | {} |\n", key, cells);
     return table;
   }
@@ -74,7 +75,7 @@ class KeySections : public KeyRows {
             const Description& describe) override {
     KeyRows inner(key + ".", seen_);
     describe(inner);
-    sections += fmt::format("\n### `{}`\n\n{}{}\n\n{}", key, meaning,
+    sections += fmt::format("\n### `{}`\n\n{}{}\n{}", key, meaning,
                             meaning.ends_with('.') ? "" : ".", inner.text());
   }
 
@@ -91,7 +92,7 @@ TEST(JsonDoc, ListsTheKeysThatTheReportDescribes) {
   file << std::ifstream(path).rdbuf();
   const std::string page = file.str();
   const std::string wanted =
-      page.substr(0, page.find("## Keys\n")) + "## Keys\n\n" + keys.text() + keys.sections;
+      page.substr(0, page.find("## Keys\n")) + "## Keys\n" + keys.text() + keys.sections;
   if (std::getenv("LAGLINE_UPDATE_DOCS") != nullptr) {
     std::ofstream(path) << wanted;
     return;

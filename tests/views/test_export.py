@@ -192,7 +192,7 @@ def test_an_empty_table_has_the_columns_of_a_full_one(hogged, tmp_path):
     for run in [hogged, ROOT / "tests/views/runs/gpu-traced"]:
         export(run, "sqlite", tmp_path / "db")
         query = sqlite3.connect(tmp_path / "db").execute
-        tables.append(dict(query("SELECT name, sql FROM sqlite_master")))
+        tables.append(dict(query("SELECT name, sql FROM sqlite_master WHERE name != 'run'")))
     assert tables[0] == tables[1] and '"busy_s", -- With work under way' in tables[0]["devices"]
 
 

@@ -132,6 +132,27 @@ def test_an_incident_shows_its_evidence_by_mouse_and_keyboard(show, tmp_path):
     assert page.texts("#view") == whole
 
 
+def test_findings_and_incidents_are_ranked_as_one_and_the_account_adds_up(show, tmp_path):
+    run = tmp_path / "run"
+    simulate(run, "ranks=4", "pattern=collective", "work=2:5:99:0.5", "hog=1:1:2.5:0.5")
+    page, document = show(run), report(run)
+    (finding,), (incident,) = document["findings"], document["incidents"]
+    assert finding["lost_s"] > incident["lost_s"]
+    assert page.texts("#incidents span:nth-child(3)") == [finding["kind"], "preempted"]
+    assert finding["kind"] in page.texts(".lead")[0] and "rank 2" in page.texts(".lead")[0]
+
+    page.point_at(1.7 / document["wall_s"], 1.5 / 4).click().perform()
+    assert "off its core" in page.texts("#evidence")[0]
+    page.point_at(0.8, 2.5 / 4).click().perform()
+    assert finding["advice"] in page.texts("#evidence")[0]
+
+    parts = page.texts("#verdict .names span")
+    account = {name: time_s for name, time_s in document["account"].items() if time_s > 0}
+    assert [part.split()[0] for part in parts] == list(account)
+    shares = [100 * time_s / document["wall_s"] for time_s in account.values()]
+    assert percents(parts) == pytest.approx(shares, abs=0.51) and sum(shares) == pytest.approx(100)
+
+
 def test_one_slow_rank_shows_among_thousands(show, tmp_path):
     run = tmp_path / "run"
     simulate(run, "ranks=4096", "seconds=4", "step=0.05", "hog=2777:2:3.5:0.6")

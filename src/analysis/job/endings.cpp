@@ -87,14 +87,15 @@ void find_awaited(const std::vector<Process*>& step, Result& result) {
 
 void add_problems(const std::vector<Process>& ranks, const format::Run& run, Result& result) {
   std::map<std::string, std::set<int>> problems;
+  std::set<std::string> open_ends;
   for (const Process& process : ranks) {
     const Rank& rank = process.rank;
     if (rank.running) {
-      problems["still running"].insert(rank.rank);
+      problems[*open_ends.insert("still running").first].insert(rank.rank);
     } else if (rank.ended == "unknown") {
       const char* why = run.exit ? "if it was killed, `lagline salvage` on its host adds it"
                                  : "running on another host, or killed";
-      problems[fmt::format("no end recorded ({})", why)].insert(rank.rank);
+      problems[*open_ends.insert(fmt::format("no end recorded ({})", why)).first].insert(rank.rank);
     } else if (!rank.ended_normally) {
       problems[rank.ended].insert(rank.rank);
     }
@@ -111,6 +112,7 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
   for (const auto& [problem, numbers] : problems) {
     result.problems.push_back(
         fmt::format("{}: {}", ranks_text({numbers.begin(), numbers.end()}), problem));
+    if (open_ends.contains(problem)) result.open_ends.push_back(result.problems.back());
   }
   result.clocks = run.clocks;
   if (run.damaged) {

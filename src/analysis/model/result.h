@@ -19,6 +19,8 @@ struct Result : ExtensionResults {
   bool traced = false;
   /// Why the run is not complete. Empty if it is.
   std::vector<std::string> problems;
+  /// Those of them that say only that ranks have not ended yet.
+  std::vector<std::string> open_ends;
   std::vector<std::string> notes;
 
   /// By step, then rank.
@@ -55,7 +57,7 @@ struct Result : ExtensionResults {
   /// Only for a traced run.
   std::optional<WaitAnalysis> waits;
 
-  bool complete() const { return problems.empty(); }
+  bool complete() const { return problems.empty() && !running; }
 };
 
 }  // namespace lagline::analysis

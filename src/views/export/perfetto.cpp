@@ -264,23 +264,27 @@ class PerfettoRank {
   std::map<uint32_t, std::string> callers_;
 };
 
-/// Incidents may overlap, so each has a track. The viewer merges tracks of one name.
+/// Losses may overlap, so each has a track. The viewer merges tracks of one name.
 void add_incident_tracks(PerfettoFile& file, const Export& job) {
-  const Selection& selection = job.selection;
-  for (const analysis::Incident& incident : job.result.incidents) {
-    const int64_t begin_ns = std::llround(1e9 * incident.start_s);
-    const int64_t end_ns = std::llround(1e9 * incident.end_s);
-    if (!selection.overlaps(begin_ns, end_ns)) continue;
+  const auto add = [&](const auto& loss, double start_s, double end_s, std::string_view why,
+                       const std::string& evidence) {
+    const int64_t begin_ns = std::llround(1e9 * start_s);
+    const int64_t end_ns = std::llround(1e9 * end_s);
+    if (!job.selection.overlaps(begin_ns, end_ns)) return;
     const uint64_t on = file.add_named_track(0, "incidents");
-    file.add_event(on, event::kBegin, selection.clip(begin_ns), [&](Proto& fields) {
-      fields.add_string(event::kName,
-                        fmt::format("{}: {}", name_of(incident.cause), ranks_text(incident.ranks)));
-      file.annotate(fields, "lost", seconds_text(incident.lost_s));
-      file.annotate(fields, "where", printable(full_text(incident.where)));
-      file.annotate(fields, "evidence",
-                    printable(fmt::format("{}", fmt::join(incident.evidence, "; "))));
+    file.add_event(on, event::kBegin, job.selection.clip(begin_ns), [&](Proto& fields) {
+      fields.add_string(event::kName, fmt::format("{}: {}", why, ranks_text(loss.ranks)));
+      file.annotate(fields, "lost", seconds_text(loss.lost_s));
+      file.annotate(fields, "where", printable(full_text(loss.where)));
+      file.annotate(fields, "evidence", printable(evidence));
     });
-    file.add_event(on, event::kEnd, selection.clip(end_ns), [](Proto&) {});
+    file.add_event(on, event::kEnd, job.selection.clip(end_ns), [](Proto&) {});
+  };
+  for (const analysis::Incident& each : job.result.incidents) {
+    add(each, each.start_s, each.end_s, name_of(each.cause), joined(each.evidence, "; "));
+  }
+  for (const analysis::Finding& each : job.result.findings) {
+    if (each.start_s && each.end_s) add(each, *each.start_s, *each.end_s, each.kind, each.evidence);
   }
 }
 

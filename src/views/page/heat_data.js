@@ -68,11 +68,11 @@ class HeatData {
   }
 
   /**
-   * The rows of an incident's culprits.
-   * @param {Incident} incident
+   * The rows of a loss's culprits.
+   * @param {Loss} loss
    */
-  rowsOf(incident) {
-    return incident.ranks.flatMap((rank) => this.rows.get(`${incident.step} ${rank}`) ?? []);
+  rowsOf(loss) {
+    return loss.ranks.flatMap((rank) => this.rows.get(`${loss.step} ${rank}`) ?? []);
   }
 
   /**

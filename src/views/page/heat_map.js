@@ -7,15 +7,15 @@ class HeatMap {
   /** @param {PageData} page */
   constructor(page) {
     this.data = new HeatData(page);
-    this.incidents = page.report.incidents;
+    this.losses = page.losses;
     const rows = this.data.ranks.length;
     /** @type {View} */
     this.whole = { start_s: 0, end_s: page.report.wall_s, firstRow: 0, endRow: rows };
     this.view = this.whole;
     this.cursor = { seconds: page.report.wall_s / 2, row: 0 };
-    /** @type {Incident | undefined} */
+    /** @type {Loss | undefined} */
     this.chosen = undefined;
-    /** @type {(incident: number) => void} */
+    /** @type {(loss: number) => void} */
     this.onChoose = () => {};
 
     const names = [...this.data.layers.keys()];
@@ -60,7 +60,7 @@ class HeatMap {
     paintGround(pen, frame);
     paintCells(pen, frame, this.layer);
     paintAxes(pen, frame);
-    paintIncidents(pen, frame, this.incidents, this.chosen);
+    paintLosses(pen, frame, this.losses, this.chosen);
 
     const { ends, ramp } = LAYERS[this.layer];
     const hatched = html(
@@ -74,13 +74,16 @@ class HeatMap {
     const merged =
       frame.rowsPerCell > 1 ? `; each line is the ${pick} of ${frame.rowsPerCell}` : "";
     const ranks = `${countText(frame.rowCount)} of ${countText(this.whole.endRow)} ranks`;
-    this.status.textContent = `${whenText(this.view)}, ${ranks}${merged}.`;
+    const { start_s, end_s } = this.view;
+    const digits = end_s - start_s < 0.1 ? 2 : 1;
+    const when = `${start_s.toFixed(digits)} to ${end_s.toFixed(digits)} s`;
+    this.status.textContent = `${when}, ${ranks}${merged}.`;
     this.reset.disabled = this.view === this.whole;
   }
 
-  /** @param {Incident} [incident] */
-  mark(incident) {
-    this.chosen = incident;
+  /** @param {Loss} [loss] */
+  mark(loss) {
+    this.chosen = loss;
     this.paint();
   }
 
@@ -100,12 +103,12 @@ class HeatMap {
     this.paint();
   }
 
-  /** @param {Incident} incident */
-  zoomTo(incident) {
-    const rows = this.data.rowsOf(incident);
-    const margin_s = (incident.end_s - incident.start_s) / 2;
-    const [start_s, end_s] = [incident.start_s - margin_s, incident.end_s + margin_s];
-    this.cursor = { seconds: incident.start_s + margin_s, row: rows[0] };
+  /** @param {Loss} loss */
+  zoomTo(loss) {
+    const rows = this.data.rowsOf(loss);
+    const margin_s = (loss.end_s - loss.start_s) / 2;
+    const [start_s, end_s] = [loss.start_s - margin_s, loss.end_s + margin_s];
+    this.cursor = { seconds: loss.start_s + margin_s, row: rows[0] };
     this.show({ start_s, end_s, firstRow: rows[0] - 8, endRow: rows[rows.length - 1] + 9 });
   }
 
@@ -147,13 +150,13 @@ class HeatMap {
     });
   }
 
-  /** The index of the incident under the cursor, or -1. The smallest wins, so all can be reached. */
-  incidentAtCursor() {
+  /** The index of the loss under the cursor, or -1. The smallest wins, so all can be reached. */
+  lossAtCursor() {
     const frame = this.frame();
     const [x, y] = [frame.x(this.cursor.seconds), frame.y(this.cursor.row + 0.5)];
     let found = { index: -1, area: Infinity };
-    this.incidents.forEach((incident, index) => {
-      for (const [left, top, width, height] of frame.boxesOf(incident)) {
+    this.losses.forEach((loss, index) => {
+      for (const [left, top, width, height] of frame.boxesOf(loss)) {
         const inside = x >= left && x <= left + width && y >= top && y <= top + height;
         if (inside && width * height < found.area) found = { index, area: width * height };
       }
@@ -162,7 +165,7 @@ class HeatMap {
   }
 
   chooseAtCursor() {
-    const index = this.incidentAtCursor();
+    const index = this.lossAtCursor();
     if (index >= 0) this.onChoose(index);
   }
 
@@ -182,8 +185,8 @@ class HeatMap {
       return Number.isNaN(percent) ? `${title}: not measured` : `${percent.toFixed(0)}% ${meaning}`;
     });
     const { rank, host } = this.data.ranks[row];
-    const index = this.incidentAtCursor();
-    if (index >= 0) lines.push(`Incident ${index + 1}: ${this.incidents[index].cause}`);
+    const index = this.lossAtCursor();
+    if (index >= 0) lines.push(`Loss ${index + 1}: ${this.losses[index].why}`);
     this.canvas.style.cursor = index >= 0 ? "pointer" : "crosshair";
     const { left, top } = this.canvas.getBoundingClientRect();
     const title = `Rank ${rank} (${host}) at ${seconds.toFixed(2)} s`;

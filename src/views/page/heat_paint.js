@@ -3,8 +3,8 @@
 const HEAT_MARGIN = { left: 72, top: 10, right: 14, bottom: 24 };
 /** No cell is thinner, so that one slow rank among thousands can be seen. */
 const LEAST_CELL_PX = 3;
-/** Further incidents are outlined, but get a number only when chosen. */
-const NUMBERED_INCIDENTS = 20;
+/** Further losses are outlined, but get a number only when chosen. */
+const NUMBERED_LOSSES = 20;
 
 class HeatFrame {
   /** @param {HTMLCanvasElement} canvas @param {HeatData} data @param {View} view */
@@ -57,18 +57,19 @@ class HeatFrame {
   }
 
   /**
-   * The boxes around an incident, a little wider than its cells so as not to cover them.
-   * @param {Incident} incident
+   * The boxes around a loss, a little wider than its cells so as not to cover them. What holds
+   * all along has none.
+   * @param {Loss} loss
    * @returns {[number, number, number, number][]} Left, top, width and height.
    */
-  boxesOf(incident) {
+  boxesOf(loss) {
     const { firstRow, endRow, start_s, end_s } = this.view;
-    if (incident.end_s < start_s || incident.start_s > end_s) return [];
-    const rows = this.data.rowsOf(incident).filter((row) => row >= firstRow && row < endRow);
+    if (loss.start_s == null || loss.end_s < start_s || loss.start_s > end_s) return [];
+    const rows = this.data.rowsOf(loss).filter((row) => row >= firstRow && row < endRow);
     const cells = new Set(rows.map((row) => Math.floor((row - firstRow) / this.rowsPerCell)));
     const pad = this.rowPx * this.rowsPerCell < 10 ? 4 : -1;
-    const left = this.x(Math.max(incident.start_s, start_s));
-    const width = Math.max(6, this.x(Math.min(incident.end_s, end_s)) - left);
+    const left = this.x(Math.max(loss.start_s, start_s));
+    const width = Math.max(6, this.x(Math.min(loss.end_s, end_s)) - left);
     return runsOf([...cells]).map(([first, last]) => {
       const top = this.y(firstRow + first * this.rowsPerCell) - pad;
       return [left, top, width, this.y(firstRow + (last + 1) * this.rowsPerCell) + pad - top];
@@ -135,18 +136,18 @@ function paintAxes(pen, frame) {
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {HeatFrame} frame
- * @param {Incident[]} incidents
- * @param {Incident} [chosen]
+ * @param {Loss[]} losses
+ * @param {Loss} [chosen]
  */
-function paintIncidents(pen, frame, incidents, chosen) {
+function paintLosses(pen, frame, losses, chosen) {
   const [ink, paper] = [themeColour("ink"), themeColour("paper")];
   pen.textAlign = "center";
   pen.strokeStyle = ink;
-  for (let i = incidents.length; i-- > 0;) {
-    const boxes = frame.boxesOf(incidents[i]);
-    pen.lineWidth = incidents[i] === chosen ? 3 : 1;
+  for (let i = losses.length; i-- > 0;) {
+    const boxes = frame.boxesOf(losses[i]);
+    pen.lineWidth = losses[i] === chosen ? 3 : 1;
     for (const box of boxes) pen.strokeRect(...box);
-    if (boxes.length === 0 || (i >= NUMBERED_INCIDENTS && incidents[i] !== chosen)) continue;
+    if (boxes.length === 0 || (i >= NUMBERED_LOSSES && losses[i] !== chosen)) continue;
     const [left, top, , height] = boxes[0];
     const width = pen.measureText(`${i + 1}`).width + 9;
     const x = height < 24 ? left - width : left;

@@ -1,4 +1,6 @@
-// The list of incidents and findings, and the evidence for the one that is chosen.
+// Incidents and findings as one list, and the evidence for the one that is chosen.
+
+const MOST_FRAMES_SHOWN = 8;
 
 /** @param {[string, Child][]} facts */
 function factList(facts) {
@@ -7,72 +9,54 @@ function factList(facts) {
   return html("dl", {}, ...items);
 }
 
+/** @param {Child[]} lines */
+function lineList(lines) {
+  const items = lines.filter(Boolean).map((line) => html("li", {}, line));
+  return items.length > 0 && html("ul", {}, ...items);
+}
+
+/** @param {Frame} frame */
+function frameLine({ function: name, file, line }) {
+  const source = file && ` ${file}${line ? `:${line}` : ""}`;
+  return (name || source) && html("span", {}, html("code", {}, shorten(name ?? "", 90)), source);
+}
+
 /** @param {Where} where */
-function codeFact(where) {
-  const lines = [
-    where.label && html("div", {}, "region ", html("code", {}, where.label)),
-    where.function && html("div", {}, html("code", {}, where.function)),
-    where.file && html("div", {}, html("code", {}, sourceText(where))),
-    callsText(where) && html("div", {}, callsText(where)),
-  ];
-  return lines.some(Boolean) && html("div", {}, ...lines);
+function callsText({ call, after, before }) {
+  if (call) return `in ${call}`;
+  return after && (before ? `between ${after} and ${before}` : `after ${after}`);
 }
 
-/** @param {string[]} clauses */
-function clauseList(clauses) {
-  return clauses.length > 0 && html("ul", {}, ...clauses.map((clause) => html("li", {}, clause)));
-}
-
-/** @param {Incident} incident */
-function incidentFacts(incident) {
-  const causes = Object.entries(incident.breakdown).sort((a, b) => b[1] - a[1]);
-  const hosts = incident.hosts.slice(0, 8).join(", ") + (incident.hosts.length > 8 ? ", …" : "");
+/** @param {Loss} loss */
+function lossFacts(loss) {
+  const { where, hosts = [], victims = [] } = loss;
+  const causes = Object.entries(loss.breakdown ?? {}).sort((a, b) => b[1] - a[1]);
+  const region = where.label && html("span", {}, "region ", html("code", {}, where.label));
+  const more = where.stack.length - MOST_FRAMES_SHOWN;
+  const frames = where.stack.slice(0, MOST_FRAMES_SHOWN).map(frameLine);
+  const bound = loss.at_most_s > 1.05 * loss.lost_s && secondsText(loss.at_most_s);
   return factList([
-    ["Evidence", clauseList(incident.clauses)],
-    ["Code", codeFact(incident.where)],
-    ["Cost", causes.map(([cause, lost]) => `${secondsText(lost)} ${cause}`).join(", ")],
-    ["Hosts", incident.hosts.length > 1 && hosts],
-    ["Waited", incident.victims.length > 0 && ranksText(incident.victims)],
-    ["What to do", incident.advice],
+    ["Evidence", lineList(loss.clauses ?? [loss.evidence])],
+    ["What to do", loss.advice],
+    ["Gain", bound && `${loss.gain}; ${bound} if this code took no time at all`],
+    ["By cause", causes.length > 1 && causes.map(([why, s]) => `${why} ${secondsText(s)}`).join(", ")],
+    ["Code", lineList([region, frameLine(where), callsText(where)])],
+    ["Stack", frames.length > 1 && lineList([...frames, more > 0 && `and ${more} more`])],
+    ["Hosts", hosts.length > 1 && hosts.slice(0, 8).join(", ") + (hosts.length > 8 ? ", …" : "")],
+    ["Waited", victims.length > 0 && ranksText(victims)],
   ]);
 }
 
-/** @param {Row} finding */
-function findingFacts(finding) {
-  return factList([
-    ["Evidence", finding.evidence],
-    ["Code", codeFact(finding.where)],
-    ["What to do", finding.advice],
-  ]);
-}
-
-class IncidentList {
-  /** @param {RunReport} report @param {?HeatMap} map */
-  constructor(report, map) {
-    this.report = report;
+class LossList {
+  /** @param {Loss[]} losses @param {?HeatMap} map */
+  constructor(losses, map) {
+    this.losses = losses;
     this.map = map;
     this.evidence = html("div", { id: "evidence", "aria-live": "polite" });
-    const lines = [
-      ...report.incidents.map((incident, i) => [
-        `${i + 1}`,
-        secondsText(incident.lost_s),
-        incident.cause,
-        `${whoText(incident)}, ${whenText(incident)}`,
-      ]),
-      ...report.findings.map((finding) => [
-        "",
-        finding.lost_s > 0 ? secondsText(finding.lost_s) : "–",
-        finding.kind,
-        `${finding.ranks.length > 0 ? `${ranksText(finding.ranks)}, ` : ""}all along`,
-      ]),
-    ];
-    this.buttons = lines.map((cells, i) => {
-      const line = button(null, () => this.choose(i));
-      return fill(
-        line,
-        {},
-        cells.map((cell) => html("span", {}, cell)),
-      );
+    this.buttons = losses.map(({ gain, why, who, when }, i) => {
+      const texts = [`${i + 1}`, gain, why, who ? `${who}, ${when}` : when];
+      const cells = texts.map((text) => html("span", {}, text));
+      return fill(button(null, () => this.choose(i)), {}, cells);
     });
     this.list = html("div", { id: "incidents" }, ...this.buttons);
     this.element = html("div", { class: "causes" }, this.list, this.evidence);
@@ -80,31 +64,24 @@ class IncidentList {
     this.choose(0);
   }
 
-  /** @param {number} index Among the incidents, and then the findings. */
+  /** @param {number} index */
   choose(index) {
     press(this.buttons, index);
     const { offsetTop } = this.buttons[index];
     const { scrollTop, clientHeight } = this.list;
     this.list.scrollTop = clamp(scrollTop, offsetTop + 40 - clientHeight, offsetTop);
-    const incident = this.report.incidents[index];
-    this.map?.mark(incident);
-    if (!incident) {
-      const finding = this.report.findings[index - this.report.incidents.length];
-      const title = html("h3", {}, `${capital(finding.kind)}, all along`);
-      this.evidence.replaceChildren(title, findingFacts(finding));
-      return;
-    }
-    const title = `${capital(whoText(incident))} ${CAUSE_WORDS[incident.cause] ?? incident.cause}`;
-    const zoom = this.map && button("Zoom to it", () => this.map?.zoomTo(incident));
-    const head = html("div", { class: "tools" }, html("h3", {}, title), zoom);
-    this.evidence.replaceChildren(head, incidentFacts(incident));
+    const loss = this.losses[index];
+    this.map?.mark(loss);
+    const is_placed = this.map && loss.start_s != null && loss.ranks.length > 0;
+    const zoom = is_placed && button("Zoom to it", () => this.map?.zoomTo(loss));
+    const head = html("div", { class: "tools" }, html("h3", {}, capital(lossText(loss))), zoom);
+    this.evidence.replaceChildren(head, lossFacts(loss));
   }
 }
 
 /** @type {Section} */
 function lossSection(data) {
-  const { report, heat } = data;
+  const { report, heat, losses } = data;
   const map = Object.keys(heat.layers).length > 0 && report.wall_s > 0 ? new HeatMap(data) : null;
-  const any = report.incidents.length + report.findings.length > 0;
-  return [map?.element, any && new IncidentList(report, map).element];
+  return [map?.element, losses.length > 0 && new LossList(losses, map).element];
 }

@@ -67,7 +67,10 @@ function addSections(data) {
 
 async function start() {
   startTheme();
-  addSections(await readData());
+  const data = await readData();
+  const { incidents, findings } = data.report;
+  for (const loss of data.losses) Object.assign(loss, incidents[loss.incident] ?? findings[loss.finding]);
+  addSections(data);
   // By the second frame the canvases have been painted.
   requestAnimationFrame(() =>
     requestAnimationFrame(() => (document.body.dataset.readyMs = performance.now().toFixed(0))),

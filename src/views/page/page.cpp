@@ -13,6 +13,7 @@
 #include "views/table/json.h"
 #include "views/table/shown.h"
 #include "views/verdict.h"
+#include "views/verdict_losses.h"
 #include "views/views.h"
 
 namespace lagline::views {
@@ -131,6 +132,14 @@ std::vector<analysis::Stack> region_stacks(const analysis::RegionTree& tree) {
   return stacks;
 }
 
+void describe_ranked(const RankedLoss& loss, Fields& row) {
+  size_t cell = 0;
+  for (const char* key : {"gain", "when", "who", "why"})
+    row.show(key, kName, loss.row.cells[cell++]);
+  row.show("incident", kId, loss.incident);
+  row.show("finding", kId, loss.finding);
+}
+
 void describe_heat_row(const analysis::Rank& rank, Fields& row) {
   row.show("rank", kId, rank.rank);
   row.show("step", kId, rank.step);
@@ -195,6 +204,7 @@ void describe_page(const Result& result, Fields& page) {
     describe_overhead(result, report);
     report.list("ranks", "", {result.ranks, describe_heat_row});
   });
+  page.list("losses", "", {ranked_losses(result, is_lone(result), true), describe_ranked});
   page.object("heat", "", [&](Fields& heat) { describe_heat_map(result, heat); });
   page.object("matrix", "", [&](Fields& matrix) { describe_matrix(result, matrix); });
   page.object("graph", "", [&](Fields& graph) {

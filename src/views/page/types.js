@@ -2,40 +2,23 @@
 
 /** @typedef {Record<string, any>} Row A row of one of the JSON report's arrays. */
 
+/** @typedef {{function: ?string, file: ?string, line: ?number}} Frame */
 /**
- * @typedef {object} Where
- * @property {?string} function
- * @property {?string} file
- * @property {?number} line
- * @property {?string} [label]
- * @property {?string} [call]
- * @property {?string} [after]
- * @property {?string} [before]
+ * @typedef {Frame & {label: ?string, call: ?string, after: ?string, before: ?string,
+ *   stack: Frame[]}} Where
  */
 
 /**
- * @typedef {object} Incident
- * @property {number} start_s
- * @property {number} end_s
- * @property {number} lost_s
- * @property {number} step
- * @property {number[]} ranks
- * @property {number[]} victims
- * @property {string[]} hosts
- * @property {string[]} lanes
- * @property {boolean} whole_hosts
- * @property {string} cause
- * @property {Record<string, number>} breakdown
- * @property {Where} where
- * @property {string} brief_place
- * @property {string[]} clauses
- * @property {string} advice
+ * An incident or a finding of the JSON, and its cells on the text's first screen. What holds all
+ * along has no `start_s` and `end_s`.
+ * @typedef {Row & {gain: string, when: string, who: string, why: string, brief_place: string,
+ *   lost_s: number, ranks: number[], where: Where, breakdown?: Record<string, number>}} Loss
  */
 
 /**
  * Of the JSON report, what is about the run as a whole, and who the ranks are.
- * @typedef {Row & {incidents: Incident[], findings: Row[], ranks: Row[],
- *   problems: string[], wall_s: number, undisturbed_s: number}} RunReport
+ * @typedef {Row & {ranks: Row[], problems: string[], wall_s: number,
+ *   account: Record<string, number>}} RunReport
  */
 
 /** @typedef {{frames: string[], time_s: number, kind: "" | "call" | "state"}} Stack */
@@ -46,6 +29,7 @@
  * @property {string} folder
  * @property {string} judgement What follows the run's length in the text report's first line.
  * @property {RunReport} report
+ * @property {Loss[]} losses By gain.
  * @property {boolean} has_mpi
  * @property {{bin_s: number, bins: number, layers: Record<string, string>}} heat
  *   A layer is base64: a byte of percent for each row of `report.ranks` and bin.

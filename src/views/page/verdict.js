@@ -18,19 +18,23 @@ const CAUSE_WORDS = {
   unexplained: "slowed for no cause that was witnessed",
 };
 
-/** @param {Incident} incident */
-function whoText(incident) {
-  const lane = incident.lanes.length === 1 ? ` ${incident.lanes[0]}` : "";
-  const ranks = ranksText(incident.ranks) + lane;
-  if (incident.hosts.length !== 1) return `${ranks} (${incident.hosts.length} hosts)`;
-  const host = incident.hosts[0].split(".")[0];
-  return incident.whole_hosts ? `host ${host} (${ranks})` : `${ranks} (${host})`;
-}
+/**
+ * The colour of each part of the account that is no loss with a culprit.
+ * @type {Record<string, string | undefined>}
+ */
+const ACCOUNT_CLASSES = {
+  "start-up": "edge",
+  work: "quiet",
+  transfer: "communication",
+  "small-losses": "sync",
+  "unexplained-waiting": "unknown",
+  finish: "edge",
+};
 
-/** @param {{start_s: number, end_s: number}} span */
-function whenText(span) {
-  const digits = span.end_s - span.start_s < 0.1 ? 2 : 1;
-  return `${span.start_s.toFixed(digits)} to ${span.end_s.toFixed(digits)} s`;
+/** @param {Loss} loss */
+function lossText({ who, why, cause }) {
+  if (cause && CAUSE_WORDS[cause]) return `${who} ${CAUSE_WORDS[cause]}`;
+  return who ? `${why}, ${who}` : why;
 }
 
 /** @param {RunReport} report @param {string} judgement */
@@ -40,8 +44,8 @@ function headline(report, judgement) {
   return report.running ? `${wall} so far${judgement}` : wall + (judgement || ", incomplete");
 }
 
-/** @param {RunReport} report @returns {Child[]} */
-function leadSentence(report) {
+/** @param {RunReport} report @param {Loss[]} losses @returns {Child[]} */
+function leadSentence(report, losses) {
   if (report.ranks.length === 0) {
     return ["No process made a call that Lagline intercepts. `lagline report` says what to try."];
   }
@@ -51,47 +55,39 @@ function leadSentence(report) {
   if (report.awaited_ranks.length > 0) {
     return ["The waiting leads back to ", html("b", {}, ranksText(report.awaited_ranks)), "."];
   }
-  const [incident] = report.incidents;
-  const [finding] = report.findings;
-  if (finding && (!incident || finding.lost_s > incident.lost_s)) {
-    const cost = finding.lost_s > 0 ? `, costing ${secondsText(finding.lost_s)}` : "";
-    return ["All along: ", html("b", {}, finding.kind + cost), `. ${capital(finding.evidence)}.`];
-  }
-  if (!incident) return [];
-  const place = shorten(incident.brief_place, 60);
+  const [loss] = losses;
+  if (!loss) return [];
+  const place = shorten(loss.brief_place, 60);
   return [
-    report.incidents.length > 1 && "The largest loss: ",
-    html("b", {}, report.incidents.length > 1 ? whoText(incident) : capital(whoText(incident))),
-    ` ${CAUSE_WORDS[incident.cause] ?? incident.cause} from ${whenText(incident)}`,
+    losses.length > 1 && "The largest loss: ",
+    html("b", {}, losses.length > 1 ? lossText(loss) : capital(lossText(loss))),
+    `, ${loss.when}`,
     place && ", in ",
     place && html("code", {}, place),
-    ". That cost ",
-    html("b", {}, secondsText(incident.lost_s)),
+    ...(loss.lost_s > 0 ? [". Putting it right gains ", html("b", {}, loss.gain)] : []),
     ".",
   ];
 }
 
 /**
- * The wall time, split into the undisturbed part and the loss to each cause.
+ * The wall time, in parts that add up to it.
  * @param {RunReport} report
  */
-function lossBar(report) {
-  /** @type {Map<string, number>} */
-  const losses = new Map();
-  for (const { cause, lost_s } of report.incidents) {
-    if (cause !== "more-work") losses.set(cause, (losses.get(cause) ?? 0) + lost_s);
-  }
-  if (losses.size === 0) return null;
+function accountBar({ account, wall_s }) {
+  let losses = 0;
   /** @type {[string, number, string][]} */
-  const parts = [...losses]
-    .sort((a, b) => b[1] - a[1])
-    .map(([cause, lost], i) => [`${cause} ${secondsText(lost)}`, lost, `loss${Math.min(i, 2)}`]);
-  const quiet = report.undisturbed_s;
-  return splitBar([[`undisturbed ${secondsText(quiet)}`, quiet, "quiet"], ...parts]);
+  const parts = Object.entries(account)
+    .filter(([, time_s]) => time_s > 0)
+    .map(([name, time_s]) => [
+      `${name} ${secondsText(time_s)} (${percentText(time_s / wall_s)})`,
+      time_s,
+      ACCOUNT_CLASSES[name] ?? `loss${losses++ % 3}`,
+    ]);
+  return parts.length > 1 && splitBar(parts);
 }
 
 /** @type {Section} */
-function verdictSection({ report, folder, judgement }, tables) {
+function verdictSection({ report, folder, judgement, losses }, tables) {
   const hosts = new Set(report.ranks.map((rank) => rank.host)).size;
   const ranks = report.ranks.length;
   const facts = [
@@ -101,7 +97,7 @@ function verdictSection({ report, folder, judgement }, tables) {
     new Date(1000 * report.start_unix_s).toLocaleString("sv").slice(0, 16),
     folder.replace(/\/+$/, "").replace(/.*\//, ""),
   ];
-  const lead = leadSentence(report);
+  const lead = leadSentence(report, losses);
   document.title = `${report.program}: ${headline(report, judgement)}`;
   return [
     hint(facts.filter(Boolean).join("  ·  ")),
@@ -109,6 +105,6 @@ function verdictSection({ report, folder, judgement }, tables) {
     lead.length > 0 && html("p", { class: "lead" }, ...lead),
     ...report.problems.slice(0, 8).map((text) => html("p", { class: "problem" }, capital(text))),
     ...tables,
-    lossBar(report),
+    accountBar(report),
   ];
 }

@@ -70,18 +70,6 @@ function shorten(text, most) {
   return text.length <= most ? text : `${text.slice(0, most - tail - 1)}…${text.slice(-tail)}`;
 }
 
-/** @param {Where} where */
-function callsText(where) {
-  if (where.call) return `in ${where.call}`;
-  if (where.after && where.before) return `between ${where.after} and ${where.before}`;
-  return where.after ? `after ${where.after}` : "";
-}
-
-/** @param {Where} where */
-function sourceText(where) {
-  return where.file ? where.file + (where.line ? `:${where.line}` : "") : "";
-}
-
 /**
  * Round numbers from `low` to `high`.
  * @param {number} low
