@@ -217,10 +217,12 @@ def test_a_sleep_within_a_ranks_slack_is_not_blamed(job):
 def test_spells_beyond_a_thousand_keep_their_seconds(job):
     chance = random.Random(1)
     hogs = []
-    for rank, turn in itertools.product(range(48), range(32)):
+    for rank, turn in itertools.product(range(128), range(32)):
         start_s = 1 + 4 * turn + 2.5 * chance.random()
         hogs.append(f"hog={rank}:{start_s}:{start_s + chance.uniform(0.7, 1.1)}:0.9")
-    document = job("ranks=48", "seconds=24", "step=0.02", "pattern=collective", *hogs)
+    document = job(
+        "ranks=128", "ranks-per-host=1", "seconds=24", "step=0.02", "pattern=collective", *hogs
+    )
     lost_s = sum(loss["lost_s"] for loss in document["incidents"] + document["findings"])
     assert lost_s == approx(document["truth"]["lost_s"], rel=0.15)
     assert any("1,000 largest" in note for note in document["notes"])

@@ -8,8 +8,6 @@
 #include "analysis/diagnose/evidence.h"
 #include "analysis/diagnose/network.h"
 #include "analysis/diagnose/peers.h"
-#include "analysis/diagnose/placement.h"
-#include "analysis/diagnose/standing.h"
 #include "analysis/diagnose/thresholds.h"
 #include "analysis/diagnose/verdicts.h"
 #include "analysis/diagnose/waiting.h"
@@ -185,31 +183,10 @@ Finding warm_up_finding(const Incident& incident) {
           .step = incident.step};
 }
 
-/// Pulses cost what they took of the critical path: all of them if they come in turn, and none if
-/// the rank had slack.
-void share_out_noise(const Step& step, const Finding& noise, std::vector<Finding>& periodic,
-                     WaitingAccount& waiting) {
-  double pulses_s = 0;
-  for (const Track* track : step.tracks) pulses_s += track->noise ? track->noise->total_s : 0;
-  double worst_s = 0;
-  for (const Finding& finding : periodic) worst_s += finding.lost_s;
-  const double periodic_s = periodic.empty() ? 0 : std::min(pulses_s, noise.lost_s);
-  for (Finding& finding : periodic) finding.lost_s *= periodic_s / worst_s;
-  std::erase_if(periodic,
-                [&](const Finding& finding) { return finding.lost_s < step.least_cost_s; });
-  const double rest_s = noise.lost_s - periodic_s;
-  if (rest_s >= waiting.least_s) {
-    waiting.findings.emplace_back(noise).lost_s = rest_s;
-  } else {
-    waiting.rest.minor_s += rest_s;
-  }
-}
-
 }  // namespace
 
 Undisputed find_variance(Step& step, Result& result) {
-  const std::optional<Finding> placement = find_bad_placement(step);
-  std::vector<Finding> periodic = find_periodic_noise(step);
+  StandingFindings standing = find_standing(step);
   explain_by_transfers(step);
   compare_with_peers(step);
   std::vector<Episode> episodes = group_spells(judged_spells(step));
@@ -230,27 +207,8 @@ Undisputed find_variance(Step& step, Result& result) {
     std::erase_if(episodes, cheap);
   }
 
-  WaitingAccount waiting = account_for_waiting(step, std::move(episodes));
-  if (placement) {
-    result.findings.push_back(*placement);
-  } else if (waiting.noise) {
-    share_out_noise(step, *waiting.noise, periodic, waiting);
-  }
-  if (waiting.beyond_work_s) {
-    // Losses that overlap cost more together than their gains add up to.
-    Undisputed& rest = waiting.rest;
-    double left_s = *waiting.beyond_work_s - rest.transfer_s - rest.minor_s -
-                    (placement ? placement->lost_s : 0);
-    for (const Finding& finding : periodic) left_s -= finding.lost_s;
-    for (const Finding& finding : waiting.findings)
-      left_s -= finding.kind != "start-up" ? finding.lost_s : 0;
-    for (const Episode& episode : waiting.episodes)
-      left_s -= episode.lead().cause != Cause::network ? episode.lost_s : 0;
-    rest.unexplained_s = std::max(0.0, left_s);
-  }
-  for (auto* findings : {&periodic, &waiting.findings}) {
-    std::ranges::move(*findings, std::back_inserter(result.findings));
-  }
+  WaitingAccount waiting = account_for_waiting(step, std::move(episodes), std::move(standing));
+  std::ranges::move(waiting.findings, std::back_inserter(result.findings));
   for (const Episode& episode : waiting.episodes) {
     Incident incident = incident_of(step, episode, *costs);
     if (is_warm_up(step, episode)) {

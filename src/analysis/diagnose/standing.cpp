@@ -4,8 +4,10 @@
 
 #include "analysis/base/wording.h"
 #include "analysis/diagnose/evidence.h"
+#include "analysis/diagnose/placement.h"
 
 namespace lagline::analysis {
+namespace {
 
 std::vector<Finding> find_periodic_noise(const Step& step) {
   std::vector<const Track*> noisy;
@@ -39,6 +41,12 @@ std::vector<Finding> find_periodic_noise(const Step& step) {
     findings.push_back(std::move(finding));
   }
   return findings;
+}
+
+}  // namespace
+
+StandingFindings find_standing(Step& step) {
+  return {.placement = find_bad_placement(step), .periodic = find_periodic_noise(step)};
 }
 
 }  // namespace lagline::analysis

@@ -5,7 +5,12 @@
 
 namespace lagline::analysis {
 
-/// One finding for each period.
-std::vector<Finding> find_periodic_noise(const Step& step);
+struct StandingFindings {
+  std::optional<Finding> placement;
+  /// One for each period.
+  std::vector<Finding> periodic;
+};
+
+StandingFindings find_standing(Step& step);
 
 }  // namespace lagline::analysis

@@ -110,14 +110,51 @@ Workers workers_of(const Step& step) {
                                  : Workers{};
 }
 
+/// The ranks' time beyond their work that no loss has claimed yet. Losses that overlap cost more
+/// together than their gains add up to.
+double unclaimed_s(const Workers& workers, const Reckoning& found,
+                   const std::vector<Episode>& episodes) {
+  const Waiting& waiting = found.waiting;
+  double left_s =
+      workers.span_s() - found.even.mean_work_s() - waiting.transfer_s - waiting.minor_s;
+  for (const Delay& delay : waiting.delays) left_s -= delay.shared_s;
+  for (const Episode& episode : episodes) {
+    if (episode.lead().cause != Cause::network) left_s -= episode.lost_s;
+  }
+  return std::max(0.0, left_s);
+}
+
+double total_lost_s(const std::vector<Finding>& findings) {
+  double sum_s = 0;
+  for (const Finding& finding : findings) sum_s += finding.lost_s;
+  return sum_s;
+}
+
+/// Pulses cost what they took of the critical path: all of them if they come in turn, and none if
+/// the rank had slack.
+void cost_pulses(const Step& step, double noise_s, std::vector<Finding>& periodic) {
+  double pulses_s = 0;
+  for (const Track* track : step.tracks) pulses_s += track->noise ? track->noise->total_s : 0;
+  const double scale = ratio(std::min(pulses_s, noise_s), total_lost_s(periodic));
+  for (Finding& finding : periodic) finding.lost_s *= scale;
+  std::erase_if(periodic,
+                [&](const Finding& finding) { return finding.lost_s < step.least_cost_s; });
+}
+
+std::vector<Finding> findings_of(StandingFindings standing) {
+  if (standing.placement) standing.periodic.insert(standing.periodic.begin(), *standing.placement);
+  return std::move(standing.periodic);
+}
+
 }  // namespace
 
-WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episodes) {
+WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episodes,
+                                   StandingFindings standing) {
   Workers workers = workers_of(step);
-  if (workers.all.empty()) return {.episodes = std::move(episodes)};
+  if (workers.all.empty()) return {findings_of(std::move(standing)), std::move(episodes)};
   const double least_s = std::max(2 * step.least_cost_s, kLeastWaitingShare * workers.span_s());
 
-  WaitingAccount account{.least_s = least_s};
+  WaitingAccount account;
   std::ranges::remove_copy_if(episodes, std::back_inserter(account.episodes), may_be_habit);
   std::optional<Reckoning> found(std::in_place, workers, account.episodes, least_s);
   const size_t of_the_machine = account.episodes.size();
@@ -130,16 +167,30 @@ WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episod
   if (account.episodes.size() > of_the_machine) found.emplace(workers, account.episodes, least_s);
 
   const Waiting& waiting = found->waiting;
-  for (const Delay& delay : waiting.delays) {
-    account.findings.push_back(finding_of(delay, workers, found->even, step.places));
-  }
+  const bool of_ranks = workers.kind == Workers::Kind::ranks;
   account.rest = {.transfer_s = waiting.transfer_s,
                   .minor_s = waiting.minor_s,
                   .unexplained_s = waiting.unexplained_s};
-  if (found->path.is_followed) account.noise = noise_finding(workers, waiting);
-  if (workers.kind != Workers::Kind::ranks) return account;
-  account.beyond_work_s = workers.span_s() - found->even.mean_work_s();
-  for (const Delay& delay : waiting.delays) *account.beyond_work_s += delay.lost_s - delay.shared_s;
+  const double left_s = of_ranks ? unclaimed_s(workers, *found, account.episodes) : INFINITY;
+  Finding noise;
+  if (found->path.is_followed && !standing.placement) {
+    noise = noise_finding(workers, waiting);
+    noise.lost_s = std::min(noise.lost_s, left_s);
+    cost_pulses(step, noise.lost_s, standing.periodic);
+    noise.lost_s -= total_lost_s(standing.periodic);
+  }
+  account.findings = findings_of(std::move(standing));
+  const double of_machine_s = total_lost_s(account.findings) + noise.lost_s;
+  for (const Delay& delay : waiting.delays) {
+    account.findings.push_back(finding_of(delay, workers, found->even, step.places));
+  }
+  if (noise.lost_s >= least_s) {
+    account.findings.push_back(std::move(noise));
+  } else {
+    account.rest.minor_s += noise.lost_s;
+  }
+  if (!of_ranks) return account;
+  account.rest.unexplained_s = std::max(0.0, left_s - of_machine_s);
   account.rest.work_spans_s = {{workers.from_s, workers.until_s}};
   if (auto finding = find_late_start(workers, least_s))
     account.findings.push_back(std::move(*finding));
