@@ -31,7 +31,7 @@ def prepare_folder(tmp_path_factory):
     execute("mpicc.openmpi", "-O2", "-o", folder / "solver", ROOT / "examples/heat/heat.c")
     (folder / "runs").mkdir()
     for run in ["my-run", "yesterday", "today", "runs/1", "runs/2"]:
-        simulate(folder / run, "trace=1", "seconds=6", "step=0.05", "hog=1:2:4:0.5")
+        simulate(folder / run, "trace=1", "samples=1", "seconds=6", "step=0.05", "hog=1:2:4:0.5")
     return folder
 
 

@@ -93,7 +93,7 @@ struct Job {
   bool exact = true;
   bool witnesses = true;
   bool snapshots = true;
-  /// Whether the instruction pointer is sampled, whether the CPU counts, and whether it counts
+  /// Whether stacks are sampled, whether the CPU counts, and whether it counts
   /// stalls.
   bool samples = false;
   bool pmu = false;

@@ -27,7 +27,7 @@ constexpr double kCycles = 3e9;
 constexpr double kInstructions = 4e9;
 constexpr double kStalledCycles = 6e8;
 constexpr double kCacheMisses = 3e6;
-enum SampledSpot : uint32_t { kWorking = 1, kWaiting, kIntruding };
+enum SampledSpot : uint32_t { kWorking = 1, kWaiting, kIntruding, kMainSpot };
 constexpr char kModuleKey[] = "5100a7ed";
 constexpr uint64_t kMainOffset = 0x100;
 
@@ -47,7 +47,7 @@ constexpr format::Name kNames[] = {{kInit, Domain::mpi, Role::setup, "MPI_Init"}
 uint64_t offset_of(uint32_t site) { return 0x1000 + 16 * site; }
 format::Spot further_spot(uint32_t index) {
   const uint64_t function = 0x100000 + 0x100 * (index / 16);
-  return {kIntruding + 1 + index, {1, function + 1 + index % 16}, function};
+  return {kMainSpot + 1 + index, {1, function + 1 + index % 16}, function};
 }
 int64_t nanoseconds(double time_s) { return std::llround(time_s * 1e9); }
 
@@ -127,6 +127,12 @@ void Rank::write_definitions() {
   for (int index = 0; index < job_.spots; ++index) add(further_spot(index));
   for (uint32_t id = kWorking; job_.samples && id <= kIntruding; ++id) {
     add(format::Spot{id, {1, offset_of(id)}, offset_of(id) - 1});
+  }
+  if (job_.samples) {
+    add(format::Spot{kMainSpot, {1, kMainOffset}, kMainOffset - 1});
+    format::StackNodes callers{format::kFirstStackNode};
+    callers.nodes.push_back({kMainSpot, format::kNoCallers});
+    writer_.add(Stream::timeline, callers);
   }
   for (const char* source : {"switches", "speed-probe", "page-faults"}) {
     add(format::Source{source, job_.witnesses, job_.witnesses ? "" : "switched off"});
@@ -396,6 +402,8 @@ void Rank::write_samples(double start_s, double end_s) {
           job_.spots > 0 ? further_spot(std::pow(chance, 4) * job_.spots).id : kWorking;
       samples.hits.push_back({intruding ? kIntruding : working, stretch->last_site, false});
     }
+    samples.details.push_back({.callers = format::kFirstStackNode,
+                               .after_ms = static_cast<int32_t>(1e3 * (time_s - start_s))});
   }
   writer_.add(Stream::timeline, samples);
 }
