@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness import LAGLINE, output_of, report_of
+from harness import LAGLINE, Word, output_of, report_of
 from observer.common import build, open_mpi
 
 from waiting.cases import CASES, FAULTS, HEALTHY, STEP_US, Case, Expected
@@ -34,14 +34,20 @@ class Bench:
             program = self.folder / "faults"
             if not program.exists():
                 build(self.folder, Path(__file__).with_name("faults.c"), open_mpi("mpicc"))
-            launcher = [open_mpi("mpirun"), "--bind-to", "none", "--oversubscribe", "-n"]
-            words = [
+            launcher: list[Word] = [
+                open_mpi("mpirun"),
+                "--bind-to",
+                "none",
+                "--oversubscribe",
+                "-n",
+            ]
+            words: list[Word] = [
                 int(self.seconds * 1e6 / case.step_us),
                 case.step_us,
                 *case.faults,
                 *case.habits,
             ]
-            record = [self.lagline, "run", "-q", "-o", run, "--"]
+            record: list[Word] = [self.lagline, "run", "-q", "-o", run, "--"]
             timing.write_text(
                 output_of(self.folder, *record, *launcher, self.ranks, program, *words)
             )
@@ -50,7 +56,7 @@ class Bench:
     def losses(self, run: Path) -> tuple[list[Any], Any]:
         report = report_of(self.lagline, run)
         losses = report["incidents"] + report["findings"]
-        return sorted(losses, key=lambda loss: -loss["lost_s"]), report
+        return sorted(losses, key=lambda loss: -float(loss["lost_s"])), report
 
     def faults_of(self, loss: Any, expected: Expected, start_up_s: float) -> list[str]:
         """What is wrong with a line, apart from its seconds."""
@@ -84,9 +90,10 @@ class Bench:
             wrong += ["seconds"] * (abs(error) > TARGET_ERROR)
             passed = passed and not wrong
             unexplained_s = report["account"]["unexplained-waiting"]
+            verdict = "wrong: " + ", ".join(wrong) if wrong else "right"
             print(
-                f"{case.name:26} {fault:11} {gain_s:6.2f} {said_s:6.2f} {error:+6.0%} {unexplained_s:6.2f}  "
-                f"{kind_of(line) if line else '':11} {'wrong: ' + ', '.join(wrong) if wrong else 'right'}",
+                f"{case.name:26} {fault:11} {gain_s:6.2f} {said_s:6.2f} {error:+6.0%}"
+                f" {unexplained_s:6.2f}  {kind_of(line) if line else '':11} {verdict}",
                 flush=True,
             )
         return passed

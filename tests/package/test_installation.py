@@ -79,7 +79,7 @@ def test_every_command_and_option_is_completed(prefix):
     "line, expected",
     [
         ("lagline rep", "report"),
-        ("lagline export my-run --format ", "perfetto otf2 sqlite csv folded"),
+        ("lagline export my-run --format ", "perfetto otf2 sqlite csv folded pprof"),
         ("lagline graph --by ", "function site path"),
         ("lagline run -o my-run --tra", "--trace"),
         ("lagline run -o my-run -- sha256s", "sha256sum"),

@@ -90,7 +90,7 @@ def test_perfetto_draws_an_arrow_for_each_message(traced, tmp_path):
     run, document = traced
     export(run, "perfetto", tmp_path / "trace")
     slices, counters = perfetto.read(tmp_path / "trace")
-    calls = [each for each in slices if each.name.startswith("MPI_")]
+    calls = [each for each in slices if each.name.startswith("MPI_") and "/thread" in each.track]
     counts = Counter((int(re.match(r"rank (\d+)", each.track)[1]), each.name) for each in calls)
     assert counts == timed(counts, document)
     starts = {flow: each for each in calls for flow in each.starts}

@@ -55,11 +55,15 @@ void describe_finding(const analysis::Finding& finding, Fields& row) {
   row.add("period_s", kSeconds, finding.period_s, "Only for `periodic-noise`",
           {.absent = !finding.period_s});
   row.add("at_most_s", kSeconds, finding.at_most_s, kAtMost);
-  row.add("start_s", kSeconds, finding.start_s, "When it began; absent if it holds all along", {.absent = !finding.start_s});
-  row.add("end_s", kSeconds, finding.end_s, "When it ended; absent likewise", {.absent = !finding.end_s});
+  row.add("start_s", kSeconds, finding.start_s, "When it began; absent if it holds all along",
+          {.absent = !finding.start_s});
+  row.add("end_s", kSeconds, finding.end_s, "When it ended; absent likewise",
+          {.absent = !finding.end_s});
   row.add("step", kId, finding.step, "The launch, from 0");
-  row.add("threads", kRanks, finding.threads, "If it is about the threads of one rank: their numbers");
-  row.add("in_turn", kFlag, finding.is_in_turn, "Whether it is not the same ranks or threads each time");
+  row.add("threads", kRanks, finding.threads,
+          "If it is about the threads of one rank: their numbers");
+  row.add("in_turn", kFlag, finding.is_in_turn,
+          "Whether it is not the same ranks or threads each time");
 }
 
 void describe_wait_state(const analysis::WaitState& state, Fields& row) {
@@ -92,10 +96,13 @@ void describe_losses(const Result& result, Fields& report) {
               {result.incidents, describe_incident});
   report.list("findings", "What the program or its set-up wastes, largest loss first",
               {result.findings, describe_finding});
-  report.object("account", "`wall_s` in [parts that add up to it](report.md#the-account), in seconds by their names",
-                [&](Fields& parts) {
-                  for (const auto& [name, time_s] : result.account.parts()) parts.add(name, kSeconds, time_s, "");
-                });
+  report.object(
+      "account",
+      "`wall_s` in [parts that add up to it](report.md#the-account), in seconds by their names",
+      [&](Fields& parts) {
+        for (const auto& [name, time_s] : result.account.parts())
+          parts.add(name, kSeconds, time_s, "");
+      });
 }
 
 void describe_waits(const Result& result, Fields& report) {
