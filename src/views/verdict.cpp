@@ -135,27 +135,18 @@ double standstill_s(const Result& result) {
   return stands ? result.wall_s - last_s : 0;
 }
 
-/// Sleep before a thread's first call and after its last is in no part of the time split.
-double unsplit_sleep_s(const Result& result) {
-  if (!is_lone(result) || result.threads.size() != 1) return 0;
-  const double unsplit_s = result.ranks.front().wall_s - result.time.total_s();
-  const double asleep_s = std::min(unsplit_s, result.threads.front().blocked_s.value_or(0));
-  return asleep_s > 0.1 * result.time.total_s() ? asleep_s : 0;
-}
-
 void write_time_split(const Result& result, TextWriter& out) {
   const analysis::TimeSplit& time = result.time;
   if (time.total_s() <= 0) return;
   const bool mpi = uses_mpi(result);
-  const double asleep_s = unsplit_sleep_s(result);
   const std::pair<const char*, double> shares[] = {
       {"compute", time.compute_s}, {mpi ? "MPI" : "NCCL", time.communication_s},
       {"sync", time.sync_s},       {"GPU calls", time.gpu_calls_s},
       {"I/O", time.io_s},          {"set-up", time.setup_s},
-      {"asleep", asleep_s}};
+      {"asleep", time.asleep_s}};
   std::vector<std::string> parts;
   for (const auto& [name, time_s] : shares) {
-    const double share = time_s / (time.total_s() + asleep_s);
+    const double share = time_s / time.total_s();
     if (share >= 0.005) parts.push_back(fmt::format("{} {}", name, percent_text(share)));
   }
   if (result.efficiency && result.ranks.size() > 1 && !is_mixed(result) &&

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import unicodedata
 
 import pytest
@@ -117,7 +118,19 @@ def test_a_run_with_no_process_says_what_to_try(tmp_path):
 def test_a_program_that_sleeps_is_not_said_to_compute(tmp_path):
     result, document = record(tmp_path / "run", "sleep", "1.5")
     asleep = int(re.search(r"asleep (\d+)%", result.stderr)[1]) / 100
-    assert asleep > 0.8 / (0.8 + sum(document["time"].values())) - 0.01
+    time = document["time"]
+    assert time["asleep_s"] > 1.2
+    assert asleep == approx(time["asleep_s"] / sum(time.values()), abs=0.011)
+
+
+@pytest.mark.parametrize("disabled", ["", "switches"])
+def test_sleep_between_two_calls_is_not_computation(tmp_path, monkeypatch, disabled):
+    monkeypatch.setenv("LAGLINE_DISABLE", disabled)
+    script = "import time; open(__file__).read(); time.sleep(2); open(__file__).read()"
+    (tmp_path / "nap.py").write_text(script)
+    _, document = record(tmp_path / "run", sys.executable, tmp_path / "nap.py")
+    assert 1.8 < document["time"]["asleep_s"] < document["wall_s"]
+    assert document["time"]["compute_s"] < document["wall_s"] - 1.8
 
 
 def test_a_pipeline_has_programs_and_a_stripped_one_stands_by_its_name(tmp_path):

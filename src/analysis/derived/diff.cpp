@@ -18,7 +18,6 @@ struct Taken {
   double from_work_s = 0;
   double in_all_s = 0;
   /// Computation that was really sleep, and so does not depend on the core's speed.
-  double asleep_s = 0;
 };
 
 /// A run as the rank with most work of its own saw it. Launches follow each other, and so add up.
@@ -78,7 +77,6 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
     const bool own = name.domain != Domain::mpi && name.domain != Domain::nccl &&
                      name.domain != Domain::io && name.role != Role::setup;
     taken.from_work_s += 1e-9 * (sums.gap_preempted_ns + (own ? sums.call_preempted_ns : 0));
-    taken.asleep_s += 1e-9 * sums.gap_blocked_ns;
   }
   double untimed_s = 0;
   const HeatMap& map = of.result.heat_map;
@@ -130,12 +128,13 @@ Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
   for (const Rank& rank : of.result.ranks) {
     const Taken taken =
         taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity);
-    const double work_s = rank.time.compute_s + rank.time.gpu_calls_s + rank.time.sync_s;
+    const double work_s =
+        rank.time.compute_s + rank.time.asleep_s + rank.time.gpu_calls_s + rank.time.sync_s;
     // The main thread waits out what is taken from the others.
     const double waited_out_s =
         std::clamp(team_taken_s[rank.rank] - taken.from_work_s, 0.0, rank.time.sync_s);
     const double on_core_s = work_s - taken.from_work_s - waited_out_s;
-    const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s - taken.asleep_s);
+    const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s);
     const double speed =
         reference_probe_ns && rank.mean_probe_ns ? *reference_probe_ns / *rank.mean_probe_ns : 1;
     Pace& step = steps[rank.step];

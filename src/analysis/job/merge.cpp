@@ -63,7 +63,7 @@ std::optional<Efficiency> efficiency_of(const std::vector<Rank>& ranks) {
     double sum_s = 0, most_s = 0, longest_s = 0, count = 0;
     for (const int step = rank->step; rank != ranks.end() && rank->step == step; ++rank) {
       const double useful_s =
-          rank->time.compute_s + rank->time.io_s + rank->time.sync_s + rank->time.gpu_calls_s;
+          rank->time.total_s() - rank->time.communication_s - rank->time.setup_s;
       sum_s += useful_s;
       most_s = std::max(most_s, useful_s);
       longest_s = std::max(longest_s, useful_s + rank->time.communication_s);
@@ -171,6 +171,7 @@ void merge_tables(std::vector<Process>& ranks, Result& result) {
     move_rows(process.threads, &Thread::rank, rank.rank, result.threads);
     move_rows(process.counters, &Counter::rank, rank.rank, result.counters);
     result.time.compute_s += rank.time.compute_s;
+    result.time.asleep_s += rank.time.asleep_s;
     result.time.communication_s += rank.time.communication_s;
     result.time.sync_s += rank.time.sync_s;
     result.time.io_s += rank.time.io_s;

@@ -56,6 +56,8 @@ struct OpenCall {
 /// Seconds of one thread, by what it was doing. The parts add up.
 struct TimeSplit {
   double compute_s = 0;
+  /// Between calls, like `compute_s`.
+  double asleep_s = 0;
   /// In MPI and NCCL, without `setup_s`.
   double communication_s = 0;
   /// Waiting for other threads or for a GPU.
@@ -66,9 +68,8 @@ struct TimeSplit {
   /// In CUDA calls that do not wait for the GPU's work: launches, allocations, module loads.
   double gpu_calls_s = 0;
 
-  double total_s() const {
-    return compute_s + communication_s + sync_s + io_s + setup_s + gpu_calls_s;
-  }
+  double in_calls_s() const { return communication_s + sync_s + io_s + setup_s + gpu_calls_s; }
+  double total_s() const { return compute_s + asleep_s + in_calls_s(); }
 };
 
 struct Rank {

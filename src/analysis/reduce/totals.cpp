@@ -112,12 +112,13 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
         (total.gap + total.call - total.gap_blocked_ns - total.call_blocked_ns) * kSecondsPerNs;
     stepped_s[cell.thread] += (total.gap + total.call) * kSecondsPerNs;
     const bool polling = cell.kind == CellKind::empty_poll && cell.from == cell.site;
-    const int64_t napping_ns = polling ? total.gap_blocked_ns : 0;
-    thread.time.compute_s += (total.gap - napping_ns) * kSecondsPerNs;
+    const int64_t asleep_ns = std::min(total.gap_blocked_ns, total.gap);
+    thread.time.compute_s += (total.gap - asleep_ns) * kSecondsPerNs;
+    thread.time.asleep_s += polling ? 0 : asleep_ns * kSecondsPerNs;
     process.on_core_s += looks.empty() ? total.gap * kSecondsPerNs : 0;
     if (name.id == 0) continue;
     thread.calls += total.count;
-    part_for(thread.time, name) += (total.call + napping_ns) * kSecondsPerNs;
+    part_for(thread.time, name) += (total.call + (polling ? asleep_ns : 0)) * kSecondsPerNs;
     if (name.domain == Domain::mpi) mpi_calls[cell.thread] += total.count;
   }
   for (const format::Thread& thread : catalog.threads) {
@@ -139,11 +140,19 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     }
     threads[number].preempted_s = preempted_s;
     threads[number].blocked_s = blocked_s;
+    TimeSplit& time = threads[number].time;
     // Before its first call and after its last, a thread that is awake computes.
     if (catalog.states[number].open_site == 0) {
-      const double awake_s = span_s - blocked_s - stepped_awake_s[number];
-      threads[number].time.compute_s +=
-          std::max(0.0, std::min(awake_s, span_s - stepped_s[number]));
+      const double outside_s = std::max(0.0, span_s - stepped_s[number]);
+      const double awake_s =
+          std::clamp(span_s - blocked_s - stepped_awake_s[number], 0.0, outside_s);
+      time.compute_s += awake_s;
+      time.asleep_s += outside_s - awake_s;
+      // Without the times of context switches, sleep is known only as a sum.
+      const double unplaced_s =
+          std::clamp(blocked_s - time.asleep_s - time.in_calls_s(), 0.0, time.compute_s);
+      time.compute_s -= unplaced_s;
+      time.asleep_s += unplaced_s;
     }
     busy_s[number] = std::max(0.0, span_s - blocked_s);
     process.on_core_s += std::max(0.0, span_s - blocked_s - preempted_s);

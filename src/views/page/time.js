@@ -25,6 +25,7 @@ function efficiencyTiles({ efficiency, coverage, overhead, ranks }) {
 function timeSection({ report }, tables) {
   const names = {
     compute: "compute",
+    asleep: "asleep",
     communication: "communication",
     gpu_calls: "GPU calls",
     sync: "waiting for threads or GPU",

@@ -14,10 +14,7 @@ using analysis::ParallelRegion;
 using analysis::TeamMember;
 
 bool is_busy(const Result& result, const analysis::Thread& thread) {
-  // Computation is all time between calls, in which a runtime's thread may only sleep.
-  const double waiting_s = thread.time.total_s() - thread.time.compute_s;
-  const double dozing_s = std::max(0.0, thread.blocked_s.value_or(0) - waiting_s);
-  return thread.time.compute_s - dozing_s >= 0.02 * result.wall_s;
+  return thread.time.compute_s >= 0.02 * result.wall_s;
 }
 
 /// Each thread's share of the work, or for a large team the least and the most.
@@ -95,7 +92,7 @@ void describe_thread(const analysis::Thread& thread, Fields& row) {
   add_time_split(thread.time, row);
   row.show("waiting", kSeconds, thread.time.communication_s + thread.time.sync_s);
   row.add("preempted_s", kSeconds, thread.preempted_s, "Waiting for a core");
-  row.add("blocked_s", kSeconds, thread.blocked_s, "Asleep");
+  row.add("blocked_s", kSeconds, thread.blocked_s, "Asleep, in calls too");
 }
 
 }  // namespace
@@ -131,7 +128,7 @@ std::optional<double> working_share_of_threads(const Result& result) {
   double waiting_s = 0, all_s = 0;
   for (const analysis::Thread& thread : result.threads) {
     if (!is_busy(result, thread)) continue;
-    waiting_s += thread.time.sync_s + thread.time.communication_s;
+    waiting_s += thread.time.sync_s + thread.time.communication_s + thread.time.asleep_s;
     all_s += thread.time.total_s() - thread.time.setup_s;
   }
   // Threads that make no calls may wait unseen.
