@@ -10,11 +10,12 @@
 namespace lagline::recorder {
 namespace {
 
-/// Programs that only start others.
+/// Programs that only start others, or mount their containers.
 constexpr std::string_view kStarters =
     "lagline,sh,bash,csh,tcsh,zsh,mpirun,mpirun.*,mpiexec,mpiexec.*,orterun,orted,prterun,prted,"
     "hydra_*_proxy,srun,salloc,sbatch,slurmstepd,aprun,jsrun,ssh,sshd,rsh,"
     "apptainer,singularity,starter-suid,podman,docker,runc,crun,bwrap,ch-run,enroot,enroot-*,"
+    "squashfuse*,fuse-overlayfs,fuse2fs,fusermount*,gocryptfs,conmon,slirp4netns,"
     "gdb,lldb,strace,ltrace,numactl,taskset,hwloc-bind,setpriv,runuser,capsh,nsenter,unshare";
 
 /// The same, but a user's own program may well have such a name.
