@@ -41,7 +41,7 @@ bool add_pauses(int event, std::vector<double>& pauses_s) {
   const volatile auto& head = static_cast<perf_event_mmap_page*>(ring)->data_head;
   pauses_s.reserve(pauses_s.size() + 2 * kRate);
   const Clock::time_point start = Clock::now();
-  uint64_t seen = depth[0];
+  uint64_t seen = static_cast<unsigned char>(depth[0]);
   // The interrupt came at most two readings ago.
   for (Clock::time_point older = start, old = start; old - start < Seconds(1);) {
     const uint64_t position = head;

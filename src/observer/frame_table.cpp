@@ -190,7 +190,7 @@ std::shared_ptr<FrameTable> FrameTables::find(const std::string& key) {
 }
 
 std::shared_ptr<FrameTable> FrameTables::add(const std::string& key,
-                                             std::shared_ptr<FrameTable> table) {
+                                             const std::shared_ptr<FrameTable>& table) {
   // A build starts the same few programs again and again.
   constexpr size_t kMostUnused = 32;
   const auto is_unused = [](const auto& entry) { return entry.second.use_count() == 1; };
@@ -198,7 +198,7 @@ std::shared_ptr<FrameTable> FrameTables::add(const std::string& key,
   if (std::cmp_greater(std::ranges::count_if(tables_, is_unused), kMostUnused)) {
     std::erase_if(tables_, is_unused);
   }
-  return tables_.try_emplace(key, std::move(table)).first->second;
+  return tables_.try_emplace(key, table).first->second;
 }
 
 }  // namespace lagline::observer

@@ -91,7 +91,7 @@ class FrameTables {
   /// By `Module::key`. Null if there is none yet.
   std::shared_ptr<FrameTable> find(const std::string& key);
   /// Returns the one that is kept, which is another if that came first.
-  std::shared_ptr<FrameTable> add(const std::string& key, std::shared_ptr<FrameTable> table);
+  std::shared_ptr<FrameTable> add(const std::string& key, const std::shared_ptr<FrameTable>& table);
 
  private:
   std::mutex mutex_;

@@ -16,6 +16,7 @@ struct Extent {
   size_t bytes = 0;
 
   bool contains(Address address) const { return address - begin < bytes; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0
   auto operator<=>(const Extent&) const = default;
 };
 

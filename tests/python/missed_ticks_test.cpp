@@ -13,7 +13,7 @@ TEST(MissedTicks, TicksThatComeLeaveNothingToTake) {
   for (int64_t time = kPeriod; time < 10 * kPeriod; time += kPeriod) {
     EXPECT_TRUE(ticks.note_tick(time, kPeriod));
     EXPECT_EQ(ticks.take(time + kMs, kPeriod), 0);
-    EXPECT_NEAR(ticks.patience_ns(), 9 * kMs, kMs / 10);
+    EXPECT_NEAR(ticks.patience_ns(), 9 * kMs, 0.1 * kMs);
   }
 }
 

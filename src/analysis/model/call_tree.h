@@ -60,6 +60,7 @@ class CallTree {
     FrameKind kind = FrameKind::remark;
     SampleState state = SampleState::running;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0
     auto operator<=>(const Entry&) const = default;
     /// The same for all lines of a function.
     uint64_t function_key() const {

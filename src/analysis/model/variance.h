@@ -84,6 +84,7 @@ struct Moment {
   double start_s = 0;
   double end_s = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the comparison with 0
   auto operator<=>(const Moment&) const = default;
 };
 
