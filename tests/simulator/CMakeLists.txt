@@ -1,4 +1,4 @@
-add_library(lagline_simulator STATIC job.cpp rank.cpp simulator.cpp)
+add_library(lagline_simulator STATIC gpu.cpp job.cpp rank.cpp simulator.cpp)
 target_include_directories(lagline_simulator PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(lagline_simulator PUBLIC lagline_format fmt::fmt)
 

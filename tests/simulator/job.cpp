@@ -12,10 +12,13 @@ constexpr std::string_view kPatterns[] = {"halo",  "collective", "pipeline", "wo
                                           "apart", "silent",     "stages"};
 constexpr std::string_view kFaults[] = {
     "hog",   "steal", "throttle", "sleep",  "paging", "slow-core", "page-faults", "work",
-    "bytes", "link",  "disk",     "memory", "clock",  "sibling",   "intruder"};
+    "bytes", "link",  "disk",     "memory", "clock",  "sibling",   "intruder",    "slow-gpu"};
 constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"ranks", &Job::ranks},
     {"ranks-per-host", &Job::ranks_per_host},
+    {"threads", &Job::threads},
+    {"faulty-thread", &Job::faulty_thread},
+    {"uneven-rank", &Job::uneven_rank},
     {"seed", &Job::seed},
     {"phases", &Job::phases},
     {"rows", &Job::rows},
@@ -39,12 +42,15 @@ constexpr std::pair<std::string_view, double Job::*> kReals[] = {
     {"stall", &Job::stall_s},
     {"rotating", &Job::rotating},
     {"serial", &Job::serial_s},
+    {"uneven-threads", &Job::uneven_threads},
+    {"lone-thread", &Job::lone_thread_s},
     {"late", &Job::late_s},
     {"before-init", &Job::before_init_s}};
 constexpr std::pair<std::string_view, bool Job::*> kFlags[] = {{"trace", &Job::trace},
                                                                {"samples", &Job::samples},
                                                                {"keeps-pages", &Job::keeps_pages},
                                                                {"pmu", &Job::pmu},
+                                                               {"gpu", &Job::gpu},
                                                                {"stalls", &Job::stalls},
                                                                {"exact", &Job::exact},
                                                                {"stalls-sleep", &Job::stalls_sleep},
@@ -109,8 +115,8 @@ Job parse_job(const std::vector<std::string>& words) {
                        (key == "pattern" ? set_pattern(job, value) : add_fault(job, key, value));
     if (!known) throw std::invalid_argument("cannot read '" + word + "'");
   }
-  if (job.ranks < 1 || job.ranks_per_host < 1 || job.step_s <= 0) {
-    throw std::invalid_argument("ranks, ranks-per-host and step must be positive");
+  if (job.ranks < 1 || job.ranks_per_host < 1 || job.threads < 1 || job.step_s <= 0) {
+    throw std::invalid_argument("ranks, ranks-per-host, threads and step must be positive");
   }
   return job;
 }

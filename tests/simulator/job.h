@@ -26,6 +26,7 @@ struct Fault {
     clock,     ///< A lower clock, which the speed probe misses.
     sibling,   ///< More cycles for the same instructions, which the speed probe misses.
     intruder,  ///< A function that is no part of the work.
+    slow_gpu,  ///< With no sign of it.
   };
 
   Kind kind = hog;
@@ -50,6 +51,16 @@ struct Job {
   Pattern pattern = halo;
   int ranks = 4;
   int ranks_per_host = 1;
+  /// Each rank's threads, which meet before and after each step's work. Faults befall one of them.
+  int threads = 1;
+  int faulty_thread = 0;
+  /// Thread 1 has this share more work, on `uneven_rank` (-1: all).
+  double uneven_threads = 0;
+  int uneven_rank = -1;
+  /// Before each step, a rank's first thread works alone for this long.
+  double lone_thread_s = 0;
+  /// Each step's work is a kernel on the rank's GPU.
+  bool gpu = false;
   /// The length of the run when nothing disturbs it, and of one step's work.
   double seconds = 10;
   double step_s = 0.005;
@@ -68,7 +79,7 @@ struct Job {
   int heavy_every = 0;
   int heavy_rank = -1;
   int write_every = 0;
-  /// In this share of the steps, one rank has `stall_s` more work. With `stalls_sleep` it sleeps.
+  /// In this share of the steps, one thread has `stall_s` more work. With `stalls_sleep` it sleeps.
   double stall_share = 0;
   double stall_s = 0.04;
   bool stalls_sleep = false;
@@ -93,8 +104,7 @@ struct Job {
   bool exact = true;
   bool witnesses = true;
   bool snapshots = true;
-  /// Whether stacks are sampled, whether the CPU counts, and whether it counts
-  /// stalls.
+  /// Whether stacks are sampled, whether the CPU counts, and whether it counts stalls.
   bool samples = false;
   bool pmu = false;
   bool stalls = true;

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
     const double wall_s = simulate(job, argv[1]);
     job.faults.clear();
     job.stall_share = job.rotating = job.serial_s = job.late_s = job.before_init_s = 0;
+    job.uneven_threads = job.lone_thread_s = 0;
     fmt::print("{{\"wall_s\": {}, \"lost_s\": {}}}\n", wall_s, wall_s - simulate(job, {}));
     return 0;
   } catch (const std::exception& error) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "format/hash.h"
 #include "format/layout.h"
@@ -31,18 +32,23 @@ enum SampledSpot : uint32_t { kWorking = 1, kWaiting, kIntruding, kMainSpot };
 constexpr char kModuleKey[] = "5100a7ed";
 constexpr uint64_t kMainOffset = 0x100;
 
-constexpr format::Name kNames[] = {{kInit, Domain::mpi, Role::setup, "MPI_Init"},
-                                   {kFinalize, Domain::mpi, Role::setup, "MPI_Finalize"},
-                                   {kIsend, Domain::mpi, Role::local, "MPI_Isend"},
-                                   {kWaitall, Domain::mpi, Role::exchange, "MPI_Waitall"},
-                                   {kAllreduce, Domain::mpi, Role::collective, "MPI_Allreduce"},
-                                   {kSend, Domain::mpi, Role::exchange, "MPI_Send"},
-                                   {kRecv, Domain::mpi, Role::exchange, "MPI_Recv"},
-                                   {kWrite, Domain::io, Role::io, "write"},
-                                   {kMasterSend, Domain::mpi, Role::exchange, "MPI_Send"},
-                                   {kMasterRecv, Domain::mpi, Role::exchange, "MPI_Recv"},
-                                   {kBcast, Domain::mpi, Role::collective, "MPI_Bcast"},
-                                   {kFirstPhase, Domain::mpi, Role::local, "MPI_Wtime"}};
+constexpr format::Name kNames[] = {
+    {kInit, Domain::mpi, Role::setup, "MPI_Init"},
+    {kFinalize, Domain::mpi, Role::setup, "MPI_Finalize"},
+    {kIsend, Domain::mpi, Role::local, "MPI_Isend"},
+    {kWaitall, Domain::mpi, Role::exchange, "MPI_Waitall"},
+    {kAllreduce, Domain::mpi, Role::collective, "MPI_Allreduce"},
+    {kSend, Domain::mpi, Role::exchange, "MPI_Send"},
+    {kRecv, Domain::mpi, Role::exchange, "MPI_Recv"},
+    {kWrite, Domain::io, Role::io, "write"},
+    {kMasterSend, Domain::mpi, Role::exchange, "MPI_Send"},
+    {kMasterRecv, Domain::mpi, Role::exchange, "MPI_Recv"},
+    {kBcast, Domain::mpi, Role::collective, "MPI_Bcast"},
+    {kFork, Domain::thread, Role::collective, "pthread_barrier_wait"},
+    {kJoin, Domain::thread, Role::collective, "pthread_barrier_wait"},
+    {kSynchronize, Domain::cuda, Role::device, "cudaDeviceSynchronize"},
+    {kKernel, Domain::cuda, Role::kernel, "relax"},
+    {kFirstPhase, Domain::mpi, Role::local, "MPI_Wtime"}};
 
 uint64_t offset_of(uint32_t site) { return 0x1000 + 16 * site; }
 format::Spot further_spot(uint32_t index) {
@@ -67,21 +73,33 @@ format::SymbolTable program_symbols(const Job& job) {
   return symbols;
 }
 
-Rank::Rank(const Job& job, int rank, const std::filesystem::path& folder)
+Rank::Rank(const Job& job, int rank, uint32_t thread, std::shared_ptr<Output> output)
     : job_(job),
       rank_(rank),
+      thread_(thread),
+      output_(std::move(output)),
       now_s_(job.start_s + 0.01),
       last_end_s_(now_s_),
       slice_start_s_(now_s_),
       last_look_s_(now_s_),
       next_look_s_(now_s_ + kLookS * (1 + rank * 37 % 100) / 100) {
+  if (std::cmp_not_equal(thread, job.faulty_thread)) return;
   std::copy_if(
       job.faults.begin(), job.faults.end(), std::back_inserter(faults_),
       [&](const Fault& fault) { return fault.first_rank <= rank && rank <= fault.last_rank; });
+}
+
+Rank::Rank(const Job& job, int rank, const std::filesystem::path& folder)
+    : Rank(job, rank, 0, std::make_shared<Output>()) {
   if (folder.empty() || rank == job.missing_rank) return;
-  file_ =
+  output_->file =
       folder / fmt::format("{}-{}-{}{}", job.step_name, job.start_s, rank, format::kProcessSuffix);
   write_definitions();
+}
+
+Rank::Rank(const Rank& first, uint32_t thread)
+    : Rank(first.job_, first.rank_, thread, first.output_) {
+  if (!file_.empty()) write_thread();
 }
 
 /// Each host's monotonic clock has its own origin.
@@ -95,10 +113,15 @@ int64_t Rank::unix_offset_ns() const {
   return kStartUnixNs - instant(0) + nanoseconds(host * job_.skew_s);
 }
 
+void Rank::write_thread() {
+  const std::string cpu = std::to_string(rank_ % job_.ranks_per_host * job_.threads + thread_);
+  const auto tid = static_cast<int32_t>(1000 + rank_ + 100'000 * thread_);
+  writer_.add(Stream::catalog, format::Thread{thread_, tid, instant(now_s_), "solver", cpu});
+}
+
 void Rank::write_definitions() {
   const int host = rank_ / job_.ranks_per_host;
   const std::string host_name = fmt::format("node{:02}", host);
-  const std::string cpu = std::to_string(rank_ % job_.ranks_per_host);
   const auto add = [&](const auto& record) { writer_.add(Stream::catalog, record); };
   add(format::Process{.host = host_name,
                       .pid = 1000 + rank_,
@@ -114,7 +137,7 @@ void Rank::write_definitions() {
   add(format::World{rank_, job_.ranks, "simulated"});
   add(format::Module{1, "/bin/solver", kModuleKey});
   add(format::GroupRange{kWorld, 0, job_.ranks, 1});
-  add(format::Thread{0, 1000 + rank_, instant(now_s_), "solver", cpu});
+  write_thread();
   for (const format::Name& name : kNames) add(name);
   add(format::Name{kRegion, Domain::user, Role::region, job_.label});
   add(format::Region{1, 0, kRegion});
@@ -137,6 +160,7 @@ void Rank::write_definitions() {
   for (const char* source : {"switches", "speed-probe", "page-faults"}) {
     add(format::Source{source, job_.witnesses, job_.witnesses ? "" : "switched off"});
   }
+  if (job_.gpu) Gpu::define(writer_, rank_, kKernel, kSynchronize);
   writer_.flush(instant(now_s_));
 }
 
@@ -187,20 +211,26 @@ void Rank::sleep(double time_s) {
   now_s_ += time_s;
 }
 
-uint32_t Rank::cell_for(uint32_t site, const CallFacts& facts) {
+void Rank::run_kernel(double work_s) {
+  const double end_s = now_s_ + work_s * (1 + strength(Fault::slow_gpu, now_s_));
+  if (!file_.empty()) gpu_.run(writer_, instant(now_s_), instant(end_s));
+  call(kSynchronize, end_s);
+}
+
+Rank::CellState& Rank::cell_for(uint32_t site, const CallFacts& facts) {
   const uint32_t size = format::size_bucket(facts.bytes);
   const uint32_t work = job_.pmu ? format::work_bucket(gap_instructions_) : 0;
   const auto [slot, is_new] =
-      cell_ids_.try_emplace({site, last_site_, size, static_cast<uint32_t>(facts.peer),
-                             static_cast<uint32_t>(facts.kind), work},
-                            cells_.size());
+      cell_indices_.try_emplace({site, last_site_, size, static_cast<uint32_t>(facts.peer),
+                                 static_cast<uint32_t>(facts.kind), work},
+                                cells_.size());
   if (is_new) {
-    cells_.emplace_back();
+    cells_.push_back({++output_->cells});
     writer_.add(Stream::catalog,
-                format::Cell{slot->second, facts.kind, 0, site, last_site_, region_, size,
+                format::Cell{output_->cells, facts.kind, thread_, site, last_site_, region_, size,
                              facts.peer, site == kAllreduce || site == kBcast ? kWorld : 0, work});
   }
-  return slot->second;
+  return cells_[slot->second];
 }
 
 void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
@@ -208,7 +238,7 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
   now_s_ = std::max(now_s_, end_s);
   if (file_.empty()) return;
   look_until(now_s_);
-  const uint32_t id = cell_for(site, facts);
+  CellState& cell = cell_for(site, facts);
   format::Sums step{1, instant(begin_s) - instant(last_end_s_), instant(now_s_) - instant(begin_s),
                     facts.bytes};
   if (job_.exact && job_.witnesses && !faults_.empty()) {
@@ -220,10 +250,9 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
     step.call_preempted_ns = preempted_ns(begin_s, now_s_);
     step.gap_blocked_ns = nanoseconds(gap_blocked_s_);
   }
-  CellState& cell = cells_[id];
   cell.recent[cell.total.count % cell.recent.size()] = {step.gap, step.call};
   cell.total.add(step);
-  if (job_.snapshots) take_snapshot(id, step);
+  if (job_.snapshots) take_snapshot(cell.id, step);
 
   // About a hundred steps a second have their transfers sampled.
   const double threshold = 100 * job_.step_s * UINT32_MAX;
@@ -233,7 +262,8 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
                 format::Transfer{0, site, envelope, instant(begin_s) - envelope.posted, step.call});
   }
   if (job_.trace) {
-    writer_.add_event(0, {id, instant(begin_s), instant(now_s_), facts.bytes, 1, facts.transfers});
+    writer_.add_event(
+        thread_, {cell.id, instant(begin_s), instant(now_s_), facts.bytes, 1, facts.transfers});
   }
   if (facts.kind == format::CellKind::region_begin) region_ = 1;
   if (facts.kind == format::CellKind::region_end) region_ = 0;
@@ -255,7 +285,8 @@ void Rank::take_snapshot(uint32_t cell, const format::Sums& step) {
   if (tick * kTickNs <= end_ns - step.call - step.gap) return;
   if (snapshots_.steps.full() || snapshots_.sparseness != sparseness) write_snapshots();
   if (snapshots_.steps.empty()) {
-    snapshots_ = {.origin = tick * kTickNs - unix_offset_ns(), .sparseness = sparseness};
+    snapshots_ = {
+        .thread = thread_, .origin = tick * kTickNs - unix_offset_ns(), .sparseness = sparseness};
     last_tick_ = tick;
     last_end_units_ = tick * kTickNs / kSnapshotUnitNs;
   }
@@ -289,14 +320,14 @@ void Rank::look_until(double time_s) {
 
 void Rank::write_slice() {
   if (last_end_s_ <= slice_start_s_) return;
-  writer_.add(Stream::timeline, format::Slice{0, instant(slice_start_s_), instant(last_end_s_)});
+  writer_.add(Stream::timeline,
+              format::Slice{thread_, instant(slice_start_s_), instant(last_end_s_)});
   const double negligible_ns = (last_end_s_ - slice_start_s_) * 1e6;
   slice_start_s_ = last_end_s_;
   int rows = 0;
   format::SliceRow rest;
-  for (uint32_t id = 1; id < cells_.size(); ++id) {
-    CellState& cell = cells_[id];
-    format::SliceRow row{id, cell.total};
+  for (CellState& cell : cells_) {
+    format::SliceRow row{cell.id, cell.total};
     row.sums.add(cell.sliced, -1);
     cell.sliced = cell.total;
     if (row.sums.count == 0) continue;
@@ -334,6 +365,7 @@ void Rank::write_witness(double start_s, double end_s) {
   const auto major_faults =
       static_cast<uint32_t>(taken_s(Fault::paging, start_s, end_s) / kMajorFaultS);
   format::Witness witness{
+      .thread = thread_,
       .begin = instant(start_s),
       .end = instant(end_s),
       .exact = job_.exact,
@@ -384,7 +416,7 @@ void Rank::add_counts(format::Witness& witness, double start_s, double end_s) co
 }
 
 void Rank::write_samples(double start_s, double end_s) {
-  format::Samples samples{0, instant(start_s), instant(end_s), nanoseconds(kSampleS)};
+  format::Samples samples{thread_, instant(start_s), instant(end_s), nanoseconds(kSampleS)};
   for (auto tick = static_cast<uint64_t>(start_s / kSampleS) + 1; tick * kSampleS <= end_s;
        ++tick) {
     const double time_s = tick * kSampleS;
@@ -410,8 +442,8 @@ void Rank::write_samples(double start_s, double end_s) {
 
 void Rank::flush(double time_s) {
   write_snapshots();
-  for (uint32_t id = 1; id < cells_.size(); ++id) {
-    writer_.add(Stream::catalog, format::Total{id, cells_[id].total});
+  for (const CellState& cell : cells_) {
+    writer_.add(Stream::catalog, format::Total{cell.id, cell.total});
   }
   writer_.flush(instant(time_s));
   writer_.append_to(file_);
@@ -422,7 +454,11 @@ void Rank::exit() {
   look_until(now_s_);
   write_witness(last_look_s_, now_s_);
   write_slice();
-  writer_.add(Stream::catalog, format::End{instant(now_s_), format::Ending::exit, 0, 0, 50 << 20});
+  if (job_.gpu && thread_ == 0) gpu_.finish(writer_);
+  if (thread_ == 0) {
+    writer_.add(Stream::catalog,
+                format::End{instant(now_s_), format::Ending::exit, 0, 0, 50 << 20});
+  }
   flush(now_s_);
 }
 

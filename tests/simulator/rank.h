@@ -1,14 +1,17 @@
-// One simulated rank: its clock, the faults that act on it, and the records that it leaves.
+// One thread of a simulated rank: its clock, the faults that act on it, and the records that it
+// leaves.
 #pragma once
 
 #include <deque>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 
 #include "format/file_writer.h"
 #include "format/symbol_table.h"
+#include "simulator/gpu.h"
 #include "simulator/job.h"
 
 namespace lagline::simulator {
@@ -30,6 +33,10 @@ enum CallSite : uint32_t {
   kMasterSend,
   kMasterRecv,
   kBcast,
+  kFork,
+  kJoin,
+  kSynchronize,
+  kKernel,
   kFirstPhase,
 };
 
@@ -47,6 +54,8 @@ class Rank {
  public:
   /// With an empty folder it keeps time and writes nothing.
   Rank(const Job& job, int rank, const std::filesystem::path& folder);
+  /// A further thread of a rank.
+  Rank(const Rank& first, uint32_t thread);
 
   /// Seconds from the run's start.
   double now() const { return now_s_; }
@@ -57,6 +66,8 @@ class Rank {
   /// Does work that takes `work_s` when quiet.
   void compute(double work_s);
   void sleep(double time_s);
+  /// Has its GPU do that work, and waits for it.
+  void run_kernel(double work_s);
   /// Makes a call that begins now.
   void call(uint32_t site, double end_s, const CallFacts& facts = {});
   /// Ends the process normally, or by SIGKILL in the call at `open_site` (0: in none).
@@ -64,7 +75,15 @@ class Rank {
   void kill(double time_s, uint32_t open_site, const std::vector<int>& awaited);
 
  private:
+  /// What the threads of a rank share.
+  struct Output {
+    std::filesystem::path file;
+    format::FileWriter writer;
+    uint32_t cells = 0;
+  };
+
   struct CellState {
+    uint32_t id = 0;
     format::Sums total;
     format::Sums sliced;
     std::array<std::pair<float, float>, format::kSamplesPerRow> recent;
@@ -79,9 +98,12 @@ class Rank {
     uint32_t last_site = 0;
   };
 
+  Rank(const Job& job, int rank, uint32_t thread, std::shared_ptr<Output> output);
+
   int64_t unix_offset_ns() const;
   void write_definitions();
-  uint32_t cell_for(uint32_t site, const CallFacts& facts);
+  void write_thread();
+  CellState& cell_for(uint32_t site, const CallFacts& facts);
   double taken_s(Fault::Kind kind, double start_s, double end_s) const;
   void look_until(double time_s);
   void take_snapshot(uint32_t cell, const format::Sums& step);
@@ -96,9 +118,12 @@ class Rank {
 
   const Job& job_;
   int rank_;
-  std::filesystem::path file_;
+  uint32_t thread_;
+  std::shared_ptr<Output> output_;
+  const std::filesystem::path& file_ = output_->file;
+  format::FileWriter& writer_ = output_->writer;
   std::vector<Fault> faults_;
-  format::FileWriter writer_;
+  Gpu gpu_;
   double now_s_;
   double last_end_s_;
   double slice_start_s_;
@@ -112,8 +137,8 @@ class Rank {
   double gap_instructions_ = 0;
   /// Since the last look.
   std::deque<Stretch> stretches_;
-  std::map<std::array<uint32_t, 6>, uint32_t> cell_ids_;
-  std::vector<CellState> cells_ = {{}};
+  std::map<std::array<uint32_t, 6>, size_t> cell_indices_;
+  std::vector<CellState> cells_;
   format::Snapshots snapshots_;
   /// Of the last snapshot, in Unix time.
   int64_t last_tick_ = 0;

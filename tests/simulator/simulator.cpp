@@ -26,7 +26,10 @@ class Simulation {
  public:
   Simulation(const Job& job, const std::filesystem::path& folder)
       : job_(job), steps_(job.seconds / job.step_s) {
-    for (int rank = 0; rank < job.ranks; ++rank) ranks_.emplace_back(job, rank, folder);
+    for (int rank = 0; rank < job.ranks; ++rank) {
+      const Rank& first = ranks_.emplace_back(job, rank, folder);
+      for (int thread = 1; thread < job.threads; ++thread) helpers_.emplace_back(first, thread);
+    }
   }
 
   double run() {
@@ -61,6 +64,7 @@ class Simulation {
       }
     }
     const double end_s = latest() + kSetUpS;
+    for (Rank& helper : helpers_) helper.exit();
     for (Rank& rank : ranks_) {
       rank.call(kFinalize, end_s);
       rank.exit();
@@ -84,8 +88,25 @@ class Simulation {
   }
 
   void work(int number, uint32_t step) {
-    Rank& rank = ranks_[number];
-    const uint64_t hash = format::mix(format::mix(format::mix(1, job_.seed), number), step);
+    if (job_.threads == 1) return work_on(ranks_[number], number, 0, step);
+    std::vector<Rank*> team = {&ranks_[number]};
+    for (int i = 1; i < job_.threads; ++i) {
+      team.push_back(&helpers_[number * (job_.threads - 1) + i - 1]);
+    }
+    const auto meet = [&](uint32_t site) {
+      const double end_s = std::ranges::max(team, {}, &Rank::now)->now() + kLocalCallS;
+      for (Rank* thread : team) thread->call(site, end_s);
+    };
+    team[0]->compute(job_.lone_thread_s);
+    meet(kFork);
+    for (int thread = 0; thread < job_.threads; ++thread)
+      work_on(*team[thread], number, thread, step);
+    meet(kJoin);
+  }
+
+  void work_on(Rank& rank, int number, int thread, uint32_t step) {
+    const int lane = number + thread * job_.ranks;
+    const uint64_t hash = format::mix(format::mix(format::mix(1, job_.seed), lane), step);
     const double chance = (format::mix(hash, 0) >> 40) / double{1 << 23} - 1;
     double work_s = job_.step_s * (1 + job_.jitter * chance) * (1 + job_.growth * step / steps_);
     // Mostly slow, so that it does not average out.
@@ -94,12 +115,17 @@ class Simulation {
     if (step % job_.ranks == static_cast<uint32_t>(number)) work_s *= 1 + job_.rotating;
     const uint64_t lot = format::mix(format::mix(format::mix(2, job_.seed), step), 0) >> 24;
     if (lot % 4096 < 4096 * job_.stall_share &&
-        lot / 4096 % job_.ranks == static_cast<uint64_t>(number)) {
+        lot / 4096 % (job_.ranks * job_.threads) == static_cast<uint64_t>(lane)) {
       job_.stalls_sleep ? rank.sleep(job_.stall_s) : rank.compute(job_.stall_s);
     }
     const auto is_due = [&](int every) { return every > 0 && (step + 1) % every == 0; };
     if (is_due(job_.heavy_every) && (job_.heavy_rank < 0 || job_.heavy_rank == number))
       work_s *= 10;
+
+    if (thread == 1 && (job_.uneven_rank < 0 || job_.uneven_rank == number)) {
+      work_s *= 1 + job_.uneven_threads;
+    }
+    if (job_.gpu) return rank.run_kernel(work_s);
 
     if (!job_.label.empty()) rank.call(kRegion, 0, {CellKind::region_begin});
     for (int phase = 0; phase < job_.phases; ++phase) {
@@ -242,7 +268,9 @@ class Simulation {
 
   const Job& job_;
   uint32_t steps_;
+  /// The first thread of each rank, and their further threads by rank.
   std::deque<Rank> ranks_;
+  std::deque<Rank> helpers_;
   std::map<std::pair<int, int>, uint32_t> sequences_;
 };
 
