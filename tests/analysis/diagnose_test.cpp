@@ -62,6 +62,13 @@ TEST(Surplus, NoiseAndStallsAreNone) {
   for (const size_t window : {0, 10, 40}) EXPECT_EQ(surplus.at(window), 0);
 }
 
+TEST(Surplus, ASeriesThatNeverChangesIsOneLevel) {
+  for (const float level : {0.1F, 0.3F, 0.7F, 1.1F}) {
+    const Surplus surplus = fit_surplus(std::vector<float>(60, level));
+    for (const size_t window : {0, 30, 59}) EXPECT_FLOAT_EQ(surplus.at(window), level);
+  }
+}
+
 TEST(Surplus, AStepHasItsOnsetAndLevel) {
   std::vector<float> series = wavering(60);
   for (size_t i = 25; i < series.size(); ++i) series[i] += 0.3F;

@@ -220,6 +220,8 @@ class Forger {
       forge(value.value);
     } else if constexpr (requires { value.fields([](auto&&...) {}); }) {
       value.fields([this](auto&&... field) { (this->forge(field), ...); });
+    } else if constexpr (requires { value.full(); }) {
+      for (size_t i = 0; i < value.size(); ++i) forge(value.items[i]);
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       const int64_t choices[] = {0,         -1,        2,         600,           65535,
                                  INT32_MAX, INT64_MAX, INT64_MIN, kSecond * 1000};
@@ -240,7 +242,7 @@ void forge_file(const std::filesystem::path& path, Forger& forger) {
     file.read(stream, [&](const RawRecord& raw) {
       forger.copy<format::Process, World, Name, Module, format::Site, Region, GroupRange, Cell,
                   format::Thread, Total, ThreadState, End, format::Slice, SliceRow, Witness,
-                  Transfer>(raw, stream, writer);
+                  Transfer, Snapshots>(raw, stream, writer);
     });
   }
   file.read_trace(0, [&](Event event) {
@@ -258,7 +260,7 @@ void forge_file(const std::filesystem::path& path, Forger& forger) {
 }
 
 TEST_F(Records, ForgedValuesGiveAReport) {
-  constexpr const char* kJobs[] = {"pattern=halo", "pattern=collective", "hung-rank=1"};
+  constexpr const char* kJobs[] = {"threads=2", "pattern=collective", "hung-rank=1"};
   for (int seed = 0; seed < 120; ++seed) {
     std::filesystem::remove_all(folder_);
     simulator::simulate(simulator::parse_job({"ranks=3", "seconds=3", "step=0.02", "trace=1",

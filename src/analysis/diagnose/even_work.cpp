@@ -68,7 +68,8 @@ Surplus fit_surplus(const std::vector<float>& series) {
       to = end;
     }
   }
-  const bool has_stretch = best * (count - 2) > std::pow(kErrorsForStretch, 2) * (variation - best);
+  const bool has_stretch =
+      to > from && best * (count - 2) > std::pow(kErrorsForStretch, 2) * (variation - best);
   if (!has_stretch) from = to = 0;
   std::vector<float> inside, outside;
   for (size_t i = 0; i < count; ++i)
