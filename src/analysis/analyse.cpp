@@ -88,6 +88,7 @@ Result analyse(const format::Run& run, const Options& options) {
   add_problems(ranks, run, result);
   publish_ranks(ranks, result);
   conclude_extensions(result, options);
+  result.findings = without_repeats(result.findings);
   settle_tables(result);
   for (Finding& finding : result.findings)
     finding.at_most_s = std::max(finding.at_most_s, finding.lost_s);

@@ -53,10 +53,17 @@ std::string who_text(const Incident& incident) {
 }
 
 std::string who_text(const Finding& finding, bool lone) {
-  const bool of_threads = !finding.threads.empty();
+  const bool of_threads = lone && !finding.threads.empty();
   const std::vector<int>& numbers = of_threads ? finding.threads : finding.ranks;
   if (numbers.empty() || (lone && !of_threads)) return lone ? "the program" : "";
   const std::string_view noun = of_threads ? "thread" : "rank";
+  if (!lone && !finding.threads.empty()) {
+    if (numbers.size() == 1 && finding.threads.size() == 1) {
+      return fmt::format("rank {} thread {}", numbers.front(), finding.threads.front());
+    }
+    return fmt::format("threads of rank{} {}", numbers.size() > 1 ? "s" : "",
+                       ranges_text(numbers, 2));
+  }
   if (finding.is_in_turn) return fmt::format("{}s in turn", noun);
   return fmt::format("{}{} {}", noun, numbers.size() > 1 ? "s" : "", ranges_text(numbers, 2));
 }

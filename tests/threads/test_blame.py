@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import lagline, record, report
+from support import lagline, mpirun, record, report
 from threads import PASSIVE, built
 
 RUNS = Path(__file__).parent / "runs"
@@ -100,3 +100,14 @@ def test_slack_lowers_the_cost_and_uneven_work_is_a_finding():
     assert incident["lost_s"] < 0.6 * incident["excess_s"]
     (finding,) = document["findings"]
     assert finding["kind"] == "thread-imbalance" and "relax" in finding["where"]["label"]
+
+
+@pytest.mark.parametrize("uneven, ranks", [(-1, [0, 1]), (1, [1])])
+def test_uneven_threads_within_ranks(run, uneven, ranks):
+    program = built("mpicc.openmpi", "uneven_team.c")
+    _, document = record(run, *mpirun(2), program, uneven, env=PASSIVE)
+    (finding,) = (found for found in document["findings"] if found["kind"] == "thread-imbalance")
+    assert (finding["ranks"], finding["threads"]) == (ranks, [1])
+    assert "relax" in finding["where"]["label"]
+    # Shared evenly, each of 50 steps takes 40 ms in place of 60.
+    assert 0.5 < finding["lost_s"] < 1.3

@@ -29,6 +29,23 @@ void Undisputed::add(const Undisputed& other) {
   unexplained_s += other.unexplained_s;
 }
 
+std::vector<Finding> without_repeats(const std::vector<Finding>& findings) {
+  const auto is_waiting = [](const Finding& each) { return each.kind == "imbalance"; };
+  std::vector<Finding> kept;
+  for (const Finding& finding : findings) {
+    double explained_s = 0;
+    for (const Finding& other : findings) {
+      const bool explains =
+          other.is_of_device && !is_waiting(other) && other.step == finding.step &&
+          std::ranges::find_first_of(other.ranks, finding.ranks) != other.ranks.end();
+      explained_s += explains && finding.is_of_device && is_waiting(finding) ? other.lost_s : 0;
+    }
+    if (explained_s > finding.lost_s / 2) continue;
+    kept.emplace_back(finding).lost_s -= explained_s;
+  }
+  return kept;
+}
+
 Account account_of(const Result& result, const Undisputed& rest) {
   std::map<std::string, double> losses_s;
   for (const Incident& incident : result.incidents)

@@ -16,6 +16,10 @@ struct Undisputed {
   void add(const Undisputed& other);
 };
 
+/// Ranks that wait for a GPU which a domain found slow are no imbalance besides. What is left of
+/// one beyond the GPU's loss stays, if it is most of it.
+std::vector<Finding> without_repeats(const std::vector<Finding>& findings);
+
 /// Takes the result's incidents and findings as they finally are.
 Account account_of(const Result& result, const Undisputed& rest);
 

@@ -51,8 +51,7 @@ class DelayWriter {
         finding.kind = "dependency";
         finding.evidence = fmt::format(
             "even with equal work, {}s would wait {} of the time for each other's results, as when "
-            "a "
-            "pipeline fills and drains",
+            "a pipeline fills and drains",
             noun_, percent_text(delay_.shared_s / workers_.span_s()));
         finding.advice = fmt::format(
             "Pass the work on in more and smaller pieces, or give a {} other work while it waits.",
@@ -85,7 +84,15 @@ class DelayWriter {
     }
     const std::string who = fmt::format("{} {}", noun_, workers_.all[lead].id);
     finding.kind = workers_.kind == Workers::Kind::threads ? "thread-imbalance" : "imbalance";
-    if (others > 0 && others_ever_s / others < kLeastShareOfWork * own_s) {
+    finding.is_of_device =
+        std::ranges::any_of(workers_.all[lead].itinerary().codes, [&](const CodeTime& code) {
+          return code.place == delay_.place && code.awaits == Awaits::device;
+        });
+    if (finding.is_of_device) {
+      finding.evidence =
+          fmt::format("{} waits {} for its GPU here, and the others {} on average", who,
+                      seconds_text(own_s), seconds_text(ratio(others_s, others)));
+    } else if (others > 0 && others_ever_s / others < kLeastShareOfWork * own_s) {
       finding.evidence =
           fmt::format("a serial section: {} spends {} in this code, which the others hardly run",
                       who, seconds_text(own_s));

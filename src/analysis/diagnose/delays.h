@@ -44,6 +44,15 @@ struct Delay {
   double usual_s = 0;
   /// If most of the waiting is for stalls: those, with their workers in place of ranks.
   std::vector<Moment> moments;
+
+  /// The same with a share of its gains.
+  Delay scaled(double share) const {
+    Delay part = *this;
+    for (double* gain_s : {&part.shared_s, &part.removed_s, &part.lost_s, &part.at_most_s}) {
+      *gain_s *= share;
+    }
+    return part;
+  }
 };
 
 /// The workers' mean waiting, in parts.

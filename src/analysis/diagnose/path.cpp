@@ -163,6 +163,8 @@ class Walk {
 
   void for_each_awaited(size_t waiter, const auto& visit) const {
     const StepKind& kind = *stances_[waiter].kind;
+    const bool awaits_threads = stances_[waiter].code().awaits == Awaits::threads;
+    if (workers_.kind == Workers::Kind::threads && !awaits_threads) return;
     const auto visit_rank = [&](int rank) {
       const auto found = std::ranges::lower_bound(workers_.all, rank, {}, &Worker::id);
       if (found != workers_.all.end() && found->id == rank) visit(found - workers_.all.begin());
@@ -266,6 +268,11 @@ class Walk {
     const double late_s = std::min<double>(count_waiters(point), point.duration_s - code.usual_s);
     point.has_stalled =
         code.usual_s > 0 && late_s > kScattersForStall * code.scatter_s + kClockErrorS;
+    // Taking a stall out gains all of its time, however slow the core was meanwhile.
+    if (point.has_stalled && point.is_late && !workers_.all[on_].taken_at(time_s_).is_claimed) {
+      point.duration_s = stance.duration_s() - stance.preempted_s();
+      point.taken_s = point.preempted_s;
+    }
     return point;
   }
 

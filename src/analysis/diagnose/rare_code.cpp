@@ -178,7 +178,7 @@ double core_slowdown(const Activity& bin, double quiet_probe_ns, double sensitiv
 }
 
 void take_from_unmeasured(Bin& bin, Cause cause, double taken_s) {
-  const double working_s = std::max(0.0F, bin.work_s - bin.measured_s - bin.rare_sleep_s);
+  const double working_s = bin.unmeasured_s();
   const double spinning_s = std::max(0.0F, bin.wait_s - bin.stalled_wait_s - bin.blocked_s);
   const double measured_s = bin.measured_s + std::max(0.0F, bin.excess_s.of(cause));
   const double share = std::clamp(ratio(taken_s, working_s + spinning_s + measured_s), 0.0, 0.95);

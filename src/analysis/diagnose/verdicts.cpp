@@ -142,6 +142,16 @@ std::pair<size_t, size_t> peers_that_grew(const Step& step, const Spell& spell,
   return {peers, grew};
 }
 
+/// Whether a thread that it meets at barriers kept its pace.
+bool lags_in_team(const Step& step, const Spell& spell, const Activity& own) {
+  const auto kept_pace = [&](const Track* mate) {
+    if (mate->rank != spell.track->rank || !mate->itinerary.meets_threads) return false;
+    const Activity other = mate->lane.sum(spell.from_bin, spell.to_bin);
+    return works_beside(other, own) && !grew_alike(other, own);
+  };
+  return spell.track->itinerary.meets_threads && std::ranges::any_of(step.tracks, kept_pace);
+}
+
 void judge_unexplained(const Step& step, Spell& spell) {
   if (is_intrusion(spell)) return;
   const Activity own = spell.track->lane.sum(spell.from_bin, spell.to_bin);
@@ -151,12 +161,16 @@ void judge_unexplained(const Step& step, Spell& spell) {
   const bool watched = spell.track->witnessed || spell.track->lane.kind == Lane::Kind::gpu;
   if (larger >= std::max(0.05, own_growth(own) / 3)) {
     spell.sign = fmt::format("its calls carried {} more bytes", percent_text(larger));
+  } else if (phase && lags_in_team(step, spell, own)) {
+    // The waiting for it tells of that, as an imbalance with its start and end.
+    spell.excess_s = {};
+    return;
   } else if (watched && peers > 0 && grew >= 0.8 * peers) {
     spell.sign = kAllAlike;
   } else if (watched && peers == 0 && phase) {
     spell.sign = "the change lasted, and no witness saw anything";
   } else {
-    // The ranks' waiting tells of that, as an imbalance with its start and end.
+    // So does the waiting for a rank.
     if ((phase || spell.from_start) && spell.track->main && peers > 0) spell.excess_s = {};
     return;
   }

@@ -1,6 +1,7 @@
 #include "analysis/diagnose/workers.h"
 
 #include <numeric>
+#include <utility>
 
 #include "analysis/diagnose/thresholds.h"
 
@@ -49,24 +50,91 @@ void find_shares(Workers& workers) {
   }
 }
 
-}  // namespace
+/// Whichever thread of a team is late, the rank's code takes that much longer.
+Itinerary with_team(Itinerary itinerary) {
+  // By a call's place, then that of the code before it: the waiting that snapshots show.
+  std::map<uint64_t, std::map<uint64_t, double>> waits_s;
+  for (Snapshot& step : itinerary.snapshots) {
+    const StepKind& kind = itinerary.kinds[step.kind];
+    if (kind.call.awaits != Awaits::threads) continue;
+    waits_s[kind.call.place][kind.gap.place] += step.call_s;
+    step.gap_s += std::exchange(step.call_s, 0);
+    step.gap_preempted_s += std::exchange(step.call_preempted_s, 0);
+    step.in_call = false;
+  }
+  for (StepKind& kind : itinerary.kinds) {
+    if (kind.call.awaits != Awaits::threads) continue;
+    kind.gap.usual_s += kind.call.usual_s;
+    kind.gap.scatter_s += kind.call.scatter_s;
+  }
+  std::vector<CodeTime> moved;
+  for (CodeTime& call : itinerary.codes) {
+    double all_s = 0;
+    for (const auto& [before, wait_s] : waits_s[call.place]) all_s += wait_s;
+    if (all_s <= 0) continue;
+    for (const auto& [before, wait_s] : waits_s[call.place]) {
+      const auto share = static_cast<float>(wait_s / all_s);
+      const bool is_counted = std::ranges::count(itinerary.codes, before, &CodeTime::place) > 0;
+      CodeTime& part = moved.emplace_back(CodeTime{before, {}, share * call.preempted_s});
+      for (const Spent spent : call.windows) {
+        part.windows.push_back({share * spent.time_s, is_counted ? 0 : share * spent.count});
+      }
+    }
+    call.windows.clear();
+  }
+  std::erase_if(itinerary.codes, [](const CodeTime& code) { return code.windows.empty(); });
+  std::ranges::move(moved, std::back_inserter(itinerary.codes));
+  return itinerary;
+}
 
-Workers gather_workers(Workers::Kind kind, const std::vector<const Track*>& tracks,
-                       const Places& places) {
-  Workers workers{.kind = kind, .from_s = INFINITY};
-  for (const Track* track : tracks) {
-    const Itinerary& itinerary = track->itinerary;
-    if (itinerary.codes.empty()) continue;
-    const int id = kind == Workers::Kind::threads ? track->thread : track->rank->rank;
-    workers.all.push_back({track, id});
-    workers.from_s = std::min(workers.from_s, itinerary.from_s);
-    workers.until_s = std::max(workers.until_s, itinerary.until_s);
+bool is_in_team(const Track& track) {
+  const Itinerary& itinerary = track.itinerary;
+  return itinerary.meets_threads && itinerary.until_s - itinerary.from_s > track.rank->wall_s / 2;
+}
+
+Workers gather(Workers::Kind kind, std::vector<Worker> all, const Places& places) {
+  std::erase_if(all, [](const Worker& worker) { return worker.itinerary().codes.empty(); });
+  Workers workers{.kind = kind, .all = std::move(all), .from_s = INFINITY};
+  for (const Worker& worker : workers.all) {
+    workers.from_s = std::min(workers.from_s, worker.itinerary().from_s);
+    workers.until_s = std::max(workers.until_s, worker.itinerary().until_s);
   }
   if (workers.all.size() < 2 || workers.span_s() <= 0) return {};
   std::ranges::stable_sort(workers.all, {}, &Worker::id);
   if (kind == Workers::Kind::threads) join_regions(workers, places);
   find_shares(workers);
   return workers;
+}
+
+}  // namespace
+
+Workers team_of(const Process& process, const Places& places) {
+  std::vector<Worker> team;
+  for (const Track& track : process.tracks) {
+    if (is_in_team(track)) team.push_back({&track, static_cast<int>(track.thread)});
+  }
+  return gather(Workers::Kind::threads, std::move(team), places);
+}
+
+Workers workers_of(const Step& step) {
+  const Process& first = *step.processes.front();
+  if (step.processes.size() == 1) return team_of(first, step.places);
+  // Other processes may be steps of a script, which share no work.
+  if (!first.world_rank && first.launcher_size <= 1) return {};
+  std::vector<Worker> ranks;
+  for (const Process* process : step.processes) {
+    const auto main = std::ranges::find_if(process->tracks, &Track::main);
+    if (main == process->tracks.end()) continue;
+    Worker& rank = ranks.emplace_back(Worker{&*main, process->rank.rank});
+    if (!first.world_rank) continue;
+    for (const Track& track : process->tracks) {
+      const bool helps = track.lane.kind == Lane::Kind::gpu || is_in_team(track);
+      if (helps && !track.main) rank.helpers.push_back(&track);
+    }
+    if (is_in_team(*main)) rank.with_team = std::make_shared<Itinerary>(with_team(main->itinerary));
+  }
+  return gather(first.world_rank ? Workers::Kind::ranks : Workers::Kind::processes,
+                std::move(ranks), step.places);
 }
 
 }  // namespace lagline::analysis

@@ -2,8 +2,10 @@
 // threads of a process.
 #pragma once
 
+#include <memory>
+
 #include "analysis/base/axis.h"
-#include "analysis/reduce/track.h"
+#include "analysis/job/step.h"
 
 namespace lagline::analysis {
 
@@ -23,8 +25,12 @@ struct Worker {
   bool has_share = true;
   /// For each of its lane's bins.
   std::vector<Taken> taken;
+  /// Of a rank: its team's other threads and its GPUs, which do their part while it waits.
+  std::vector<const Track*> helpers;
+  /// Of a rank with a team: its itinerary with each wait for the team as part of the code before.
+  std::shared_ptr<const Itinerary> with_team;
 
-  const Itinerary& itinerary() const { return track->itinerary; }
+  const Itinerary& itinerary() const { return with_team ? *with_team : track->itinerary; }
   Taken taken_at(double time_s) const {
     const Lane& lane = track->lane;
     return taken.empty() ? Taken{} : taken[lane.axis().cell_at(time_s)];
@@ -32,7 +38,7 @@ struct Worker {
 };
 
 struct Workers {
-  /// Whom they wait for. Waiting for anybody else is part of a worker's own work.
+  /// A rank's waiting for its threads or its GPU is part of its own work.
   enum class Kind : uint8_t { ranks, threads, processes };
 
   Kind kind = Kind::ranks;
@@ -51,13 +57,16 @@ struct Workers {
   }
   double span_s() const { return until_s - from_s; }
   bool is_waiting(Awaits awaits) const {
-    if (kind == Kind::processes) return awaits != Awaits::nobody;
-    return awaits == (kind == Kind::ranks ? Awaits::ranks : Awaits::threads);
+    return kind == Kind::ranks ? awaits == Awaits::ranks : awaits != Awaits::nobody;
   }
 };
 
-/// Finds their span, and who has a share in the work. Fewer than two give no workers.
-Workers gather_workers(Workers::Kind kind, const std::vector<const Track*>& tracks,
-                       const Places& places);
+// Fewer than two give no workers.
+
+/// A launch's ranks, or the threads of its only process.
+Workers workers_of(const Step& step);
+/// The threads that meet at barriers for most of the process's life. Others need not share any
+/// work.
+Workers team_of(const Process& process, const Places& places);
 
 }  // namespace lagline::analysis

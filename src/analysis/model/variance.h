@@ -104,10 +104,12 @@ struct Finding {
   std::optional<double> start_s;
   std::optional<double> end_s;
   int step = 0;
-  /// If it is about the threads of one rank: their numbers.
+  /// If it is about the threads within ranks: their numbers, on the rank that loses most.
   std::vector<int> threads;
   /// Not the same ones of `ranks` or `threads` each time.
   bool is_in_turn = false;
+  /// Its ranks are late because their GPUs are.
+  bool is_of_device = false;
   /// Sorted: the fragments that held the job up, if those are a small part of their code's time.
   std::vector<Moment> moments;
 };

@@ -29,6 +29,7 @@ void Activity::add(const Activity& other, float share) {
   measured_s += share * other.measured_s;
   usual_io_s += share * other.usual_io_s;
   rare_sleep_s += share * other.rare_sleep_s;
+  idle_work_s += share * other.idle_work_s;
   uneven_s += share * other.uneven_s;
   uneven_count += share * other.uneven_count;
   for (size_t cause = 0; cause < kCauses; ++cause) excess_s[cause] += share * other.excess_s[cause];

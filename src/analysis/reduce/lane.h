@@ -38,6 +38,8 @@ struct Activity : Witnessed {
   float usual_io_s = 0;
   /// The part of `work_s` that is sleep in code too rare to have a baseline.
   float rare_sleep_s = 0;
+  /// The part that is other sleep, or file I/O.
+  float idle_work_s = 0;
   /// The part of `work_s`, and its fragments, in code that runs all along but has no baseline.
   float uneven_s = 0;
   float uneven_count = 0;
@@ -63,6 +65,10 @@ struct Activity : Witnessed {
 
   void add(const Activity& other, float share = 1);
   float total_excess_s() const;
+  /// Its work on a core that has no baseline.
+  float unmeasured_s() const {
+    return std::max(0.0F, work_s - measured_s - rare_sleep_s - idle_work_s);
+  }
   /// How much longer it waited than its progress explains.
   float extra_wait_s() const { return wait_s - unknown_wait_s - usual_wait_s; }
 };

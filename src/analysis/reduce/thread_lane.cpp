@@ -42,7 +42,7 @@ class SliceSum {
     } else if (of.has_blocked_level) {
       const double usual_s = part.count * of.usual_blocked_ns * kSecondsPerNs;
       activity.work_s += usual_s;
-      activity.rare_sleep_s += of.lasts ? 0 : usual_s;
+      (of.lasts ? activity.idle_work_s : activity.rare_sleep_s) += usual_s;
       activity.excess_s.of(Cause::blocked) += blocked_s - usual_s;
       note(Marked::off_core, of, blocked_s - usual_s);
     } else {
@@ -89,6 +89,7 @@ class SliceSum {
     const double time_s = (part.time_ns - part.preempted_ns) * kSecondsPerNs;
     const double usual_s = of.has_level ? part.count * of.usual_ns * kSecondsPerNs : time_s;
     activity.work_s += usual_s;
+    activity.idle_work_s += usual_s;
     if (!of.has_level) return;
     activity.usual_io_s += usual_s;
     activity.excess_s.of(Cause::io) += time_s - usual_s;

@@ -70,7 +70,9 @@ void find_slow_gpus(Result& result) {
   const GpuUse& use = *worst.use;
   Finding finding{.kind = "slow-gpu",
                   .ranks = {slow.begin(), slow.end()},
-                  .lost_s = std::min(worst.excess_s, most_waiting_s(result, slow, use.step))};
+                  .lost_s = std::min(worst.excess_s, most_waiting_s(result, slow, use.step)),
+                  .step = use.step,
+                  .is_of_device = true};
   if (finding.lost_s < kLeastGpuCostShare * result.wall_s) return;
   finding.evidence =
       fmt::format("the same kernels take {} longer on GPU {} of rank {} than on its peers'",

@@ -6,7 +6,6 @@
 
 #include "analysis/base/parcel.h"
 #include "analysis/base/statistics.h"
-#include "analysis/base/wording.h"
 #include "analysis/reduce/slices.h"
 #include "format/thread_records.h"
 
@@ -153,19 +152,6 @@ class OpenMpExtension : public Extension {
   std::vector<ParallelRegion> regions_;
 };
 
-Finding thread_imbalance(const ParallelRegion& region) {
-  const auto by_work = [](const TeamMember& a, const TeamMember& b) { return a.work_s < b.work_s; };
-  const auto [least, most] =
-      std::minmax_element(region.threads.begin(), region.threads.end(), by_work);
-  return {.kind = "thread-imbalance",
-          .lost_s = region.imbalance_s,
-          .where = region.where,
-          .evidence =
-              fmt::format("thread {} has {} of work and thread {} has {}", most->thread,
-                          seconds_text(most->work_s), least->thread, seconds_text(least->work_s)),
-          .advice = "Share this region's work more evenly, for example with schedule(dynamic)."};
-}
-
 }  // namespace
 
 void name_parallel_regions(format::Catalog& catalog, const format::SymbolTable& symbols) {
@@ -183,24 +169,9 @@ void name_parallel_regions(format::Catalog& catalog, const format::SymbolTable& 
 std::unique_ptr<Extension> make_openmp_extension() { return std::make_unique<OpenMpExtension>(); }
 
 void conclude_openmp(Result& result) {
-  constexpr double kLeastShareOfRegion = 0.1;
   std::vector<ParallelRegion>& regions = result.parallel_regions;
   std::stable_sort(regions.begin(), regions.end(),
                    [](const auto& a, const auto& b) { return a.time_s > b.time_s; });
-  // The diagnosis follows the waiting of a lone process's threads, and among ranks only the ranks'.
-  if (result.ranks.size() == static_cast<size_t>(result.steps)) return;
-  const double least_s = std::max(0.1, 0.02 * result.wall_s);
-  std::map<std::string_view, std::pair<const ParallelRegion*, std::set<int>>> uneven;
-  for (const ParallelRegion& region : regions) {
-    if (region.imbalance_s < std::max(least_s, kLeastShareOfRegion * region.time_s)) continue;
-    auto& [worst, ranks] = uneven[region.name];
-    if (worst == nullptr || region.imbalance_s > worst->imbalance_s) worst = &region;
-    ranks.insert(region.rank);
-  }
-  for (const auto& [name, found] : uneven) {
-    Finding& finding = result.findings.emplace_back(thread_imbalance(*found.first));
-    finding.ranks.assign(found.second.begin(), found.second.end());
-  }
 }
 
 }  // namespace lagline::analysis

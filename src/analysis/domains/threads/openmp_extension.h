@@ -11,7 +11,7 @@ void name_parallel_regions(format::Catalog& catalog, const format::SymbolTable& 
 
 /// Fills `Result::parallel_regions`.
 std::unique_ptr<Extension> make_openmp_extension();
-/// Sorts the regions, and adds a finding for each that is out of balance.
+/// Sorts the regions.
 void conclude_openmp(Result& result);
 
 }  // namespace lagline::analysis
