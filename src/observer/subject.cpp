@@ -176,6 +176,11 @@ void Subject::look(bool is_running, bool is_last) {
   const uint32_t turns =
       is_last ? 1 : (std::max(running, 1U) + kThreadsPerLook - 1) / kThreadsPerLook;
   const size_t budget = kSliceBytesPerLook / std::clamp(running, 1U, kThreadsPerLook);
+  // A trace has a bound of its own.
+  if (!live_.wishes.traced)
+    slice_pace_.update(static_cast<int64_t>(looks_) * kSliceNs, file_bytes_);
+  const uint32_t looks_per_slice =
+      is_last ? 1 : turns * std::max(1U, slice_pace_.looks_per_slice() / turns);
   if (threads_) {
     // After an exec the kernel goes on sampling what is now another program.
     const bool has_made_exec = !is_running && live_.ending.get() == Ending::exec;
@@ -184,7 +189,7 @@ void Subject::look(bool is_running, bool is_last) {
   }
   for (uint32_t number = 0; number < threads.size(); ++number) {
     if ((number + looks_) % turns != 0) continue;
-    slicer_->slice(number, budget);
+    if ((number + looks_) % looks_per_slice == 0) slicer_->slice(number, budget);
     if (threads_) threads_->look_at(number, is_running);
   }
   if (threads_ && is_running) {

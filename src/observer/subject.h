@@ -9,6 +9,7 @@
 #include "observer/gpu_watch.h"
 #include "observer/process_handle.h"
 #include "observer/seating.h"
+#include "observer/slice_pace.h"
 #include "observer/slicer.h"
 #include "observer/thread_watch.h"
 
@@ -91,6 +92,7 @@ class Subject {
   ProcessClock clock_;
   std::optional<format::Scribe> scribe_;
   std::optional<Slicer> slicer_;
+  SlicePace slice_pace_;
   std::optional<Sampler> sampler_;
   /// Absent if the process cannot be looked at.
   std::optional<ThreadWatch> threads_;

@@ -4,6 +4,7 @@
 
 #include "observer/sample_pace.h"
 #include "observer/sleep_state.h"
+#include "observer/slice_pace.h"
 #include "observer/stack_memory.h"
 
 namespace lagline::observer {
@@ -42,6 +43,24 @@ TEST(SamplePace, ARateThatWasAskedForIsKept) {
   SamplePace pace(kOneSecondNs / 1000);
   bytes_of_run(pace, 120, 9, 2);
   EXPECT_EQ(pace.period_ns(0), kOneSecondNs / 1000);
+}
+
+/// Of a process that writes so much each second in slices of one look, and in other records.
+double bytes_of_hour(SlicePace& pace, double in_slices, double in_others) {
+  double bytes = 0;
+  for (int second = 1; second <= 3600; ++second) {
+    bytes += in_slices / pace.looks_per_slice() + in_others;
+    pace.update(second * kOneSecondNs, static_cast<uint64_t>(bytes));
+  }
+  return bytes;
+}
+
+TEST(SlicePace, SlicesGrowOnlyUntilAnHourFits) {
+  for (const auto& [in_slices, looks] : {std::pair{2000, 1U}, {6000, 2U}, {15000, 8U}}) {
+    SlicePace pace;
+    EXPECT_LT(bytes_of_hour(pace, in_slices, 3500), 30e6) << in_slices;
+    EXPECT_EQ(pace.looks_per_slice(), looks) << in_slices;
+  }
 }
 
 TEST(SleepState, EachFormOfTheKernelsLineIsRead) {
