@@ -28,7 +28,8 @@ Profile = dict[tuple[str, ...], float]
 def plain(symbol: str) -> str:
     """As Lagline writes it, and without the template arguments that demanglers spell apart."""
     symbol = re.sub(r"^__(\w+)_MOD_", r"\1::", symbol.replace("(anonymous namespace)", "{}"))
-    return re.split(r"[.@<(]", symbol)[0]
+    # libgfortran's symbols have a prefix that its debug information lacks.
+    return re.split(r"[.@<(]", re.sub(r"^_gfortrani?_", "", symbol))[0]
 
 
 def normalised(times: dict[tuple[str, ...], float]) -> Profile:
