@@ -1,6 +1,7 @@
 #include "analysis/analyse.h"
 
 #include "analysis/diagnose/incidents.h"
+#include "analysis/diagnose/naming.h"
 #include "analysis/job/endings.h"
 #include "analysis/job/heat_map.h"
 #include "analysis/job/merge.h"
@@ -89,6 +90,8 @@ Result analyse(const format::Run& run, const Options& options) {
   publish_ranks(ranks, result);
   conclude_extensions(result, options);
   result.findings = without_repeats(result.findings);
+  for (Incident& incident : result.incidents) incident = named(incident, result);
+  for (Finding& finding : result.findings) finding = named(finding, result);
   settle_tables(result);
   for (Finding& finding : result.findings)
     finding.at_most_s = std::max(finding.at_most_s, finding.lost_s);

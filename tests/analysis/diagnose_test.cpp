@@ -8,6 +8,7 @@
 #include "analysis/diagnose/even_work.h"
 #include "analysis/diagnose/incidents.h"
 #include "analysis/diagnose/rare_code.h"
+#include "analysis/diagnose/spinning.h"
 #include "analysis/reduce/causes/causes.h"
 #include "analysis/reduce/scan.h"
 #include "simulator/simulator.h"
@@ -235,6 +236,31 @@ TEST(WideBins, DoNotBlurABriefHog) {
   EXPECT_NEAR(result.incidents[0].start_s, 301.3, 0.2);
   EXPECT_NEAR(result.incidents[0].end_s, 303.3, 0.2);
   EXPECT_NEAR(result.incidents[0].lost_s, 1.4, 0.2);
+}
+
+Process spinning_process(const std::vector<double>& spinning_s) {
+  Process process;
+  process.rank.wall_s = 10;
+  for (const double time_s : spinning_s) {
+    Thread& thread = process.threads.emplace_back();
+    thread.thread = process.threads.size() - 1;
+    thread.time.compute_s = 10 - time_s;
+    thread.spinning_s = time_s;
+  }
+  return process;
+}
+
+TEST(Spinning, IsChargedToTheThreadThatWorksMeanwhile) {
+  const Spinning found = charge_spinning(spinning_process({6, 1}), 0, 0.4);
+  ASSERT_TRUE(found.finding);
+  EXPECT_EQ(found.finding->threads, std::vector{1});
+  EXPECT_DOUBLE_EQ(found.finding->lost_s, 2.5);
+  EXPECT_DOUBLE_EQ(found.unexplained_s, 1);
+}
+
+TEST(Spinning, ThatAnIncidentExplainsOrOfAnIdleThreadIsNoFinding) {
+  EXPECT_FALSE(charge_spinning(spinning_process({2, 0}), 2, 0.4).finding);
+  EXPECT_FALSE(charge_spinning(spinning_process({0, 9.9}), 0, 0.4).finding);
 }
 
 }  // namespace

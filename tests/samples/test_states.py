@@ -35,3 +35,5 @@ def test_threads_that_only_sleep_or_spin_stay_out(run):
     assert stacks.time_s("idle_threads", "leaf") == pytest.approx(0.8, abs=0.1)
     assert stacks.time_s("only_idle") == 0 and stacks.time_s("only_spin") < 0.05
     assert document["functions"][0]["share"] > 0.9
+    spinner = max(document["threads"], key=lambda thread: thread["sync_s"] - thread["blocked_s"])
+    assert spinner["thread"] != 0 and spinner["sync_s"] > 2 * spinner["compute_s"]

@@ -1,6 +1,7 @@
 #include "analysis/diagnose/waiting.h"
 
 #include "analysis/diagnose/delay_findings.h"
+#include "analysis/diagnose/spinning.h"
 #include "analysis/diagnose/team_delays.h"
 #include "analysis/diagnose/thresholds.h"
 #include "analysis/reduce/causes/causes.h"
@@ -67,13 +68,32 @@ std::vector<Finding> findings_of(StandingFindings standing) {
   return std::move(standing.periodic);
 }
 
+double least_waiting_s(const Step& step, double span_s) {
+  return std::max(2 * step.least_cost_s, kLeastWaitingShare * span_s);
+}
+
+/// With no calls at which they meet, only a lone process's spinning shows any waiting.
+WaitingAccount without_workers(const Step& step, std::vector<Episode> episodes,
+                               StandingFindings standing) {
+  WaitingAccount account{findings_of(std::move(standing)), std::move(episodes)};
+  if (step.processes.size() > 1) return account;
+  double explained_s = total_lost_s(account.findings);
+  for (const Episode& episode : account.episodes) explained_s += episode.lost_s;
+  const Process& process = *step.processes.front();
+  const Spinning spinning =
+      charge_spinning(process, explained_s, least_waiting_s(step, process.rank.wall_s));
+  if (spinning.finding) account.findings.push_back(*spinning.finding);
+  account.rest.unexplained_s = spinning.unexplained_s;
+  return account;
+}
+
 }  // namespace
 
 WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episodes,
                                    StandingFindings standing) {
   const Workers workers = workers_of(step);
-  if (workers.all.empty()) return {findings_of(std::move(standing)), std::move(episodes)};
-  const double least_s = std::max(2 * step.least_cost_s, kLeastWaitingShare * workers.span_s());
+  if (workers.all.empty()) return without_workers(step, std::move(episodes), std::move(standing));
+  const double least_s = least_waiting_s(step, workers.span_s());
 
   WaitingAccount account;
   std::ranges::remove_copy_if(episodes, std::back_inserter(account.episodes), may_be_habit);

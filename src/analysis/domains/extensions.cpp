@@ -8,6 +8,7 @@
 #include "analysis/domains/regions/region_extension.h"
 #include "analysis/domains/samples/counter_extension.h"
 #include "analysis/domains/samples/sample_extension.h"
+#include "analysis/domains/samples/sample_places.h"
 #include "analysis/domains/threads/openmp_extension.h"
 #include "analysis/reduce/extension.h"
 
@@ -39,6 +40,10 @@ void conclude_extensions(Result& result, const Options& options) {
   conclude_python(result);
   conclude_io(result);
   conclude_overhead(result);
+}
+
+RefinedPlace ask_domains(const Result& result, const PlaceQuery& query) {
+  return with_files(refine_place(result, query), result.io, query);
 }
 
 }  // namespace lagline::analysis

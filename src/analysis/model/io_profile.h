@@ -63,7 +63,7 @@ struct IoProfile {
   // Only until then.
   std::map<std::string, FileUse> by_path;
   std::map<std::string, FileUse> by_pattern;
-  /// Sampled seconds by path, for the incident with this step, first culprit and start.
+  /// Sampled seconds by path, for the incident with this step, first culprit and end.
   std::map<std::tuple<int, int, double>, std::map<std::string, double>> suspects;
 };
 

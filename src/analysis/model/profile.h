@@ -191,6 +191,8 @@ struct Thread {
   TimeSplit time;
   std::optional<double> preempted_s;
   std::optional<double> blocked_s;
+  /// The part of `time.sync_s` that samples show in a wait loop between calls.
+  double spinning_s = 0;
 };
 
 struct Counter {

@@ -5,6 +5,7 @@
 
 #include "analysis/base/parcel.h"
 #include "analysis/model/options.h"
+#include "analysis/model/place_query.h"
 #include "analysis/model/result.h"
 #include "analysis/reduce/lane.h"
 #include "format/catalog.h"
@@ -30,6 +31,8 @@ class ProcessContext {
   virtual Where where_of_site(uint32_t site) = 0;
   /// The same for the computation that a cell's steps begin with.
   virtual Where where_of_gap(const format::Cell& cell) = 0;
+  /// So much of a thread's time between calls was waiting, in a loop that makes no call.
+  virtual void note_spinning(uint32_t thread, double time_s) = 0;
   /// The source locations of an address, innermost first.
   virtual std::span<const format::Location> locate(const format::Frame& frame) const = 0;
 };
@@ -52,8 +55,8 @@ class Extension {
   /// Takes in what counts for this rank of its twin in a process that is no rank: the program that
   /// the rank was before an exec, or one that it started.
   virtual void absorb(const Extension& /*helper*/) {}
-  /// Called in the order of `result.ranks`, and only for ranks. Incidents are there by now. May add
-  /// to anything: calls, findings and counters are sorted afterwards, and equal calls are summed.
+  /// Called in the order of `result.ranks`, and only for ranks. It may read the incidents, and add
+  /// to the tables: calls, findings and counters are sorted afterwards, and equal calls are summed.
   /// The rank's own calls are the last of `result.calls`.
   virtual void publish(const Rank& /*rank*/, Result& /*result*/) {}
 };
@@ -65,5 +68,7 @@ std::vector<std::unique_ptr<Extension>> make_extensions();
 void complete_names(format::Catalog& catalog, const format::SymbolTable& symbols);
 /// Called once, after all ranks have been published.
 void conclude_extensions(Result& result, const Options& options);
+/// After that: what they know of the code behind a loss.
+RefinedPlace ask_domains(const Result& result, const PlaceQuery& query);
 
 }  // namespace lagline::analysis

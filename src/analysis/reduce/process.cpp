@@ -64,6 +64,14 @@ class ProcessReader : public ProcessContext {
   std::span<const format::Location> locate(const format::Frame& frame) const override {
     return reading_.run.symbols.find(catalog_.modules[frame.module].key, frame.offset);
   }
+  void note_spinning(uint32_t number, double time_s) override {
+    const auto thread = std::ranges::find(process_.threads, number, &Thread::thread);
+    if (thread == process_.threads.end()) return;
+    thread->spinning_s = std::min(time_s, thread->time.compute_s);
+    thread->time.compute_s -= thread->spinning_s;
+    thread->time.sync_s += thread->spinning_s;
+    if (number == process_.main_thread) process_.rank.time = thread->time;
+  }
   Lane make_lane(Lane::Kind kind, std::string name) const override {
     Lane lane = lane_between(start_s_, end_s_, bin_s_);
     lane.kind = kind;

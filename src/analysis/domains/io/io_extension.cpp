@@ -84,10 +84,6 @@ void add_rank_files(std::map<std::string, FileUse>& table, const RankFiles& file
   }
 }
 
-auto suspects_key(const Incident& incident) {
-  return std::tuple(incident.step, incident.ranks.front(), incident.start_s);
-}
-
 class IoExtension : public Extension {
  public:
   void read_catalog(const format::RawRecord& record) override {
@@ -159,7 +155,8 @@ class IoExtension : public Extension {
         const double shared_s =
             std::min(span.end_s, incident.end_s) - std::max(span.start_s, incident.start_s);
         if (shared_s <= 0) continue;
-        result.io.suspects[suspects_key(incident)][paths_[span.path]] +=
+        result.io
+            .suspects[{incident.step, incident.ranks.front(), incident.end_s}][paths_[span.path]] +=
             span.weight_s * shared_s / (span.end_s - span.start_s);
       }
     }
@@ -246,7 +243,7 @@ struct Suspects {
 };
 
 /// Names the files that took a good part of the incident's I/O, those of one pattern together.
-void name_files(Incident& incident, const std::map<std::string, double>& sampled_s) {
+void name_files(RefinedPlace& place, const std::map<std::string, double>& sampled_s) {
   constexpr double kLeastShare = 0.25;
   std::map<std::string, Suspects> by_pattern;
   double total_s = 0;
@@ -269,11 +266,11 @@ void name_files(Incident& incident, const std::map<std::string, double>& sampled
       text += fmt::format(" and {} more like it", count_text(more));
     }
   }
-  incident.evidence.insert(incident.evidence.begin() + (incident.evidence.empty() ? 0 : 1), text);
+  place.detail = std::move(text);
   const auto& [most_s, top] = *by_time.begin();
-  if (incident.where.label.empty() && most_s >= total_s / 2) {
+  if (place.where.label.empty() && most_s >= total_s / 2) {
     const std::string path = common_pattern(top->paths);
-    incident.where.label = path.substr(path.rfind('/') + 1);
+    place.where.label = path.substr(path.rfind('/') + 1);
   }
 }
 
@@ -302,11 +299,6 @@ std::unique_ptr<Extension> make_io_extension() { return std::make_unique<IoExten
 
 void conclude_io(Result& result) {
   IoProfile& io = result.io;
-  for (Incident& incident : result.incidents) {
-    if (incident.cause != Cause::io || incident.ranks.empty()) continue;
-    const auto found = io.suspects.find(suspects_key(incident));
-    if (found != io.suspects.end()) name_files(incident, found->second);
-  }
   for (auto& [path, use] : io.by_path) {
     use.path = path;
     io.files.push_back(std::move(use));
@@ -316,7 +308,13 @@ void conclude_io(Result& result) {
   io.families = families_of(io);
   io.by_path.clear();
   io.by_pattern.clear();
-  io.suspects.clear();
+}
+
+RefinedPlace with_files(RefinedPlace place, const IoProfile& io, const PlaceQuery& query) {
+  if (query.cause != Cause::io || query.ranks.empty()) return place;
+  const auto found = io.suspects.find({query.step.value_or(0), query.ranks.front(), query.end_s});
+  if (found != io.suspects.end()) name_files(place, found->second);
+  return place;
 }
 
 }  // namespace lagline::analysis

@@ -6,7 +6,9 @@
 namespace lagline::analysis {
 
 std::unique_ptr<Extension> make_io_extension();
-/// Orders the files, and names them in the evidence of `io` incidents.
+/// Orders the files.
 void conclude_io(Result& result);
+/// Adds the files of an `io` incident.
+RefinedPlace with_files(RefinedPlace place, const IoProfile& io, const PlaceQuery& query);
 
 }  // namespace lagline::analysis

@@ -1,7 +1,6 @@
 #include "analysis/domains/samples/sample_extension.h"
 
 #include "analysis/domains/python/python_places.h"
-#include "analysis/domains/samples/sample_places.h"
 #include "analysis/domains/samples/sample_reader.h"
 #include "analysis/domains/samples/sample_shares.h"
 
@@ -58,9 +57,6 @@ class SampleExtension : public Extension {
 
 std::unique_ptr<Extension> make_sample_extension() { return std::make_unique<SampleExtension>(); }
 
-void conclude_samples(Result& result) {
-  add_shares(result.samples);
-  refine_places(result);
-}
+void conclude_samples(Result& result) { add_shares(result.samples); }
 
 }  // namespace lagline::analysis

@@ -312,35 +312,6 @@ std::vector<Frame> stack_of_site(const std::vector<Site>& sites, const Where& wh
   return {};
 }
 
-PlaceQuery query_of(const Incident& incident) {
-  const Cause cause = incident.cause;
-  const bool slows_all_code = cause == Cause::preempted || cause == Cause::slow_core;
-  const bool is_on_core = slows_all_code || cause == Cause::memory || cause == Cause::more_work;
-  return {incident.step,
-          incident.ranks,
-          incident.lanes,
-          std::max(incident.start_s, 1e-9),
-          incident.end_s,
-          incident.where,
-          cause == Cause::blocked ? PlaceQuery::Shown::asleep
-          : is_on_core            ? PlaceQuery::Shown::on_core
-                                  : PlaceQuery::Shown::anyhow,
-          slows_all_code};
-}
-
-PlaceQuery query_of(const Finding& finding) {
-  PlaceQuery query{.step = finding.step,
-                   .ranks = finding.ranks,
-                   .where = finding.where,
-                   .moments = finding.moments};
-  for (const int thread : finding.threads) query.lanes.push_back(fmt::format("thread {}", thread));
-  if (finding.start_s && finding.end_s) {
-    query.start_s = std::max(*finding.start_s, 1e-9);
-    query.end_s = *finding.end_s;
-  }
-  return query;
-}
-
 }  // namespace
 
 RefinedPlace refine_place(const Result& result, const PlaceQuery& query) {
@@ -349,27 +320,6 @@ RefinedPlace refine_place(const Result& result, const PlaceQuery& query) {
   query.where.call.empty() ? search.find_code(place) : search.find_call(place);
   if (place.where.stack.empty()) place.where.stack = stack_of_site(result.sites, place.where);
   return place;
-}
-
-void refine_places(Result& result) {
-  for (Incident& incident : result.incidents) {
-    // Those are not the doing of the host's code.
-    if (incident.where.call.empty() &&
-        (incident.cause == Cause::network || incident.cause == Cause::gpu_shared ||
-         incident.cause == Cause::gpu_throttled)) {
-      continue;
-    }
-    RefinedPlace place = refine_place(result, query_of(incident));
-    incident.where = std::move(place.where);
-    if (!place.evidence.empty()) incident.evidence.push_back(std::move(place.evidence));
-  }
-  for (Finding& finding : result.findings) {
-    const Where& where = finding.where;
-    if (where.call.empty() && where.after.empty() && where.before.empty() &&
-        finding.kind != "imbalance")
-      continue;
-    finding.where = refine_place(result, query_of(finding)).where;
-  }
 }
 
 }  // namespace lagline::analysis

@@ -190,6 +190,9 @@ void SampleReader::count(Sighting sighting, ThreadTally& thread) {
   } else {
     thread.waiting_s[sample.node] += sample.weight_s;
   }
+  if (sighting.state == SampleState::spinning && !sample.in_call) {
+    thread.spinning_s += sample.weight_s;
+  }
   if (sighting.state == SampleState::running && !sample.in_call) {
     SpotTally& spot = spots_[sighting.spot];
     ++spot.samples;
@@ -266,7 +269,10 @@ void SampleReader::name_functions() {
 
 ProcessSamples SampleReader::finish() {
   for (auto& [number, thread] : threads_) scale(number, thread);
-  for (const auto& [number, thread] : threads_) settle_waiting(number, thread);
+  for (const auto& [number, thread] : threads_) {
+    settle_waiting(number, thread);
+    process_.note_spinning(number, thread.spinning_s);
+  }
   name_functions();
   result_.python = python_.finish();
   const std::vector<uint32_t> places = result_.tree.prune(

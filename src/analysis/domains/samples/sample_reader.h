@@ -55,6 +55,8 @@ class SampleReader {
     double witnessed_until_s = 0;
 
     double working_s = 0;
+    /// Between calls.
+    double spinning_s = 0;
     /// By node. It is held back until it is known whether the thread does anything else.
     std::unordered_map<uint32_t, double> waiting_s;
     /// The time of its samples since the last that was kept.
