@@ -72,27 +72,10 @@ double least_waiting_s(const Step& step, double span_s) {
   return std::max(2 * step.least_cost_s, kLeastWaitingShare * span_s);
 }
 
-/// With no calls at which they meet, only a lone process's spinning shows any waiting.
-WaitingAccount without_workers(const Step& step, std::vector<Episode> episodes,
-                               StandingFindings standing) {
-  WaitingAccount account{findings_of(std::move(standing)), std::move(episodes)};
-  if (step.processes.size() > 1) return account;
-  double explained_s = total_lost_s(account.findings);
-  for (const Episode& episode : account.episodes) explained_s += episode.lost_s;
-  const Process& process = *step.processes.front();
-  const Spinning spinning =
-      charge_spinning(process, explained_s, least_waiting_s(step, process.rank.wall_s));
-  if (spinning.finding) account.findings.push_back(*spinning.finding);
-  account.rest.unexplained_s = spinning.unexplained_s;
-  return account;
-}
-
-}  // namespace
-
-WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episodes,
-                                   StandingFindings standing) {
+WaitingAccount account_for_calls(const Step& step, std::vector<Episode> episodes,
+                                 StandingFindings standing) {
   const Workers workers = workers_of(step);
-  if (workers.all.empty()) return without_workers(step, std::move(episodes), std::move(standing));
+  if (workers.all.empty()) return {findings_of(std::move(standing)), std::move(episodes)};
   const double least_s = least_waiting_s(step, workers.span_s());
 
   WaitingAccount account;
@@ -137,6 +120,22 @@ WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episod
   account.rest.work_spans_s = {{workers.from_s, workers.until_s}};
   if (auto finding = find_late_start(workers, least_s))
     account.findings.push_back(std::move(*finding));
+  return account;
+}
+
+}  // namespace
+
+WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episodes,
+                                   StandingFindings standing) {
+  double explained_s = total_lost_s(findings_of(standing));
+  WaitingAccount account = account_for_calls(step, std::move(episodes), std::move(standing));
+  if (step.processes.size() > 1) return account;
+  for (const Episode& episode : account.episodes) explained_s += episode.lost_s;
+  const Process& process = *step.processes.front();
+  const Spinning spinning =
+      charge_spinning(process, explained_s, least_waiting_s(step, process.rank.wall_s));
+  if (spinning.finding) account.findings.push_back(*spinning.finding);
+  account.rest.unexplained_s += spinning.unexplained_s;
   return account;
 }
 
