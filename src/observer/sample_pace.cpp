@@ -17,6 +17,11 @@ constexpr double kBytesPerSecond = 2500;
 constexpr int kMostSizeHalvings = 5;
 /// Long enough that the many new frames of a program's start do not count for much.
 constexpr int64_t kJudgedOverNs = 30 * kSecondNs;
+constexpr double kMostShareOfCore = 0.01;
+constexpr int kMostCostHalvings = 2;
+/// A short run so keeps at least half of its samples.
+constexpr int64_t kFirstWeighedNs = kSecondNs / 2;
+constexpr int64_t kWeighedOverNs = 10 * kSecondNs;
 
 }  // namespace
 
@@ -35,9 +40,21 @@ void SamplePace::update(int64_t age_ns, uint64_t bytes) {
   judged_bytes_ = bytes;
 }
 
+void SamplePace::weigh_cost(int64_t age_ns, int64_t (*cost_ns)()) {
+  const int64_t span_ns = age_ns - weighed_age_ns_;
+  const bool was_asked_for = wished_period_ns_ < kSecondNs / format::kDefaultSampleRate;
+  if (was_asked_for || span_ns < (weighed_age_ns_ == 0 ? kFirstWeighedNs : kWeighedOverNs)) return;
+  const int64_t all_ns = cost_ns();
+  const double share = static_cast<double>(all_ns - weighed_cost_ns_) / span_ns;
+  if (share > kMostShareOfCore && cost_halvings_ < kMostCostHalvings) ++cost_halvings_;
+  if (share < kMostShareOfCore / 2 && cost_halvings_ > 0) --cost_halvings_;
+  weighed_age_ns_ = age_ns;
+  weighed_cost_ns_ = all_ns;
+}
+
 int64_t SamplePace::period_ns(uint32_t thread) const {
   constexpr uint32_t kThreadsAtFullRate = 8;
-  return wished_period_ns_ * (1 + thread / kThreadsAtFullRate) * slowdown();
+  return wished_period_ns_ * (1 + thread / kThreadsAtFullRate) * (slowdown() << cost_halvings_);
 }
 
 int64_t SamplePace::sleep_period_ns() const {

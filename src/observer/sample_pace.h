@@ -1,5 +1,6 @@
 // How often a process is sampled. The rate falls as its run grows long, since a profile gains
-// little from further samples, and whenever they take more than their share of the disk.
+// little from further samples, and whenever they take more than their share of the disk or of the
+// program's core.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +14,8 @@ class SamplePace {
 
   /// Takes the process's age, and what its samples have taken so far.
   void update(int64_t age_ns, uint64_t bytes);
+  /// While the observer works on the program's own core: `cost_ns` gives its CPU time so far.
+  void weigh_cost(int64_t age_ns, int64_t (*cost_ns)());
 
   /// The CPU time between a thread's samples. Later threads are sampled less often, which bounds
   /// what a process with hundreds of them writes.
@@ -28,6 +31,9 @@ class SamplePace {
   int size_halvings_ = 0;
   int64_t judged_age_ns_ = 0;
   uint64_t judged_bytes_ = 0;
+  int cost_halvings_ = 0;
+  int64_t weighed_age_ns_ = 0;
+  int64_t weighed_cost_ns_ = 0;
 };
 
 }  // namespace lagline::observer

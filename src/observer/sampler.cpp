@@ -31,8 +31,11 @@ void Sampler::begin_round(bool may_read, Round round) {
                   now_ns - sleep_round_ns_ >= period_ns - (is_by_looks ? format::kSliceNs / 2 : 0);
   if (is_sleep_due_) sleep_round_ns_ = now_ns;
   has_interpreter_ = may_read && interpreter_ && interpreter_->is_present();
-  pace_.update(clock_.ns_for_ticks(clock_.ticks() - live_.process.start.ticks),
-               store_.bytes() + samples_ * kBytesOfSample);
+  const int64_t age_ns = clock_.ns_for_ticks(clock_.ticks() - live_.process.start.ticks);
+  pace_.update(age_ns, store_.bytes() + samples_ * kBytesOfSample);
+  if (has_interpreter_) {
+    pace_.weigh_cost(age_ns, [] { return format::clock_ns(CLOCK_THREAD_CPUTIME_ID); });
+  }
 }
 
 int64_t Sampler::next_round_ns() const {

@@ -45,6 +45,23 @@ TEST(SamplePace, ARateThatWasAskedForIsKept) {
   EXPECT_EQ(pace.period_ns(0), kOneSecondNs / 1000);
 }
 
+TEST(SamplePace, SamplesThatTakeTooMuchOfTheProgramsCoreGrowRarer) {
+  static int64_t cost_ns;
+  const auto period_after_a_minute = [](int64_t wished_ns, int64_t sample_ns) {
+    SamplePace pace(wished_ns);
+    cost_ns = 0;
+    for (int second = 1; second <= 60; ++second) {
+      cost_ns += kOneSecondNs / pace.period_ns(0) * sample_ns;
+      pace.weigh_cost(second * kOneSecondNs, [] { return cost_ns; });
+    }
+    return pace.period_ns(0);
+  };
+  EXPECT_EQ(period_after_a_minute(kUsualPeriodNs, 100'000), kUsualPeriodNs);
+  EXPECT_EQ(period_after_a_minute(kUsualPeriodNs, 300'000), 2 * kUsualPeriodNs);
+  EXPECT_EQ(period_after_a_minute(kUsualPeriodNs, 5'000'000), 4 * kUsualPeriodNs);
+  EXPECT_EQ(period_after_a_minute(kUsualPeriodNs / 2, 300'000), kUsualPeriodNs / 2);
+}
+
 /// Of a process that writes so much each second in slices of one look, and in other records.
 double bytes_of_hour(SlicePace& pace, double in_slices, double in_others) {
   double bytes = 0;
