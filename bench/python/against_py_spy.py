@@ -40,6 +40,8 @@ def run(
     spies = []
     for ready in folder.glob("*.ready") if rate else ():
         words = ["-p", ready.stem, "-r", str(rate), "-o", str(ready.with_suffix(".spy"))]
+        # With no core to itself it falls behind its rate, and may stop the program for good.
+        words += ["--nonblocking"] * (rate == SHARES_RATE or ranks > 1)
         spy = subprocess.Popen(
             ["py-spy", "record", "-f", "raw", *words],
             stdout=subprocess.PIPE,
