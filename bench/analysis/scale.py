@@ -39,8 +39,8 @@ CASES = {
     "trace-hosts": f"{TRACED} ranks=64 step=0.0001 ranks-per-host=1",
 }
 
-MOST_SECONDS = 60
-MOST_BYTES = 1e9
+MOST_SECONDS = 30
+MOST_BYTES = 700e6
 MOST_GROWTH = 12
 LEAST_EVENTS_PER_CPU_SECOND = 10e6
 
