@@ -1,7 +1,7 @@
 """Do Lagline's stacks agree with those of `perf --call-graph dwarf`? Both sample the same run.
 
-Usage: python3 -m samples.against_perf [PROGRAM...], from bench/. Needs linux-perf. Debug files in its
-cache, ~/.debug, can keep it from unwinding out of libc.
+Usage: python3 -m samples.against_perf [PROGRAM...], from bench/. Needs linux-perf. Debug files in
+its cache, ~/.debug, can keep it from unwinding out of libc.
 """
 
 import re
