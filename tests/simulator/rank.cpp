@@ -453,6 +453,7 @@ void Rank::exit() {
   if (file_.empty()) return;
   look_until(now_s_);
   write_witness(last_look_s_, now_s_);
+  if (job_.samples) write_samples(last_look_s_, now_s_);
   write_slice();
   if (job_.gpu && thread_ == 0) gpu_.finish(writer_);
   if (thread_ == 0) {
