@@ -75,6 +75,13 @@ def test_each_threads_share(run, compiler):
         assert thread["work_s"] + thread["wait_s"] == pytest.approx(region["time_s"], rel=0.01)
 
 
+def test_a_regions_time_includes_the_start_of_its_team(run, compiler):
+    document = unharmed(run, built(compiler, "teams.c"), "uneven")
+    region, calls = region_in(document, "uneven"), calls_of(document, 0, "openmp")
+    assert region["time_s"] >= calls[region["name"]]["time_s"] + calls["omp fork"]["time_s"]
+    assert region["time_s"] >= max(thread["work_s"] for thread in region["threads"])
+
+
 def test_nested_teams_do_not_use_up_the_threads(run, compiler):
     document = unharmed(run, built(compiler, "teams.c"), "nested")
     assert counts_of(document, "openmp")[JOIN] >= 400 * 3

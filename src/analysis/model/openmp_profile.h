@@ -23,6 +23,8 @@ struct ParallelRegion {
   uint64_t count = 0;
   /// From its start to its end, on the thread that started it.
   double time_s = 0;
+  /// The part of that in which the team was started.
+  double fork_s = 0;
   std::vector<TeamMember> threads;
   /// The threads' mean work over the most.
   double balance = 1;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <set>
+#include <tuple>
 
 #include "analysis/base/parcel.h"
 #include "analysis/base/statistics.h"
@@ -29,6 +30,7 @@ std::string name_of_parallel(const format::Catalog& catalog, const format::Frame
 /// One thread's part in the regions of one name.
 struct TeamPart {
   double inside_s = 0;
+  double fork_s = 0;
   TeamMember member;
   /// How often it had a share, and how often it started the team.
   uint64_t shares = 0;
@@ -63,6 +65,34 @@ void add_to_teams(const format::Catalog& catalog, const format::Cell& cell,
   }
 }
 
+bool lies_within(const format::Catalog& catalog, const format::Cell& cell, std::string_view name) {
+  for (uint32_t id = cell.region; id != 0; id = catalog.regions[id].parent) {
+    if (catalog.names[catalog.regions[id].name].text == name) return true;
+  }
+  return false;
+}
+
+/// A thread enters a region after it has started the team, whose workers may long be at work then.
+void add_forks(const format::Catalog& catalog, std::map<std::string_view, TeamParts>& teams) {
+  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, format::Sums> forks;
+  for (const format::Cell& cell : catalog.cells) {
+    const format::Name& call = catalog.name_of_site(cell.site);
+    if (call.domain != Domain::openmp || call.text != format::kTeamStart) continue;
+    forks[{cell.thread, cell.site, cell.region}].add(plausible(catalog.totals[cell.id]));
+  }
+  for (const format::Cell& cell : catalog.cells) {
+    if (cell.kind != format::CellKind::region_begin) continue;
+    const auto fork = forks.find({cell.thread, cell.from, cell.region});
+    const auto team = teams.find(catalog.name_of_site(cell.site).text);
+    if (fork == forks.end() || team == teams.end() || lies_within(catalog, cell, team->first)) {
+      continue;
+    }
+    const format::Sums entry = plausible(catalog.totals[cell.id]);
+    const double fork_ns = fork->second.call * ratio(entry.count, fork->second.count);
+    team->second.threads[cell.thread].fork_s += (fork_ns + entry.gap + entry.call) * kSecondsPerNs;
+  }
+}
+
 /// The most that one thread has beyond the mean.
 double beyond_mean_s(const std::vector<TeamMember>& threads, auto time_s) {
   double most_s = 0, sum_s = 0;
@@ -77,13 +107,15 @@ ParallelRegion region_of(const TeamParts& team) {
   ParallelRegion region;
   for (const auto& [thread, part] : team.threads) {
     region.count += part.led;
-    if (part.led > 0) region.time_s += part.inside_s;
+    if (part.led == 0) continue;
+    region.time_s += part.fork_s + part.inside_s;
+    region.fork_s += part.fork_s;
   }
   double most_s = 0;
   for (const auto& [thread, part] : team.threads) {
     // A worker's idle time goes on past the region's end, so its waiting is what its work leaves.
     const double there_s = part.led > 0
-                               ? part.inside_s
+                               ? part.fork_s + part.inside_s
                                : region.time_s * std::min(1.0, ratio(part.shares, region.count));
     TeamMember& member = region.threads.emplace_back(part.member);
     member.thread = thread;
@@ -119,6 +151,7 @@ class OpenMpExtension : public Extension {
     for (const format::Cell& cell : catalog.cells) {
       if (cell.id != 0 && format::is_step(cell.kind)) add_to_teams(catalog, cell, teams);
     }
+    add_forks(catalog, teams);
     for (const auto& [name, team] : teams) {
       ParallelRegion region = region_of(team);
       if (region.count == 0) continue;
@@ -132,14 +165,15 @@ class OpenMpExtension : public Extension {
 
   void carry(Parcel& parcel) override { parcel(regions_); }
 
-  /// Among the calls a region counts once for each execution, not once for each thread.
+  /// Among the calls a region counts once for each execution, not once for each thread, and
+  /// its fork has a row of its own.
   void publish(const Rank& rank, Result& result) override {
     for (ParallelRegion& region : regions_) {
       for (auto call = result.calls.rbegin();
            call != result.calls.rend() && call->rank == rank.rank; ++call) {
         if (call->domain != Domain::openmp || call->name != region.name) continue;
         call->count = region.count;
-        call->time_s = region.time_s;
+        call->time_s = region.time_s - region.fork_s;
         break;
       }
       region.rank = rank.rank;
