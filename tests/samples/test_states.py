@@ -1,8 +1,12 @@
 """Sleep, the kernel and spinning are told from a program's own work."""
 
+import os
+
 import pytest
 from run.subjects import UNPRIVILEGED
 from samples.stacks import STACKED, record_stacks
+
+ONE_CORE = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 
 
 @pytest.mark.parametrize("disabled", ["", "switches"], ids=["timed", "no switches"])
@@ -30,8 +34,9 @@ def test_the_kernels_time_is_not_the_programs(run, under):
     assert sum(row["time_s"] for row in document["functions"]) == pytest.approx(0.25, abs=0.12)
 
 
-def test_threads_that_only_sleep_or_spin_stay_out(run):
-    _, document, stacks = record_stacks(run, STACKED, "idle")
+@pytest.mark.parametrize("under", [[], ONE_CORE], ids=["as is", "on one core"])
+def test_threads_that_only_sleep_or_spin_stay_out(run, under):
+    _, document, stacks = record_stacks(run, STACKED, "idle", under=under)
     assert stacks.time_s("idle_threads", "leaf") == pytest.approx(0.8, abs=0.1)
     assert stacks.time_s("only_idle") == 0 and stacks.time_s("only_spin") < 0.05
     assert document["functions"][0]["share"] > 0.9

@@ -75,6 +75,7 @@ void SampleReader::read_witness(const format::Witness& witness) {
   thread.cpu_s += witnessed_s(witness.cpu_ns);
   thread.system_s += witnessed_s(witness.system_ns);
   thread.blocked_s += witnessed_s(witness.blocked_ns);
+  thread.preempted_s += witnessed_s(witness.preempted_ns);
   thread.witnessed_until_s = process_.seconds(witness.end);
   if (thread.unscaled.size() >= kSamplesScaledTogether) scale(witness.thread, thread);
 }
@@ -154,11 +155,15 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
   const double unsampled_s = kernel_s > 0 ? 0 : std::min(thread.system_s, thread.cpu_s);
   const double on_core = scale_to(thread.cpu_s - unsampled_s, user_s + kernel_s);
   const double asleep = scale_to(thread.blocked_s, asleep_s);
+  const double wall_per_cpu = 1 + ratio(thread.preempted_s, thread.cpu_s);
   double spinning_s = 0;
   for (Sighting& each : thread.unscaled) {
     if (spins(each)) each.state = SampleState::spinning;
     if (each.state == SampleState::spinning) spinning_s += each.sample.weight_s;
     each.sample.weight_s *= is_asleep(each.state) ? asleep : on_core;
+    if (each.state == SampleState::spinning && !each.sample.in_call) {
+      thread.spinning_s += each.sample.weight_s * wall_per_cpu;
+    }
     count(each, thread);
   }
   if (unsampled_s > 0 && result_.has_stacks) {
@@ -174,7 +179,7 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
     }
   }
   thread.unscaled.clear();
-  thread.cpu_s = thread.system_s = thread.blocked_s = 0;
+  thread.cpu_s = thread.system_s = thread.blocked_s = thread.preempted_s = 0;
 }
 
 void SampleReader::count(Sighting sighting, ThreadTally& thread) {
@@ -189,9 +194,6 @@ void SampleReader::count(Sighting sighting, ThreadTally& thread) {
     result_.tree.add_time(sample.node, sample.weight_s, sample.thread == 0 ? sample.weight_s : 0);
   } else {
     thread.waiting_s[sample.node] += sample.weight_s;
-  }
-  if (sighting.state == SampleState::spinning && !sample.in_call) {
-    thread.spinning_s += sample.weight_s;
   }
   if (sighting.state == SampleState::running && !sample.in_call) {
     SpotTally& spot = spots_[sighting.spot];

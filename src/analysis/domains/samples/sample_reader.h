@@ -52,10 +52,11 @@ class SampleReader {
     double cpu_s = 0;
     double system_s = 0;
     double blocked_s = 0;
+    double preempted_s = 0;
     double witnessed_until_s = 0;
 
     double working_s = 0;
-    /// Between calls.
+    /// Between calls, with its share of the time without a core.
     double spinning_s = 0;
     /// By node. It is held back until it is known whether the thread does anything else.
     std::unordered_map<uint32_t, double> waiting_s;
