@@ -64,8 +64,12 @@ struct Board {
   /// What the job's shared files hold, and may hold.
   std::atomic<int64_t> used_bytes;
   std::atomic<int64_t> allowed_bytes;
+  /// A process went without, and may be too short to get a file that could say so.
+  Shared<bool> lacked_memory;
   /// The time from which the next short process may count its calls from its start.
   std::atomic<int64_t> next_start_ns;
+  /// One had to wait with that.
+  Shared<bool> put_off_a_start;
   /// The user's own programs that got a file without having to earn it.
   std::atomic<uint32_t> programs_kept;
 

@@ -21,6 +21,7 @@ bool Live::grow(Board& board, void* area, std::atomic<uint32_t>& backed, size_t 
     if (is_booked) board.used_bytes -= more;
     if (!is_allocated) {
       lacked_memory.set(true);
+      board.lacked_memory.set(true);
       return false;
     }
   }

@@ -225,7 +225,23 @@ bool Subject::trace_is_filling() const {
   });
 }
 
+/// A process whose calls were not counted mostly has no file in which to say so.
+void Subject::note_what_others_lack() {
+  if (commons_.board.lacked_memory.get() && limitation_.empty() &&
+      !std::exchange(told_of_jobs_memory_, true)) {
+    scribe_->set_source("shared-memory", true,
+                        "the job's tenth of /dev/shm was used up, so calls of other processes "
+                        "on the host are missing");
+  }
+  if (commons_.board.put_off_a_start.get() && !std::exchange(told_of_short_processes_, true)) {
+    scribe_->set_source("short-processes", true,
+                        "the job started very many processes, and calls that some made in their "
+                        "first 5 ms are missing");
+  }
+}
+
 void Subject::add_totals(bool is_last) {
+  note_what_others_lack();
   scribe_->add_totals(is_last ? scribe_->end().time : clock_.ticks(), is_last);
   counters_.add_totals(live_, *scribe_);
   scribe_->add(Stream::catalog, measure_own_cost(live_, clock_, sampler_->samples(), is_last));

@@ -74,6 +74,7 @@ class Subject {
   bool deserves_file() const;
   bool folder_is_due() const;
   bool trace_is_filling() const;
+  void note_what_others_lack();
   void add_totals(bool is_last);
   void write(const std::optional<format::End>& end = {});
   void append(std::span<const uint8_t> blocks);
@@ -100,6 +101,8 @@ class Subject {
   GpuWatch gpus_;
 
   bool has_file_ = false;
+  bool told_of_jobs_memory_ = false;
+  bool told_of_short_processes_ = false;
   uint64_t file_bytes_ = 0;
   uint64_t looks_ = 0;
   int64_t last_look_ns_ = 0;

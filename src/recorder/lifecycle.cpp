@@ -209,7 +209,7 @@ Recording* started_recording() {
 bool start_is_put_off() {
   if (life.start_was_tried) return false;
   // Asking what a descriptor is would cost the child of a fork more than all the rest.
-  const format::Board* board = known_board();
+  format::Board* board = known_board();
   if (!life.is_deferred && life.was_forked && board != nullptr && is_storm(*board)) {
     life.is_deferred = true;
   }
@@ -217,6 +217,7 @@ bool start_is_put_off() {
   life.has_lasted = life_ns() >= kDeferralNs;
   if (life.has_lasted) return false;
   life.missed_a_call = life.missed_a_call || library_is_loaded;
+  if (board != nullptr && !board->put_off_a_start.get()) board->put_off_a_start.set(true);
   return true;
 }
 

@@ -147,6 +147,7 @@ Recording* set_up_recording(Board& board, bool forked, bool kept) {
       static_cast<Recording*>(is_affordable ? reserve_wiped_on_fork(sizeof(Recording)) : nullptr);
   Live* live = recording != nullptr ? map_live(board, rings) : nullptr;
   if (live == nullptr) {
+    if (recording != nullptr) board.lacked_memory.set(true);
     release(recording, sizeof(Recording));
     const format::Launcher launcher = format::find_launcher();
     board.announce(getpid(),

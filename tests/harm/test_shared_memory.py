@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+import pytest
 from harm.subjects import MB, PROGRAMS, built, file_of, holding, reason_of, soon
 from run.subjects import counts
 from support import report
@@ -55,8 +56,10 @@ def test_pools_that_come_and_go_leave_nothing(run, shm):
     assert_nothing_is_left(shm)
 
 
-def test_a_job_takes_a_tenth_at_most_and_says_what_it_lacks(run, shm):
-    size = 32 * MB
+# With one path, the workers that find no room are too short to get a file that could say so.
+@pytest.mark.parametrize("paths, megabytes", [(1, 12), (1000, 32)])
+def test_a_job_takes_a_tenth_at_most_and_says_what_it_lacks(run, shm, paths, megabytes):
+    size = megabytes * MB
     shm.resize(size)
     ended = Event()
 
@@ -69,7 +72,7 @@ def test_a_job_takes_a_tenth_at_most_and_says_what_it_lacks(run, shm):
     with ThreadPoolExecutor() as pool:
         peak = pool.submit(watch)
         try:
-            with holding(run, built("crowds.c"), "workers", 64, 1000, under=shm.under):
+            with holding(run, built("crowds.c"), "workers", 64, paths, under=shm.under):
                 assert 0 < shm.used_bytes() <= size / 10
         finally:
             ended.set()

@@ -8,9 +8,11 @@ from harm.subjects import (
     built,
     compare,
     file_of,
+    holding,
     hot_functions,
     mpi_program,
     needs,
+    reason_of,
     recording,
     same_as_alone,
     skip_without_perf,
@@ -91,3 +93,12 @@ def test_a_loop_of_calls_makes_no_system_call_of_ours(run, program, domain, call
     start, end = [index for index, name in enumerate(calls) if name == "getsid"][-2:]
     # A table may grow once, and MPI's own thread may wake. Nothing may come with each step or tick.
     assert len(calls[start + 1 : end]) <= 3, calls[start + 1 : end][:50]
+
+
+def test_a_crowd_is_counted_whole_or_the_run_says_what_is_missing(run):
+    workers, written_by_each = 200, (5 << 18) + 1
+    with holding(run, built("crowds.c"), "workers", workers, 1):
+        pass
+    document = report(run)
+    is_whole = file_of(document, "data")["write_bytes"] == workers * written_by_each
+    assert is_whole or "first 5 ms" in reason_of(document, "short-processes")
