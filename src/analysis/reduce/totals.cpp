@@ -29,19 +29,6 @@ class CallTable {
   std::map<std::pair<Domain, std::string_view>, Call> calls_;
 };
 
-/// A region that lies within another of its own name is already part of that one's time.
-bool is_recursion(const format::Catalog& catalog, const format::Region& region) {
-  constexpr int kMostDepth = 256;
-  const format::Name& name = catalog.names[region.name];
-  uint32_t outer = region.parent;
-  for (int depth = 0; outer != 0 && depth < kMostDepth; ++depth) {
-    const format::Name& other = catalog.names[catalog.regions[outer].name];
-    if (other.domain == name.domain && other.text == name.text) return true;
-    outer = catalog.regions[outer].parent;
-  }
-  return false;
-}
-
 std::vector<Call> calls_of(const format::Catalog& catalog) {
   CallTable calls;
   std::vector<double> within_s(catalog.regions.size());
@@ -64,7 +51,8 @@ std::vector<Call> calls_of(const format::Catalog& catalog) {
     const format::Region& region = catalog.regions[id];
     if (catalog.names[region.name].id == 0) continue;
     within_s[region.parent] += within_s[id];
-    if (!is_recursion(catalog, region)) calls[catalog.names[region.name]].time_s += within_s[id];
+    if (!is_recursion(catalog, catalog.names[region.name], region.parent))
+      calls[catalog.names[region.name]].time_s += within_s[id];
   }
   return calls.take();
 }
@@ -222,6 +210,16 @@ void add_graph(const Classes& classes, Process& process) {
 }
 
 }  // namespace
+
+bool is_recursion(const format::Catalog& catalog, const format::Name& name, uint32_t outer) {
+  constexpr int kMostDepth = 256;
+  for (int depth = 0; outer != 0 && depth < kMostDepth; ++depth) {
+    const format::Name& other = catalog.names[catalog.regions[outer].name];
+    if (other.domain == name.domain && other.text == name.text) return true;
+    outer = catalog.regions[outer].parent;
+  }
+  return false;
+}
 
 void add_totals(const format::Catalog& catalog, const Classes& classes, const Looks& looks,
                 Process& process) {

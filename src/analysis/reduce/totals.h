@@ -10,4 +10,8 @@ namespace lagline::analysis {
 void add_totals(const format::Catalog& catalog, const Classes& classes, const Looks& looks,
                 Process& process);
 
+/// Whether a region of this name, begun in the region `outer`, lies within another of its own name.
+/// It is then already part of that one's time.
+bool is_recursion(const format::Catalog& catalog, const format::Name& name, uint32_t outer);
+
 }  // namespace lagline::analysis

@@ -8,6 +8,7 @@
 #include "analysis/base/parcel.h"
 #include "analysis/base/statistics.h"
 #include "analysis/reduce/slices.h"
+#include "analysis/reduce/totals.h"
 #include "format/thread_records.h"
 
 namespace lagline::analysis {
@@ -65,13 +66,6 @@ void add_to_teams(const format::Catalog& catalog, const format::Cell& cell,
   }
 }
 
-bool lies_within(const format::Catalog& catalog, const format::Cell& cell, std::string_view name) {
-  for (uint32_t id = cell.region; id != 0; id = catalog.regions[id].parent) {
-    if (catalog.names[catalog.regions[id].name].text == name) return true;
-  }
-  return false;
-}
-
 /// A thread enters a region after it has started the team, whose workers may long be at work then.
 void add_forks(const format::Catalog& catalog, std::map<std::string_view, TeamParts>& teams) {
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, format::Sums> forks;
@@ -83,8 +77,9 @@ void add_forks(const format::Catalog& catalog, std::map<std::string_view, TeamPa
   for (const format::Cell& cell : catalog.cells) {
     if (cell.kind != format::CellKind::region_begin) continue;
     const auto fork = forks.find({cell.thread, cell.from, cell.region});
-    const auto team = teams.find(catalog.name_of_site(cell.site).text);
-    if (fork == forks.end() || team == teams.end() || lies_within(catalog, cell, team->first)) {
+    const format::Name& name = catalog.name_of_site(cell.site);
+    const auto team = teams.find(name.text);
+    if (fork == forks.end() || team == teams.end() || is_recursion(catalog, name, cell.region)) {
       continue;
     }
     const format::Sums entry = plausible(catalog.totals[cell.id]);
