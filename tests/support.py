@@ -13,6 +13,7 @@ PREFIX = Path(os.environ.get("LAGLINE_PREFIX", BUILD))
 LAGLINE = PREFIX / "bin" / "lagline"
 GUEST = PREFIX / "lib" / "lagline" / "liblagline.so"
 KERNEL = tuple(int(part) for part in re.findall(r"\d+", os.uname().release)[:2])
+ONE_CORE = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 
 # Generous, so that a busy machine passes and only a hang fails.
 TIMEOUT_S = 240

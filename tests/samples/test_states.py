@@ -1,12 +1,9 @@
 """Sleep, the kernel and spinning are told from a program's own work."""
 
-import os
-
 import pytest
 from run.subjects import UNPRIVILEGED
 from samples.stacks import STACKED, record_stacks
-
-ONE_CORE = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+from support import ONE_CORE
 
 
 @pytest.mark.parametrize("disabled", ["", "switches"], ids=["timed", "no switches"])

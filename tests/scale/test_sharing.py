@@ -1,7 +1,6 @@
 """`lagline report` under a launcher: the ranks share the work, and the result is the same."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 from kokkos.built import WITH_MPI, needs_kokkos, needs_mpi
 from simulator import simulate
-from support import BUILD, LAGLINE, ROOT, execute, lagline, mpirun, record
+from support import BUILD, LAGLINE, ONE_CORE, ROOT, execute, lagline, mpirun, record
 
 on_each_mpi = pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
 # On a busy machine ranks start far apart.
@@ -45,8 +44,7 @@ def test_the_program_needs_no_mpi():
 
 
 def test_one_core_gives_the_same_as_all(run):
-    one_core = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    alone = execute(*one_core, LAGLINE, "report", run, "--json").stdout
+    alone = execute(*ONE_CORE, LAGLINE, "report", run, "--json").stdout
     assert alone == lagline("report", run, "--json").stdout
 
 
