@@ -52,12 +52,13 @@ std::optional<std::chrono::nanoseconds> written_at(const fs::path& file) {
          std::chrono::nanoseconds(status.st_mtim.tv_nsec);
 }
 
-RunPresence::RunPresence(const fs::path& folder)
-    : file_(folder / fmt::format("{}{:016x}", kPresencePrefix, format::random_token())) {
-  make_presence(file_);
-}
+RunPresence::RunPresence(const fs::path& folder, bool is_first_on_host)
+    : file_(folder / fmt::format("{}{:016x}", kPresencePrefix,
+                                 is_first_on_host ? format::random_token() : 0)),
+      is_own_(make_presence(file_) == 0) {}
 
 void RunPresence::keep_fresh() const {
+  if (!is_own_) return;
   // Never joined, so that a disk that hangs holds up neither signals nor the exit.
   std::thread([file = file_] {
     do {
@@ -66,6 +67,8 @@ void RunPresence::keep_fresh() const {
   }).detach();
 }
 
-void RunPresence::leave() const { unlink(file_.c_str()); }
+void RunPresence::leave() const {
+  if (is_own_) unlink(file_.c_str());
+}
 
 }  // namespace lagline::cli

@@ -31,8 +31,9 @@ std::optional<std::chrono::nanoseconds> written_at(const std::filesystem::path& 
 /// Shows that a run is in use, even while none of its processes writes.
 class RunPresence {
  public:
-  /// Does without the file if that cannot be made.
-  explicit RunPresence(const std::filesystem::path& folder);
+  /// Each host's first rank has a file. It may come late, so the earliest of the job's other ranks
+  /// has one too. Does without the file if that cannot be made.
+  RunPresence(const std::filesystem::path& folder, bool is_first_on_host);
 
   /// Starts a thread that renews the file from now on.
   void keep_fresh() const;
@@ -40,6 +41,7 @@ class RunPresence {
 
  private:
   std::filesystem::path file_;
+  bool is_own_;
 };
 
 }  // namespace lagline::cli

@@ -87,7 +87,7 @@ class RunCommand : public Command {
     const Job job = find_job(launch_.command);
     const ClaimedRun claimed = claim_or_run_unrecorded(supervisor, job);
     std::optional<RunPresence> presence;
-    if (job.first_on_host && claimed.exists) presence.emplace(claimed.folder);
+    if (claimed.exists) presence.emplace(claimed.folder, job.first_on_host);
 
     const Ended ended = supervisor.run(launch_.command, launch_.environment, [&] {
       if (presence) presence->keep_fresh();

@@ -271,6 +271,17 @@ def test_torchruns_agents_share_the_folder_at_each_launch(tmp_path, run):
     assert agent(2, "on a new host") == moved(run, f"{run}.old-2")
 
 
+def test_a_run_is_in_use_before_its_hosts_first_rank_has_come(run):
+    script = f"{shlex.quote(str(HOSTILE))} label early; exec sleep 600"
+    words = [LAGLINE, "run", "-q", "--only", HOSTILE.name, "-o", run, "sh", "-c", script]
+    with started(*words, env=slurm_rank(7, 1, 2)):
+        wait_until(
+            lambda: any(run.glob("*.process")) and report(run)["ranks"][0]["ended"] == "exit 0"
+        )
+        said = re.fullmatch(BESIDE, launch(run, "other"))
+        assert said and said[2] == "is in use by another job" and labels(run) == {"early": 1}
+
+
 def test_a_late_rank_follows_its_job_though_the_folder_has_become_free(run):
     with started(LAGLINE, "run", "-q", "-o", run, "sh", "-c", "echo ready; exec sleep 600") as job:
         job.stdout.readline()
