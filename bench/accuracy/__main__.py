@@ -17,12 +17,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="keeps the runs; those in it are not run again")
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[2] / "build")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--ranks", type=int, default=2, help="needs a core for each")
     parser.add_argument("--seconds", type=float, default=1e9, help="start no run after this long")
     parser.add_argument("--programs", nargs="+", help="only these programs")
     parser.add_argument("--mistakes", action="store_true", help="list each miss and false find")
     options = parser.parse_args()
     folder, build = options.folder.resolve(), options.build.resolve()
-    cases = make_plan(options.seed)
+    cases = make_plan(options.seed, options.ranks)
     cases = [case for case in cases if not options.programs or case.program in options.programs]
 
     deadline = time.monotonic() + options.seconds

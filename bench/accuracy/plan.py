@@ -23,6 +23,8 @@ WORK_S = 3.4
 class Case:
     name: str
     program: str
+    # Not counting the master of `workers`.
+    ranks: int = 2
     habit: str = "steady"
     # A key of CAUSES, or empty for an undisturbed run.
     kind: str = ""
@@ -48,35 +50,36 @@ def kinds_for(program: str) -> list[str]:
     return kinds
 
 
-def disturbed_case(name: str, program: str, chance: random.Random) -> Case:
+def disturbed_case(name: str, program: str, ranks: int, chance: random.Random) -> Case:
     length_s = chance.uniform(0.8, 1.8)
     return Case(
         name,
         program,
+        ranks,
         kind=chance.choice(kinds_for(program)),
-        rank=chance.randrange(2) + (program == "workers"),
+        rank=chance.randrange(ranks) + (program == "workers"),
         start_s=chance.uniform(1.0, WORK_S - length_s - 0.2),
         length_s=length_s,
         strength=chance.uniform(0.2, 1.0),
     )
 
 
-def make_plan(seed: int) -> list[Case]:
+def make_plan(seed: int, ranks: int) -> list[Case]:
     """108 disturbed runs and 60 undisturbed ones, mixed so that any start is a fair sample."""
     chance = random.Random(seed)
     cases = [
-        disturbed_case(f"{program}-{number}", program, chance)
+        disturbed_case(f"{program}-{number}", program, ranks, chance)
         for program in TUNING + HELD_OUT
         for number in range(18)
     ]
     cases += [
-        Case(f"{program}-{habit}-{number}", program, habit)
+        Case(f"{program}-{habit}-{number}", program, ranks, habit)
         for program in PATTERNS
         for habit in HABITS
         for number in range(2)
     ]
     cases += [
-        Case(f"{program}-steady-{number}", program)
+        Case(f"{program}-steady-{number}", program, ranks)
         for program in ("lmp", "hpcc")
         for number in range(6)
     ]

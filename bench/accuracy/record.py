@@ -10,6 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 import harness
+from observer.common import open_mpi
+
 from accuracy.plan import PATTERNS, WORK_S, Case
 
 HERE = Path(__file__).resolve().parent
@@ -20,13 +22,17 @@ ENVIRONMENT = {**harness.ENVIRONMENT, "OMPI_MCA_mpi_yield_when_idle": "0"}
 
 def cores_of(case: Case) -> list[int]:
     """Each rank's core. A master shares one."""
-    first, second = sorted(os.sched_getaffinity(0))[:2]
-    return [first, first, second] if case.program == "workers" else [first, second]
+    cores = sorted(os.sched_getaffinity(0))[: case.ranks]
+    if len(cores) < case.ranks:
+        sys.exit(f"{case.ranks} ranks need as many cores, and there are {len(cores)}")
+    return [cores[0], *cores] if case.program == "workers" else cores
 
 
-def write_hpcc_input(folder: Path) -> None:
+def write_hpcc_input(folder: Path, ranks: int = 2) -> None:
+    """Each rank has the same share of memory at any width."""
     lines = HPCC_INPUT.read_text().splitlines()
-    lines[5], lines[10] = "2000 Ns", "1 Ps"
+    lines[5] = f"{round(2000 * (ranks / 2) ** 0.5)} Ns"
+    lines[10], lines[11] = "1 Ps", f"{ranks} Qs"
     (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
 
 
@@ -38,7 +44,7 @@ def program_words(case: Case, folder: Path, build: Path, window: list[float]) ->
     if case.program == "lmp":
         quiet = ["-log", "none", "-screen", "none"]
         return ["lmp", "-in", str(HERE / "in.melt"), "-var", "seconds", str(WORK_S), *quiet]
-    write_hpcc_input(folder)
+    write_hpcc_input(folder, case.ranks)
     return ["hpcc"]
 
 
@@ -76,7 +82,7 @@ def slow_link(window: list[float], strength: float) -> None:
 
 def launch_words(case: Case, build: Path, program: list[str]) -> list[str]:
     preload = f"LD_PRELOAD=$LD_PRELOAD:{build}/bench/accuracy/libdisturb.so"
-    words = ["mpirun.openmpi", "--oversubscribe", "--bind-to", "none"]
+    words = [open_mpi("mpirun"), "--oversubscribe", "--bind-to", "none"]
     for core in cores_of(case):
         words += ["-n", "1", "sh", "-c", f'exec taskset -c {core} env "{preload}" "$@"', "sh"]
         words += [*program, ":"]

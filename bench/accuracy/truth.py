@@ -42,10 +42,11 @@ class Truth:
     def culprits(self) -> list[int]:
         if self.case.kind not in ("work", "link"):
             return [self.case.rank]
-        return [1, 2] if self.case.program == "workers" else [0, 1]
+        first = int(self.case.program == "workers")
+        return list(range(first, first + self.case.ranks))
 
     def cost_s(self) -> float:
-        """The time that was taken from the job. Two workers share what one of them loses."""
+        """The time that was taken from the job. Workers share what one of them loses."""
         if self.case.kind == "work":
             return self.case.length_s * self.case.share
         if self.case.kind == "link":
@@ -54,7 +55,7 @@ class Truth:
             taken_s = float((self.folder / "hog").read_text())
         else:
             taken_s = self.clocks[self.case.rank][-1][2]
-        return taken_s / 2 if self.case.program == "workers" else taken_s
+        return taken_s / self.case.ranks if self.case.program == "workers" else taken_s
 
     def lost_steps_s(self) -> float:
         times = [row[0] for row in self.steps[0]]

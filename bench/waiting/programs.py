@@ -22,7 +22,7 @@ def record(name: str, folder: Path, options: argparse.Namespace) -> Any:
         folder.mkdir(parents=True, exist_ok=True)
         command: list[Word] = ["hpcc"] if name == "hpcc" else prepare(name, folder, options)
         if name == "hpcc":
-            write_hpcc_input(folder)
+            write_hpcc_input(folder, options.ranks)
         if name == "gmx":
             command = ["gmx_mpi", "mdrun", "-ntomp", 1, *command[-2:]]
         launcher = mpirun("openmpi", options.ranks)
