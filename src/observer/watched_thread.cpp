@@ -1,24 +1,32 @@
 #include "observer/watched_thread.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-
-#include "format/hash.h"
+#include <array>
 
 namespace lagline::observer {
 namespace {
 
 using format::Stream;
 
-/// Changes when a thread is bound or renamed, as runtimes do some time after its start.
-uint64_t description_hash(int32_t tid, std::string_view name) {
-  char mask[512];
-  const long bytes = syscall(SYS_sched_getaffinity, tid, sizeof mask, mask);
-  return format::hash_text({mask, static_cast<size_t>(std::max(bytes, 0L))},
-                           format::hash_text(name));
+/// The CPUs that the thread may use, such as "0-3,8".
+std::string affinity_of(int32_t tid) {
+  std::array<cpu_set_t, 8> mask = {};
+  const long bytes = syscall(SYS_sched_getaffinity, tid, sizeof mask, mask.data());
+  const auto has = [&](long cpu) { return CPU_ISSET_S(cpu, sizeof mask, mask.data()); };
+  std::string list;
+  for (long cpu = 0; cpu < 8 * bytes; ++cpu) {
+    if (!has(cpu)) continue;
+    const long first = cpu;
+    while (has(cpu + 1)) ++cpu;
+    list += (list.empty() ? "" : ",") + std::to_string(first);
+    if (cpu > first) list += "-" + std::to_string(cpu);
+  }
+  return list;
 }
 
 }  // namespace
@@ -47,7 +55,7 @@ WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid,
   if (is_first) {
     const Time first_begin = live.threads[number].first_begin.get();
     defined_start_ = first_begin != 0 ? std::min(first_begin, last_.time.ticks) : last_.time.ticks;
-    define();
+    define(last_);
   }
 }
 
@@ -77,15 +85,9 @@ void WatchedThread::return_marks() {
   around_.board.used_bytes -= bytes;
 }
 
-void WatchedThread::define() {
-  char buffer[8192];
-  const std::string_view status =
-      format::read_start(task_file(around_.live.process.pid, tid_, "status").c_str(), buffer);
-  around_.scribe.add(
-      Stream::catalog,
-      format::Thread{number_, tid_, defined_start_,
-                     format::before(format::after(status, "Name:\t"), '\n'),
-                     format::before(format::after(status, "Cpus_allowed_list:\t"), '\n')});
+void WatchedThread::define(const Totals& seen) {
+  around_.scribe.add(Stream::catalog,
+                     format::Thread{number_, tid_, defined_start_, seen.name, seen.affinity});
 }
 
 void WatchedThread::follow_steps(Time until, bool is_last) {
@@ -127,7 +129,8 @@ bool WatchedThread::read_totals(Totals& totals) {
   totals.minor_faults = stat.minor_faults();
   totals.major_faults = stat.major_faults();
   totals.cpu = stat.cpu();
-  totals.description = description_hash(tid_, stat.name());
+  totals.name = stat.name();
+  totals.affinity = affinity_of(tid_);
   return stat.valid() && stat.state() != 'Z' && stat.state() != 'X' &&
          (!around_.has_schedstat || !scheduler.empty());
 }
@@ -202,7 +205,9 @@ bool WatchedThread::add_witness() {
   if (is_timed || around_.has_schedstat) split_off_core(now, is_timed, witness);
   ask_host(now, is_timed, witness);
   around_.scribe.add(Stream::timeline, witness);
-  if (now.description != last_.description && defined_start_ != 0) define();
+  // Runtimes bind and name a thread some time after its start, and hwloc takes it over all CPUs.
+  if ((now.name != last_.name || now.affinity != last_.affinity) && defined_start_ != 0)
+    define(now);
   if (4 * witness.cpu_ns > now.time.monotonic_ns - last_.time.monotonic_ns) busy_cpu_ = now.cpu;
   last_ = now;
   return true;

@@ -68,12 +68,13 @@ class WatchedThread {
     int32_t cpu = 0;
     Time probe_time = 0;
     uint64_t probes = 0;
-    uint64_t description = 0;
+    std::string name;
+    std::string affinity;
     StealWitness::Reading steal;
   };
 
   bool read_totals(Totals& totals);
-  void define();
+  void define(const Totals& seen);
   void split_off_core(const Totals& now, bool is_timed, format::Witness& witness) const;
   void ask_host(const Totals& now, bool is_timed, format::Witness& witness);
 
