@@ -5,6 +5,7 @@
 #include "analysis/base/statistics.h"
 #include "analysis/base/wording.h"
 #include "analysis/diagnose/rare_code.h"
+#include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
 namespace {
@@ -61,13 +62,17 @@ double usual_probe_ns(const std::vector<const Track*>& tracks) {
 
 void compare_with_peers(Step& step) {
   constexpr double kLeastProbeDifference = 0.05;
-  constexpr double kMostSensitivity = 2.5;
   judge_rare_code(step);
   const auto levels = peer_levels(step);
   std::vector<const Track*> working;
   std::ranges::copy_if(step.tracks, std::back_inserter(working),
                        [](const Track* track) { return !track->levels.empty(); });
   const double peer_probe_ns = usual_probe_ns(working);
+  // A core that is slow all along does not show how work follows the probe. Its peers' may.
+  std::vector<float> sensitivities;
+  sensitivities.reserve(working.size());
+  for (const Track* track : working) sensitivities.push_back(track->sensitivity);
+  const double sensitivity = median(std::move(sensitivities));
 
   for (Track* track : step.tracks) {
     double own_s = 0, peers_s = 0, asleep_s = 0;
@@ -92,7 +97,8 @@ void compare_with_peers(Step& step) {
     const double slower = own_s / peers_s - 1;
     const double probe_slower = ratio(track->quiet_probe_ns, peer_probe_ns, 1) - 1;
     if (slower <= 0 || probe_slower < kLeastProbeDifference) continue;
-    const double explained = slower <= kMostSensitivity * probe_slower ? slower : probe_slower;
+    const double explained =
+        std::min(slower, most_core_slowdown(1 + probe_slower, sensitivity) - 1);
     take_as_excess(*track, Cause::slow_core, explained / (1 + explained),
                    track->levels.front().place,
                    fmt::format("all along, its core is {} slower than its peers'",

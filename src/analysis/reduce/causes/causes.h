@@ -88,6 +88,13 @@ inline double at_least_part_of_bin(double stake_s, double bin_s) {
   return std::max(stake_s, 0.4 * bin_s);
 }
 
+/// By what factor at most work is slower on a core where the speed probe is by this one.
+inline double most_core_slowdown(double probe_slowdown, double sensitivity) {
+  // How work follows the probe differs a little from spell to spell.
+  constexpr double kAllowance = 0.1;
+  return std::pow(probe_slowdown, sensitivity + kAllowance);
+}
+
 /// Lets every witness take from the lane what it explains.
 void hear_witnesses(Track& track, const std::vector<Look>& looks);
 

@@ -9,8 +9,6 @@ namespace {
 
 /// The probe runs only at calls, so a bin without one takes the next.
 Testimony hear_probe(const Track& track, const std::vector<Look>& /*looks*/) {
-  // How work follows the probe differs a little from spell to spell.
-  constexpr double kAllowance = 0.1;
   if (track.quiet_probe_ns <= 0) return {};
   Testimony testimony{std::vector<Claim>(track.lane.bins.size())};
   double probe_ns = 0;
@@ -19,7 +17,7 @@ Testimony hear_probe(const Track& track, const std::vector<Look>& /*looks*/) {
     if (bin.probes >= 0.1) probe_ns = bin.probe_ns / bin.probes;
     if (probe_ns <= 0) continue;
     const double slower =
-        std::pow(probe_ns / track.quiet_probe_ns, track.sensitivity + kAllowance) - 1;
+        most_core_slowdown(probe_ns / track.quiet_probe_ns, track.sensitivity) - 1;
     testimony.claims[i].unexplained_s = bin.measured_s * slower;
   }
   return testimony;
