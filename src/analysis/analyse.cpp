@@ -41,7 +41,7 @@ std::vector<Step> steps_of(std::vector<Process>& ranks, const Places& places, do
   for (Step& step : steps) {
     step.bin_s = bin_s;
     step.bins = bins;
-    step.least_cost_s = std::clamp(0.01 * wall_s, 0.05, 1.0);
+    step.least_cost_s = std::clamp(0.01 * wall_s, 0.05, 0.5);
   }
   return steps;
 }

@@ -6,6 +6,7 @@
 
 #include "analysis/analyse.h"
 #include "analysis/diagnose/even_work.h"
+#include "analysis/diagnose/hold_up.h"
 #include "analysis/diagnose/incidents.h"
 #include "analysis/diagnose/rare_code.h"
 #include "analysis/diagnose/spinning.h"
@@ -221,11 +222,33 @@ TEST(TheAccount, HasEachSecondOnce) {
   EXPECT_EQ(account.work_s, 9.75);
 }
 
+/// Of a second's delay among fourteen, whose others all did this.
+double lost_beside_s(const Fellow& others) {
+  return HoldUp{1, 1.0 / 14, 14, std::vector<float>(13, felt_s(others, 1))}.lost_s();
+}
+
+TEST(HoldUp, CostsAllOfTheDelayWhereTheOthersKeepStep) {
+  EXPECT_NEAR(lost_beside_s({.waited_s = 1}), 1, 1e-6);
+  EXPECT_NEAR(lost_beside_s({.waited_s = 0.7, .own_s = 0.3}), 1, 1e-6);
+  EXPECT_NEAR(lost_beside_s({.own_s = 1.5}), 1, 1e-6);
+}
+
+TEST(HoldUp, CostsOneMembersPartWhereNobodyWaits) {
+  EXPECT_NEAR(lost_beside_s({}), 1.0 / 14, 1e-6);
+  EXPECT_LT(lost_beside_s({.own_s = 0.3}), 0.12);
+}
+
+TEST(HoldUp, IsNotWhatTheNoisiestFellowFelt) {
+  HoldUp pool{1, 1.0 / 14, 14, std::vector<float>(13)};
+  pool.felt_s[5] = 0.8F;
+  EXPECT_NEAR(pool.lost_s(), 1.0 / 14, 1e-6);
+}
+
 TEST(WideBins, DoNotBlurABriefHog) {
   const auto folder =
       std::filesystem::temp_directory_path() / ("lagline-wide-" + std::to_string(getpid()));
   simulator::simulate(
-      simulator::parse_job({"ranks=4", "seconds=500", "step=0.1", "hog=2:301.3:303.3:0.7"}),
+      simulator::parse_job({"ranks=4", "seconds=500", "step=0.1", "hog=2:301.3:303.3:0.45"}),
       folder);
   const Result result =
       analyse(format::open_run(folder), {.bin_bytes = size_t{4} * 64 * sizeof(Bin)});
@@ -235,7 +258,7 @@ TEST(WideBins, DoNotBlurABriefHog) {
   EXPECT_THAT(result.incidents[0].ranks, ElementsAre(2));
   EXPECT_NEAR(result.incidents[0].start_s, 301.3, 0.2);
   EXPECT_NEAR(result.incidents[0].end_s, 303.3, 0.2);
-  EXPECT_NEAR(result.incidents[0].lost_s, 1.4, 0.2);
+  EXPECT_NEAR(result.incidents[0].lost_s, 0.9, 0.15);
 }
 
 Process spinning_process(const std::vector<double>& spinning_s) {

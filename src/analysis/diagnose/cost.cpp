@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/diagnose/thresholds.h"
 #include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
@@ -42,6 +43,7 @@ Costs::Costs(const Step& step) : step_(step) {
       lane.idle_s += bin.wait_s - bin.stalled_wait_s;
     }
   }
+  for (const Track* track : step.some_tracks()) lanes_[indices_.at(track)].is_asked = true;
 }
 
 Costs::Sums Costs::Running::between(size_t from_bin, size_t to_bin) const {
@@ -78,43 +80,50 @@ double Costs::waited_s(const Running& lane, const Spell& lead) const {
   return during.extra_wait_s + unknown_s + std::max(0.0, later_s);
 }
 
-/// The job lost no more than some other lane did. A lane that was slow itself waited that much
-/// less, and one of the culprit's own rank may wait without making a call.
-double Costs::felt_by_others_s(const Episode& episode, double enough_s, bool in_own_rank) const {
+/// By other rank, and for the culprit's own if `in_own_rank`: what its lanes felt at most. One of
+/// the culprit's own rank may wait without making a call.
+std::vector<float> Costs::felt_by_others_s(const Episode& episode, double delay_s,
+                                           bool in_own_rank) const {
   const Spell& lead = episode.lead();
   const std::vector<const Track*> tracks = episode.tracks();
   const std::set<const Track*> culprits(tracks.begin(), tracks.end());
-  const double lead_own_s =
-      lanes_[indices_.at(lead.track)].between(lead.from_bin, lead.to_bin).own_s;
-  std::optional<double> most_s;
+  const double least_work_s = kLeastShareOfWork * lanes_[indices_.at(lead.track)].work_s;
+  std::map<const Rank*, double> by_rank;
+  std::set<const Rank*> sharers;
   for (const Running& lane : lanes_) {
-    if (culprits.contains(lane.track)) continue;
-    const Sums during = lane.between(lead.from_bin, lead.to_bin);
     const bool same_rank = lane.track->rank == lead.track->rank;
     // A rank's helper threads need not wait for its main thread.
-    if (same_rank && (lead.track->main || !in_own_rank)) continue;
-    const double felt_s = waited_s(lane, lead) + std::min<double>(during.own_s, lead_own_s) +
-                          (same_rank ? during.unmeasured_s : 0);
-    most_s = std::max(most_s.value_or(0), felt_s);
-    if (*most_s >= enough_s) break;
+    const bool is_asked = same_rank ? in_own_rank && !lead.track->main : lane.is_asked;
+    if (!is_asked || culprits.contains(lane.track)) continue;
+    if (same_rank || lane.work_s >= least_work_s) sharers.insert(lane.track->rank);
+    const Sums during = lane.between(lead.from_bin, lead.to_bin);
+    double& most_s = by_rank[lane.track->rank];
+    most_s = std::max(
+        most_s, felt_s({waited_s(lane, lead) + (same_rank ? during.unmeasured_s : 0), during.own_s},
+                       delay_s));
   }
-  return most_s.value_or(enough_s);
+  std::vector<float> all_s;
+  for (const auto& [rank, most_s] : by_rank) {
+    // A master that only hands the work out waits for whatever the job loses, and adds nothing.
+    if (sharers.empty() || sharers.contains(rank)) all_s.push_back(most_s);
+  }
+  return all_s;
 }
 
 /// Even if the others took over its work at once, a rank that is never idle costs the job its part
 /// of the throughput. That holds for a rank that is slow all along too.
-double Costs::shared_out_s(const Spell& lead, double lost_s) const {
-  if (!lead.track->main) return 0;
+HoldUp Costs::shared_out(const Spell& lead, double delay_s) const {
+  if (!lead.track->main) return {delay_s};
   const Running& culprit = lanes_[indices_.at(lead.track)];
   double least_idle_s = culprit.idle_s;
-  size_t workers = 0;
+  double workers = 0;
   for (const Running& lane : lanes_) {
     if (!lane.track->main || lane.work_s < culprit.work_s / 2) continue;
     least_idle_s = std::min(least_idle_s, lane.idle_s);
     ++workers;
   }
-  const double own_s = std::min<double>(lost_s, culprit.between(lead.from_bin, lead.to_bin).own_s);
-  return std::max(0.0, ratio(own_s - (culprit.idle_s - least_idle_s), workers));
+  const double own_s = std::min<double>(delay_s, culprit.between(lead.from_bin, lead.to_bin).own_s);
+  return {delay_s, std::max(0.0, ratio(own_s - (culprit.idle_s - least_idle_s), workers)), workers};
 }
 
 /// With no baseline of waiting: the job cannot be quicker than its busiest lane, plus the waiting
@@ -157,10 +166,11 @@ double Costs::alone_s(const Episode& episode) const {
   const std::optional<TeamEffect> team = team_effect(episode);
   const double lost_s = team ? team->delay_s : lost_by_lead_s(episode);
   if (lead.extent > kAllAlongExtent) {
-    return std::max(lost_s, shared_out_s(lead, team ? lost_s : lead.total_s()));
+    return std::max(lost_s, shared_out(lead, team ? lost_s : lead.total_s()).shared_s);
   }
-  return std::max(std::min(lost_s, felt_by_others_s(episode, lost_s, !team)),
-                  shared_out_s(lead, lost_s));
+  HoldUp job = shared_out(lead, lost_s);
+  job.felt_s = felt_by_others_s(episode, lost_s, !team);
+  return job.lost_s();
 }
 
 void Costs::share_overlaps(std::vector<Episode>& episodes) const {

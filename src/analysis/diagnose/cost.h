@@ -1,6 +1,7 @@
 // What a group of spells cost the job, and who waited for it.
 #pragma once
 
+#include "analysis/diagnose/hold_up.h"
 #include "analysis/diagnose/teams.h"
 
 namespace lagline::analysis {
@@ -46,14 +47,17 @@ class Costs {
     /// Over the whole step: its work, and its waiting or having ended.
     double work_s = 0;
     double idle_s = 0;
+    /// In a large job, a few ranks speak for all.
+    bool is_asked = false;
 
     Sums between(size_t from_bin, size_t to_bin) const;
   };
 
   double waited_s(const Running& lane, const Spell& lead) const;
   double lost_by_lead_s(const Episode& episode) const;
-  double felt_by_others_s(const Episode& episode, double enough_s, bool in_own_rank) const;
-  double shared_out_s(const Spell& lead, double lost_s) const;
+  std::vector<float> felt_by_others_s(const Episode& episode, double delay_s,
+                                      bool in_own_rank) const;
+  HoldUp shared_out(const Spell& lead, double delay_s) const;
   double beyond_busiest_s(const Spell& lead) const;
 
   const Step& step_;

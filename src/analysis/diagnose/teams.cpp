@@ -1,6 +1,7 @@
 #include "analysis/diagnose/teams.h"
 
 #include "analysis/base/statistics.h"
+#include "analysis/diagnose/hold_up.h"
 
 namespace lagline::analysis {
 namespace {
@@ -43,20 +44,18 @@ class Team {
     if (mates_.empty()) return std::nullopt;
     const double size = mates_.size() + 1;
     TeamEffect effect{.shared_s = std::max(0.0, lost_s - slack_s()) / size};
-    double waited_sum_s = 0, most_felt_s = 0;
+    HoldUp team{lost_s, effect.shared_s, size};
     for (const Track* mate : mates_) {
-      const double waited = std::min(waited_s(*mate), lost_s);
-      // A mate that is slow itself waits that much less. One that shows no cause may be spinning.
+      // A mate that is slower and shows no cause may be spinning.
       const Activity activity = during(*mate);
-      const double spun_s = openmp_ ? 0 : activity.excess_s.of(Cause::unexplained);
+      const double waited = std::min(waited_s(*mate), lost_s) +
+                            (openmp_ ? 0 : activity.excess_s.of(Cause::unexplained));
       const double off_core_s = activity.excess_s.of(Cause::preempted) +
                                 activity.excess_s.of(Cause::blocked) - activity.stalled_wait_s;
-      waited_sum_s += waited + std::max(0.0, off_core_s);
-      most_felt_s = std::max(most_felt_s, waited + spun_s);
-      effect.waiters.push_back({mate, waited + spun_s});
+      team.felt_s.push_back(felt_s({waited, off_core_s}, lost_s));
+      effect.waiters.push_back({mate, waited});
     }
-    // Whatever core time the team did not turn into work is lost, shared among its threads.
-    effect.delay_s = std::max(effect.shared_s + waited_sum_s / size, most_felt_s);
+    effect.delay_s = team.lost_s();
     if (effect.delay_s < 0.8 * lost_s) judge_silent_mates(lost_s, effect);
     effect.delay_s = std::clamp(effect.delay_s, 0.0, lost_s);
     const double halfway_s = (lost_s + effect.shared_s) / 2;

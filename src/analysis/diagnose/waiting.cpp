@@ -19,8 +19,11 @@ bool is_part_of(const Episode& episode, const Delay& delay, const Workers& worke
     const Worker& of = workers.all[worker];
     return of.track == lead.track || std::ranges::count(of.helpers, lead.track) > 0;
   };
-  if (delay.kind == Delay::Kind::dependency || std::ranges::none_of(delay.workers, is_lead))
-    return false;
+  // An imbalance is its latest worker's. Another is listed with it for this very episode.
+  const bool has_lead = delay.kind == Delay::Kind::imbalance
+                            ? is_lead(delay.workers.front())
+                            : std::ranges::any_of(delay.workers, is_lead);
+  if (delay.kind == Delay::Kind::dependency || !has_lead) return false;
   double within_s = 0;
   for (size_t window = windows.cell_at(lead.start_s); window <= windows.cell_at(lead.end_s);
        ++window) {
