@@ -1,6 +1,6 @@
 """A PyTorch loop on one CPU thread: a small transformer, a DataLoader and Adam."""
 
-# mypy: disable-error-code=import
+# mypy: disable-error-code="import,no-untyped-call"
 
 from typing import Any
 

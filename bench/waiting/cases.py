@@ -25,7 +25,7 @@ FAULTS = {
     each.fault: each
     for each in (
         Expected("stalls", ("stragglers",), "forces"),
-        Expected("sleeps", ("stragglers",), "energy"),
+        Expected("sleeps", ("sleep",), "energy"),
         Expected("rotating", ("stragglers",), "forces"),
         Expected("random", ("stragglers",), "forces", is_shared=True),
         Expected("serial", ("imbalance",), "output", lambda _: [0], is_shared=True),

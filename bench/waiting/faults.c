@@ -2,7 +2,8 @@
 //
 // Usage: faults STEPS MICROSECONDS [WORD]...
 // With `shared-FAULT`, all ranks have an equal part of that fault's extra work. Rank 0 prints the
-// time from its start. Work is measured in CPU time, so that it stays the same on a busy machine.
+// time from its start. Long pieces of work are measured in CPU time, so that they stay the same on
+// a busy machine.
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -56,14 +57,16 @@ static double chance(uint64_t step, uint64_t salt) {
   return (double)((mixed ^ mixed >> 29) * 0x94D049BB133111EBU >> 40) / (1 << 24);
 }
 
-#define WORK(name)                                             \
-  __attribute__((noipa)) static void name(double us) {         \
-    if (us <= 0) return;                                       \
-    const double end = clock_us(CLOCK_THREAD_CPUTIME_ID) + us; \
-    const int turns = us < 500 ? 300 : 10000;                  \
-    while (clock_us(CLOCK_THREAD_CPUTIME_ID) < end) {          \
-      for (volatile int i = 0; i < turns; i = i + 1) continue; \
-    }                                                          \
+/// Reading the CPU time is a system call, which would be much of a short piece.
+#define WORK(name)                                                                \
+  __attribute__((noipa)) static void name(double us) {                            \
+    if (us <= 0) return;                                                          \
+    const clockid_t clock = us < 500 ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID; \
+    const double end = clock_us(clock) + us;                                      \
+    const int turns = us < 500 ? 300 : 10000;                                     \
+    while (clock_us(clock) < end) {                                               \
+      for (volatile int i = 0; i < turns; i = i + 1) continue;                    \
+    }                                                                             \
   }
 WORK(pair_forces)
 WORK(rebuild_table)

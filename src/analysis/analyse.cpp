@@ -2,6 +2,8 @@
 
 #include "analysis/diagnose/incidents.h"
 #include "analysis/diagnose/naming.h"
+#include "analysis/diagnose/repeats.h"
+#include "analysis/domains/samples/waste/kinds.h"
 #include "analysis/job/endings.h"
 #include "analysis/job/heat_map.h"
 #include "analysis/job/merge.h"
@@ -21,21 +23,36 @@ double wall_seconds(const format::Run& run, const std::vector<Process>& processe
 }
 
 /// Gives all lanes bins of one width.
-std::vector<Step> steps_of(std::vector<Process>& ranks, const Places& places, double wall_s) {
+std::vector<Step> steps_of(std::vector<Process>& ranks, std::vector<Helper>& helpers,
+                           const Places& places, double wall_s) {
   double bin_s = 0;
   size_t bins = 0;
   for (const Process& process : ranks) {
     for (const Track& track : process.tracks) bin_s = std::max(bin_s, track.lane.bin_s);
   }
+  for (const Helper& helper : helpers) {
+    for (const Track& track : helper.tracks) bin_s = std::max(bin_s, track.lane.bin_s);
+  }
   std::vector<Step> steps;
   for (Process& process : ranks) {
     if (steps.size() <= static_cast<size_t>(process.rank.step)) steps.push_back({places});
     steps.back().processes.push_back(&process);
+    steps.back().own_pids.emplace(process.rank.host, process.rank.pid);
     for (Track& track : process.tracks) {
       track.lane.widen(bin_s);
       track.rank = &process.rank;
       bins = std::max(bins, track.lane.end_bin());
       steps.back().tracks.push_back(&track);
+    }
+  }
+  for (Helper& helper : helpers) {
+    if (steps.empty()) break;
+    Step& step = steps[helper.rank.step];
+    step.own_pids.emplace(helper.rank.host, helper.rank.pid);
+    for (Track& track : helper.tracks) {
+      track.lane.widen(bin_s);
+      track.rank = &helper.rank;
+      step.helper_tracks.push_back(&track);
     }
   }
   for (Step& step : steps) {
@@ -69,16 +86,15 @@ Result analyse(const format::Run& run, const Options& options) {
   Places places(run.symbols);
   std::vector<Process> ranks = read_processes(run, options, places, result);
   result.wall_s = wall_seconds(run, ranks);
-  keep_ranks(ranks, result);
+  std::vector<Helper> helpers = keep_ranks(ranks, result);
   const SiteIndex sites = merge_graph(ranks, places, result);
 
-  std::vector<Step> steps = steps_of(ranks, places, result.wall_s);
+  std::vector<Step> steps = steps_of(ranks, helpers, places, result.wall_s);
   Undisputed undisputed;
   for (Step& step : steps) {
     find_awaited(step.processes, result);
     if (!step.tracks.empty()) undisputed.add(find_variance(step, result));
   }
-  settle_incidents(result);
   if (!steps.empty()) result.heat_map = heat_map_of(ranks, steps[0].bin_s, steps[0].bins);
   for (Process& process : ranks) process.tracks = std::vector<Track>();
 
@@ -88,10 +104,17 @@ Result analyse(const format::Run& run, const Options& options) {
     result.waits = find_waits(run, options, steps, places, sites);
   add_problems(ranks, run, result);
   publish_ranks(ranks, result);
+  for (const Helper& helper : helpers) {
+    for (const auto& extension : helper.extensions) extension->publish_helper(helper.rank, result);
+  }
   conclude_extensions(result, options);
   result.findings = without_repeats(result.findings);
   for (Incident& incident : result.incidents) incident = named(incident, result);
   for (Finding& finding : result.findings) finding = named(finding, result);
+  Losses losses = with_waste(result, undisputed.paths, waste_rules());
+  result.incidents = std::move(losses.incidents);
+  result.findings = std::move(losses.findings);
+  settle_incidents(result);
   settle_tables(result);
   for (Finding& finding : result.findings)
     finding.at_most_s = std::max(finding.at_most_s, finding.lost_s);

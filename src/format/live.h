@@ -132,6 +132,12 @@ struct LiveHead {
   Shared<int64_t> own_monotonic_ns;
   /// The CPU time that starting took.
   Shared<int64_t> start_cost_ns;
+  /// The CPU's flags for denormal numbers that any thread has had, and when one last looked.
+  Shared<uint32_t> float_flags;
+  Shared<Time> float_flags_ticks;
+  /// The look that last found a new one, and the look before.
+  Shared<Time> denormals_ticks;
+  Shared<Time> before_denormals_ticks;
   LiveGpus gpus;
 
   // ---- From the observer ----

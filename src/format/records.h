@@ -70,6 +70,8 @@ enum class RecordType : uint8_t {
   memory,
   transfer,
   snapshots,
+  denormals,
+  host_cpus,
 };
 
 enum class Domain : uint8_t { mpi, kokkos, cuda, nvtx, nccl, io, thread, openmp, user };

@@ -71,6 +71,10 @@ struct HitDetail {
     kCollecting = 4,  ///< Python's garbage collector is at work.
     kImporting = 8,
     kPausing = 16,  ///< At the instruction that tells a CPU of a spin loop.
+    /// It is in a system call or, if running, has just left one.
+    kAtSystemCall = 32,
+    /// In the kernel, and in no system call: nearly always that is a page fault.
+    kFaulting = 64,
   };
 
   uint32_t callers = kUnknownCallers;
@@ -113,9 +117,12 @@ enum class Doing : uint8_t {
   other_sleep,
 };
 
+/// A prime, so that it keeps step with no loop.
+inline constexpr uint64_t kFaultsPerSample = 8191;
+
 struct SystemHit {
   Doing doing = Doing::other_sleep;
-  /// The time that it stands for.
+  /// The time that it stands for. At 0 it stands for `kFaultsPerSample` page faults.
   uint32_t weight_us = 0;
   Hit hit;
   HitDetail detail;

@@ -71,6 +71,7 @@ class ProcStat {
   int64_t minor_faults() const { return field(10); }
   int64_t major_faults() const { return field(12); }
   int64_t cpu_jiffies() const { return field(14) + field(15); }
+  int64_t children_jiffies() const { return field(16) + field(17); }
   int64_t system_jiffies() const { return field(15); }
   int32_t threads() const { return field(20); }
   uint64_t start_jiffies() const { return field(22); }

@@ -136,12 +136,16 @@ struct Witness {
   uint64_t cache_misses = 0;
   /// Cycles in which the core's back end was stalled, mostly on memory.
   uint64_t stalled_cycles = 0;
+  /// Its system calls that wrote, to anything. Only counted for a first thread that makes no calls.
+  uint32_t writes = 0;
+  /// For a first thread: the CPU time of the children that its process has waited for meanwhile.
+  int64_t children_cpu_ns = 0;
 
   void fields(auto&& visit) {
     visit(thread, Instant{begin}, Instant{end}, exact, preempted_ns, preemptions, cpu,
           Duration{probe_milli}, probes, minor_faults, blocked_ns, blocks, major_faults, steal_ns,
           throttled_ns, competitor_pid, competitor, cpu_ns, system_ns, instructions, cycles,
-          cache_misses, stalled_cycles);
+          cache_misses, stalled_cycles, writes, children_cpu_ns);
   }
 };
 
@@ -152,6 +156,29 @@ struct Memory {
   int64_t rss_bytes = 0;
 
   void fields(auto&& visit) { visit(Instant{time}, rss_bytes); }
+};
+
+/// One of the CPU's two flags for denormal numbers was newly found set, and that for operands is.
+struct Denormals {
+  static constexpr RecordType kType = RecordType::denormals;
+  /// When it was last found clear, or else the process's start.
+  Time clear = 0;
+  Time set = 0;
+  /// That for results is set too.
+  bool underflowed = false;
+
+  void fields(auto&& visit) { visit(Instant{clear}, Instant{set}, underflowed); }
+};
+
+/// Once for a process: how many CPUs its job had on the host.
+struct HostCpus {
+  static constexpr RecordType kType = RecordType::host_cpus;
+  /// In the affinity mask with which the observer was started.
+  uint32_t given = 0;
+  /// In the widest mask that its cgroup allows.
+  uint32_t allowed = 0;
+
+  void fields(auto&& visit) { visit(given, allowed); }
 };
 
 enum class TransferKind : uint8_t { send, receive, collective };

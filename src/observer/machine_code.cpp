@@ -29,6 +29,12 @@ bool is_at_pause(CodeMap& code, uintptr_t pc) {
          std::ranges::any_of(words, [](uint32_t w) { return w == kYield || w == kWaitForEvent; });
 }
 
+bool follows_system_call(CodeMap& code, uintptr_t pc) {
+  constexpr uint32_t kSupervisorCall = 0xD4000001;
+  uint32_t word = 0;
+  return code.read(pc - sizeof word, &word, sizeof word) && word == kSupervisorCall;
+}
+
 uint64_t bytes_of_locals(CodeMap& /*code*/, Extent /*function*/) { return 0; }
 
 #else
@@ -126,6 +132,11 @@ bool is_at_pause(CodeMap& code, uintptr_t pc) {
   uint8_t bytes[4] = {};
   const auto is_pause = [&](size_t at) { return bytes[at] == 0xF3 && bytes[at + 1] == 0x90; };
   return code.read(pc - 2, bytes, sizeof bytes) && (is_pause(0) || is_pause(2));
+}
+
+bool follows_system_call(CodeMap& code, uintptr_t pc) {
+  uint8_t bytes[2] = {};
+  return code.read(pc - sizeof bytes, bytes, sizeof bytes) && bytes[0] == 0x0F && bytes[1] == 0x05;
 }
 
 uint64_t bytes_of_locals(CodeMap& code, Extent function) {

@@ -18,6 +18,8 @@ CallLink check_call(CodeMap& code, int32_t pid, uintptr_t return_address, Extent
 /// Whether a sample there stands at the instruction that tells the CPU of a spin loop.
 bool is_at_pause(CodeMap& code, uintptr_t pc);
 
+bool follows_system_call(CodeMap& code, uintptr_t pc);
+
 /// What a function's first instructions take from the stack for its variables.
 uint64_t bytes_of_locals(CodeMap& code, Extent function);
 

@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 #include <vector>
 
 #include "format/clocks.h"
-#include "format/timeline_records.h"
 
 namespace lagline::observer {
 
@@ -38,6 +38,13 @@ Seating::Seating() {
   for (int32_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
     if (CPU_ISSET(cpu, &allowed_)) cpu_count_ = cpu + 1;
   }
+  // The kernel cuts a mask down to what the cgroup allows.
+  cpu_set_t widest;
+  std::memset(&widest, 0xFF, sizeof widest);
+  if (CPU_COUNT(&allowed_) == 0 || sched_setaffinity(0, sizeof widest, &widest) != 0) return;
+  sched_getaffinity(0, sizeof widest, &widest);
+  sched_setaffinity(0, sizeof allowed_, &allowed_);
+  cpus_ = {static_cast<uint32_t>(CPU_COUNT(&allowed_)), static_cast<uint32_t>(CPU_COUNT(&widest))};
 }
 
 void Seating::take_seat(std::span<const int32_t> busy_cpus, bool shares_first) {

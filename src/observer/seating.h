@@ -11,6 +11,8 @@
 #include <atomic>
 #include <span>
 
+#include "format/timeline_records.h"
+
 namespace lagline::observer {
 
 class Seating {
@@ -22,7 +24,10 @@ class Seating {
   /// the first of them, so that the thread there stands still while its frames are read.
   void take_seat(std::span<const int32_t> busy_cpus, bool shares_first = false);
 
+  format::HostCpus cpus() const { return cpus_; }
+
  private:
+  format::HostCpus cpus_;
   /// Those that the observer was started with. It takes no others, but for the job's own.
   cpu_set_t allowed_{};
   std::array<std::atomic<int64_t>, CPU_SETSIZE> busy_until_ns_{};

@@ -50,18 +50,24 @@ std::optional<SleepState> parse_sleep_state(std::string_view line) {
   }
   if (numbers.size() < 2) return std::nullopt;
   SleepState state{.sp = numbers[numbers.size() - 2], .pc = numbers.back()};
-  if (numbers.size() >= 4) {
+  if (numbers.size() >= 5) {
     state.call = format::number_at(line);
-    std::copy_n(numbers.begin(), 2, state.arguments);
+    std::copy_n(numbers.begin(), 3, state.arguments);
   }
   return state;
+}
+
+bool waits_for_mutex(const SleepState& state) {
+  constexpr uint32_t kLockedWithWaiters = 2;
+  return state.call == SYS_futex && kind_of_futex(state.arguments[1]) == Doing::lock &&
+         static_cast<uint32_t>(state.arguments[2]) == kLockedWithWaiters;
 }
 
 Doing kind_of_sleep(int32_t pid, const SleepState& state) {
   const auto is_one_of = [&](std::initializer_list<int64_t> calls) {
     return std::ranges::count(calls, state.call) > 0;
   };
-  const auto [first, second] = state.arguments;
+  const auto [first, second, third] = state.arguments;
   // With no descriptors, these are a way to sleep.
   const auto polling = [](uint64_t count) {
     return static_cast<uint32_t>(count) == 0 ? Doing::timer : Doing::events;

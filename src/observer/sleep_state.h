@@ -11,7 +11,7 @@ namespace lagline::observer {
 struct SleepState {
   /// -1 outside any system call, as in a page fault or when stopped.
   int64_t call = -1;
-  uint64_t arguments[2] = {};
+  uint64_t arguments[3] = {};
   uintptr_t sp = 0;
   uintptr_t pc = 0;
 
@@ -20,6 +20,9 @@ struct SleepState {
 
 /// Absent if the thread runs.
 std::optional<SleepState> parse_sleep_state(std::string_view line);
+
+/// As glibc's mutexes do, and not the idle threads of a runtime.
+bool waits_for_mutex(const SleepState& state);
 
 format::Doing kind_of_sleep(int32_t pid, const SleepState& state);
 

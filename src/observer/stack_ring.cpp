@@ -13,6 +13,8 @@
 #include <cstring>
 #include <vector>
 
+#include "format/sample_records.h"
+
 namespace lagline::observer {
 namespace {
 
@@ -71,7 +73,8 @@ std::optional<RawSample> parse_sample(std::span<const uint8_t> record, uint16_t 
   };
   take_word();
   RawSample sample{.perf_ns = static_cast<int64_t>(take_word()),
-                   .in_kernel = (mode & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER};
+                   .in_kernel = (mode & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER,
+                   .is_fault = take_word() != 0};
   if (take_word() != PERF_SAMPLE_REGS_ABI_64) return std::nullopt;
   for (unsigned i = 0; i < Registers::kCount; ++i)
     sample.registers.set(dwarf_number(i), take_word());
@@ -87,15 +90,15 @@ constexpr int kSampleSignal = SIGURG;
 /// The signal's handler zeroes it, so one that comes just before the wait is not missed.
 thread_local timespec sample_timeout;
 
-}  // namespace
-
-int open_stack_event(int32_t tid, int64_t period_ns, uint32_t copy_bytes, bool with_kernel) {
+int open_sampling_event(int32_t tid, uint64_t counted, uint64_t period, uint32_t copy_bytes,
+                        bool with_kernel) {
   perf_event_attr event{};
   event.size = sizeof event;
   event.type = PERF_TYPE_SOFTWARE;
-  event.config = PERF_COUNT_SW_TASK_CLOCK;
-  event.sample_period = period_ns;
-  event.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  event.config = counted;
+  event.sample_period = period;
+  event.sample_type =
+      PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   event.sample_regs_user = kSampledRegisters;
   event.sample_stack_user = copy_bytes;
   event.exclude_kernel = with_kernel ? 0 : 1;
@@ -108,10 +111,27 @@ int open_stack_event(int32_t tid, int64_t period_ns, uint32_t copy_bytes, bool w
   return syscall(SYS_perf_event_open, &event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+}  // namespace
+
+int open_stack_event(int32_t tid, int64_t period_ns, uint32_t copy_bytes, bool with_kernel) {
+  return open_sampling_event(tid, PERF_COUNT_SW_TASK_CLOCK, period_ns, copy_bytes, with_kernel);
+}
+
+void StackRing::add_faults(int32_t tid) {
+  if (faults_ || !event_) return;
+  faults_.emplace(open_sampling_event(tid, PERF_COUNT_SW_PAGE_FAULTS, format::kFaultsPerSample,
+                                      copy_bytes_, false));
+  if (!*faults_ || !may_keep_open(*faults_) ||
+      ioctl(faults_->get(), PERF_EVENT_IOC_SET_OUTPUT, event_.get()) != 0) {
+    faults_.emplace();
+  }
+}
+
 void StackRing::unmap() {
   if (!is_open()) return;
   munmap(std::exchange(page_, nullptr), getpagesize() + data_bytes_);
   stack_ring_bytes -= getpagesize() + data_bytes_;
+  faults_.reset();
   event_ = {};
   wakes_ = false;
 }
@@ -129,6 +149,7 @@ int StackRing::map_ring(int32_t tid, size_t data_bytes, uint32_t copy_bytes) {
   unmap();
   page_ = static_cast<uint8_t*>(memory);
   data_bytes_ = data_bytes;
+  copy_bytes_ = copy_bytes;
   stack_ring_bytes += getpagesize() + data_bytes;
   if (may_keep_open(event)) event_ = std::move(event);
   return 0;

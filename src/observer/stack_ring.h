@@ -15,6 +15,8 @@ namespace lagline::observer {
 struct RawSample {
   int64_t perf_ns = 0;
   bool in_kernel = false;
+  /// It was taken for a page fault, and not by the clock.
+  bool is_fault = false;
   Registers registers;
   /// What lay at the stack pointer.
   std::span<const uint8_t> stack;
@@ -34,6 +36,8 @@ class StackRing {
   bool is_open() const { return page_ != nullptr; }
   /// Whether it gets the ticks that fall in the kernel too.
   bool sees_kernel() const { return sees_kernel_; }
+  /// From now on it also gets one of every `format::kFaultsPerSample` page faults, if it can.
+  void add_faults(int32_t tid);
   int64_t period_ns() const { return period_ns_; }
   void set_period(int64_t period_ns);
 
@@ -50,6 +54,8 @@ class StackRing {
   void unmap();
 
   Descriptor event_;
+  std::optional<Descriptor> faults_;
+  uint32_t copy_bytes_ = 0;
   uint8_t* page_ = nullptr;
   size_t data_bytes_ = 0;
   int64_t period_ns_ = 0;

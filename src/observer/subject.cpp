@@ -1,6 +1,7 @@
 #include "observer/subject.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <thread>
 
@@ -128,6 +129,7 @@ void Subject::begin() {
         "observer", false,
         std::string(obstacle) + ", so its calls are counted but it has no witnesses or samples");
   } else if (is_running()) {
+    scribe_->add(Stream::timeline, commons_.seating.cpus());
     counters_.start(live_, *scribe_);
     threads_.emplace(Surroundings{live_, commons_.board, *scribe_, clock_, *sampler_,
                                   commons_.steal, commons_.competitors});
@@ -168,6 +170,14 @@ void Subject::look_at_status() {
   }
 }
 
+void Subject::note_denormals() {
+  const Time set = live_.denormals_ticks.acquire();
+  if (std::exchange(told_denormals_, set) == set) return;
+  const Time clear = std::max(live_.before_denormals_ticks.get(), live_.process.start.ticks);
+  scribe_->add(Stream::timeline, format::Denormals{std::min(clear, set), set,
+                                                   std::popcount(live_.float_flags.get()) > 1});
+}
+
 void Subject::look(bool is_running, bool is_last) {
   if (handle_.obstacle().empty() && !clock_.is_foreign()) note_lateness(is_running);
   const auto threads = live_.threads_in_use();
@@ -202,6 +212,7 @@ void Subject::look(bool is_running, bool is_last) {
     live_.progress.alive_monotonic_ns.set(now.monotonic_ns);
     live_.progress.alive_ticks.set(now.ticks);
   }
+  note_denormals();
   gpus_.look(live_, threads_ ? pid_ : 0, clock_, *scribe_, is_last);
   ++looks_;
 }

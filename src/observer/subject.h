@@ -70,6 +70,7 @@ class Subject {
   bool stop_standing_in();
   void look(bool is_running, bool is_last);
   void look_at_status();
+  void note_denormals();
   void note_lateness(bool is_running);
   bool deserves_file() const;
   bool folder_is_due() const;
@@ -103,6 +104,7 @@ class Subject {
   bool has_file_ = false;
   bool told_of_jobs_memory_ = false;
   bool told_of_short_processes_ = false;
+  Time told_denormals_ = 0;
   uint64_t file_bytes_ = 0;
   uint64_t looks_ = 0;
   int64_t last_look_ns_ = 0;

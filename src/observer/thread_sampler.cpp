@@ -37,9 +37,10 @@ void ThreadSampler::keep(std::optional<TakenSample> sample, int64_t perf_ns, int
 
 void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
                               std::vector<Happening>& out) {
-  const Doing doing = raw.in_kernel ? Doing::kernel : Doing::running;
+  const Doing doing = raw.in_kernel || raw.is_fault ? Doing::kernel : Doing::running;
   std::optional<TakenSample> sample =
       sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack);
+  if (raw.is_fault) return keep(std::move(sample), raw.perf_ns, 0, out);
   constexpr double kWeightOfSample = 1.0 / 64;
   deep_share_ += kWeightOfSample * ((sample && sample->went_past_copy ? 1 : 0) - deep_share_);
   if (sampler_.has_interpreter()) {
@@ -53,6 +54,11 @@ void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
   }
   const int64_t taken_ns = sample ? sample->taken_ns : 0;
   keep(std::move(sample), taken_ns, ring_.period_ns(), out);
+}
+
+void ThreadSampler::expect_faults() {
+  // An interpreter's ticks in the kernel are made up for.
+  if (!ring_.sees_kernel() && !sampler_.has_interpreter()) ring_.add_faults(tid_);
 }
 
 /// What lies beyond a sample's copy must be read before it changes. A wake-up at each sample costs

@@ -21,6 +21,10 @@ class ThreadSampler {
   /// It slept, and the kernel would not tell where.
   bool was_refused() const { return was_refused_; }
 
+  /// The thread makes many page faults. Where the clock does not sample the kernel, they get
+  /// samples of their own.
+  void expect_faults();
+
   /// Unwinds what the ring holds and, if that is due, the thread itself if it sleeps. Each sample
   /// becomes a happening in `out`, as do the switches that are read meanwhile.
   void take(SwitchRing& switches, std::vector<Happening>& out);

@@ -17,6 +17,14 @@ std::string ring_problem_text(int error) {
              : format::ring_problem(error);
 }
 
+/// A lock that is unfair may keep a thread from ever getting busy.
+bool is_held_by_mutex(int32_t pid, int32_t tid) {
+  char buffer[256];
+  const std::optional<SleepState> state =
+      parse_sleep_state(format::read_start(task_file(pid, tid, "syscall").c_str(), buffer));
+  return state && waits_for_mutex(*state);
+}
+
 }  // namespace
 
 ThreadWatch::ThreadWatch(Surroundings around) : around_(std::move(around)) {
@@ -158,21 +166,26 @@ void ThreadWatch::search() {
   constexpr int64_t kBusyNs = 20'000'000;
   constexpr int64_t kPauseFactor = 2000;
   constexpr int64_t kLongestPauseNs = 5'000'000'000;
+  constexpr int64_t kShortestIdlePauseNs = 300'000'000;
   format::Live& live = around_.live;
   const int32_t pid = live.process.pid;
   int64_t unseen_ns = process_cpu_ns(pid) - former_cpu_ns_;
   for (const Slot& slot : slots_) unseen_ns -= slot.thread ? slot.thread->cpu_ns() : 0;
   unseen_ns_ = std::min(unseen_ns_, unseen_ns);
   const int64_t now_ns = format::monotonic_ns();
-  if (unseen_ns - unseen_ns_ < kBusyNs || now_ns < next_search_ns_) return;
-  unseen_ns_ = unseen_ns;
+  const bool has_unseen = unseen_ns - unseen_ns_ >= kBusyNs;
+  if (now_ns < (has_unseen ? next_search_ns_ : next_idle_search_ns_)) return;
+  if (has_unseen) unseen_ns_ = unseen_ns;
 
   const int64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   const int64_t busy_jiffies = kBusyNs * sysconf(_SC_CLK_TCK) / 1'000'000'000;
   bool found = false;
   for_each_number_in(process_file(pid, "task").c_str(), [&](int32_t tid) {
     char buffer[1024];
-    if (has_number(tid) || read_task(pid, tid, buffer).cpu_jiffies() < busy_jiffies) return true;
+    if (has_number(tid) ||
+        (read_task(pid, tid, buffer).cpu_jiffies() < busy_jiffies && !is_held_by_mutex(pid, tid))) {
+      return true;
+    }
     // The rest is for threads that make calls.
     if (live.add_thread(around_.board, tid, format::kMaxThreads / 4 * 3, true) >= 0)
       return found = true;
@@ -185,7 +198,9 @@ void ThreadWatch::search() {
   });
   // Threads that come and go would have it search in vain at every look.
   const int64_t cost_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-  next_search_ns_ = found ? 0 : now_ns + std::min(cost_ns * kPauseFactor, kLongestPauseNs);
+  if (has_unseen)
+    next_search_ns_ = found ? 0 : now_ns + std::min(cost_ns * kPauseFactor, kLongestPauseNs);
+  next_idle_search_ns_ = now_ns + std::max(cost_ns * kPauseFactor, kShortestIdlePauseNs);
   if (found) follow_threads();
 }
 

@@ -25,7 +25,8 @@ class ThreadWatch {
   void follow_steps(Time until, bool is_last);
   /// Adds one thread's samples and, if the process can still be read, its witness.
   void look_at(uint32_t number, bool is_readable);
-  /// Gives numbers to busy threads that have none, if the process has used CPU time out of sight.
+  /// Gives numbers to threads that have none and are busy, or wait for a mutex. It looks when the
+  /// process has used CPU time out of sight, and otherwise seldom.
   void search();
 
   /// The CPUs that its threads kept busy.
@@ -53,6 +54,7 @@ class ThreadWatch {
   int64_t former_cpu_ns_ = 0;
   int64_t unseen_ns_ = 0;
   int64_t next_search_ns_ = 0;
+  int64_t next_idle_search_ns_ = 0;
 };
 
 }  // namespace lagline::observer

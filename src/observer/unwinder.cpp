@@ -119,10 +119,19 @@ void Unwinder::unwind(const Registers& registers, StackMemory& memory, Age age, 
       stack.frames.resize(i);
     }
   }
-  if (stack.doing != format::Doing::running) return;
-  std::optional<bool>& pauses = look_up(registers.pc(), true).is_at_pause;
-  if (!pauses) pauses = is_at_pause(code_, registers.pc());
-  if (*pauses) stack.flags |= format::HitDetail::kPausing;
+  using Flag = format::HitDetail;
+  if (stack.doing > format::Doing::kernel) return;
+  const uintptr_t pc = registers.pc();
+  std::optional<uint8_t>& flags = look_up(pc, true).flags;
+  if (!flags) {
+    flags = (is_at_pause(code_, pc) ? Flag::kPausing : 0) |
+            (follows_system_call(code_, pc) ? Flag::kAtSystemCall : 0);
+  }
+  if (stack.doing == format::Doing::running) {
+    stack.flags |= *flags;
+  } else {
+    stack.flags |= (*flags & Flag::kAtSystemCall) != 0 ? Flag::kAtSystemCall : Flag::kFaulting;
+  }
 }
 
 }  // namespace lagline::observer

@@ -29,7 +29,8 @@ class Unwinder {
  private:
   struct KnownCode {
     CodePlace place;
-    std::optional<bool> is_at_pause;
+    /// Of a sampled instruction: those of `format::HitDetail::Flag` that its code shows.
+    std::optional<uint8_t> flags;
     /// Of a return address: the functions that it was seen above, by their starts.
     std::vector<std::pair<uintptr_t, CallLink>> callees;
   };

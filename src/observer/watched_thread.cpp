@@ -37,6 +37,7 @@ WatchedThread::WatchedThread(Surroundings& around, uint32_t number, int32_t tid,
       tid_(tid),
       stat_(task_file(around.live.process.pid, tid, "stat")),
       schedstat_(task_file(around.live.process.pid, tid, "schedstat")),
+      io_(task_file(around.live.process.pid, tid, "io")),
       switch_error_(
           around.live.wishes.enabled("switches") ? ring_.open(around.live.process.pid, tid) : 0),
       sampler_(around.sampler, around.clock, around.live.process.pid, tid, number),
@@ -122,10 +123,16 @@ bool WatchedThread::read_totals(Totals& totals) {
   totals.cpu_ns = format::number_at(scheduler, 0);
   totals.run_delay_ns = format::number_at(scheduler, 1);
   totals.dispatches = format::number_at(scheduler, 2);
+  // Without calls, only its output tells how it gets on.
+  if (number_ == 0 && totals.probes == last_.probes) {
+    const std::string_view writes = format::after(io_.read(buffer), "syscw: ");
+    if (!writes.empty()) totals.writes = format::number_at(writes);
+  }
   const format::ProcStat stat(stat_.read(buffer));
   const int64_t ns_per_jiffy = 1'000'000'000 / sysconf(_SC_CLK_TCK);
   if (!around_.has_schedstat) totals.cpu_ns = stat.cpu_jiffies() * ns_per_jiffy;
   totals.system_ns = stat.system_jiffies() * ns_per_jiffy;
+  if (number_ == 0) totals.children_cpu_ns = stat.children_jiffies() * ns_per_jiffy;
   totals.minor_faults = stat.minor_faults();
   totals.major_faults = stat.major_faults();
   totals.cpu = stat.cpu();
@@ -197,7 +204,11 @@ bool WatchedThread::add_witness() {
       .minor_faults = static_cast<uint32_t>(now.minor_faults - last_.minor_faults),
       .major_faults = static_cast<uint32_t>(now.major_faults - last_.major_faults)};
   witness.cpu_ns = now.cpu_ns - last_.cpu_ns;
+  witness.children_cpu_ns = now.children_cpu_ns - last_.children_cpu_ns;
   witness.system_ns = now.system_ns - last_.system_ns;
+  if (std::min(now.writes, last_.writes) >= 0) witness.writes = now.writes - last_.writes;
+  constexpr uint32_t kManyFaults = format::kFaultsPerSample / 8;
+  if (witness.minor_faults >= kManyFaults) sampler_.expect_faults();
   pmu_.look(witness);
   if (witness.probes > 0) {
     witness.probe_milli = (now.probe_time - last_.probe_time) * 1000 / witness.probes;

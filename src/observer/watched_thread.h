@@ -60,11 +60,14 @@ class WatchedThread {
     SwitchTotals switches;
     int64_t cpu_ns = 0;
     int64_t system_ns = 0;
+    int64_t children_cpu_ns = 0;
     /// From schedstat: runnable but not running, and how often it was given a core.
     int64_t run_delay_ns = 0;
     int64_t dispatches = 0;
     int64_t minor_faults = 0;
     int64_t major_faults = 0;
+    /// Negative if they were not read.
+    int64_t writes = -1;
     int32_t cpu = 0;
     Time probe_time = 0;
     uint64_t probes = 0;
@@ -86,6 +89,7 @@ class WatchedThread {
   int32_t busy_cpu_ = -1;
   KeptFile stat_;
   KeptFile schedstat_;
+  KeptFile io_;
   SwitchRing ring_;
   /// Before `sampler_`, so that switches get their ring first where locked memory is short.
   int switch_error_;

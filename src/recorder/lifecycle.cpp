@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "recorder/denormals.h"
 #include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
 #include "recorder/link.h"
@@ -316,6 +317,7 @@ void finish_recording(Ending ending, int code) {
       end_quick_polls(current_thread);
       reopen_gate(current_thread);
     }
+    look_for_denormals(live);
     const format::ClockReading now = read_clocks();
     live.set_own_reading(now);
     live.ending_ticks.set(now.ticks);

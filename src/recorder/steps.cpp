@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "recorder/denormals.h"
 #include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
 #include "recorder/lifecycle.h"
@@ -53,6 +54,7 @@ void record_pause(Thread* thread) {
 void run_speed_probe(Thread* thread) {
   ThreadDetails& details = *thread->details;
   details.next_probe = thread->begin + details.recording->thresholds.probe_period;
+  look_for_denormals(*details.recording->live);
   if (!details.recording->probes_speed) return;
   const Time time = time_speed_probe();
   format::LiveThread& live = *thread->live;

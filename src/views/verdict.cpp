@@ -52,6 +52,13 @@ constexpr double kShortestJudgedS = 0.5;
 /// Of the run. The headline does not pass over so much.
 constexpr double kLargeShare = 0.1;
 
+double total_gain_s(const Result& result) {
+  double gain_s = 0;
+  for (const analysis::Incident& incident : result.incidents) gain_s += incident.lost_s;
+  for (const analysis::Finding& finding : result.findings) gain_s += finding.lost_s;
+  return gain_s;
+}
+
 std::string headline(const Result& result) {
   std::string text = fmt::format("lagline: {}{} on {}", seconds_text(result.wall_s),
                                  result.running ? " so far" : "", size_text(result));
@@ -177,6 +184,16 @@ void write_reach(const Result& result, TextWriter& out) {
       2, Style::faint);
 }
 
+/// If they were there all along, nothing shows what the work takes without them.
+void write_denormals(const Result& result, TextWriter& out) {
+  if (std::ranges::none_of(result.ranks, &Rank::had_denormals) || result.wall_s < kShortestJudgedS)
+    return;
+  out.paragraph(
+      "The CPU's flags show denormal numbers, which are slow. What they cost is not known, since "
+      "no slowdown began with them. A run that flushes them to zero tells, and may change results.",
+      2, Style::faint);
+}
+
 }  // namespace
 
 std::string judgement_text(const Result& result) {
@@ -184,14 +201,10 @@ std::string judgement_text(const Result& result) {
   if (const double still_s = standstill_s(result); still_s >= kLargeShare * result.wall_s) {
     return fmt::format(", the last {} at a standstill", seconds_text(still_s));
   }
-  double gain_s = 0;
-  size_t losses = 0;
-  const auto add = [&](const auto& loss) {
-    gain_s += loss.lost_s;
-    losses += loss.lost_s > 0 ? 1 : 0;
-  };
-  std::ranges::for_each(result.incidents, add);
-  std::ranges::for_each(result.findings, add);
+  const double gain_s = total_gain_s(result);
+  const auto costs = [](const auto& loss) { return loss.lost_s > 0; };
+  const auto losses = std::ranges::count_if(result.incidents, costs) +
+                      std::ranges::count_if(result.findings, costs);
   if (account.unexplained_s >= std::max(gain_s, kLargeShare * result.wall_s)) {
     return fmt::format(", of which {} is waiting with no known culprit",
                        seconds_text(account.unexplained_s));
@@ -210,8 +223,12 @@ std::string judgement_text(const Result& result) {
   if (account.transfer_s > account.work_s) {
     return fmt::format(", of which {} is moving data", seconds_text(account.transfer_s));
   }
-  if (is_regular(result)) return ", no disturbance found";
-  if (is_witnessed(result) && !uses_mpi(result)) return ", no disturbance witnessed";
+  const std::string no_waste =
+      result.samples.has_stacks && std::ranges::none_of(result.ranks, &Rank::had_denormals)
+          ? ", no waste and"
+          : ",";
+  if (is_regular(result)) return no_waste + " no disturbance found";
+  if (is_witnessed(result) && !uses_mpi(result)) return no_waste + " no disturbance witnessed";
   return "; too little repeats to judge its speed";
 }
 
@@ -232,12 +249,18 @@ void write_verdict(const Result& result, TextWriter& out, bool brief) {
     out.paragraph("incomplete: " + result.problems[i], 2, Style::alarm, 2);
   }
   write_standings(result, out, most);
+  // What holds the time says more than a trifle that was lost.
+  const bool phases_lead = result.samples.has_stacks && result.complete() &&
+                           total_gain_s(result) < kLargeShare * result.wall_s;
+  if (phases_lead) write_sample_summary(result, out);
   write_losses(result, out, is_lone(result), brief);
   out.blank_line();
   write_account(result, out);
   write_time_split(result, out);
+  if (!phases_lead) write_sample_summary(result, out);
   write_extension_summaries(result, out);
-  write_reach(result, out);
+  if (total_gain_s(result) < kLargeShare * result.wall_s) write_reach(result, out);
+  if (phases_lead) write_denormals(result, out);
 }
 
 void write_summary(const Result& result, std::FILE* file) {

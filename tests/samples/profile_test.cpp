@@ -38,7 +38,7 @@ class Profile : public testing::Test {
     SampleProfile& profile = result_.samples;
     profile.has_stacks = true;
     while (std::ssize(profile.ranks) <= rank) {
-      profile.ranks.push_back({0, static_cast<int>(profile.ranks.size()), {""}});
+      profile.ranks.push_back({0, static_cast<int>(profile.ranks.size()), {{}}});
     }
     const uint32_t node = node_of(path, state);
     const int count = static_cast<int>(share * (end_s - start_s) / kSampleS);

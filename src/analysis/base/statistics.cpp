@@ -50,6 +50,17 @@ double quiet_level(std::vector<float> values, double band, double anchor) {
   return values.empty() ? low : median(std::move(values));
 }
 
+std::optional<std::pair<size_t, size_t>> stretch_of(const std::vector<double>& cells) {
+  constexpr double kMostOfSum = 0.9, kMostOfCells = 0.8;
+  const double total = std::reduce(cells.begin(), cells.end());
+  const double above = total / cells.size() / 2;
+  const auto [from, to] =
+      richest_stretch(0, cells.size(), [&](size_t cell) { return cells[cell] - above; });
+  const double within = std::reduce(cells.begin() + from, cells.begin() + to);
+  if (within < kMostOfSum * total || to - from > kMostOfCells * cells.size()) return std::nullopt;
+  return std::pair(from, to);
+}
+
 void Regression::add(double x, double y) {
   count_ += 1;
   x_ += x;

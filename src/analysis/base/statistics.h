@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "format/timeline_records.h"
@@ -51,6 +52,9 @@ std::pair<size_t, size_t> richest_stretch(size_t from, size_t to, const auto& va
   }
   return best;
 }
+
+/// The cells that hold nearly all of the sum, unless those are nearly all cells.
+std::optional<std::pair<size_t, size_t>> stretch_of(const std::vector<double>& cells);
 
 /// Least squares with an intercept.
 class Regression {

@@ -24,6 +24,13 @@ std::string count_text(double count) {
   return count <= -1 ? "-" + text : text;
 }
 
+std::string bytes_text(double bytes) {
+  constexpr const char* kUnits[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+  size_t unit = 0;
+  for (; bytes >= 999.5 && unit + 1 < std::size(kUnits); ++unit) bytes /= 1000;
+  return fmt::format("{:.{}f} {}", bytes, unit > 0 && bytes < 9.95 ? 1 : 0, kUnits[unit]);
+}
+
 std::string ranges_text(const std::vector<int>& numbers, size_t most) {
   std::string text;
   for (size_t first = 0, ranges = 0; first < numbers.size(); ++ranges) {

@@ -12,6 +12,8 @@ std::string seconds_text(double seconds);
 std::string percent_text(double share);
 /// "12,345".
 std::string count_text(double count);
+/// "4.2 MB".
+std::string bytes_text(double bytes);
 /// Sorted numbers as "0-3,8". Beyond `most` ranges, the rest becomes "...".
 std::string ranges_text(const std::vector<int>& numbers, size_t most = 6);
 /// "rank 1" or "ranks 0-3,8".

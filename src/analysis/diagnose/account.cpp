@@ -27,23 +27,7 @@ void Undisputed::add(const Undisputed& other) {
   transfer_s += other.transfer_s;
   minor_s += other.minor_s;
   unexplained_s += other.unexplained_s;
-}
-
-std::vector<Finding> without_repeats(const std::vector<Finding>& findings) {
-  const auto is_waiting = [](const Finding& each) { return each.kind == "imbalance"; };
-  std::vector<Finding> kept;
-  for (const Finding& finding : findings) {
-    double explained_s = 0;
-    for (const Finding& other : findings) {
-      const bool explains =
-          other.is_of_device && !is_waiting(other) && other.step == finding.step &&
-          std::ranges::find_first_of(other.ranks, finding.ranks) != other.ranks.end();
-      explained_s += explains && finding.is_of_device && is_waiting(finding) ? other.lost_s : 0;
-    }
-    if (explained_s > finding.lost_s / 2) continue;
-    kept.emplace_back(finding).lost_s -= explained_s;
-  }
-  return kept;
+  paths.insert(other.paths.begin(), other.paths.end());
 }
 
 Account account_of(const Result& result, const Undisputed& rest) {
@@ -53,6 +37,7 @@ Account account_of(const Result& result, const Undisputed& rest) {
   for (const Finding& finding : result.findings) losses_s[finding.kind] += finding.lost_s;
   auto [start_up_s, finish_s] = margins_s(rest.work_spans_s, result.wall_s);
   // These two lie within other parts.
+  start_up_s = std::max(start_up_s, losses_s["start-up"]);
   losses_s.erase("start-up");
   const double transfer_s = rest.transfer_s - losses_s[std::string(name_of(Cause::network))];
 

@@ -5,6 +5,9 @@
 
 namespace lagline::analysis {
 
+/// By launch: the rank that held the job up at each time, in time order.
+using Paths = std::map<int, std::vector<Moment>>;
+
 /// The parts of a run that no incident or finding has.
 struct Undisputed {
   /// When each MPI launch was at work. With none, the whole run counts as that.
@@ -12,13 +15,10 @@ struct Undisputed {
   double transfer_s = 0;
   double minor_s = 0;
   double unexplained_s = 0;
+  Paths paths = {};
 
   void add(const Undisputed& other);
 };
-
-/// Ranks that wait for a GPU which a domain found slow are no imbalance besides. What is left of
-/// one beyond the GPU's loss stays, if it is most of it.
-std::vector<Finding> without_repeats(const std::vector<Finding>& findings);
 
 /// Takes the result's incidents and findings as they finally are.
 Account account_of(const Result& result, const Undisputed& rest);

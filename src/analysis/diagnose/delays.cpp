@@ -114,18 +114,6 @@ struct Charge {
   Tally tally;
 };
 
-/// The windows that hold nearly all of a delay, unless those are nearly all windows.
-std::optional<Windows> stretch_of(const std::vector<double>& by_window) {
-  const double total_s = std::reduce(by_window.begin(), by_window.end());
-  const double above_s = total_s / by_window.size() / 2;
-  const auto [from, to] = richest_stretch(
-      0, by_window.size(), [&](size_t window) { return by_window[window] - above_s; });
-  const double within_s = std::reduce(by_window.begin() + from, by_window.begin() + to);
-  if (within_s < (1 + kNearlyAll) / 2 * total_s || to - from > kNearlyAll * by_window.size())
-    return std::nullopt;
-  return Windows{from, to};
-}
-
 class Ledger {
  public:
   Ledger(const Workers& workers, const EvenWork& even, const Path& path, double least_s)
@@ -154,6 +142,10 @@ class Ledger {
     double uneven_s = 0;
     for (const auto& [place, visits] : places_)
       uneven_s += visits.lasting.total_s + visits.passing.total_s;
+    // Ranks that only ever meet all together would not wait at all if their work were even.
+    if (in_time_.total_s > 0 && in_time_by_peers_s_ < in_time_.total_s / 20) {
+      uneven_s = std::max(uneven_s, path_work_s_ - even_.mean_work_s());
+    }
     uneven_s = draw(uneven_s);
     const double dependency_s =
         draw(std::min(in_time_.total_s, path_work_s_ - even_.mean_work_s() - uneven_s));
@@ -188,7 +180,16 @@ class Ledger {
     if (point.is_transfer) return;
     const size_t window = even_.windows().cell_at(point.time_s);
     places_[point.place].add(point, window);
-    if (!point.is_overdue) in_time_.add(point, window, point.waiting * point.net_s());
+    if (point.is_overdue) return;
+    in_time_.add(point, window, point.waiting * point.net_s());
+    in_time_by_peers_s_ += point.meets_all ? 0 : point.waiting * point.net_s();
+  }
+
+  /// Long pieces that make up most of the work are the work, and cannot be taken out.
+  bool are_stalls(const Visits& visits) const {
+    const double sharers = std::ranges::count_if(workers_.all, &Worker::has_share);
+    const double awake_s = (visits.stalled_s - visits.stalled_asleep_s) / sharers;
+    return visits.stalls_mostly() && awake_s < even_.mean_work_s() / 2;
   }
 
   /// Shares out what even work would gain. Where the path is quicker than the mean, or the workers
@@ -200,8 +201,8 @@ class Ledger {
       net_lasting_s += visits.lasting.total_s;
       passing_s += std::max(0.0, visits.passing.total_s);
     }
-    const double for_passing_s =
-        std::clamp(uneven_s - std::max(0.0, net_lasting_s), 0.0, passing_s);
+    const double most_s = passing_s > lasting_s ? uneven_s : passing_s;
+    const double for_passing_s = std::clamp(uneven_s - std::max(0.0, net_lasting_s), 0.0, most_s);
     std::vector<Charge> charges;
     for (const auto& [place, visits] : places_) {
       Tally lasting;
@@ -215,7 +216,7 @@ class Ledger {
           lasting.add(passing);
         } else {
           charges.push_back(
-              {visits.stalls_mostly() ? Delay::Kind::stalls : Delay::Kind::scatter, passing});
+              {are_stalls(visits) ? Delay::Kind::stalls : Delay::Kind::scatter, passing});
         }
       }
       charges.push_back({Delay::Kind::imbalance, lasting});
@@ -317,7 +318,8 @@ class Ledger {
     if (delay.kind != Delay::Kind::dependency && visits.stalls_mostly() &&
         tally.total_s < visits.stalled_s / kNearlyAll)
       delay.moments = visits.moments;
-    delay.stretch = stretch_of(delay.by_window);
+    if (const auto found = stretch_of(delay.by_window))
+      delay.stretch = Windows{found->first, found->second};
     if (delay.stretch && !in_turn && was_slow_before(delay)) delay.stretch.reset();
     set_gains(tally, delay);
     return delay;
@@ -329,6 +331,8 @@ class Ledger {
   std::map<uint64_t, Visits> places_;
   /// The others' mean waiting for fragments that were not overdue.
   Tally in_time_;
+  /// The part of that in calls that are no collectives.
+  double in_time_by_peers_s_ = 0;
   double path_work_s_ = 0;
   double path_transfer_s_ = 0;
   double path_taken_s_ = 0;

@@ -46,6 +46,17 @@ Seen seen_in(const Step& step, const Spell& lead) {
           .sign = lead.cause == Cause::network ? transfers_text(step, lead) : lead.sign};
 }
 
+bool is_crowded_by_job(const Step& step, const Spell& lead) {
+  double own_s = 0;
+  for (const Remark& remark : lead.track->lane.remarks) {
+    const double shared_s =
+        std::min(lead.end_s, remark.end_s) - std::max(lead.start_s, remark.start_s);
+    if (remark.pid == 0 || remark.cause != lead.cause || shared_s <= 0) continue;
+    own_s += step.own_pids.contains({lead.track->rank->host, remark.pid}) ? shared_s : -shared_s;
+  }
+  return own_s > 0;
+}
+
 /// By the first of them.
 std::string waited_text(const Step& step, const Spell& lead, const std::vector<Victim>& victims) {
   const Lane& lane = victims.front().track->lane;
@@ -92,6 +103,10 @@ void describe(const Step& step, const Episode& episode, const std::vector<Victim
   incident.advice = std::move(explanation.advice);
   for (std::string& remark : remarks_on(lane, lead.cause, lead.start_s, lead.end_s)) {
     incident.evidence.push_back(std::move(remark));
+  }
+  if (is_crowded_by_job(step, lead)) {
+    incident.advice =
+        "The job's own processes took this core. Bind each to a core of its own, or start fewer.";
   }
   if (victims.empty()) return;
   incident.evidence.push_back(ranks_text(incident.victims) + waited_text(step, lead, victims));

@@ -234,6 +234,7 @@ class Walk {
       if (!stance.waits) continue;
       point.waiting += 1 - ratio(stance.preempted_s(), stance.duration_s());
       point.waited_in = stance.kind->call.place;
+      point.meets_all = stance.kind->is_collective && workers_.kind == Workers::Kind::ranks;
       waited_s = stance.kind->polls ? INFINITY : stance.duration_s();
     }
     point.waiting /= sharers;

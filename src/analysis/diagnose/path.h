@@ -34,6 +34,8 @@ struct PathPoint {
   /// The share of the workers that wait meanwhile, and the call in which one of them does.
   float waiting = 0;
   uint64_t waited_in = 0;
+  /// In that call all wait for all.
+  bool meets_all = false;
 
   double net_s() const { return length_s - taken_s; }
   /// The fragments that it stands for.

@@ -55,4 +55,9 @@ inline constexpr double kLeastWaitingShare = 0.04;
 /// Launchers start ranks this far apart.
 inline constexpr double kLaunchSkewS = 0.2;
 
+// ---- Waste ----
+
+/// Fewer may be chance, or a thread that was stopped.
+inline constexpr size_t kFewestWasteSamples = 3;
+
 }  // namespace lagline::analysis

@@ -75,6 +75,20 @@ double least_waiting_s(const Step& step, double span_s) {
   return std::max(2 * step.least_cost_s, kLeastWaitingShare * span_s);
 }
 
+/// Without snapshots, that of the rank that is lastingly busiest.
+std::vector<Moment> moments_of(const Reckoning& found) {
+  std::vector<Moment> moments;
+  moments.reserve(found.path.points.size());
+  const double half_s = found.even.windows().width_s / 2;
+  for (const PathPoint& point : found.path.points) {
+    const double reach_s = found.path.is_followed ? point.length_s / 2 : half_s;
+    moments.push_back(
+        {found.workers.all[point.worker].id, point.time_s - reach_s, point.time_s + reach_s});
+  }
+  std::ranges::stable_sort(moments, {}, &Moment::start_s);
+  return moments;
+}
+
 WaitingAccount account_for_calls(const Step& step, std::vector<Episode> episodes,
                                  StandingFindings standing) {
   const Workers workers = workers_of(step);
@@ -117,6 +131,9 @@ WaitingAccount account_for_calls(const Step& step, std::vector<Episode> episodes
     account.findings.push_back(std::move(noise));
   } else {
     account.rest.minor_s += noise.lost_s;
+  }
+  if (workers.kind != Workers::Kind::threads) {
+    account.rest.paths[step.processes.front()->rank.step] = moments_of(*found);
   }
   if (!of_ranks) return account;
   account.rest.unexplained_s = std::max(0.0, left_s - of_machine_s);

@@ -138,55 +138,65 @@ void find_missing(const std::vector<Process>& processes, Result& result) {
 }
 
 /// What is needed of a process after it has been dropped.
-struct Relative {
-  size_t file;
-  std::string host;
-  int pid;
-  int parent_pid;
-  std::vector<std::unique_ptr<Extension>> extensions;
+struct Relative : Helper {
+  int parent_pid = 0;
 };
 
-std::vector<Relative> take_extensions(std::vector<Process>& processes) {
+std::vector<Relative> take_belongings(std::vector<Process>& processes) {
   std::vector<Relative> relatives;
   relatives.reserve(processes.size());
   for (Process& process : processes) {
-    relatives.push_back({process.rank.file, process.rank.host, process.rank.pid, process.parent_pid,
-                         std::move(process.extensions)});
+    relatives.push_back({{process.rank, std::move(process.tracks), std::move(process.extensions)},
+                         process.parent_pid});
   }
   return relatives;
 }
 
-/// A rank also gets those of its earlier programs and of its descendants, which come in start
-/// order.
-void return_extensions(std::vector<Relative>& relatives, std::vector<Process>& ranks) {
+/// A rank also takes in the extensions of its earlier programs and of its descendants, which come
+/// in start order.
+std::vector<Helper> return_belongings(std::vector<Relative> relatives,
+                                      std::vector<Process>& ranks) {
   std::map<size_t, Process*> by_file;
   std::map<std::pair<std::string, int>, Process*> by_pid;
   for (Process& rank : ranks)
     by_file[rank.rank.file] = by_pid[{rank.rank.host, rank.rank.pid}] = &rank;
   for (Relative& relative : relatives) {
-    const auto own = by_file.find(relative.file);
-    if (own != by_file.end()) own->second->extensions = std::move(relative.extensions);
+    const auto own = by_file.find(relative.rank.file);
+    if (own == by_file.end()) continue;
+    own->second->tracks = std::move(relative.tracks);
+    own->second->extensions = std::move(relative.extensions);
   }
-  for (const Relative& relative : relatives) {
-    auto rank = by_pid.find({relative.host, relative.pid});
-    if (rank == by_pid.end()) rank = by_pid.find({relative.host, relative.parent_pid});
-    if (rank == by_pid.end() || by_file.contains(relative.file)) continue;
-    by_pid.try_emplace({relative.host, relative.pid}, rank->second);
-    const auto& extensions = rank->second->extensions;
-    for (size_t i = 0; i < std::min(extensions.size(), relative.extensions.size()); ++i) {
-      extensions[i]->absorb(*relative.extensions[i]);
+  std::vector<Helper> helpers;
+  for (Relative& relative : relatives) {
+    if (by_file.contains(relative.rank.file)) continue;
+    auto rank = by_pid.find({relative.rank.host, relative.rank.pid});
+    if (rank == by_pid.end()) rank = by_pid.find({relative.rank.host, relative.parent_pid});
+    Helper& helper = helpers.emplace_back(std::move(relative));
+    helper.rank.rank = -1;
+    if (rank == by_pid.end()) continue;
+    Process& owner = *rank->second;
+    by_pid.try_emplace({helper.rank.host, helper.rank.pid}, &owner);
+    helper.rank.rank = owner.rank.rank;
+    helper.rank.step = owner.rank.step;
+    for (size_t i = 0; i < std::min(owner.extensions.size(), helper.extensions.size()); ++i) {
+      owner.extensions[i]->absorb(*helper.extensions[i]);
     }
   }
+  return helpers;
 }
 
 }  // namespace
 
-void keep_ranks(std::vector<Process>& processes, Result& result) {
+std::vector<Helper> keep_ranks(std::vector<Process>& processes, Result& result) {
   const size_t recorded = processes.size();
   std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
     return std::pair(a.first_call_s, a.rank.pid) < std::pair(b.first_call_s, b.rank.pid);
   });
-  std::vector<Relative> relatives = take_extensions(processes);
+  std::vector<Relative> relatives = take_belongings(processes);
+  if (!std::ranges::all_of(processes, &Process::is_helper)) {
+    std::erase_if(processes, [](const Process& process) { return process.is_helper; });
+  }
+  result.has_launcher = true;
   const auto launched = [](const Process& process) { return process.launcher_rank >= 0; };
   // A launch of one task, as of an interactive shell, says nothing about what runs within it.
   const auto launched_with_others = [&](const Process& process) {
@@ -201,14 +211,15 @@ void keep_ranks(std::vector<Process>& processes, Result& result) {
       std::erase_if(processes, [&](const Process& process) { return !launched(process); });
     }
     keep_workers(processes);
+    result.has_launcher = false;
   }
-  return_extensions(relatives, processes);
   result.other_processes = recorded - processes.size();
   number_steps(processes, result);
   std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
     return std::pair(a.rank.step, a.rank.rank) < std::pair(b.rank.step, b.rank.rank);
   });
   find_missing(processes, result);
+  return return_belongings(std::move(relatives), processes);
 }
 
 }  // namespace lagline::analysis

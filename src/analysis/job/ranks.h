@@ -5,8 +5,16 @@
 
 namespace lagline::analysis {
 
-/// Drops launchers and helpers, numbers the rest and sorts them by step and rank. Sets the result's
-/// `steps`, `missing_ranks` and `other_processes`.
-void keep_ranks(std::vector<Process>& processes, Result& result);
+/// A recorded process that is no rank.
+struct Helper {
+  /// With the step and the number of the rank that started it, or else the number -1.
+  Rank rank;
+  std::vector<Track> tracks;
+  std::vector<std::unique_ptr<Extension>> extensions;
+};
+
+/// Takes out launchers and helpers, numbers the rest and sorts them by step and rank. Sets the
+/// result's `steps`, `has_launcher`, `missing_ranks` and `other_processes`.
+std::vector<Helper> keep_ranks(std::vector<Process>& processes, Result& result);
 
 }  // namespace lagline::analysis

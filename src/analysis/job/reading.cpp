@@ -51,6 +51,11 @@ class PackedExtensions : public Extension {
     for (const auto& extension : extensions) extension->publish(rank, result);
   }
 
+  void publish_helper(const Rank& helper, Result& result) override {
+    for (const auto& each : unpacked(std::exchange(packed_, {})))
+      each->publish_helper(helper, result);
+  }
+
  private:
   static std::vector<std::unique_ptr<Extension>> unpacked(const Packed& packed) {
     std::vector<std::unique_ptr<Extension>> extensions = make_extensions();

@@ -1,6 +1,8 @@
 // One launch of the job: the ranks that can wait for each other.
 #pragma once
 
+#include <set>
+
 #include "analysis/reduce/process.h"
 
 namespace lagline::analysis {
@@ -34,6 +36,10 @@ struct Step {
   std::vector<Process*> processes;
   /// The lanes of all of them, with bins of one width.
   std::vector<Track*> tracks;
+  /// Those of the processes that are no ranks. They only take cores.
+  std::vector<Track*> helper_tracks;
+  /// Of all the job's processes, by host.
+  std::set<std::pair<std::string, int>> own_pids;
   double bin_s = 0;
   size_t bins = 0;
   /// What an incident or a finding must cost to be worth a line.

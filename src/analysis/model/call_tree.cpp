@@ -43,6 +43,14 @@ uint32_t CallTree::add_state(uint32_t node, SampleState state) {
   return add_child(node, entry);
 }
 
+std::vector<Frame> CallTree::stack_at(uint32_t node) const {
+  std::vector<Frame> stack;
+  for (; node != 0; node = nodes_[node].parent) {
+    if (entry_at(node).kind != FrameKind::state) stack.push_back(frame_of(entry_at(node)));
+  }
+  return stack;
+}
+
 void CallTree::add_time(uint32_t node, double self_s, double main_s) {
   nodes_[node].self_s += self_s;
   nodes_[node].main_s += main_s;

@@ -33,6 +33,11 @@ constexpr bool waits_for_thread(SampleState state) {
   return state >= SampleState::spinning && state <= SampleState::condition;
 }
 
+/// For anything but a file or a timer.
+constexpr bool waits_for_others(SampleState state) {
+  return state > SampleState::kernel && state != SampleState::file && state != SampleState::timer;
+}
+
 /// The outermost frame of a stack that is cut.
 inline constexpr std::string_view kUnknownCallers = "(callers unknown)";
 /// The outermost frame of the threads that only wait.
@@ -98,6 +103,8 @@ class CallTree {
   const std::string& text(uint32_t id) const { return texts_[id]; }
   const std::string& name_at(uint32_t node) const { return texts_[entry_at(node).function]; }
   Frame frame_of(const Entry& entry) const;
+  /// Innermost first, without the state.
+  std::vector<Frame> stack_at(uint32_t node) const;
   /// By node, with all below it.
   std::vector<double> totals_s() const;
   /// By node: whether it lies under `kIdleThreads`.

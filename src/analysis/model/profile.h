@@ -101,6 +101,8 @@ struct Rank {
   int64_t to_run_ns = 0;
   /// For a Python rank that did not end normally and is in no call: its main thread's last sample.
   std::optional<Where> last_place;
+  /// The CPU's flags show that it made denormal numbers, and computed with them.
+  bool had_denormals = false;
 };
 
 struct Call {

@@ -26,6 +26,8 @@ struct Result : ExtensionResults {
   /// By step, then rank.
   std::vector<Rank> ranks;
   int steps = 0;
+  /// MPI or a launcher numbered the ranks. Otherwise they are just the busy processes.
+  bool has_launcher = false;
   /// Ranks of the job that left no record.
   std::vector<int> missing_ranks;
   /// Recorded processes that are not ranks: launchers, shells, helpers.

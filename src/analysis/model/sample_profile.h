@@ -33,15 +33,59 @@ struct KeptSample {
   bool in_call = false;
   /// Of `format::HitDetail::Flag`.
   uint8_t flags = 0;
+  SampleState state = SampleState::running;
+  /// The kind of waste that it is, from 1; and which part of that, as the kind numbers them.
+  uint8_t waste : 4 = 0;
+  uint8_t part : 4 = 0;
+
+  /// It stands for time in the kernel of which nothing more is known.
+  bool is_stackless() const { return state == SampleState::kernel && flags == 0 && waste == 0; }
 };
 
+struct SampledCall {
+  std::string name;
+  /// A `Site::key`.
+  uint64_t site = 0;
+};
+
+/// What is known exactly of a thread.
+struct SampledThread {
+  double io_s = 0;
+  /// Its time on a core or waiting for one, over its time on one.
+  double wall_per_cpu = 1;
+};
+
+/// The samples of one process.
 struct RankSamples {
   int step = 0;
+  /// Of a helper: the rank that started it, or -1.
   int rank = 0;
   /// The first is empty.
-  std::vector<std::string> calls;
+  std::vector<SampledCall> calls;
   /// In time order, and without the waiting of idle threads.
   std::vector<KeptSample> kept;
+  /// Those that are not idle.
+  std::map<uint32_t, SampledThread> threads;
+
+  std::string host;
+  int pid = 0;
+  int parent_pid = 0;
+  double start_s = 0;
+  double end_s = 0;
+  bool is_loader_worker = false;
+  double minor_faults = 0;
+  double cpu_s = 0;
+  /// The CPU time of the children that it waited for, and the first few times at which it did.
+  double children_cpu_s = 0;
+  std::vector<float> reaped_s;
+  /// Its largest resident memory, and when it first had nearly all of that.
+  double peak_bytes = 0;
+  double grown_s = 0;
+
+  SampledThread thread(uint32_t number) const {
+    const auto found = threads.find(number);
+    return found != threads.end() ? found->second : SampledThread{};
+  }
 };
 
 /// A part of the sampled time: a phase, a library or a source line.
@@ -49,6 +93,8 @@ struct TimeShare {
   Frame frame;
   double time_s = 0;
   double share = 0;
+  /// Of a phase: how often one rank ran it, if that is known.
+  std::optional<double> runs = {};
 };
 
 struct SampleProfile {
@@ -61,6 +107,9 @@ struct SampleProfile {
   bool has_stacks = false;
   CallTree tree;
   std::vector<RankSamples> ranks;
+  /// The processes that are no ranks. They count in no table.
+  CallTree helper_tree;
+  std::vector<RankSamples> helpers;
   /// Without idle threads: all of the tree's time, that by `SampleState`, and that in cut stacks.
   double sampled_s = 0;
   std::array<double, kSampleStates> state_s = {};

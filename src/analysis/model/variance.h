@@ -19,13 +19,18 @@ enum class Cause : uint8_t {
   network,
   gpu_shared,
   gpu_throttled,
+  denormals,
+  gc,
+  gil,
+  lock,
   more_work,
   unexplained,
 };
-inline constexpr size_t kCauses = 11;
+inline constexpr size_t kCauses = 15;
 inline constexpr std::string_view kCauseNames[kCauses] = {
-    "preempted", "blocked",    "page-faults",   "slow-core", "memory",     "io",
-    "network",   "gpu-shared", "gpu-throttled", "more-work", "unexplained"};
+    "preempted", "blocked", "page-faults", "slow-core",     "memory",
+    "io",        "network", "gpu-shared",  "gpu-throttled", "denormals",
+    "gc",        "gil",     "lock",        "more-work",     "unexplained"};
 
 constexpr std::string_view name_of(Cause cause) { return kCauseNames[static_cast<size_t>(cause)]; }
 

@@ -100,7 +100,7 @@ void set_levels(FragmentClass& of, CoreSpeed core) {
   constexpr double kWorkAnchor = 0.17;
   constexpr double kWaitBand = 0.5;
   constexpr uint64_t kLeastFragments = 8;
-  of.trusted = gather_durations(of, core);
+  of.trusted = gather_durations(of, core) && !of.is_cut_by_chance;
   of.by_speed = std::vector<DurationsAtSpeed>();
   if (of.chunks.size() < 8 && of.open_chunk.count > 0) of.chunks.push_back(of.open_chunk);
   // The first chunk holds the warm-up.
@@ -125,7 +125,7 @@ void set_levels(FragmentClass& of, CoreSpeed core) {
     // Work that is paced by a clock does not follow the core.
     const bool follows_core = chunks_agree(on_quiet_core) || !chunks_agree(on_core);
     const std::vector<float>& means = follows_core ? on_quiet_core : on_core;
-    of.has_level = of.trusted || chunks_agree(means);
+    of.has_level = of.trusted || (chunks_agree(means) && !of.is_cut_by_chance);
     of.usual_ns = quiet_level(means, 0.8 * kWorkBand, kWorkAnchor);
   } else if (of.use == Use::wait || of.use == Use::io) {
     of.has_level = recurs;

@@ -107,6 +107,13 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
   }
 
   const FileUses files(catalog);
+  const bool is_interpreted = std::ranges::any_of(
+      catalog.spots, [](const format::Spot& spot) { return !spot.name.empty(); });
+  const auto may_be_hand_over = [&](uint32_t site) {
+    const format::Name& name = catalog.name_of_site(site);
+    return is_interpreted && name.domain == Domain::thread &&
+           name.text.ends_with("_cond_timedwait");
+  };
   std::unordered_map<uint64_t, uint32_t> indices;
   const auto join = [&](uint64_t own_key, const FragmentClass& fresh) -> uint32_t {
     const auto [slot, is_new] = indices.try_emplace(own_key, classes_.size());
@@ -132,6 +139,7 @@ Classes::Classes(const format::Catalog& catalog, ProcessPlaces& places, double l
                       .size_bucket = fine ? cell.size : 0,
                       .work_bucket = cell.work,
                       .poll_site = empty_poll && after_poll ? cell.site : 0};
+    gap.is_cut_by_chance = may_be_hand_over(cell.from) || may_be_hand_over(cell.site);
     // Sleep between polls is waiting.
     if (gap.poll_site != 0 && total.gap_blocked_ns > total.gap / 2) {
       gap.use = Use::wait;

@@ -107,6 +107,8 @@ struct FragmentClass {
   bool lasts = false;
   /// A wait, or the gap between two polls, that has no reason of its own to sleep.
   bool spins = false;
+  /// A gap that begins or ends wherever an interpreter hands its lock over. It is no fixed work.
+  bool is_cut_by_chance = false;
   /// For one fragment, when quiet. A wait's `usual_ns` includes its blocked time.
   double usual_ns = 0;
   double usual_blocked_ns = 0;
@@ -117,7 +119,8 @@ struct FragmentClass {
 
   /// Computation without a level that runs often enough to be held against its peers'.
   bool is_uneven() const {
-    return lasts && is_gap && !has_level && poll_site == 0 && count >= kTrustedSamples;
+    return lasts && is_gap && !has_level && poll_site == 0 && !is_cut_by_chance &&
+           count >= kTrustedSamples;
   }
 };
 

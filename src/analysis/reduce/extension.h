@@ -33,6 +33,9 @@ class ProcessContext {
   virtual Where where_of_gap(const format::Cell& cell) = 0;
   /// So much of a thread's time between calls was waiting, in a loop that makes no call.
   virtual void note_spinning(uint32_t thread, double time_s) = 0;
+  virtual TimeSplit time_of(uint32_t thread) const = 0;
+  /// The process only serves the one that started it, and is no rank however busy it is.
+  virtual void note_helper() = 0;
   /// The source locations of an address, innermost first.
   virtual std::span<const format::Location> locate(const format::Frame& frame) const = 0;
 };
@@ -59,6 +62,9 @@ class Extension {
   /// to the tables: calls, findings and counters are sorted afterwards, and equal calls are summed.
   /// The rank's own calls are the last of `result.calls`.
   virtual void publish(const Rank& /*rank*/, Result& /*result*/) {}
+  /// Called after that for each process that is no rank. It has the step and the number of the rank
+  /// that started it, or else the number -1.
+  virtual void publish_helper(const Rank& /*helper*/, Result& /*result*/) {}
 };
 
 // domains/extensions.cpp lists the domains behind these.

@@ -99,6 +99,8 @@ struct Remark {
   double end_s = 0;
   Cause cause = Cause::unexplained;
   std::string text;
+  /// The process that it is about, or 0.
+  int pid = 0;
 };
 
 /// A time in which a lane was slow for one cause.

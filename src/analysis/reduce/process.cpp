@@ -22,6 +22,9 @@ constexpr size_t kMostBinsInReading = 128 << 10;
 /// Narrower bins tell a spell's edges well enough.
 constexpr double kBlurringBinS = 0.5;
 
+constexpr std::string_view kHadDenormals =
+    "denormal numbers, which are slow, came up in this process, though not first then";
+
 /// Reads the timeline twice: first to learn the baselines, then to hold each slice against them.
 class ProcessReader : public ProcessContext {
  public:
@@ -68,10 +71,19 @@ class ProcessReader : public ProcessContext {
     const auto thread = std::ranges::find(process_.threads, number, &Thread::thread);
     if (thread == process_.threads.end()) return;
     thread->spinning_s = std::min(time_s, thread->time.compute_s);
+    for (Track& track : process_.tracks) {
+      if (track.thread == number && track.lane.kind == Lane::Kind::thread)
+        track.spinning_share = ratio(thread->spinning_s, thread->time.compute_s);
+    }
     thread->time.compute_s -= thread->spinning_s;
     thread->time.sync_s += thread->spinning_s;
     if (number == process_.main_thread) process_.rank.time = thread->time;
   }
+  TimeSplit time_of(uint32_t number) const override {
+    const auto thread = std::ranges::find(process_.threads, number, &Thread::thread);
+    return thread != process_.threads.end() ? thread->time : TimeSplit{};
+  }
+  void note_helper() override { process_.is_helper = true; }
   Lane make_lane(Lane::Kind kind, std::string name) const override {
     Lane lane = lane_between(start_s_, end_s_, bin_s_);
     lane.kind = kind;
@@ -166,6 +178,12 @@ class ProcessReader : public ProcessContext {
       keep_side(*transfer);
     } else if (const auto snapshots = raw.as<format::Snapshots>()) {
       itineraries_->read(*snapshots);
+    } else if (const auto denormals = raw.as<format::Denormals>()) {
+      process_.rank.had_denormals |= denormals->underflowed;
+      if (denormals_.size() < 2)
+        denormals_.push_back({seconds(denormals->clear), seconds(denormals->set)});
+    } else if (const auto cpus = raw.as<format::HostCpus>()) {
+      process_.cpus = *cpus;
     } else {
       samples_.read(raw, clock_);
       if (const auto memory = raw.as<format::Memory>()) note_growth(*memory, peak_bytes_, looks_);
@@ -195,7 +213,8 @@ class ProcessReader : public ProcessContext {
         look.start_s < remarks.back().end_s + 1 + bin_s_) {
       remarks.back().end_s = look.end_s;
     } else if (remarks.size() < 256) {
-      remarks.push_back({look.start_s, look.end_s, Cause::preempted, std::move(text)});
+      remarks.push_back(
+          {look.start_s, look.end_s, Cause::preempted, std::move(text), witness.competitor_pid});
     }
   }
 
@@ -269,7 +288,8 @@ class ProcessReader : public ProcessContext {
         lane.add_open_call(seconds(state.open_since), end_s_,
                            use_of(catalog_.name_of_site(state.open_site), format::CellKind::call));
       }
-      Track track = lane.finish(thread, looks_[thread]);
+      Track track =
+          lane.finish(thread, looks_[thread], samples_.of_thread(catalog_, thread), denormals_);
       if (fine_bin_s_ < bin_s_) track.brief = scan_for_brief(track.lane, bin_s_);
       track.lane.widen(bin_s_);
       track.main = thread == process_.main_thread;
@@ -283,6 +303,10 @@ class ProcessReader : public ProcessContext {
       if (!track.main && thread != 0 && (busy_s < least_s || only_sleeps)) continue;
       track.lane.name = fmt::format("thread {}", thread);
       for (Remark& remark : remarks_[thread]) track.lane.remarks.push_back(std::move(remark));
+      if (!denormals_.empty()) {
+        track.lane.remarks.push_back({0, end_s_, Cause::unexplained, std::string(kHadDenormals)});
+        track.lane.remarks.push_back({0, end_s_, Cause::more_work, std::string(kHadDenormals)});
+      }
       samples_.describe(catalog_, track);
       track.trail = trails_.take(thread);
       track.itinerary = itineraries_->take(thread, classes);
@@ -306,6 +330,7 @@ class ProcessReader : public ProcessContext {
   double fine_bin_s_ = kFinestBinS;
   Looks looks_;
   int64_t peak_bytes_ = 0;
+  std::vector<FlagRaised> denormals_;
   SampledFunctions samples_;
   bool inexact_ = false;
   /// Those whose context switches were timed, at least for a while.

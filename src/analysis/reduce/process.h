@@ -49,6 +49,10 @@ struct Process {
   Rank rank;
   int parent_pid = 0;
   bool forked = false;
+  /// See `ProcessContext::note_helper`.
+  bool is_helper = false;
+  /// 0 if they are not known.
+  format::HostCpus cpus;
   std::optional<int> world_rank;
   int world_size = 0;
   int launcher_rank = -1;

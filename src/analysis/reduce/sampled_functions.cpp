@@ -103,6 +103,19 @@ void SampledFunctions::read(const format::RawRecord& raw, RunClock clock) {
   }
 }
 
+std::vector<FunctionSeen> SampledFunctions::of_thread(const format::Catalog& catalog,
+                                                      uint32_t thread) const {
+  std::vector<FunctionSeen> seen;
+  const auto kept = sightings_.find(thread);
+  if (kept == sightings_.end()) return seen;
+  for (const Sighting& each : kept->second.sightings) {
+    const format::Spot& spot = catalog.spots[each.spot];
+    if (each.context % 2 == 0)
+      seen.push_back({each.time_s, format::mix(spot.frame.module, spot.function)});
+  }
+  return seen;
+}
+
 void SampledFunctions::describe(const format::Catalog& catalog, Track& track) const {
   constexpr size_t kMostFunctions = 128;
   constexpr size_t kMostIntrusions = 16;

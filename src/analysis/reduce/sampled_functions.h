@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "analysis/reduce/slices.h"
+#include "analysis/reduce/rhythm.h"
 #include "analysis/reduce/track.h"
 #include "format/catalog.h"
 
@@ -16,6 +16,7 @@ class SampledFunctions {
   /// Takes any record of the timeline, and keeps the samples.
   void read(const format::RawRecord& raw, RunClock clock);
 
+  std::vector<FunctionSeen> of_thread(const format::Catalog& catalog, uint32_t thread) const;
   /// Sets the track's `functions` and `intrusions`.
   void describe(const format::Catalog& catalog, Track& track) const;
 

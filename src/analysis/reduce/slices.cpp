@@ -64,8 +64,9 @@ bool Look::join(const Look& next) {
   mean_probe_ns =
       ratio(probes * mean_probe_ns + next.probes * next.mean_probe_ns, probes + next.probes);
   add(next);
-  for (const auto sum : {&Look::preempted_s, &Look::cpu_s, &Look::system_s, &Look::instructions,
-                         &Look::cycles, &Look::cache_misses, &Look::stalled_cycles}) {
+  for (const auto sum :
+       {&Look::preempted_s, &Look::cpu_s, &Look::system_s, &Look::writes, &Look::instructions,
+        &Look::cycles, &Look::cache_misses, &Look::stalled_cycles}) {
     this->*sum += next.*sum;
   }
   return true;
@@ -84,6 +85,7 @@ Look look_of(const format::Witness& witness, RunClock clock) {
             .preempted_s = seconds(witness.preempted_ns),
             .cpu_s = seconds(witness.cpu_ns),
             .system_s = seconds(witness.system_ns),
+            .writes = static_cast<float>(witness.writes),
             .instructions = static_cast<float>(witness.instructions),
             .cycles = static_cast<float>(witness.cycles),
             .cache_misses = static_cast<float>(witness.cache_misses),

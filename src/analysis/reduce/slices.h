@@ -52,6 +52,7 @@ struct Look : Witnessed {
   /// On a core, and the kernel's part of that. Both are 0 in older runs.
   float cpu_s = 0;
   float system_s = 0;
+  float writes = 0;
   /// From the CPU's counters, or 0.
   float instructions = 0;
   float cycles = 0;

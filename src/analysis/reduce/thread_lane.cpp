@@ -199,14 +199,25 @@ void ThreadLane::add_looks(const std::vector<Look>& looks, Track& track) {
   }
 }
 
-Track ThreadLane::finish(uint32_t thread, const std::vector<Look>& looks) {
+Track ThreadLane::finish(uint32_t thread, const std::vector<Look>& looks,
+                         const std::vector<FunctionSeen>& samples,
+                         const std::vector<FlagRaised>& denormals) {
+  // With no calls there is no speed probe either, and a busy sibling slows a core by half.
+  constexpr double kLeastSlowing = 1.7, kLeastSlowingWithFlag = 1.25;
   const CoreSpeed core = classes_.core_of(thread);
   Track track{.thread = thread,
               .witnessed = !looks.empty(),
               .counts_instructions = counts_instructions(classes_, thread),
               .quiet_probe_ns = core.quiet_probe_ns,
-              .sensitivity = core.sensitivity};
+              .sensitivity = core.sensitivity,
+              .denormals = denormals};
   add_looks(looks, track);
+  if (const Activity total = lane_.total(); total.measured_s + total.uneven_s < total.work_s / 4) {
+    const auto slowing = find_slowing(looks, samples, kLeastSlowingWithFlag);
+    const bool has_flag =
+        slowing && !denormals.empty() && denormals.back().set_s > slowing->start_s / 2;
+    if (has_flag || (slowing && slowing->factor >= kLeastSlowing)) add_slowing(*slowing, lane_);
+  }
   track.lane = std::move(lane_);
   track.levels = largest_levels(classes_, thread);
   hear_witnesses(track, looks);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/reduce/classes.h"
+#include "analysis/reduce/rhythm.h"
 #include "analysis/reduce/track.h"
 
 namespace lagline::analysis {
@@ -16,7 +17,8 @@ class ThreadLane {
   /// The call that the thread never left.
   void add_open_call(double start_s, double end_s, Use use);
   /// Adds the witnesses, and gives to each the excess that it explains.
-  Track finish(uint32_t thread, const std::vector<Look>& looks);
+  Track finish(uint32_t thread, const std::vector<Look>& looks,
+               const std::vector<FunctionSeen>& samples, const std::vector<FlagRaised>& denormals);
 
  private:
   void add_looks(const std::vector<Look>& looks, Track& track);

@@ -32,6 +32,12 @@ struct Intrusion {
   double time_s = 0;
 };
 
+/// A flag of the CPU was still clear at one second, and set at another.
+struct FlagRaised {
+  double clear_s = 0;
+  double set_s = 0;
+};
+
 struct Track {
   Lane lane;
   uint32_t thread = 0;
@@ -40,11 +46,14 @@ struct Track {
   /// Whether its classes of computation each have one count of instructions.
   bool counts_instructions = false;
   std::string affinity;
+  /// Of its time between calls: what samples show in a wait loop.
+  double spinning_share = 0;
   /// The speed probe's quiet level, or 0. Work takes the probe's slowdown to this power.
   double quiet_probe_ns = 0;
   double sensitivity = 1;
   /// For the causes that are counted in events, such as page faults: what one costs, if known.
   std::map<Cause, double> event_s;
+  std::vector<FlagRaised> denormals;
   /// What only finer bins than the lane's showed. Their bin numbers mean nothing now.
   std::vector<Stretch> brief;
   std::vector<Level> levels;

@@ -8,6 +8,7 @@
 #include "probes/posix/files.h"
 #include "recorder/admission.h"
 #include "recorder/calls.h"
+#include "recorder/denormals.h"
 
 namespace lagline::posix {
 
@@ -94,6 +95,12 @@ class Call {
   /// Only for a call that is no step. 0 if it is not recorded at all.
   Time begin_ = 0;
 };
+
+/// A program that makes no call that counts may still print its progress.
+inline void note_other_output() {
+  if (state()->started.load(std::memory_order_acquire) && !recorder::is_hands_off())
+    recorder::look_for_denormals(*state()->live);
+}
 
 inline bool opened_by_mpi(Entry file) { return (file & kOpenedByMpi) != 0; }
 

@@ -15,6 +15,7 @@ template <IoKind kKind>
   const int descriptor = given.integer(function.at);
   const Entry file = file_of(descriptor, caller);
   if (file == kForeign) [[unlikely]] {
+    if (kKind == IoKind::write) note_other_output();
     return forward(id, given);
   }
   Call call(function.name, caller, opened_by_mpi(file));

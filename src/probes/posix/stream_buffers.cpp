@@ -37,7 +37,10 @@ ssize_t move_buffer(FILE* stream, void* bytes, ssize_t size) {
   Caller caller = LAGLINE_CALLER();
   const Id id = stdio_call_around(kId, caller);
   const Entry file = file_of_stream(stream, caller);
-  if (file == kForeign) return real(stream, bytes, size);
+  if (file == kForeign) {
+    if (kKind == IoKind::write) note_other_output();
+    return real(stream, bytes, size);
+  }
   Call call(function_of(id).name, caller, opened_by_mpi(file));
   const ssize_t result = real(stream, bytes, size);
   if (call.end(file, kKind, bytes_in(result), {stream->_fileno})) {

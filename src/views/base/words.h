@@ -11,6 +11,7 @@
 
 namespace lagline::views {
 
+using analysis::bytes_text;
 using analysis::count_text;
 using analysis::percent_text;
 using analysis::ranges_text;
@@ -38,7 +39,6 @@ std::string file_name(std::string_view path);
 /// As Slurm reads and writes them: "node[01-04,07],gpu3". Beyond `most` ranges, the rest is "...".
 std::string hosts_text(std::vector<std::string> hosts, size_t most = 6);
 /// "1.5 MB".
-std::string bytes_text(double bytes);
 /// The label or else the function: the one word for a place.
 std::string brief_text(const analysis::Where& where);
 /// All that is known of a place: "solve (cg.c:41), between MPI_Wait and MPI_Allreduce".

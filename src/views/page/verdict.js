@@ -14,6 +14,10 @@ const CAUSE_WORDS = {
   network: "had slow transfers",
   "gpu-shared": "shared a GPU with another process",
   "gpu-throttled": "ran on a throttled GPU",
+  denormals: "computed with denormal numbers",
+  gc: "collected garbage",
+  gil: "waited for Python's interpreter lock",
+  lock: "waited for a lock",
   "more-work": "had more work to do",
   unexplained: "slowed for no cause that was witnessed",
 };

@@ -50,8 +50,8 @@ void describe_report(const Result& result, Fields& report) {
 }
 
 void write_extension_summaries(const Result& result, TextWriter& out) {
-  for (const auto write : {write_sample_summary, write_counter_summary, write_file_summary,
-                           write_gpu_summary, write_kokkos_summary, write_clock_summary}) {
+  for (const auto write : {write_counter_summary, write_file_summary, write_gpu_summary,
+                           write_kokkos_summary, write_clock_summary}) {
     write(result, out);
   }
 }

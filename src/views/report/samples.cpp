@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "views/report/report.h"
@@ -63,6 +64,27 @@ std::string shares_line(const std::vector<TimeShare>& shares, size_t room) {
   return line;
 }
 
+/// A step is what the most frequent of the large phases does once.
+std::string runs_text(const std::vector<TimeShare>& phases) {
+  constexpr double kLargePhase = 0.1, kFewestSteps = 8;
+  double steps = 0;
+  for (const TimeShare& phase : phases) {
+    if (phase.share >= kLargePhase) steps = std::max(steps, phase.runs.value_or(0));
+  }
+  if (steps < kFewestSteps) return "";
+  std::vector<std::string> parts;
+  for (const TimeShare& phase : phases) {
+    if (!phase.runs || phase.share < kLargePhase / 2) continue;
+    const double apart = steps / *phase.runs;
+    const std::string how = apart < 0.75  ? fmt::format("{:.0f} times in each", 1 / apart)
+                            : apart < 1.1 ? "in each"
+                            : apart < 3   ? fmt::format("in {} of them", percent_text(1 / apart))
+                                          : fmt::format("in 1 of {:.0f}", apart);
+    parts.push_back(fmt::format("{} {}", without_outer_scopes(phase.frame.function), how));
+  }
+  return fmt::format("in {} steps: {}", count_text(steps), joined(parts, ", "));
+}
+
 std::string states_text(const analysis::SampleProfile& samples) {
   std::vector<std::string> parts;
   std::vector<std::string> sleeps;
@@ -111,11 +133,13 @@ void describe_phases(const analysis::SampleProfile& samples, Fields& report) {
     add_source(phase.frame, row);
     row.add("time_s", kSeconds, phase.time_s, "With its callees, but for other phases");
     row.add("share", kShare, phase.share, "Of the time of the threads that count");
+    row.add("runs", kCount, phase.runs ? std::optional(std::round(*phase.runs)) : std::nullopt,
+            "How often one rank ran it, where the calls around it tell");
   });
   report.list("phases", "The few [functions that hold the time](sampling.md#phases)", phases);
   if (samples.samples < kFewestSamplesShown) return;
   report.exhibit(phases, {.title = "Phases, sampled",
-                          .columns = {"time_s", "share", "function"},
+                          .columns = {"time_s", "share", "runs", "function"},
                           .most = 6,
                           .notes = {states_text(samples)}});
 }
@@ -191,7 +215,9 @@ void write_sample_summary(const Result& result, TextWriter& out) {
   const analysis::SampleProfile& samples = result.samples;
   if (samples.has_stacks) {
     const std::string line = shares_line(samples.phases, TextWriter::kColumns - sizeof "  time: ");
-    if (!line.empty() && samples.samples >= kFewestSamplesShown) out.unbroken("  time: " + line);
+    if (line.empty() || samples.samples < kFewestSamplesShown) return;
+    out.unbroken("  time: " + line);
+    if (const std::string runs = runs_text(samples.phases); !runs.empty()) out.paragraph(runs, 8);
     return;
   }
   std::vector<TimeShare> hot;

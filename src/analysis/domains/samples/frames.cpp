@@ -73,6 +73,17 @@ std::tuple<std::string, std::string, std::string> function_identity(const Frame&
   return {frame.module, frame.function, frame.module == kPythonModule ? frame.file : ""};
 }
 
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts,
+                             [&](std::string_view part) { return text.find(part) != text.npos; });
+}
+
+bool is_python_library(std::string_view file) {
+  return contains_any(file, {"-packages/", "/lib/python3"}) || file.starts_with("<frozen");
+}
+
+bool is_loader_file(std::string_view file) { return contains_any(file, {"torch/utils/data/"}); }
+
 bool is_c_library(std::string_view module) {
   return starts_with_any(module, {"libc.", "libc-", "libpthread", "ld-", "[vdso]"});
 }
@@ -99,9 +110,7 @@ Relevance relevance_of(const CallTree& tree, const CallTree::Entry& entry) {
   const std::string_view file = tree.text(entry.file);
   const std::string_view module = tree.text(entry.module);
   if (entry.kind == FrameKind::interpreted) {
-    const bool is_installed = file.find("-packages/") != file.npos ||
-                              file.find("/lib/python3") != file.npos || file.starts_with("<frozen");
-    return is_installed ? Relevance::python_library : Relevance::python;
+    return is_python_library(file) ? Relevance::python_library : Relevance::python;
   }
   if (entry.kind == FrameKind::call || module.empty() || is_runtime_module(module) ||
       is_stock_library(module) || is_runtime_template(function, file)) {

@@ -9,6 +9,12 @@ namespace lagline::analysis {
 /// `Frame::module` of interpreted code.
 inline constexpr std::string_view kPythonModule = "python";
 
+inline constexpr std::string_view kOwnModule = "liblagline.so";
+/// What each worker of a PyTorch DataLoader runs.
+inline constexpr std::string_view kLoaderWorkerLoop = "_worker_loop";
+
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
 /// The functions at a spot, outermost first: those after the first are inlined into it. Each has a
 /// name, if need be module+offset.
 std::vector<Frame> frames_of_spot(const ProcessContext& process, uint32_t spot);
@@ -19,6 +25,9 @@ Frame owner_of_spot(const ProcessContext& process, uint32_t spot);
 /// The key of `SampleProfile::index`.
 std::tuple<std::string, std::string, std::string> function_identity(const Frame& frame);
 
+/// Of the standard library, or of an installed package.
+bool is_python_library(std::string_view file);
+bool is_loader_file(std::string_view file);
 bool is_c_library(std::string_view module);
 /// OpenMP's or TBB's runtime, whose threads run functions of other modules.
 bool is_thread_runtime(std::string_view module);

@@ -1,6 +1,7 @@
 #include "analysis/domains/samples/sample_extension.h"
 
 #include "analysis/domains/python/python_places.h"
+#include "analysis/domains/samples/phase_runs.h"
 #include "analysis/domains/samples/sample_reader.h"
 #include "analysis/domains/samples/sample_shares.h"
 
@@ -28,13 +29,28 @@ class SampleExtension : public Extension {
     profile.samples += own_.samples;
     profile.dropped += own_.dropped;
     for (const HotFunction& function : own_.functions) add_function(function, rank.rank, profile);
-    const std::vector<uint32_t> places = profile.tree.add(own_.tree);
-    for (KeptSample& sample : own_.kept) sample.node = places[sample.node];
     publish_python(std::move(own_.python), rank, result);
-    profile.ranks.push_back({rank.step, rank.rank, std::move(own_.calls), std::move(own_.kept)});
+    profile.ranks.push_back(moved_to(profile.tree, rank));
+  }
+
+  void publish_helper(const Rank& helper, Result& result) override {
+    result.samples.helpers.push_back(moved_to(result.samples.helper_tree, helper));
   }
 
  private:
+  RankSamples moved_to(CallTree& tree, const Rank& rank) {
+    RankSamples samples = std::move(own_.rank);
+    const std::vector<uint32_t> places = tree.add(own_.tree);
+    for (KeptSample& sample : samples.kept) sample.node = places[sample.node];
+    samples.step = rank.step;
+    samples.rank = rank.rank;
+    samples.host = rank.host;
+    samples.pid = rank.pid;
+    samples.start_s = rank.start_s;
+    samples.end_s = rank.start_s + rank.wall_s;
+    return samples;
+  }
+
   static void add_function(const HotFunction& own, int rank, SampleProfile& profile) {
     const auto [entry, is_new] =
         profile.index.try_emplace(function_identity(own.frame), profile.index.size());
@@ -57,6 +73,13 @@ class SampleExtension : public Extension {
 
 std::unique_ptr<Extension> make_sample_extension() { return std::make_unique<SampleExtension>(); }
 
-void conclude_samples(Result& result) { add_shares(result.samples); }
+void conclude_samples(Result& result) {
+  constexpr size_t kMostPhasesCounted = 6;
+  add_shares(result.samples);
+  std::vector<TimeShare>& phases = result.samples.phases;
+  for (TimeShare& phase : std::span(phases).first(std::min(phases.size(), kMostPhasesCounted))) {
+    phase.runs = runs_of(phase.frame, result);
+  }
+}
 
 }  // namespace lagline::analysis

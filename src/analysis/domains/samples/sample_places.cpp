@@ -67,7 +67,7 @@ class PlaceSearch {
       }
     }
     if (best == nullptr) return;
-    place.where.stack = stack_at(best->node);
+    place.where.stack = tree_.stack_at(best->node);
     if (!passes_through(best->node, place.where) ||
         (!best->acting.empty() && acting_.relevance_at(best->acting[0]) > Relevance::named)) {
       point_at(place.where, best->acting[0]);
@@ -96,7 +96,7 @@ class PlaceSearch {
       return;
     }
     point_at(place.where, node);
-    place.where.stack = stack_at(leaf);
+    place.where.stack = tree_.stack_at(leaf);
   }
 
  private:
@@ -137,7 +137,6 @@ class PlaceSearch {
     for (const RankSamples& rank : profile.ranks) {
       const bool is_asked = asked.contains(rank.rank);
       if (rank.step != query_.step.value_or(rank.step) || (!is_asked && !is_all_along_)) continue;
-      const size_t wanted = std::ranges::find(rank.calls, call) - rank.calls.begin();
       for (const KeptSample& sample : rank.kept) {
         const auto [thread, is_new] = threads.try_emplace(sample.thread);
         if (is_new) thread->second = is_asked_thread(sample.thread);
@@ -147,7 +146,7 @@ class PlaceSearch {
         (inside ? one.inside : one.outside) = {sample.weight_s, 1};
         all_.add(one);
         if (sample.in_call != wants_call || !shows_loss(sample) ||
-            (by_call && !call.empty() && sample.call != wanted)) {
+            (by_call && !call.empty() && rank.calls[sample.call].name != call)) {
           continue;
         }
         by_node[sample.node].add(one);
@@ -267,15 +266,6 @@ class PlaceSearch {
       if (tree_.name_at(node) == where.function && tree_.entry_at(node).line == where.line) break;
     }
     return node != 0;
-  }
-
-  std::vector<Frame> stack_at(uint32_t node) const {
-    std::vector<Frame> stack;
-    for (; node != 0; node = tree_.nodes()[node].parent) {
-      const CallTree::Entry& entry = tree_.entry_at(node);
-      if (entry.kind != FrameKind::state) stack.push_back(tree_.frame_of(entry));
-    }
-    return stack;
   }
 
   void point_at(Where& where, uint32_t node) const {

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "analysis/base/statistics.h"
+#include "analysis/domains/samples/kernel_time.h"
+#include "analysis/reduce/places.h"
 #include "format/live.h"
 
 namespace lagline::analysis {
 namespace {
 
 using format::Doing;
+using Flag = format::HitDetail;
 
 // What all processes together may keep.
 constexpr size_t kKeptInAll = 1'500'000;
@@ -34,7 +37,7 @@ SampleState state_of(Doing doing) {
 
 SampleReader::SampleReader(ProcessContext& process)
     : process_(process),
-      result_{.calls = {""}},
+      result_{.rank = {.calls = {{}}}},
       stacks_(result_.tree),
       python_(process, result_.tree),
       most_kept_(std::clamp<size_t>(kKeptInAll / process.process_count(), 256, 1 << 17)) {}
@@ -44,6 +47,10 @@ void SampleReader::read(const format::RawRecord& record) {
   if (const auto running = record.as<format::Samples>()) read_running(*running);
   if (const auto system = record.as<format::SystemSamples>()) read_system(*system);
   if (const auto nodes = record.as<format::StackNodes>()) stacks_.read(*nodes);
+  const auto memory = record.as<format::Memory>();
+  if (memory && memory->rss_bytes > (peaks_.empty() ? 0 : 1.01 * peaks_.back().second)) {
+    peaks_.emplace_back(process_.seconds(memory->time), memory->rss_bytes);
+  }
 }
 
 void SampleReader::read_running(const format::Samples& record) {
@@ -77,16 +84,29 @@ void SampleReader::read_witness(const format::Witness& witness) {
   thread.blocked_s += witnessed_s(witness.blocked_ns);
   thread.preempted_s += witnessed_s(witness.preempted_ns);
   thread.witnessed_until_s = process_.seconds(witness.end);
-  if (thread.unscaled.size() >= kSamplesScaledTogether) scale(witness.thread, thread);
+  thread.faults += witness.minor_faults;
+  RankSamples& rank = result_.rank;
+  rank.cpu_s += witnessed_s(witness.cpu_ns);
+  rank.children_cpu_s += witnessed_s(witness.children_cpu_ns);
+  if (witness.children_cpu_ns > 0 && rank.reaped_s.size() < most_kept_ / 8)
+    rank.reaped_s.push_back(thread.witnessed_until_s);
+  if (witness.system_ns > 0) {
+    const double middle_s = (process_.seconds(witness.begin) + thread.witnessed_until_s) / 2;
+    thread.system.push_back({.time_s = static_cast<float>(middle_s),
+                             .weight_s = static_cast<float>(witnessed_s(witness.system_ns)),
+                             .thread = static_cast<uint16_t>(witness.thread)});
+  }
+  if (thread.unscaled.size() + thread.system.size() >= kSamplesScaledTogether)
+    scale(witness.thread, thread);
 }
 
 uint16_t SampleReader::call_of(uint32_t site) {
   if (site == 0 || site >= process_.catalog().sites.size()) return 0;
   const auto [known, is_new] = site_calls_.try_emplace(site);
   if (is_new) {
-    const std::string name = process_.where_of_site(site).call;
-    known->second = std::ranges::find(result_.calls, name) - result_.calls.begin();
-    if (known->second == result_.calls.size()) result_.calls.push_back(name);
+    known->second = result_.rank.calls.size();
+    result_.rank.calls.push_back(
+        {process_.where_of_site(site).call, site_key(process_.catalog(), site, false)});
   }
   return known->second;
 }
@@ -109,7 +129,8 @@ void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing do
       .work = shape.is_worker && !shape.work.empty() ? shape.work[0] : 0,
       .state = state_of(doing),
       .in_kernel = doing == Doing::kernel,
-      .may_spin = doing <= Doing::kernel && (!hit.in_call || waits_by_call)};
+      .may_spin = doing <= Doing::kernel && (!hit.in_call || waits_by_call),
+      .waste_marks = shape.waste_marks};
   if (sighting.may_spin && (shape.is_in_wait_loop || (waits_by_call && shape.is_in_runtime))) {
     sighting.state = SampleState::spinning;
   }
@@ -156,8 +177,15 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
   const double on_core = scale_to(thread.cpu_s - unsampled_s, user_s + kernel_s);
   const double asleep = scale_to(thread.blocked_s, asleep_s);
   const double wall_per_cpu = 1 + ratio(thread.preempted_s, thread.cpu_s);
+  const bool mostly_faults = share_kernel_time({kernel_s, thread.faults}).faults_s > kernel_s / 2;
   double spinning_s = 0;
   for (Sighting& each : thread.unscaled) {
+    if (each.is_fault_sample()) continue;
+    // A tick that the observer made up for does not tell what the kernel did.
+    if (each.in_kernel && !each.has(Flag::kFaulting | Flag::kAtSystemCall)) {
+      const bool faults = mostly_faults && !each.sample.in_call;
+      each.sample.flags |= faults ? Flag::kFaulting : Flag::kAtSystemCall;
+    }
     if (spins(each)) each.state = SampleState::spinning;
     if (each.state == SampleState::spinning) spinning_s += each.sample.weight_s;
     each.sample.weight_s *= is_asleep(each.state) ? asleep : on_core;
@@ -167,19 +195,48 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
     count(each, thread);
   }
   if (unsampled_s > 0 && result_.has_stacks) {
-    CallTree& tree = result_.tree;
-    const uint32_t node =
-        tree.add_state(tree.add_child(0, tree.add_remark(kUnknownCallers)), SampleState::kernel);
-    // A thread that does nothing but yield is mostly in the kernel.
-    if (number != 0 && spinning_s > user_s / 2) {
-      thread.waiting_s[node] += unsampled_s;
-    } else {
-      thread.working_s += unsampled_s;
-      tree.add_time(node, unsampled_s, number == 0 ? unsampled_s : 0);
-    }
+    place_kernel_time(thread, unsampled_s, number != 0 && spinning_s > user_s / 2);
   }
+  result_.rank.minor_faults += thread.faults;
+  thread.all_cpu_s += thread.cpu_s;
+  thread.all_preempted_s += thread.preempted_s;
   thread.unscaled.clear();
-  thread.cpu_s = thread.system_s = thread.blocked_s = thread.preempted_s = 0;
+  thread.system.clear();
+  thread.cpu_s = thread.system_s = thread.blocked_s = thread.preempted_s = thread.faults = 0;
+}
+
+/// `yields`: the thread does nothing but that, which is mostly done in the kernel.
+void SampleReader::place_kernel_time(ThreadTally& thread, double kernel_s, bool yields) {
+  CallTree& tree = result_.tree;
+  const uint32_t unknown = tree.add_child(0, tree.add_remark(kUnknownCallers));
+  if (yields) {
+    thread.waiting_s[tree.add_state(unknown, SampleState::kernel)] += kernel_s;
+    return;
+  }
+  const auto has_returned = [](const Sighting& each) {
+    return !each.in_kernel && each.has(Flag::kAtSystemCall);
+  };
+  KernelSigns signs{kernel_s, thread.faults};
+  for (const Sighting& each : thread.unscaled) {
+    signs.fault_samples += each.is_fault_sample() ? 1 : 0;
+    signs.returns_s += has_returned(each) ? each.sample.weight_s : 0;
+  }
+  const KernelShares shares = share_kernel_time(signs);
+  for (Sighting each : thread.unscaled) {
+    if (!each.is_fault_sample() && !has_returned(each)) continue;
+    each.sample.weight_s = each.is_fault_sample()
+                               ? shares.faults_s / signs.fault_samples
+                               : each.sample.weight_s * shares.system_calls_s / signs.returns_s;
+    if (each.state == SampleState::running) each.state = SampleState::kernel;
+    count(each, thread);
+  }
+  const double faults_s = signs.fault_samples == 0 ? shares.faults_s : 0;
+  for (KeptSample look : thread.system) {
+    look.node = unknown;
+    look.weight_s *= (shares.unknown_s + faults_s) / thread.system_s;
+    look.flags = faults_s > shares.unknown_s ? Flag::kFaulting : 0;
+    if (look.weight_s > 0) count({.sample = look, .state = SampleState::kernel}, thread);
+  }
 }
 
 void SampleReader::count(Sighting sighting, ThreadTally& thread) {
@@ -188,6 +245,9 @@ void SampleReader::count(Sighting sighting, ThreadTally& thread) {
     sample.node = stacks_.under_starter(sample.node, sighting.work, sample.time_s);
   }
   sample.node = result_.tree.add_state(sample.node, sighting.state);
+  sample.state = sighting.state;
+  mark_waste(sample, sample.in_call ? &process_.catalog().name_of_site(sighting.site) : nullptr,
+             sighting.waste_marks);
   const bool works = sighting.state <= SampleState::kernel || sighting.state == SampleState::file;
   if (works || sample.thread == 0) {
     thread.working_s += sample.weight_s;
@@ -214,7 +274,7 @@ void SampleReader::keep(KeptSample sample, ThreadTally& thread) {
     each.weight_s = least_kept_s_;
     return true;
   };
-  std::vector<KeptSample>& kept = result_.kept;
+  std::vector<KeptSample>& kept = result_.rank.kept;
   if (is_kept(sample, thread.unkept_s)) kept.push_back(sample);
   if (kept.size() < most_kept_) return;
   double all_s = 0;
@@ -240,9 +300,13 @@ void SampleReader::settle_waiting(uint32_t number, const ThreadTally& thread) {
                 : node;
     tree.add_time(place, time_s, 0);
   }
-  if (is_idle) {
-    std::erase_if(result_.kept, [&](const KeptSample& each) {
-      return each.thread == number && waiting_s.contains(each.node);
+  if (!is_idle) {
+    result_.rank.threads[number] = {process_.time_of(number).io_s,
+                                    1 + ratio(thread.all_preempted_s, thread.all_cpu_s)};
+  } else {
+    std::erase_if(result_.rank.kept, [&](const KeptSample& each) {
+      return each.thread == number && waiting_s.contains(each.node) &&
+             (each.state != SampleState::lock || each.waste == 0);
     });
   }
 }
@@ -269,6 +333,23 @@ void SampleReader::name_functions() {
   functions.resize(std::min(functions.size(), most));
 }
 
+void SampleReader::describe_process() {
+  constexpr double kNearlyGrown = 0.8;
+  const format::Catalog& catalog = process_.catalog();
+  RankSamples& rank = result_.rank;
+  rank.parent_pid = catalog.process->parent_pid;
+  rank.peak_bytes = std::max<double>(peaks_.empty() ? 0 : peaks_.back().second,
+                                     catalog.end ? catalog.end->peak_rss_bytes : 0);
+  const auto grown = std::ranges::find_if(
+      peaks_, [&](auto peak) { return peak.second >= kNearlyGrown * peaks_.back().second; });
+  // Memory that comes and goes between two looks has grown by the first of them.
+  rank.grown_s = grown != peaks_.end() ? grown->first : INFINITY;
+  rank.is_loader_worker = std::ranges::any_of(catalog.spots, [](const format::Spot& spot) {
+    return spot.name == kLoaderWorkerLoop && is_loader_file(spot.file);
+  });
+  if (rank.is_loader_worker) process_.note_helper();
+}
+
 ProcessSamples SampleReader::finish() {
   for (auto& [number, thread] : threads_) scale(number, thread);
   for (const auto& [number, thread] : threads_) {
@@ -276,11 +357,12 @@ ProcessSamples SampleReader::finish() {
     process_.note_spinning(number, thread.spinning_s);
   }
   name_functions();
+  describe_process();
   result_.python = python_.finish();
   const std::vector<uint32_t> places = result_.tree.prune(
       std::clamp<size_t>(kTreeNodesInAll / process_.process_count(), 150, 30'000));
-  for (KeptSample& sample : result_.kept) sample.node = places[sample.node];
-  std::ranges::stable_sort(result_.kept, {}, &KeptSample::time_s);
+  for (KeptSample& sample : result_.rank.kept) sample.node = places[sample.node];
+  std::ranges::stable_sort(result_.rank.kept, {}, &KeptSample::time_s);
   return std::move(result_);
 }
 

@@ -20,8 +20,7 @@ struct ProcessSamples {
   uint64_t samples = 0;
   uint64_t dropped = 0;
   CallTree tree;
-  std::vector<std::string> calls;
-  std::vector<KeptSample> kept;
+  RankSamples rank;
   PythonProfile python;
 };
 
@@ -45,6 +44,10 @@ class SampleReader {
     bool in_kernel = false;
     /// Not within a call such as MPI's, which counts whole, however it waits.
     bool may_spin = true;
+    WasteMarks waste_marks = {};
+
+    bool is_fault_sample() const { return in_kernel && sample.weight_s == 0; }
+    bool has(uint8_t flag) const { return (sample.flags & flag) != 0; }
   };
   struct ThreadTally {
     /// Since the last scaling.
@@ -53,8 +56,13 @@ class SampleReader {
     double system_s = 0;
     double blocked_s = 0;
     double preempted_s = 0;
+    double faults = 0;
+    /// Each look's time in the kernel.
+    std::vector<KeptSample> system;
     double witnessed_until_s = 0;
 
+    double all_cpu_s = 0;
+    double all_preempted_s = 0;
     double working_s = 0;
     /// Between calls, with its share of the time without a core.
     double spinning_s = 0;
@@ -79,6 +87,8 @@ class SampleReader {
            const format::Hit& hit, const format::HitDetail& detail);
   uint16_t call_of(uint32_t site);
   void scale(uint32_t number, ThreadTally& thread);
+  void place_kernel_time(ThreadTally& thread, double kernel_s, bool yields);
+  void describe_process();
   bool spins(const Sighting& sighting);
   void count(Sighting sighting, ThreadTally& thread);
   void keep(KeptSample sample, ThreadTally& thread);
@@ -94,6 +104,8 @@ class SampleReader {
   /// By module and function.
   std::map<std::pair<uint32_t, uint64_t>, Pauses> pauses_;
   std::unordered_map<uint32_t, uint16_t> site_calls_;
+  /// When the resident memory reached each new peak, and that peak.
+  std::vector<std::pair<double, double>> peaks_;
   size_t most_kept_;
   /// Once there were too many: the least time that a kept one stands for.
   double least_kept_s_ = 0;

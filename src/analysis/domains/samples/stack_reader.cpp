@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/domains/samples/waste/tell.h"
+
 namespace lagline::analysis {
 namespace {
 
@@ -9,12 +11,6 @@ namespace {
 constexpr size_t kMostNodesRead = 1 << 18;
 constexpr size_t kMostShapes = 1 << 16;
 constexpr size_t kDeepestPath = 512;
-constexpr std::string_view kOwnModule = "liblagline.so";
-
-bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts,
-                             [&](std::string_view part) { return text.find(part) != text.npos; });
-}
 
 /// Those of OpenMP, OpenBLAS, thread-MPI and TBB. A stripped runtime has no such names, and is
 /// known by its `pause` instructions instead.
@@ -175,7 +171,10 @@ void StackReader::describe(std::span<const uint32_t> nodes, StackShape& shape) c
   shape.is_in_wait_loop = shape.is_in_wait_loop || (shape.is_worker && shape.work.empty());
   // The innermost function, and whatever is inlined into it.
   for (; inner > 0 && !shape.is_in_wait_loop; --inner) {
-    shape.is_in_wait_loop = is_wait_loop(name_of(entry_at(inner - 1)));
+    const std::string_view name = name_of(entry_at(inner - 1));
+    // OpenBLAS's matrix products do their sums in callees of this, and wait for each other in it.
+    shape.is_in_wait_loop =
+        is_wait_loop(name) || (name == "inner_thread" && is_blas(module_of(entry_at(inner - 1))));
     if (tree_.entry(entry_at(inner - 1)).kind != FrameKind::inlined) break;
   }
 }
@@ -191,6 +190,10 @@ const StackShape& StackReader::shape_of(uint32_t spot, uint32_t callers,
     nodes.push_back(shape.node = add_child(shape.node, entry));
   }
   describe(nodes, shape);
+  std::vector<SeenFrame> seen;
+  seen.reserve(nodes.size());
+  for (const uint32_t node : nodes) seen.push_back(frame_at(tree_, node));
+  shape.waste_marks = marks_of(seen);
   return shape;
 }
 

@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "analysis/domains/samples/frames.h"
+#include "analysis/domains/samples/waste/kinds.h"
 #include "format/sample_records.h"
 
 namespace lagline::analysis {
@@ -20,6 +20,7 @@ struct StackShape {
   bool is_worker = false;
   /// The frames, outermost first, that a runtime has called to do a piece of work.
   std::vector<uint32_t> work;
+  WasteMarks waste_marks = {};
 };
 
 class StackReader {

@@ -7,14 +7,14 @@
 namespace lagline::analysis {
 
 extern const CauseRule kPreempted, kBlocked, kPageFaults, kSlowCore, kMemory, kSlowIo, kNetwork,
-    kGpuShared, kGpuThrottled, kMoreWork, kUnexplained;
+    kGpuShared, kGpuThrottled, kDenormals, kMoreWork, kUnexplained;
 
 namespace {
 
-/// In the order of `Cause`.
-constexpr std::array kRules = {&kPreempted,    &kBlocked,  &kPageFaults, &kSlowCore,
-                               &kMemory,       &kSlowIo,   &kNetwork,    &kGpuShared,
-                               &kGpuThrottled, &kMoreWork, &kUnexplained};
+/// In the order of `Cause`. No lane has `gc`, `gil` or `lock`: samples name an incident so later.
+constexpr std::array kRules = {&kPreempted, &kBlocked, &kPageFaults, &kSlowCore,     &kMemory,
+                               &kSlowIo,    &kNetwork, &kGpuShared,  &kGpuThrottled, &kDenormals,
+                               &kBlocked,   &kBlocked, &kBlocked,    &kMoreWork,     &kUnexplained};
 static_assert(kRules.size() == kCauses);
 
 /// Returns what it moved.

@@ -1,0 +1,71 @@
+// Memory is given back to the kernel and faulted in again.
+#include "analysis/domains/samples/waste/tell.h"
+
+namespace lagline::analysis {
+namespace {
+
+enum FaultPart : uint8_t { kFaults = 1, kMapping };
+
+uint8_t mark_memory_call(SeenStack stack) {
+  return std::ranges::any_of(stack, [](const SeenFrame& frame) {
+    return frame.is_libc() && contains_any(frame.function, {"brk", "mmap", "munmap", "mremap",
+                                                            "madvise", "alloc", "free", "trim"});
+  });
+}
+
+uint8_t fault_part(const Sight& sight) {
+  if (!sight.is_programs() || sight.state != SampleState::kernel) return 0;
+  return sight.has(SampleFlag::kFaulting) ? kFaults : sight.marks != 0 ? kMapping : 0;
+}
+
+/// The first touch of memory that the program goes on to hold is its own work. That is no more
+/// than its pages' share of the faults, and no more than those before it had grown.
+void settle_faults(SampledProcess& process, uint8_t kind, const Result& /*result*/) {
+  constexpr double kPageBytes = 4096;
+  const RankSamples& source = process.source;
+  double all_s = 0, early_s = 0;
+  const auto is_early = [&](const KeptSample& each) { return each.time_s <= source.grown_s; };
+  for (const KeptSample& sample : process.samples) {
+    if (sample.waste != kind) continue;
+    all_s += sample.weight_s;
+    early_s += is_early(sample) ? sample.weight_s : 0;
+  }
+  const double first_touch_s =
+      all_s * ratio(source.peak_bytes / kPageBytes, source.minor_faults, 1);
+  // A fresh page is in no cache of addresses either, which the program pays for outside the kernel.
+  constexpr double kAftermathS = 0.25e-6, kMostAftermath = 0.25;
+  const double aftermath =
+      std::min(kMostAftermath, ratio(kAftermathS * source.minor_faults, all_s));
+  const double again = std::max(0.0, 1 - ratio(first_touch_s, early_s));
+  for (KeptSample& sample : process.samples) {
+    if (sample.waste != kind) continue;
+    sample.weight_s *= 1 + aftermath;
+    if (!is_early(sample)) continue;
+    again > 0 ? void(sample.weight_s *= again) : void(sample.waste = 0);
+  }
+}
+
+void explain_faults(const WasteCase& found, Finding& finding) {
+  const RankSamples& most =
+      std::ranges::max_element(found.family, {}, [](const SampledProcess& each) {
+        return each.source.minor_faults;
+      })->source;
+  finding.where = place_of(found.held);
+  finding.evidence = fmt::format(
+      "memory is given back and faulted in again for {}: {} page faults in a process of {}",
+      amount_text(found), count_text(most.minor_faults), bytes_text(most.peak_bytes));
+  finding.advice =
+      "Reuse these buffers. Or have malloc keep its memory, at a higher peak: export "
+      "MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0";
+}
+
+}  // namespace
+
+extern const WasteKind kFaultWaste = {{.name = "page-faults",
+                                       .cause = Cause::page_faults,
+                                       .settle = settle_faults,
+                                       .explain = explain_faults},
+                                      mark_memory_call,
+                                      fault_part};
+
+}  // namespace lagline::analysis

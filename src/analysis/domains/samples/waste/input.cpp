@@ -1,0 +1,108 @@
+// A training loop stands in PyTorch's DataLoader.
+#include "analysis/domains/samples/waste/tell.h"
+
+namespace lagline::analysis {
+namespace {
+
+enum InputPart : uint8_t { kFromWorkers = 1, kInProcess };
+
+uint8_t mark_loader(SeenStack stack) {
+  uint8_t part = 0;
+  for (const SeenFrame& frame : stack) {
+    if (!frame.is_python() || !is_loader_file(frame.file)) continue;
+    // A forked worker still has its parent's frames.
+    if (frame.function == kLoaderWorkerLoop) return 0;
+    const bool fetches = frame.function.ends_with("fetch") || part == kInProcess;
+    if (fetches || frame.file.ends_with("/dataloader.py"))
+      part = fetches ? kInProcess : kFromWorkers;
+  }
+  return part;
+}
+
+struct LoaderWorkers {
+  size_t at_once = 0;
+  std::vector<Held> work;
+};
+
+LoaderWorkers workers_in(const WasteCase& found) {
+  LoaderWorkers workers;
+  std::multimap<double, int> changes;
+  for (const SampledProcess& process : found.family) {
+    if (!process.source.is_loader_worker) continue;
+    changes.insert({{process.source.start_s, 1}, {process.source.end_s, -1}});
+  }
+  size_t alive = 0;
+  for (const auto& [time_s, change] : changes)
+    workers.at_once = std::max(workers.at_once, alive += change);
+  workers.work = samples_where(found, [](const Held& each) {
+    return each.process->source.is_loader_worker && !waits_for_others(each.sample.state);
+  });
+  return workers;
+}
+
+/// What the loop waits, beyond the steady waiting that the end of each epoch shows.
+struct Restarts {
+  size_t epochs = 0;
+  double waiting_s = 0;
+};
+
+/// An epoch's workers end with it. Most live too briefly to leave a record.
+Restarts restarts_in(const WasteCase& found) {
+  constexpr double kLastPart = 0.25, kSameEndS = 0.15;
+  const SampledProcess* loop = found.held.front().process;
+  std::vector<float> ends_s = {found.held.front().sample.time_s};
+  for (const float time_s : loop->source.reaped_s) {
+    if (time_s > ends_s.back() + kSameEndS) ends_s.push_back(time_s);
+  }
+  double all_s = 0, late_s = 0, restarted_s = 0;
+  for (const auto& [process, sample] : found.held) {
+    const auto end = std::ranges::upper_bound(ends_s, sample.time_s);
+    if (process != loop) continue;
+    all_s += sample.weight_s;
+    if (end - ends_s.begin() < 2 || end == ends_s.end()) continue;
+    restarted_s += sample.weight_s;
+    // The end is noticed up to a tenth of a second late, when the next has begun.
+    const double length_s = *end - end[-1], before_end_s = *end - 0.1 - sample.time_s;
+    late_s += before_end_s > 0 && before_end_s < kLastPart * length_s ? sample.weight_s : 0;
+  }
+  return {ends_s.size() - 1, found.unbounded_s * ratio(restarted_s - late_s / kLastPart, all_s)};
+}
+
+void explain_input(const WasteCase& found, Finding& finding) {
+  const LoaderWorkers workers = workers_in(found);
+  finding.where = place_of(workers.work.empty() ? found.held : workers.work);
+  const std::string waited = seconds_text(found.unbounded_s);
+  if (const Restarts restarts = restarts_in(found); restarts.waiting_s >= found.unbounded_s / 3) {
+    finding.lost_s = found.unbounded_s * (1 - ratio(1, restarts.epochs));
+    finding.evidence = fmt::format(
+        "the loop waits {} for data, mostly as an epoch begins: its loader workers were started {} "
+        "times, and each sets itself up anew",
+        waited, count_text(restarts.epochs));
+    finding.advice =
+        "Give the DataLoader persistent_workers=True. Workers then keep their state between "
+        "epochs.";
+    return;
+  }
+  finding.evidence =
+      found.share_of(kInProcess) >= 0.5
+          ? fmt::format("the loop spends {} loading its own data, with no worker", waited)
+          : fmt::format("the loop waits {} for data from its loader workers", waited);
+  if (finding.lost_s >= found.unbounded_s / 2 && workers.at_once < found.cores) {
+    finding.advice =
+        fmt::format("Give the DataLoader more workers: it has {:.0f} cores.", found.cores);
+    return;
+  }
+  finding.lost_s = found.unbounded_s;
+  finding.advice =
+      "Make this code quicker, or prepare the data once beforehand. The cores are busy, so more "
+      "workers would gain little.";
+}
+
+}  // namespace
+
+extern const WasteKind kInputWaste = {
+    {.name = "input", .least_share = 0.1, .needs_cores = true, .explain = explain_input},
+    mark_loader,
+    [](const Sight& sight) { return sight.marks; }};
+
+}  // namespace lagline::analysis
