@@ -58,9 +58,9 @@ std::optional<SleepState> parse_sleep_state(std::string_view line) {
 }
 
 bool waits_for_mutex(const SleepState& state) {
-  constexpr uint32_t kLockedWithWaiters = 2;
-  return state.call == SYS_futex && kind_of_futex(state.arguments[1]) == Doing::lock &&
-         static_cast<uint32_t>(state.arguments[2]) == kLockedWithWaiters;
+  // The values of a lock that is held and has waiters.
+  const auto value = static_cast<uint32_t>(state.arguments[2]);
+  return state.call == SYS_futex && (value == 2 || value == 3);
 }
 
 Doing kind_of_sleep(int32_t pid, const SleepState& state) {

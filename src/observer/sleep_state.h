@@ -21,7 +21,7 @@ struct SleepState {
 /// Absent if the thread runs.
 std::optional<SleepState> parse_sleep_state(std::string_view line);
 
-/// As glibc's mutexes do, and not the idle threads of a runtime.
+/// As for a mutex or a read-write lock of glibc's. An idle thread seldom looks the same.
 bool waits_for_mutex(const SleepState& state);
 
 format::Doing kind_of_sleep(int32_t pid, const SleepState& state);

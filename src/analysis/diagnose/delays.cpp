@@ -139,11 +139,13 @@ class Ledger {
     };
     // Even work cannot save the waiting that even the busiest worker does in transfers.
     waiting_.transfer_s = draw(std::min(path_transfer_s_, workers_.span_s() - even_.most_busy_s()));
-    double uneven_s = 0;
-    for (const auto& [place, visits] : places_)
+    double uneven_s = 0, passing_s = 0;
+    for (const auto& [place, visits] : places_) {
       uneven_s += visits.lasting.total_s + visits.passing.total_s;
+      passing_s += visits.passing.total_s;
+    }
     // Ranks that only ever meet all together would not wait at all if their work were even.
-    if (in_time_.total_s > 0 && in_time_by_peers_s_ < in_time_.total_s / 20) {
+    if (passing_s > uneven_s / 2 && in_time_by_peers_s_ < in_time_.total_s / 20) {
       uneven_s = std::max(uneven_s, path_work_s_ - even_.mean_work_s());
     }
     uneven_s = draw(uneven_s);

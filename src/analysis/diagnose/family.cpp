@@ -43,7 +43,8 @@ double Family::Member::work_s(uint8_t kind, double from_s, double to_s) const {
   double sum_s = 0;
   for (const auto& [process, sample] : samples) {
     const bool works = sample.state <= SampleState::kernel && !sample.in_call &&
-                       sample.waste != kind && sample.time_s >= from_s && sample.time_s <= to_s;
+                       !sample.is_stackless() && sample.waste != kind && sample.time_s >= from_s &&
+                       sample.time_s <= to_s;
     sum_s += works ? sample.weight_s : 0;
   }
   return sum_s;
@@ -267,6 +268,7 @@ double Family::beyond_last_to_end_s(uint8_t kind) const {
 }
 
 Family::Gain Family::gain_without(uint8_t kind, bool needs_cores) const {
+  if (members_.empty()) return {};
   Gain gain = gain_by_work(kind);
   if (needs_cores) gain = gain_by_cores(kind, gain.unbounded_s);
   // While its GPU is busy, the host is not what it waits for.

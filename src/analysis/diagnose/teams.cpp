@@ -45,17 +45,19 @@ class Team {
     const double size = mates_.size() + 1;
     TeamEffect effect{.shared_s = std::max(0.0, lost_s - slack_s()) / size};
     HoldUp team{lost_s, effect.shared_s, size};
+    double most_spun_s = 0;
     for (const Track* mate : mates_) {
-      // A mate that is slower and shows no cause may be spinning.
       const Activity activity = during(*mate);
-      const double waited = std::min(waited_s(*mate), lost_s) +
-                            (openmp_ ? 0 : activity.excess_s.of(Cause::unexplained));
+      const double waited = std::min(waited_s(*mate), lost_s);
       const double off_core_s = activity.excess_s.of(Cause::preempted) +
                                 activity.excess_s.of(Cause::blocked) - activity.stalled_wait_s;
       team.felt_s.push_back(felt_s({waited, off_core_s}, lost_s));
-      effect.waiters.push_back({mate, waited});
+      // A mate that is slower and shows no cause may be spinning.
+      const double spun_s = openmp_ ? 0 : activity.excess_s.of(Cause::unexplained);
+      most_spun_s = std::max(most_spun_s, spun_s);
+      effect.waiters.push_back({mate, waited + spun_s});
     }
-    effect.delay_s = team.lost_s();
+    effect.delay_s = std::max(team.lost_s(), most_spun_s);
     if (effect.delay_s < 0.8 * lost_s) judge_silent_mates(lost_s, effect);
     effect.delay_s = std::clamp(effect.delay_s, 0.0, lost_s);
     const double halfway_s = (lost_s + effect.shared_s) / 2;

@@ -159,7 +159,8 @@ std::optional<WasteLoss> loss_of(const Result& result, const WasteRule& rule, ui
     weigh_among_ranks(loss, path != paths.end() ? path->second : std::span<const Moment>(),
                       families.size(), mean_waiting_s(result, step));
   }
-  if (loss.found.held.size() < kFewestWasteSamples) return std::nullopt;
+  if (loss.found.held.size() < kFewestWasteSamples || loss.found.family.empty())
+    return std::nullopt;
   loss.finding.lost_s = weight_of(loss.found.held);
   loss.found.unbounded_s *= ratio(loss.finding.lost_s, bounded_s);
   loss.finding.at_most_s = loss.found.unbounded_s;
@@ -191,7 +192,7 @@ double WasteCase::share_of(uint8_t part) const {
 
 Losses with_waste(const Result& result, const Paths& paths, std::span<const WasteRule> rules) {
   Losses losses{result.incidents, result.findings};
-  if (!has_waste(result.samples)) return losses;
+  if (result.wall_s <= 0 || !has_waste(result.samples)) return losses;
   for (const auto& [step, families] : families_of(result, rules)) {
     for (size_t i = 0; i < rules.size(); ++i) {
       if (const auto loss = loss_of(result, rules[i], i + 1, step, families, paths)) {

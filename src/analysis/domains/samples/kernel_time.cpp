@@ -9,7 +9,7 @@ KernelShares share_kernel_time(const KernelSigns& signs) {
   constexpr double kMostFaultS = 5e-6;
   // A tick that comes as the kernel returns is put off until it has. So each call has about the
   // same chance of one, and a long call must not be put down to the short ones.
-  constexpr double kMostKernelPerReturn = 20;
+  constexpr double kMostKernelPerReturn = 50;
   KernelShares shares{.faults_s = std::min(signs.kernel_s, signs.faults * kMostFaultS)};
   const double left_s = signs.kernel_s - shares.faults_s;
   shares.system_calls_s = std::min(left_s, signs.returns_s * kMostKernelPerReturn);

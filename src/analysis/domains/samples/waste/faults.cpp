@@ -19,29 +19,30 @@ uint8_t fault_part(const Sight& sight) {
 }
 
 /// The first touch of memory that the program goes on to hold is its own work. That is no more
-/// than its pages' share of the faults, and no more than those before it had grown.
+/// than its pages' share of the faults, and little more than those before it had nearly all grown.
 void settle_faults(SampledProcess& process, uint8_t kind, const Result& /*result*/) {
-  constexpr double kPageBytes = 4096;
-  const RankSamples& source = process.source;
-  double all_s = 0, early_s = 0;
-  const auto is_early = [&](const KeptSample& each) { return each.time_s <= source.grown_s; };
-  for (const KeptSample& sample : process.samples) {
-    if (sample.waste != kind) continue;
-    all_s += sample.weight_s;
-    early_s += is_early(sample) ? sample.weight_s : 0;
-  }
-  const double first_touch_s =
-      all_s * ratio(source.peak_bytes / kPageBytes, source.minor_faults, 1);
+  constexpr double kPageBytes = 4096, kGrowthAfter = 1.5;
   // A fresh page is in no cache of addresses either, which the program pays for outside the kernel.
   constexpr double kAftermathS = 0.25e-6, kMostAftermath = 0.25;
+  const RankSamples& source = process.source;
+  double all_s = 0, early_s = 0;
+  for (const KeptSample& sample : process.samples) {
+    all_s += sample.waste == kind ? sample.weight_s : 0;
+    early_s += sample.waste == kind && sample.time_s <= source.grown_s ? sample.weight_s : 0;
+  }
+  double first_touch_s =
+      std::min(kGrowthAfter * early_s,
+               all_s * ratio(source.peak_bytes / kPageBytes, source.minor_faults, 1));
   const double aftermath =
       std::min(kMostAftermath, ratio(kAftermathS * source.minor_faults, all_s));
-  const double again = std::max(0.0, 1 - ratio(first_touch_s, early_s));
   for (KeptSample& sample : process.samples) {
     if (sample.waste != kind) continue;
-    sample.weight_s *= 1 + aftermath;
-    if (!is_early(sample)) continue;
-    again > 0 ? void(sample.weight_s *= again) : void(sample.waste = 0);
+    first_touch_s -= sample.weight_s;
+    if (first_touch_s > -sample.weight_s / 2) {
+      sample.waste = 0;
+    } else {
+      sample.weight_s *= 1 + aftermath;
+    }
   }
 }
 

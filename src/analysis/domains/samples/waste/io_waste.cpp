@@ -157,9 +157,9 @@ void settle_io(SampledProcess& process, uint8_t kind, const Result& result) {
     if (sample.waste != kind) continue;
     if (sample.part == kFormatting && !feeds_file) sample.waste = 0;
     if (sample.part != kFileCalls) continue;
-    // It stays in the way of what else the thread does.
     const double share = ratio(habits_s, all_s, other_writes_s > 0 ? 1 : 0);
-    share > 0 ? void(sample.weight_s *= share) : void(sample.waste = 0);
+    if (share > 0) sample.weight_s *= share;
+    if (share <= 0) sample.waste = 0;
   }
 }
 

@@ -1,0 +1,74 @@
+"""Compiled programs that waste time all along, with and without samples in the kernel."""
+
+import platform
+
+import pytest
+from run.subjects import UNPRIVILEGED
+from support import ONE_CORE
+from waste.losses import WASTEFUL, first_loss, kind_of, needs_two_cores, own_losses, record_habit
+
+either_user = pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
+
+
+@needs_two_cores
+@pytest.mark.parametrize("habit", ["mutex", "rwlock", "critical"])
+def test_a_lock_is_named_with_the_code_that_holds_it(run, habit):
+    _, document = record_habit(run, WASTEFUL, habit)
+    finding = first_loss(document, "lock", "settle_account")
+    # Of 1.6 s of work, half can go to the second core. A busy machine stretches all of it.
+    assert 0.5 < finding["lost_s"] < document["wall_s"] - 0.7
+
+
+def test_a_lock_gains_nothing_on_one_core(run):
+    _, document = record_habit(run, WASTEFUL, "mutex", under=ONE_CORE)
+    assert "lock" not in map(kind_of, own_losses(document))
+
+
+@either_user
+@pytest.mark.parametrize(
+    "habit, kind, function, evidence",
+    [
+        ("refaults", "page-faults", "fill_fresh_buffer", "faulted in again"),
+        ("tiny-writes", "io", "log_bytes", "writes of 1 B each"),
+        ("reopening", "io", "append_lines", "journal.txt is opened"),
+        ("formatting", "io", "print_table", "making text"),
+    ],
+)
+def test_waste_on_a_core(run, under, habit, kind, function, evidence):
+    _, document = record_habit(run, WASTEFUL, habit, under=under)
+    finding = first_loss(document, kind, function)
+    assert evidence in finding["evidence"]
+    assert finding["lost_s"] > 0.5
+
+
+def test_many_system_calls(run):
+    _, document = record_habit(run, WASTEFUL, "system-calls")
+    assert "in getrusage" in first_loss(document, "kernel", "ask_for_usage")["evidence"]
+
+
+@pytest.mark.parametrize("habit, function", [("sleep", "nap"), ("time-outs", "await_nothing")])
+def test_sleep_costs_what_was_slept(run, habit, function):
+    _, document = record_habit(run, WASTEFUL, habit)
+    assert first_loss(document, "sleep", function)["lost_s"] == pytest.approx(1.2, rel=0.15)
+
+
+@pytest.mark.parametrize("habit", ["own-locks", "first-touch", "polls-worker", "background-log"])
+def test_what_holds_nothing_up_is_no_waste(run, habit):
+    _, document = record_habit(run, WASTEFUL, habit)
+    assert [found for found in own_losses(document) if "kind" in found] == []
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86's flags")
+def test_code_that_turns_slow_as_denormal_numbers_come_up(run):
+    _, document = record_habit(run, WASTEFUL, "denormals")
+    incident = first_loss(document, "denormals", "decay")
+    assert incident["lost_s"] == pytest.approx(120 * 0.006, rel=0.25)
+    assert "changes results" in incident["advice"]
+
+
+def test_children_that_crowd_each_other_are_not_told_to_keep_others_away(run):
+    _, document = record_habit(run, WASTEFUL, "crowd", under=ONE_CORE)
+    (finding,) = (found for found in document["findings"] if found["kind"] == "placement")
+    assert "share 1 core" in finding["evidence"] and "no more than 1" in finding["advice"]
+    # On that one core the work still takes 0.32 s.
+    assert finding["lost_s"] < document["wall_s"] - 0.25
