@@ -74,6 +74,13 @@ def writes_for_all():
             world.Barrier()
 
 
+def pool():
+    import multiprocessing
+
+    with multiprocessing.Pool(2) as workers:
+        workers.map(burn, [0.4] * 2, chunksize=1)
+
+
 def imports():
     with open("tables.py", "w") as module:
         module.write("import __main__\n__main__.burn(1.6)\n")

@@ -47,6 +47,12 @@ def test_one_rank_that_writes_for_all(run):
     assert finding["ranks"] == [0] and "for all" in finding["evidence"]
 
 
+def test_a_pool_that_dismisses_its_workers_has_ended_well(run):
+    _, document = record_python(run, "pool")
+    assert document["complete"], document["problems"]
+    assert document["wall_s"] > 0.4 and document["ranks"]
+
+
 def test_start_up_names_its_largest_part(run):
     _, document = record_python(run, "imports")
     finding = first_loss(document, "start-up", "imports")

@@ -190,8 +190,8 @@ Finding remedy_for(const Crowd& crowd, const Crowding& crowding, format::HostCpu
 }  // namespace
 
 std::optional<Finding> find_bad_placement(Step& step) {
-  // Taking turns on the cores costs a few percent by itself, and nobody would change a job for it.
-  constexpr double kLeastGainShare = 0.05;
+  // Taking turns on the cores and uneven ends cost a little, which fewer threads would not gain.
+  constexpr double kLeastGainShare = 0.15;
   std::map<std::string, format::HostCpus> cpus;
   for (const Process* process : step.processes) {
     format::HostCpus& host = cpus[process->rank.host];

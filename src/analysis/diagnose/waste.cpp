@@ -169,9 +169,11 @@ std::optional<WasteLoss> loss_of(const Result& result, const WasteRule& rule, ui
   return loss;
 }
 
-bool has_waste(const SampleProfile& samples) {
+bool may_have_waste(const SampleProfile& samples) {
   const auto has_any = [](const RankSamples& process) {
-    return std::ranges::any_of(process.kept, [](KeptSample each) { return each.waste != 0; });
+    return std::ranges::any_of(process.kept, [](KeptSample each) {
+      return each.waste != 0 || each.state != SampleState::running;
+    });
   };
   return std::ranges::any_of(samples.ranks, has_any);
 }
@@ -192,7 +194,7 @@ double WasteCase::share_of(uint8_t part) const {
 
 Losses with_waste(const Result& result, const Paths& paths, std::span<const WasteRule> rules) {
   Losses losses{result.incidents, result.findings};
-  if (result.wall_s <= 0 || !has_waste(result.samples)) return losses;
+  if (result.wall_s <= 0 || !may_have_waste(result.samples)) return losses;
   for (const auto& [step, families] : families_of(result, rules)) {
     for (size_t i = 0; i < rules.size(); ++i) {
       if (const auto loss = loss_of(result, rules[i], i + 1, step, families, paths)) {

@@ -137,6 +137,24 @@ void find_missing(const std::vector<Process>& processes, Result& result) {
   result.missing_ranks.assign(missing.begin(), missing.end());
 }
 
+/// A pool ends its idle workers by SIGTERM, and then goes on to end well itself.
+void excuse_dismissed_workers(std::vector<Process>& processes) {
+  std::set<std::pair<std::string, int>> ended_well;
+  for (const Process& process : processes) {
+    if (process.rank.ended_normally) ended_well.emplace(process.rank.host, process.rank.pid);
+  }
+  for (Process& process : processes) {
+    Rank& rank = process.rank;
+    if (!process.got_sigterm || uses_parallel_api(process) ||
+        !ended_well.contains({rank.host, process.parent_pid})) {
+      continue;
+    }
+    rank.ended_normally = true;
+    rank.stopped_in.reset();
+    rank.last_call.clear();
+  }
+}
+
 /// What is needed of a process after it has been dropped.
 struct Relative : Helper {
   int parent_pid = 0;
@@ -192,6 +210,7 @@ std::vector<Helper> keep_ranks(std::vector<Process>& processes, Result& result) 
   std::stable_sort(processes.begin(), processes.end(), [](const Process& a, const Process& b) {
     return std::pair(a.first_call_s, a.rank.pid) < std::pair(b.first_call_s, b.rank.pid);
   });
+  excuse_dismissed_workers(processes);
   std::vector<Relative> relatives = take_belongings(processes);
   if (!std::ranges::all_of(processes, &Process::is_helper)) {
     std::erase_if(processes, [](const Process& process) { return process.is_helper; });

@@ -78,7 +78,7 @@ struct RankSamples {
   /// The CPU time of the children that it waited for, and the first few times at which it did.
   double children_cpu_s = 0;
   std::vector<float> reaped_s;
-  /// Its largest resident memory, and when it first had nearly all of that.
+  /// Its largest resident memory, and when it first had as much as it mostly had later.
   double peak_bytes = 0;
   double grown_s = 0;
 

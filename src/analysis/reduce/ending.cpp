@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+
 namespace lagline::analysis {
 namespace {
 
@@ -40,6 +42,7 @@ void set_ended(const format::Catalog& catalog, Process& process) {
   }
   rank.ended = ending_text(ending, code);
   if (!catalog.end && !catalog.exit) rank.ended = rank.running ? "running" : "unknown";
+  process.got_sigterm = ending == Ending::signal && code == SIGTERM;
   const bool exited = ending == Ending::exit || ending == Ending::exec;
   // That is how the child of a fork should end.
   const bool left_quickly =

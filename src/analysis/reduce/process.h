@@ -49,6 +49,7 @@ struct Process {
   Rank rank;
   int parent_pid = 0;
   bool forked = false;
+  bool got_sigterm = false;
   /// See `ProcessContext::note_helper`.
   bool is_helper = false;
   /// 0 if they are not known.

@@ -18,6 +18,7 @@ constexpr size_t kKeptInAll = 1'500'000;
 constexpr size_t kTreeNodesInAll = 600'000;
 constexpr size_t kFunctionsInAll = 200'000;
 
+constexpr size_t kMostMemoryChanges = 1 << 16;
 constexpr size_t kSamplesScaledTogether = 256;
 /// Beyond this, samples were missed for another reason, and the others do not stand for them.
 constexpr double kLargestScale = 3;
@@ -25,6 +26,24 @@ constexpr double kLargestScale = 3;
 constexpr double kLeastWorkingShare = 0.02;
 
 double witnessed_s(int64_t ns) { return std::clamp<int64_t>(ns, 0, 3'600'000'000'000) * 1e-9; }
+
+/// When the resident memory stopped growing: at its peak, or where it comes and goes, when it first
+/// had its usual size.
+double grown_s(std::span<const std::pair<float, float>> resident) {
+  if (resident.empty()) return INFINITY;
+  std::vector<float> later_bytes;
+  size_t drops = 0;
+  for (size_t i = resident.size() / 2; i < resident.size(); ++i) {
+    later_bytes.push_back(resident[i].second);
+    drops += i > 0 && resident[i].second < resident[i - 1].second ? 1 : 0;
+  }
+  const bool swings = drops >= 3 && 5 * drops >= later_bytes.size();
+  const double level = quantile(std::move(later_bytes), swings ? 0.5 : 1);
+  const auto grown =
+      std::ranges::find_if(resident, [&](auto each) { return each.second >= 0.99 * level; });
+  // It may have gone on for most of the time until the next look.
+  return grown->first + (swings ? 0 : format::kSliceNs * 1e-9);
+}
 
 SampleState state_of(Doing doing) {
   if (doing <= Doing::kernel) return static_cast<SampleState>(doing);
@@ -48,9 +67,10 @@ void SampleReader::read(const format::RawRecord& record) {
   if (const auto system = record.as<format::SystemSamples>()) read_system(*system);
   if (const auto nodes = record.as<format::StackNodes>()) stacks_.read(*nodes);
   const auto memory = record.as<format::Memory>();
-  if (memory && memory->rss_bytes > (peaks_.empty() ? 0 : 1.01 * peaks_.back().second)) {
-    peaks_.emplace_back(process_.seconds(memory->time), memory->rss_bytes);
-  }
+  if (!memory) return;
+  result_.rank.peak_bytes = std::max<double>(result_.rank.peak_bytes, memory->rss_bytes);
+  if (resident_.size() < kMostMemoryChanges)
+    resident_.emplace_back(process_.seconds(memory->time), memory->rss_bytes);
 }
 
 void SampleReader::read_running(const format::Samples& record) {
@@ -334,16 +354,11 @@ void SampleReader::name_functions() {
 }
 
 void SampleReader::describe_process() {
-  constexpr double kNearlyGrown = 0.8;
   const format::Catalog& catalog = process_.catalog();
   RankSamples& rank = result_.rank;
   rank.parent_pid = catalog.process->parent_pid;
-  rank.peak_bytes = std::max<double>(peaks_.empty() ? 0 : peaks_.back().second,
-                                     catalog.end ? catalog.end->peak_rss_bytes : 0);
-  const auto grown = std::ranges::find_if(
-      peaks_, [&](auto peak) { return peak.second >= kNearlyGrown * peaks_.back().second; });
-  // Memory that comes and goes between two looks has grown by the first of them.
-  rank.grown_s = grown != peaks_.end() ? grown->first : INFINITY;
+  if (catalog.end) rank.peak_bytes = std::max<double>(rank.peak_bytes, catalog.end->peak_rss_bytes);
+  rank.grown_s = grown_s(resident_);
   rank.is_loader_worker = std::ranges::any_of(catalog.spots, [](const format::Spot& spot) {
     return spot.name == kLoaderWorkerLoop && is_loader_file(spot.file);
   });

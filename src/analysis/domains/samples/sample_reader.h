@@ -104,8 +104,8 @@ class SampleReader {
   /// By module and function.
   std::map<std::pair<uint32_t, uint64_t>, Pauses> pauses_;
   std::unordered_map<uint32_t, uint16_t> site_calls_;
-  /// When the resident memory reached each new peak, and that peak.
-  std::vector<std::pair<double, double>> peaks_;
+  /// The first changes of its resident memory: when, and to what.
+  std::vector<std::pair<float, float>> resident_;
   size_t most_kept_;
   /// Once there were too many: the least time that a kept one stands for.
   double least_kept_s_ = 0;

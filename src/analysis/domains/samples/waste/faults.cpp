@@ -19,9 +19,9 @@ uint8_t fault_part(const Sight& sight) {
 }
 
 /// The first touch of memory that the program goes on to hold is its own work. That is no more
-/// than its pages' share of the faults, and little more than those before it had nearly all grown.
+/// than its pages' share of the faults, and no more than those before it had grown.
 void settle_faults(SampledProcess& process, uint8_t kind, const Result& /*result*/) {
-  constexpr double kPageBytes = 4096, kGrowthAfter = 1.5;
+  constexpr double kPageBytes = 4096;
   // A fresh page is in no cache of addresses either, which the program pays for outside the kernel.
   constexpr double kAftermathS = 0.25e-6, kMostAftermath = 0.25;
   const RankSamples& source = process.source;
@@ -31,8 +31,7 @@ void settle_faults(SampledProcess& process, uint8_t kind, const Result& /*result
     early_s += sample.waste == kind && sample.time_s <= source.grown_s ? sample.weight_s : 0;
   }
   double first_touch_s =
-      std::min(kGrowthAfter * early_s,
-               all_s * ratio(source.peak_bytes / kPageBytes, source.minor_faults, 1));
+      std::min(early_s, all_s * ratio(source.peak_bytes / kPageBytes, source.minor_faults, 1));
   const double aftermath =
       std::min(kMostAftermath, ratio(kAftermathS * source.minor_faults, all_s));
   for (KeptSample& sample : process.samples) {

@@ -141,7 +141,7 @@ void settle_io(SampledProcess& process, uint8_t kind, const Result& result) {
   if (std::ranges::none_of(process.samples, is_io)) return;
   add_stackless_io(process, kind);
   add_python_lines(process, kind);
-  double all_s = 0, habits_s = 0, written = 0, formatting_s = 0, other_writes_s = 0;
+  double all_s = 0, habits_s = 0, written = 0, formatting_s = 0, other_writes_s = 0, calls_s = 0;
   for (const FileFamily& family : result.io.families) {
     all_s += family.use.sums.time_s();
     written += family.use.sums.of(IoKind::write).bytes;
@@ -149,6 +149,7 @@ void settle_io(SampledProcess& process, uint8_t kind, const Result& result) {
   for (const IoHabit& habit : habits_of(result)) habits_s += habit.sum.time_s;
   for (const KeptSample& sample : process.samples) {
     formatting_s += sample.waste == kind && sample.part == kFormatting ? sample.weight_s : 0;
+    calls_s += sample.waste == kind && sample.part == kFileCalls ? sample.weight_s : 0;
     other_writes_s += sample.waste == kind && sample.part == kOtherWrites ? sample.weight_s : 0;
   }
   const bool feeds_file =
@@ -157,7 +158,7 @@ void settle_io(SampledProcess& process, uint8_t kind, const Result& result) {
     if (sample.waste != kind) continue;
     if (sample.part == kFormatting && !feeds_file) sample.waste = 0;
     if (sample.part != kFileCalls) continue;
-    const double share = ratio(habits_s, all_s, other_writes_s > 0 ? 1 : 0);
+    const double share = other_writes_s > calls_s ? 1 : ratio(habits_s, all_s);
     if (share > 0) sample.weight_s *= share;
     if (share <= 0) sample.waste = 0;
   }

@@ -87,7 +87,8 @@ void settle_lock(SampledProcess& process, uint8_t kind, const Result& result) {
   const bool is_contended = waiting_s >= handling_s / 4;
   for (KeptSample& sample : process.samples) {
     if (sample.waste == kind && !is_contended && !is_asleep(sample.state)) sample.waste = 0;
-    if (sample.waste != 0 || !is_contended || sample.state != SampleState::running ||
+    if ((sample.waste != 0 && sample.waste <= kind) || !is_contended ||
+        sample.state != SampleState::running ||
         !contended.contains(locking_function(process.tree, sample.node))) {
       continue;
     }
