@@ -1,7 +1,7 @@
 """Measures the time and memory of `lagline report` on simulated runs of growing size.
 
 Usage: python3 bench/analysis/scale.py FOLDER [--build BUILD] [--cases NAME...] [--launcher WORDS]
-Runs that are already in FOLDER are not simulated again. All of them take 4 GB of disk.
+Runs that are already in FOLDER are not simulated again. All of them take 12 GB of disk.
 Exits with 1 if a target is missed.
 """
 
@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -24,11 +25,19 @@ LAMMPS = "phases=57 setup-sites=181 samples=1 spots=1000 step=0.05 ranks-per-hos
 SKEW_S = 0.01
 CLOCKS = f"skew={SKEW_S} drift=2e-6"
 SLOWED = f"{LAMMPS} {CLOCKS} hog={SLOW_RANK}:20:30:0.5"
+BRIEF_S = (601, 603)
+BRIEF = (
+    f"ranks=4096 ranks-per-host=64 step=2 pattern=collective {CLOCKS}"
+    f" hog={SLOW_RANK}:{BRIEF_S[0]}:{BRIEF_S[1]}:0.5"
+)
 TRACED = f"trace=1 ranks-per-host=64 seconds=5 {CLOCKS}"
 CASES = {
     "410x60": f"{SLOWED} ranks=410 seconds=60",
     "4096x60": f"{SLOWED} ranks=4096 seconds=60",
     "410x600": f"{SLOWED} ranks=410 seconds=600",
+    # An hour, in which one rank loses half its core for 2 s. Its steps are long, to save disk.
+    "4096x900": f"{BRIEF} seconds=900",
+    "4096x3600": f"{BRIEF} seconds=3600",
     # 8,000 calls a second, as LAMMPS makes: three calls with four transfers, then five with none.
     "trace-mixed": f"{TRACED} ranks=256 step=0.001 phases=5",
     # Nothing but communication, which is the most work for an event.
@@ -52,6 +61,7 @@ class Measurement:
     peak_bytes: int
     events: int
     culprits: list[list[int]]
+    windows_s: list[tuple[float, float]]
     clocks_hold: bool
     stages: str
 
@@ -90,6 +100,7 @@ def measure(command: list[str], output: Path) -> Measurement:
         peak_bytes=usage.ru_maxrss * 1024,
         events=int(events[1]) if events else 0,
         culprits=[incident["ranks"] for incident in incidents],
+        windows_s=[(incident["start_s"], incident["end_s"]) for incident in incidents],
         clocks_hold=clocks_hold(output),
         stages=stages,
     )
@@ -105,6 +116,10 @@ def misses_of(results: dict[str, Measurement]) -> list[str]:
                 misses.append(f"{name}: too few events a second")
         elif result.culprits != [[SLOW_RANK]]:
             misses.append(f"{name}: the culprits are {result.culprits}")
+        elif CASES[name].startswith(BRIEF):
+            print(f"{name}: the hog of {BRIEF_S} s is placed at {result.windows_s[0]}")
+            if any(abs(found - true) > 2 for found, true in zip(result.windows_s[0], BRIEF_S)):
+                misses.append(f"{name}: the hog is misplaced")
     large = results.get("4096x60")
     if large and (large.wall_s > MOST_SECONDS or large.peak_bytes > MOST_BYTES):
         misses.append("4096x60: too slow or too large")
@@ -115,6 +130,26 @@ def misses_of(results: dict[str, Measurement]) -> list[str]:
             if growth > MOST_GROWTH:
                 misses.append(f"{name}: grows too fast")
     return misses
+
+
+def simulate(simulator: Path, words: str, run: Path) -> None:
+    """Each core writes a part of the ranks."""
+    count = len(os.sched_getaffinity(0))
+    parts = [run.with_suffix(f".{os.getpid()}-{number}") for number in range(count)]
+    jobs = [
+        subprocess.Popen(
+            [simulator, part, *words.split(), f"part={number}", f"parts={count}"],
+            stdout=subprocess.DEVNULL,
+        )
+        for number, part in enumerate(parts)
+    ]
+    if any([job.wait() for job in jobs]):
+        sys.exit(f"the simulation of {run.name} failed")
+    for part in parts[1:]:
+        for file in part.glob("*.process"):
+            file.rename(parts[0] / file.name)
+        shutil.rmtree(part)
+    parts[0].rename(run)
 
 
 def main() -> int:
@@ -128,10 +163,7 @@ def main() -> int:
     for name in options.cases:
         run = options.folder / name
         if not run.exists():
-            partial = run.with_suffix(f".{os.getpid()}")
-            simulate = [options.build / "tests/simulate", partial, *CASES[name].split()]
-            subprocess.run(simulate, check=True, stdout=subprocess.DEVNULL)
-            partial.rename(run)
+            simulate(options.build / "tests/simulate", CASES[name], run)
         report = [str(options.build / "bin/lagline"), "report", str(run), "--json", "--timing"]
         result = measure([*shlex.split(options.launcher), *report], run.with_suffix(".json"))
         rate = f", {result.events / result.cpu_s / 1e6:.1f} million events a CPU second"

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "format/hash.h"
+
 namespace lagline::observer {
 
 using format::Doing;
@@ -110,7 +112,7 @@ void ThreadSampler::take(SwitchRing& switches, std::vector<Happening>& out) {
   } else if (has_interpreter && !ring_.sees_kernel() && switches.is_open()) {
     take_missed_ticks(switches, out);
   }
-  if (sampler_.is_sleep_due()) take_sleep(switches, out);
+  follow_sleep(switches, out);
 }
 
 std::optional<TakenSample> ThreadSampler::unwind_sleep(const SleepState& state, int64_t perf_ns) {
@@ -121,12 +123,30 @@ std::optional<TakenSample> ThreadSampler::unwind_sleep(const SleepState& state, 
                        state.call == SYS_futex ? state.arguments[0] : 0);
 }
 
-void ThreadSampler::take_sleep(SwitchRing& switches, std::vector<Happening>& out) {
+/// A loop that a timer paces may keep step with the looks, and be awake at each. Sleep that no
+/// sample has met for a while is looked for at other moments.
+void ThreadSampler::follow_sleep(SwitchRing& switches, std::vector<Happening>& out) {
   // What an observer that was stopped has missed is not given to one sample.
   constexpr int64_t kMostPeriods = 5;
+  const int64_t period_ns = sampler_.pace().sleep_period_ns();
+  const int64_t now_ns = format::monotonic_ns();
+  const auto unmet_ns = [&] { return switches.totals(perf_clock_ns()).blocked_ns - slept_ns_; };
+  if (sampler_.is_sleep_due()) {
+    const int64_t perf_ns = perf_clock_ns();
+    const int64_t since_ns = perf_ns - std::exchange(sleep_looked_ns_, perf_ns);
+    take_sleep(switches, std::min(since_ns, kMostPeriods * period_ns), out);
+    const bool is_overdue = switches.is_open() && period_ns > 0 && unmet_ns() >= 2 * period_ns;
+    extra_try_ns_ = is_overdue ? now_ns + format::mix(now_ns, tid_) % period_ns : INT64_MAX;
+  } else if (now_ns >= extra_try_ns_) {
+    extra_try_ns_ = INT64_MAX;
+    take_sleep(switches, std::min(unmet_ns(), kMostPeriods * period_ns), out);
+  }
+  due_ns_ = std::min(due_ns_, extra_try_ns_);
+}
+
+void ThreadSampler::take_sleep(SwitchRing& switches, int64_t weight_ns,
+                               std::vector<Happening>& out) {
   const int64_t now_ns = perf_clock_ns();
-  const int64_t weight_ns = std::min(now_ns - std::exchange(sleep_looked_ns_, now_ns),
-                                     kMostPeriods * sampler_.pace().sleep_period_ns());
   const auto asleep_since_ns = [&] {
     switches.read(clock_, out);
     return switches.asleep_since_ns();
@@ -152,6 +172,7 @@ void ThreadSampler::take_sleep(SwitchRing& switches, std::vector<Happening>& out
     }
     sleep_since_ns_ = since_ns;
   }
+  if (sleep_) slept_ns_ = switches.totals(now_ns).blocked_ns;
   keep(sleep_, now_ns, weight_ns, out);
 }
 

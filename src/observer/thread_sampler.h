@@ -38,7 +38,8 @@ class ThreadSampler {
   void take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out);
   void take_without_perf(std::vector<Happening>& out);
   void fit_ring_to_depth();
-  void take_sleep(SwitchRing& switches, std::vector<Happening>& out);
+  void take_sleep(SwitchRing& switches, int64_t weight_ns, std::vector<Happening>& out);
+  void follow_sleep(SwitchRing& switches, std::vector<Happening>& out);
   std::optional<TakenSample> unwind_sleep(const SleepState& state, int64_t perf_ns);
 
   Sampler& sampler_;
@@ -56,6 +57,9 @@ class ThreadSampler {
   KeptFile sleep_file_;
   bool was_refused_ = false;
   int64_t sleep_looked_ns_;
+  /// All that it had slept at its last such sample, and when to try between two looks.
+  int64_t slept_ns_ = 0;
+  int64_t extra_try_ns_ = INT64_MAX;
   /// The last sleep that was sampled, and when it began. It needs no second look.
   std::optional<TakenSample> sleep_;
   int64_t sleep_since_ns_ = 0;

@@ -28,7 +28,9 @@ constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"heavy-rank", &Job::heavy_rank},
     {"write-every", &Job::write_every},
     {"hung-rank", &Job::hung_rank},
-    {"missing-rank", &Job::missing_rank}};
+    {"missing-rank", &Job::missing_rank},
+    {"part", &Job::part},
+    {"parts", &Job::parts}};
 constexpr std::pair<std::string_view, double Job::*> kReals[] = {
     {"seconds", &Job::seconds},
     {"step", &Job::step_s},

@@ -114,6 +114,10 @@ struct Job {
   int hung_rank = -1;
   /// This rank is not recorded.
   int missing_rank = -1;
+  /// Only the ranks that leave `part` when divided by `parts` are, so that several can share the
+  /// work.
+  int part = 0;
+  int parts = 1;
   /// When the job begins within its run, and the launcher's name for it.
   double start_s = 0;
   std::string step_name = "step";

@@ -91,7 +91,7 @@ Rank::Rank(const Job& job, int rank, uint32_t thread, std::shared_ptr<Output> ou
 
 Rank::Rank(const Job& job, int rank, const std::filesystem::path& folder)
     : Rank(job, rank, 0, std::make_shared<Output>()) {
-  if (folder.empty() || rank == job.missing_rank) return;
+  if (folder.empty() || rank == job.missing_rank || rank % job.parts != job.part) return;
   output_->file =
       folder / fmt::format("{}-{}-{}{}", job.step_name, job.start_s, rank, format::kProcessSuffix);
   write_definitions();
