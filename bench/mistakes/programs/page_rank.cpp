@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <barrier>
+#include <cmath>
 #include <thread>
 #include <vector>
 
@@ -11,14 +12,14 @@
 
 namespace {
 
-constexpr int kPages = 1000;
-constexpr int kRounds = 1200;
+constexpr int kPages = 4000;
+constexpr int kRounds = 150;
 
 struct Graph {
   // Where each page's incoming links begin in `sources`, and where the last page's end.
   std::vector<int> starts{0};
   std::vector<int> sources;
-  std::vector<float> shares;
+  std::vector<double> shares;
 };
 
 Graph make_graph() {
@@ -27,26 +28,26 @@ Graph make_graph() {
   uint64_t state = 1;
   for (int page = 0; page < kPages; ++page) {
     const double popularity = 1 - static_cast<double>(page) / kPages;
-    const int links = 4000 * popularity * popularity * popularity;
+    const int links = 16'000 * std::pow(popularity, 7);
     for (int link = 0; link <= links; ++link) {
       graph.sources.push_back(next_uniform(&state) * kPages);
       ++outgoing[graph.sources.back()];
     }
     graph.starts.push_back(graph.sources.size());
   }
-  for (const int source : graph.sources) graph.shares.push_back(0.85F / outgoing[source]);
+  for (const int source : graph.sources) graph.shares.push_back(0.85 / outgoing[source]);
   return graph;
 }
 
-PLACE void gather_ranks(const Graph& graph, int first, int end, const std::vector<float>& ranks,
-                        std::vector<float>& next) {
+PLACE void gather_ranks(const Graph& graph, int first, int end, const std::vector<double>& ranks,
+                        std::vector<double>& next) {
   for (int page = first; page < end; ++page) {
     // Kahan's summation, as a popular page has thousands of small terms.
-    float sum = 0.15F / kPages;
-    float error = 0;
+    double sum = 0.15 / kPages;
+    double error = 0;
     for (int link = graph.starts[page]; link < graph.starts[page + 1]; ++link) {
-      const float term = graph.shares[link] * ranks[graph.sources[link]] - error;
-      const float new_sum = sum + term;
+      const double term = graph.shares[link] * ranks[graph.sources[link]] - error;
+      const double new_sum = sum + term;
       error = (new_sum - sum) - term;
       sum = new_sum;
     }
@@ -75,8 +76,8 @@ int main(int argc, char** argv) {
   const bool is_fixed = asks_for_fix(argc, argv);
   const Graph graph = make_graph();
   const int split = is_fixed ? page_at_half_of_links(graph) : kPages / 2;
-  std::vector<float> ranks(kPages, 1.0F / kPages);
-  std::vector<float> next(kPages);
+  std::vector<double> ranks(kPages, 1.0 / kPages);
+  std::vector<double> next(kPages);
   std::barrier round_end(2, [&]() noexcept { ranks.swap(next); });
   const auto work = [&](int thread, int first, int end) {
     bind_to_core(thread);
