@@ -7,7 +7,6 @@ expects follows from its mistake, and never from what Lagline prints.
 
 from mistakes.pair import Pair, compiled
 
-TORCH_IMPORT = {"start-up": "it needs PyTorch, whose import is a large part of so short a job"}
 # Without this each training step faults its tensors in again, which would be a second mistake.
 KEEP_HEAP = "env MALLOC_TRIM_THRESHOLD_=268435456 MALLOC_MMAP_THRESHOLD_=33554432"
 
@@ -60,7 +59,6 @@ PAIRS = [
         fixed=f"{KEEP_HEAP} {{python}} {{programs}}/tidy_training.py fixed",
         kinds=("gc",),
         places=("release_memory",),
-        left=TORCH_IMPORT,
         source="https://github.com/huggingface/peft/pull/2894",
     ),
     # The fix tells glibc to keep the top of the heap.
@@ -80,7 +78,6 @@ PAIRS = [
         fixed="{python} {programs}/large_batches.py fixed",
         kinds=("page-faults",),
         places=("adjust_images",),
-        left=TORCH_IMPORT,
         source="https://github.com/pytorch/pytorch/pull/93888",
     ),
     Pair(
@@ -187,7 +184,7 @@ PAIRS = [
         fixed=f"{KEEP_HEAP} {{python}} {{programs}}/short_epochs.py fixed",
         kinds=("input",),
         places=("run_epoch", "parse_annotations"),
-        left={**TORCH_IMPORT, "input": "the first epoch still waits for the workers to start"},
+        left={"input": "the first epoch still waits for the workers to start"},
         source="https://github.com/visionml/pytracking/issues/374",
     ),
     # LAMMPS cuts the box across its longest side, so one rank gets the vacuum.

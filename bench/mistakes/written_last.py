@@ -5,7 +5,6 @@ They are counted apart. Add them here as in catalogue.py, with their files in pr
 
 from mistakes.pair import Pair
 
-TORCH_IMPORT = {"start-up": "it needs PyTorch, whose import is a large part of so short a job"}
 # Without these each training step faults its tensors in again, which would be a second mistake.
 KEEP_HEAP = "env MALLOC_TRIM_THRESHOLD_=268435456 MALLOC_MMAP_THRESHOLD_=33554432"
 
@@ -88,7 +87,6 @@ PAIRS: list[Pair] = [
         fixed=f"{KEEP_HEAP} {{python}} {{programs}}/scan_slices.py fixed {{inputs}}",
         kinds=("input",),
         places=("fit_slices", "open_volume"),
-        left=TORCH_IMPORT,
         source="https://github.com/MIC-DKFZ/nnUNet/issues/566",
     ),
     Pair(
@@ -96,7 +94,6 @@ PAIRS: list[Pair] = [
         slow=f"{KEEP_HEAP} OMP_PROC_BIND=true {{python}} {{programs}}/seed_sweep.py slow",
         fixed=f"{KEEP_HEAP} OMP_PROC_BIND=true {{python}} {{programs}}/seed_sweep.py fixed",
         kinds=("placement",),
-        left=TORCH_IMPORT,
         source="https://github.com/pytorch/pytorch/issues/91989",
     ),
     Pair(

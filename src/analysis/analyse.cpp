@@ -114,6 +114,7 @@ Result analyse(const format::Run& run, const Options& options) {
   Losses losses = with_waste(result, undisputed.paths, waste_rules());
   result.incidents = std::move(losses.incidents);
   result.findings = std::move(losses.findings);
+  result.start_up = std::move(losses.start_up);
   settle_incidents(result);
   settle_tables(result);
   for (Finding& finding : result.findings)

@@ -258,6 +258,7 @@ void write_verdict(const Result& result, TextWriter& out, bool brief) {
   write_account(result, out);
   write_time_split(result, out);
   if (!phases_lead) write_sample_summary(result, out);
+  if (result.start_up) out.paragraph(result.start_up->evidence);
   write_extension_summaries(result, out);
   if (total_gain_s(result) < kLargeShare * result.wall_s) write_reach(result, out);
   if (phases_lead) write_denormals(result, out);

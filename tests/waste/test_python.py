@@ -68,6 +68,8 @@ def test_start_up_names_its_largest_part(run):
 def test_a_loop_that_waits_for_its_loader(run, habit, function, restarts):
     _, document = record_python(run, habit)
     assert document["complete"] and len(document["ranks"]) == 1
+    # It needs PyTorch, however long that takes to import.
+    assert "start-up" not in map(kind_of, own_losses(document))
     (finding,) = (found for found in document["findings"] if found["kind"] == "input")
     assert any(frame["function"].endswith(function) for frame in finding["where"]["stack"])
     assert ("persistent_workers" in finding["advice"]) == restarts

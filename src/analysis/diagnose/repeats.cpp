@@ -38,7 +38,7 @@ Incident with_cause_of(const WasteLoss& waste, Cause cause, Incident incident) {
 /// Takes from the finding what incidents keep, and returns the incidents that stay.
 std::vector<Incident> incidents_beside(const WasteLoss& waste, Finding& finding,
                                        const std::vector<Incident>& incidents) {
-  const bool is_told = is_worth_a_row(waste, finding.lost_s);
+  const bool is_told = waste.rule.is_start_up || is_worth_a_row(waste, finding.lost_s);
   const double wall_s = waste.found.result.wall_s;
   std::vector<Incident> kept;
   for (const Incident& incident : incidents) {
@@ -135,7 +135,11 @@ Losses joined_with(Losses losses, const WasteLoss& waste) {
   losses.incidents = incidents_beside(waste, finding, losses.incidents);
   const size_t before = losses.findings.size();
   take_over_stalls(waste, finding, losses.findings);
-  if (!is_worth_a_row(waste, finding.lost_s)) return losses;
+  if (!is_worth_a_row(waste, finding.lost_s)) {
+    if (waste.rule.is_start_up && is_worth_a_row(waste, finding.at_most_s))
+      losses.start_up = finding;
+    return losses;
+  }
   const double waiting_s = losses.findings.size() < before ? 0 : waste.waiting_s;
   losses.findings = findings_beside(waste, finding, waiting_s, losses.findings);
   losses.findings.push_back(std::move(finding));

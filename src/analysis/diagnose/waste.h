@@ -43,6 +43,8 @@ struct WasteRule {
   double least_s = 0.15;
   /// It is waiting, and the fix has threads work at the same time. That takes idle cores.
   bool needs_cores = false;
+  /// It is start-up: told of by `at_most_s`, even if little of it can be gained.
+  bool is_start_up = false;
   /// Where it comes and goes, it is an incident with this cause.
   std::optional<Cause> cause = {};
   /// Corrects the samples by what else is known. `kind` is this rule's `KeptSample::waste`.
@@ -54,6 +56,8 @@ struct WasteRule {
 struct Losses {
   std::vector<Incident> incidents;
   std::vector<Finding> findings;
+  /// As in `Result`.
+  std::optional<Finding> start_up = {};
 };
 
 /// The result's losses and its waste, with no second in two of them. `rules[i]` is for the samples

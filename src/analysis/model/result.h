@@ -54,6 +54,8 @@ struct Result : ExtensionResults {
   /// Largest loss first, as are `findings`.
   std::vector<Incident> incidents;
   std::vector<Finding> findings;
+  /// Getting ready, where that is much of the run but none of it can be called waste.
+  std::optional<Finding> start_up;
   Account account;
   HeatMap heat_map;
   /// Only for a traced run.

@@ -73,6 +73,8 @@ struct RankSamples {
   double start_s = 0;
   double end_s = 0;
   bool is_loader_worker = false;
+  /// The installed Python packages in whose native code it was sampled after importing.
+  std::vector<std::string> native_packages;
   double minor_faults = 0;
   double cpu_s = 0;
   /// The CPU time of the children that it waited for, and the first few times at which it did.

@@ -57,8 +57,14 @@ uint64_t tool_clock() {
   return has_own_clock ? unix_ns / 2 : unix_ns;
 }
 
+void note_wrong(const char* what, int64_t value) {
+  std::fprintf(stderr, "wrong: %s %lld\n", what, static_cast<long long>(value));
+  ++wrong;
+}
+
 void check_time(uint64_t time) {
-  if (time + kClockSlackNs < traced_since || time > tool_clock() + kClockSlackNs) ++wrong;
+  if (time + kClockSlackNs < traced_since || time > tool_clock() + kClockSlackNs)
+    note_wrong("nanoseconds since tracing began:", static_cast<int64_t>(time - traced_since));
 }
 
 void give_buffer(uint8_t** memory, size_t* bytes, size_t* most) {
@@ -72,7 +78,7 @@ void read_buffer(Context, uint32_t, uint8_t* memory, size_t, size_t used) {
   while (used > 0 && FUNCTION(cuptiActivityGetNextRecord)(memory, used, &record) == 0) {
     const uint64_t start = reinterpret_cast<const KernelActivity*>(record)->start;
     if (*record != kKernelActivity) {
-      ++wrong;
+      note_wrong("a record of kind", static_cast<int64_t>(*record));
     } else if (start != 0) {
       ++kernels_seen;
       check_time(start);
@@ -89,7 +95,7 @@ void finalize() {
 void hear_call(void* data, CallbackDomain domain, uint32_t, const void* details) {
   const auto& call = *static_cast<const ApiCallback*>(details);
   if (data != &tool_subscriber || domain != kDriverApi) {
-    ++wrong;
+    note_wrong("a callback of domain", static_cast<int64_t>(domain));
   } else if (call.is_exit == 0) {
     launches_heard += std::strcmp(call.function, "cuLaunchKernel") == 0 ? 1 : 0;
   } else if (tears_down.exchange(false)) {

@@ -82,6 +82,14 @@ bool is_python_library(std::string_view file) {
   return contains_any(file, {"-packages/", "/lib/python3"}) || file.starts_with("<frozen");
 }
 
+std::string_view package_of(std::string_view path) {
+  constexpr std::string_view kInstalled = "-packages/";
+  const size_t at = path.rfind(kInstalled);
+  if (at == path.npos) return {};
+  path.remove_prefix(at + kInstalled.size());
+  return path.substr(0, path.find_first_of("/."));
+}
+
 bool is_loader_file(std::string_view file) { return contains_any(file, {"torch/utils/data/"}); }
 
 bool is_c_library(std::string_view module) {

@@ -27,6 +27,8 @@ std::tuple<std::string, std::string, std::string> function_identity(const Frame&
 
 /// Of the standard library, or of an installed package.
 bool is_python_library(std::string_view file);
+/// The installed package that a file belongs to, or nothing.
+std::string_view package_of(std::string_view path);
 bool is_loader_file(std::string_view file);
 bool is_c_library(std::string_view module);
 /// OpenMP's or TBB's runtime, whose threads run functions of other modules.

@@ -2,6 +2,7 @@
 
 #include "analysis/base/statistics.h"
 #include "analysis/diagnose/thresholds.h"
+#include "analysis/domains/samples/frames.h"
 
 namespace lagline::analysis {
 namespace {
@@ -17,7 +18,8 @@ std::map<uint64_t, double> time_by_site(const Frame& phase, const SampleProfile&
   for (const RankSamples& rank : samples.ranks) {
     for (const KeptSample& sample : rank.kept) {
       if (sample.thread != 0 || !is_under[sample.node]) continue;
-      times_s[sample.in_call ? 0 : rank.calls[sample.call].site] += sample.weight_s;
+      times_s[sample.in_call || is_asleep(sample.state) ? 0 : rank.calls[sample.call].site] +=
+          sample.weight_s;
     }
   }
   return times_s;
@@ -26,6 +28,8 @@ std::map<uint64_t, double> time_by_site(const Frame& phase, const SampleProfile&
 }  // namespace
 
 std::optional<double> runs_of(const Frame& phase, const Result& result) {
+  // Calls are counted by their native path, which many of an interpreter's lines share.
+  if (phase.module == kPythonModule) return std::nullopt;
   const std::map<uint64_t, double> times_s = time_by_site(phase, result.samples);
   double all_s = 0;
   for (const auto& [site, time_s] : times_s) all_s += time_s;

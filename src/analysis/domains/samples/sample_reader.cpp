@@ -162,6 +162,8 @@ void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing do
     ++pauses.samples;
     pauses.pausing += (detail.flags & format::HitDetail::kPausing) != 0 ? 1 : 0;
   }
+  if (!sighting.has(Flag::kImporting) && shape.has_python)
+    used_modules_.insert(catalog.spots[spot].frame.module);
   ++result_.samples;
   ThreadTally& thread = threads_[number];
   thread.unscaled.push_back(sighting);
@@ -359,6 +361,10 @@ void SampleReader::describe_process() {
   rank.parent_pid = catalog.process->parent_pid;
   if (catalog.end) rank.peak_bytes = std::max<double>(rank.peak_bytes, catalog.end->peak_rss_bytes);
   rank.grown_s = grown_s(resident_);
+  for (const uint32_t module : used_modules_) {
+    const std::string_view package = package_of(catalog.modules[module].path);
+    if (!package.empty()) rank.native_packages.emplace_back(package);
+  }
   rank.is_loader_worker = std::ranges::any_of(catalog.spots, [](const format::Spot& spot) {
     return spot.name == kLoaderWorkerLoop && is_loader_file(spot.file);
   });

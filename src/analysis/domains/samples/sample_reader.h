@@ -5,6 +5,8 @@
 // time and the sleep that the scheduler has counted for it.
 #pragma once
 
+#include <set>
+
 #include "analysis/domains/python/python_tally.h"
 #include "analysis/domains/samples/stack_reader.h"
 #include "analysis/model/sample_profile.h"
@@ -106,6 +108,8 @@ class SampleReader {
   std::unordered_map<uint32_t, uint16_t> site_calls_;
   /// The first changes of its resident memory: when, and to what.
   std::vector<std::pair<float, float>> resident_;
+  /// Those in which a sample fell outside any import.
+  std::set<uint32_t> used_modules_;
   size_t most_kept_;
   /// Once there were too many: the least time that a kept one stands for.
   double least_kept_s_ = 0;

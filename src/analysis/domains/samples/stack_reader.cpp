@@ -193,6 +193,7 @@ const StackShape& StackReader::shape_of(uint32_t spot, uint32_t callers,
   std::vector<SeenFrame> seen;
   seen.reserve(nodes.size());
   for (const uint32_t node : nodes) seen.push_back(frame_at(tree_, node));
+  shape.has_python = std::ranges::any_of(seen, &SeenFrame::is_python);
   shape.waste_marks = marks_of(seen);
   return shape;
 }

@@ -20,6 +20,7 @@ struct StackShape {
   bool is_worker = false;
   /// The frames, outermost first, that a runtime has called to do a piece of work.
   std::vector<uint32_t> work;
+  bool has_python = false;
   WasteMarks waste_marks = {};
 };
 
