@@ -162,7 +162,10 @@ void ThreadSampler::take_sleep(SwitchRing& switches, int64_t weight_ns,
       const bool has_run = switches.is_open()
                                ? asleep_since_ns() != since_ns
                                : parse_sleep_state(sleep_file_.read(buffer)) != state;
-      if (has_run) sleep_.reset();
+      // Leaving a brief sleep out would give its time to the thread's long ones.
+      if (has_run)
+        sleep_ =
+            TakenSample{.stack = {{0}}, .doing = kind_of_sleep(pid_, *state), .taken_ns = now_ns};
     } else {
       char stat[1024];
       const char letter = line.empty() ? read_task(pid_, tid_, stat).state() : 'R';

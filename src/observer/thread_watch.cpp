@@ -200,7 +200,8 @@ void ThreadWatch::search() {
   const int64_t cost_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
   if (has_unseen)
     next_search_ns_ = found ? 0 : now_ns + std::min(cost_ns * kPauseFactor, kLongestPauseNs);
-  next_idle_search_ns_ = now_ns + std::max(cost_ns * kPauseFactor, kShortestIdlePauseNs);
+  next_idle_search_ns_ =
+      found ? 0 : now_ns + std::max(cost_ns * kPauseFactor, kShortestIdlePauseNs);
   if (found) follow_threads();
 }
 

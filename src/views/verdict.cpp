@@ -59,6 +59,18 @@ double total_gain_s(const Result& result) {
   return gain_s;
 }
 
+/// The samples say nothing of what the job waits for outside itself, or of denormal numbers.
+bool shows_no_waste(const Result& result) {
+  using analysis::SampleState;
+  double outside_s = 0;
+  for (const SampleState state : {SampleState::pipe, SampleState::socket, SampleState::child,
+                                  SampleState::events, SampleState::other_sleep}) {
+    outside_s += result.samples.state_s[static_cast<size_t>(state)];
+  }
+  return result.samples.has_stacks && outside_s < result.samples.sampled_s / 2 &&
+         std::ranges::none_of(result.ranks, &Rank::had_denormals);
+}
+
 std::string headline(const Result& result) {
   std::string text = fmt::format("lagline: {}{} on {}", seconds_text(result.wall_s),
                                  result.running ? " so far" : "", size_text(result));
@@ -223,10 +235,7 @@ std::string judgement_text(const Result& result) {
   if (account.transfer_s > account.work_s) {
     return fmt::format(", of which {} is moving data", seconds_text(account.transfer_s));
   }
-  const std::string no_waste =
-      result.samples.has_stacks && std::ranges::none_of(result.ranks, &Rank::had_denormals)
-          ? ", no waste and"
-          : ",";
+  const std::string no_waste = shows_no_waste(result) ? ", no waste and" : ",";
   if (is_regular(result)) return no_waste + " no disturbance found";
   if (is_witnessed(result) && !uses_mpi(result)) return no_waste + " no disturbance witnessed";
   return "; too little repeats to judge its speed";

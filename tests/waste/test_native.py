@@ -19,6 +19,13 @@ def test_a_lock_is_named_with_the_code_that_holds_it(run, habit):
     assert 0.5 < finding["lost_s"] < document["wall_s"] - 0.7
 
 
+@needs_two_cores
+def test_a_barrier_that_sleeps_as_a_lock_does_is_no_lock(run):
+    _, document = record_habit(run, WASTEFUL, "barrier")
+    assert "lock" not in map(kind_of, own_losses(document))
+    assert max(thread["sync_s"] for thread in document["threads"][1:]) > 0.6
+
+
 def test_a_lock_gains_nothing_on_one_core(run):
     _, document = record_habit(run, WASTEFUL, "mutex", under=ONE_CORE)
     assert "lock" not in map(kind_of, own_losses(document))

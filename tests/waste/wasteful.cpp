@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <barrier>
 #include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
@@ -113,6 +114,18 @@ void critical_section() {
   }
 }
 
+void uneven_at_barrier() {
+  std::barrier barrier(2);
+  std::atomic<int> started = 0;
+  on_two_threads([&] {
+    const bool is_heavy = started++ == 0;
+    for (int i = 0; i < 100; ++i) {
+      is_heavy ? settle_account(0.016) : work(0.004);
+      barrier.arrive_and_wait();
+    }
+  });
+}
+
 void own_locks() {
   on_two_threads([] {
     std::mutex mutex;
@@ -170,6 +183,7 @@ const std::map<std::string, std::function<void()>> kHabits = {
     {"mutex", hold_over_work<std::mutex>},
     {"rwlock", hold_over_work<std::shared_mutex>},
     {"critical", critical_section},
+    {"barrier", uneven_at_barrier},
     {"own-locks", own_locks},
     {"refaults", [] { repeat_for(1.2, [] { fill_fresh_buffer(1 << 20, false); }); }},
     {"first-touch", [] { fill_fresh_buffer(400 << 20, true), work(0.6); }},

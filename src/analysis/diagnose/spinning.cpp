@@ -9,11 +9,13 @@ namespace lagline::analysis {
 
 Spinning charge_spinning(const Process& process, double explained_s, double least_s) {
   const double wall_s = process.rank.wall_s;
-  // They hold a core for most of the run, and have a share in the work.
+  // They work or wait for most of the run, and have a share in the work or meet the others.
   std::vector<Thread> team = process.threads;
   std::erase_if(team, [&](const Thread& each) {
+    const bool sleeps_at_barrier = each.spinning_s > 0 && each.blocked_s >= each.spinning_s / 2 &&
+                                   each.time.asleep_s < each.spinning_s / 2;
     return each.time.compute_s + each.spinning_s < wall_s / 2 ||
-           each.time.compute_s < kLeastShareOfWork * wall_s;
+           (each.time.compute_s < kLeastShareOfWork * wall_s && !sleeps_at_barrier);
   });
   if (team.size() < 2) return {};
   std::ranges::stable_sort(team, {}, &Thread::spinning_s);
@@ -29,7 +31,7 @@ Spinning charge_spinning(const Process& process, double explained_s, double leas
       .kind = "thread-imbalance",
       .ranks = {process.rank.rank},
       .lost_s = lost_s,
-      .evidence = fmt::format("thread {} works for {}, while thread {} spins for {} of its time",
+      .evidence = fmt::format("thread {} works for {}, while thread {} waits for {} of its time",
                               busiest.thread, seconds_text(busiest.time.compute_s),
                               team.back().thread, percent_text(team.back().spinning_s / wall_s)),
       .advice = "Share the work evenly among the threads.",

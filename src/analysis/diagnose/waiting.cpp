@@ -113,8 +113,9 @@ WaitingAccount account_for_calls(const Step& step, std::vector<Episode> episodes
                   .minor_s = waiting.minor_s,
                   .unexplained_s = waiting.unexplained_s};
   const double left_s = of_ranks ? unclaimed_s(workers, *found, account.episodes) : INFINITY;
+  const bool is_crowded = standing.placement.has_value();
   Finding noise;
-  if (found->path.is_followed && !standing.placement) {
+  if (found->path.is_followed && !is_crowded) {
     noise = noise_finding(workers, waiting);
     noise.lost_s = std::min(noise.lost_s, left_s);
     cost_pulses(step, noise.lost_s, standing.periodic);
@@ -127,6 +128,10 @@ WaitingAccount account_for_calls(const Step& step, std::vector<Episode> episodes
   for (const Delay& delay : teams.of_ranks) {
     account.findings.push_back(finding_of(delay, workers, found->even, step.places));
   }
+  // Threads that take turns on a core wait for each other for no other reason.
+  std::erase_if(account.findings, [&](const Finding& each) {
+    return is_crowded && !each.threads.empty() && each.kind != "thread-imbalance";
+  });
   if (noise.lost_s >= least_s) {
     account.findings.push_back(std::move(noise));
   } else {

@@ -46,6 +46,7 @@ struct SampledCall {
   std::string name;
   /// A `Site::key`.
   uint64_t site = 0;
+  bool is_io = false;
 };
 
 /// What is known exactly of a thread.

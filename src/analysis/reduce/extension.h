@@ -31,8 +31,8 @@ class ProcessContext {
   virtual Where where_of_site(uint32_t site) = 0;
   /// The same for the computation that a cell's steps begin with.
   virtual Where where_of_gap(const format::Cell& cell) = 0;
-  /// So much of a thread's time between calls was waiting, in a loop that makes no call.
-  virtual void note_spinning(uint32_t thread, double time_s) = 0;
+  /// So much of a thread's time between calls was waiting for other threads: in a loop, and asleep.
+  virtual void note_spinning(uint32_t thread, double time_s, double asleep_s) = 0;
   virtual TimeSplit time_of(uint32_t thread) const = 0;
   /// The process only serves the one that started it, and is no rank however busy it is.
   virtual void note_helper() = 0;

@@ -67,7 +67,7 @@ class ProcessReader : public ProcessContext {
   std::span<const format::Location> locate(const format::Frame& frame) const override {
     return reading_.run.symbols.find(catalog_.modules[frame.module].key, frame.offset);
   }
-  void note_spinning(uint32_t number, double time_s) override {
+  void note_spinning(uint32_t number, double time_s, double asleep_s) override {
     const auto thread = std::ranges::find(process_.threads, number, &Thread::thread);
     if (thread == process_.threads.end()) return;
     thread->spinning_s = std::min(time_s, thread->time.compute_s);
@@ -76,6 +76,9 @@ class ProcessReader : public ProcessContext {
         track.spinning_share = ratio(thread->spinning_s, thread->time.compute_s);
     }
     thread->time.compute_s -= thread->spinning_s;
+    asleep_s = std::min(asleep_s, thread->time.asleep_s);
+    thread->time.asleep_s -= asleep_s;
+    thread->spinning_s += asleep_s;
     thread->time.sync_s += thread->spinning_s;
     if (number == process_.main_thread) process_.rank.time = thread->time;
   }

@@ -125,8 +125,9 @@ uint16_t SampleReader::call_of(uint32_t site) {
   const auto [known, is_new] = site_calls_.try_emplace(site);
   if (is_new) {
     known->second = result_.rank.calls.size();
-    result_.rank.calls.push_back(
-        {process_.where_of_site(site).call, site_key(process_.catalog(), site, false)});
+    result_.rank.calls.push_back({process_.where_of_site(site).call,
+                                  site_key(process_.catalog(), site, false),
+                                  process_.catalog().name_of_site(site).role == Role::io});
   }
   return known->second;
 }
@@ -150,6 +151,7 @@ void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing do
       .state = state_of(doing),
       .in_kernel = doing == Doing::kernel,
       .may_spin = doing <= Doing::kernel && (!hit.in_call || waits_by_call),
+      .is_at_barrier = shape.is_at_barrier && !hit.in_call,
       .waste_marks = shape.waste_marks};
   if (sighting.may_spin && (shape.is_in_wait_loop || (waits_by_call && shape.is_in_runtime))) {
     sighting.state = SampleState::spinning;
@@ -214,6 +216,7 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
     if (each.state == SampleState::spinning && !each.sample.in_call) {
       thread.spinning_s += each.sample.weight_s * wall_per_cpu;
     }
+    if (each.is_at_barrier && is_asleep(each.state)) thread.at_barriers_s += each.sample.weight_s;
     count(each, thread);
   }
   if (unsampled_s > 0 && result_.has_stacks) {
@@ -375,7 +378,7 @@ ProcessSamples SampleReader::finish() {
   for (auto& [number, thread] : threads_) scale(number, thread);
   for (const auto& [number, thread] : threads_) {
     settle_waiting(number, thread);
-    process_.note_spinning(number, thread.spinning_s);
+    process_.note_spinning(number, thread.spinning_s, thread.at_barriers_s);
   }
   name_functions();
   describe_process();

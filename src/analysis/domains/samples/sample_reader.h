@@ -46,6 +46,7 @@ class SampleReader {
     bool in_kernel = false;
     /// Not within a call such as MPI's, which counts whole, however it waits.
     bool may_spin = true;
+    bool is_at_barrier = false;
     WasteMarks waste_marks = {};
 
     bool is_fault_sample() const { return in_kernel && sample.weight_s == 0; }
@@ -68,6 +69,7 @@ class SampleReader {
     double working_s = 0;
     /// Between calls, with its share of the time without a core.
     double spinning_s = 0;
+    double at_barriers_s = 0;
     /// By node. It is held back until it is known whether the thread does anything else.
     std::unordered_map<uint32_t, double> waiting_s;
     /// The time of its samples since the last that was kept.

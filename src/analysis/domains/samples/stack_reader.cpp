@@ -1,6 +1,7 @@
 #include "analysis/domains/samples/stack_reader.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "analysis/domains/samples/waste/tell.h"
 
@@ -11,6 +12,8 @@ namespace {
 constexpr size_t kMostNodesRead = 1 << 18;
 constexpr size_t kMostShapes = 1 << 16;
 constexpr size_t kDeepestPath = 512;
+/// The standard library wraps a futex in about so many, most of them inlined.
+constexpr size_t kFramesOfWait = 10;
 
 /// Those of OpenMP, OpenBLAS, thread-MPI and TBB. A stripped runtime has no such names, and is
 /// known by its `pause` instructions instead.
@@ -193,6 +196,19 @@ const StackShape& StackReader::shape_of(uint32_t spot, uint32_t callers,
   std::vector<SeenFrame> seen;
   seen.reserve(nodes.size());
   for (const uint32_t node : nodes) seen.push_back(frame_at(tree_, node));
+  // The C library's `syscall` serves whoever asks, and most who do are not locks.
+  const auto caller =
+      std::find_if_not(seen.rbegin(), seen.rend(), std::mem_fn(&SeenFrame::is_libc));
+  if (caller != seen.rbegin() && caller[-1].function == "syscall") {
+    const auto near = std::span(seen).last(std::min<size_t>(seen.size(), kFramesOfWait));
+    const auto has_any = [&](std::initializer_list<std::string_view> parts) {
+      return std::ranges::any_of(
+          near, [&](const SeenFrame& frame) { return contains_any(frame.function, parts); });
+    };
+    shape.futex_state = has_any({"mutex", "Mutex", "RwLock", "rwlock"}) ? SampleState::lock
+                                                                        : SampleState::condition;
+    shape.is_at_barrier = has_any({"barrier", "latch"});
+  }
   shape.has_python = std::ranges::any_of(seen, &SeenFrame::is_python);
   shape.waste_marks = marks_of(seen);
   return shape;

@@ -20,6 +20,8 @@ struct StackShape {
   bool is_worker = false;
   /// The frames, outermost first, that a runtime has called to do a piece of work.
   std::vector<uint32_t> work;
+  /// In one of C++'s, which are not intercepted.
+  bool is_at_barrier = false;
   bool has_python = false;
   WasteMarks waste_marks = {};
 };

@@ -66,7 +66,11 @@ struct IoHabit {
 /// The largest first. Reading what is needed once, in large pieces, is none.
 std::vector<IoHabit> habits_of(const Result& result) {
   constexpr uint64_t kManySyncs = 8, kManyCalls = 200, kTinyBytes = 1024;
-  constexpr double kLargeOutputShare = 0.15;
+  constexpr double kLargeOutputShare = 0.1;
+  const auto is_output = [](const FileUse& file) { return file.sums.of(IoKind::write).bytes > 0; };
+  double output_s = 0;
+  for (const FileFamily& each : result.io.families)
+    output_s += is_output(each.use) ? each.use.slowest_s : 0;
   std::vector<IoHabit> habits;
   for (const FileFamily& family : result.io.families) {
     const FileUse& file = family.use;
@@ -75,8 +79,7 @@ std::vector<IoHabit> habits_of(const Result& result) {
       IoHabit habit{IoKind(kind), file.sums.kinds[kind], file.path};
       const IoSum& sum = habit.sum;
       habit.is_tiny = sum.count >= kManyCalls && sum.bytes < kTinyBytes * sum.count;
-      const bool is_large_output = file.sums.of(IoKind::write).bytes > 0 &&
-                                   file.slowest_s >= kLargeOutputShare * result.wall_s;
+      const bool is_large_output = is_output(file) && output_s >= kLargeOutputShare * result.wall_s;
       const bool is_reopened = opens.count >= kManyCalls && opens.count >= 4 * family.files;
       const bool counts = habit.kind == IoKind::read ? habit.is_tiny || is_reopened
                           : habit.kind == IoKind::sync
@@ -90,21 +93,38 @@ std::vector<IoHabit> habits_of(const Result& result) {
   return habits;
 }
 
-/// Without privilege, time in the kernel has no stack. The calls' exact times tell which was I/O.
-void add_stackless_io(SampledProcess& process, uint8_t kind) {
-  std::map<uint16_t, std::pair<double, double>> sampled_and_stackless_s;
+/// The calls' times are known exactly. Samples miss the briefest sleeps and, without privilege,
+/// have no stack for time in the kernel.
+void fit_to_exact_times(SampledProcess& process, uint8_t kind) {
+  struct Sampled {
+    double in_calls_s = 0;
+    double stackless_s = 0;
+  };
+  const auto is_in_call = [&](const KeptSample& sample) {
+    return sample.in_call && process.source.calls[sample.call].is_io;
+  };
+  // Where calls are very short, it is only a guess whether a sample was in one.
+  const auto is_write = [&](const KeptSample& sample) {
+    return sample.waste == kind && sample.part == kOtherWrites;
+  };
+  std::map<uint16_t, Sampled> threads;
   for (const KeptSample& sample : process.samples) {
-    auto& [sampled_s, stackless_s] = sampled_and_stackless_s[sample.thread];
-    sampled_s += sample.waste == kind && sample.part == kFileCalls ? sample.weight_s : 0;
-    stackless_s += sample.is_stackless() ? sample.weight_s : 0;
+    threads[sample.thread].in_calls_s +=
+        is_in_call(sample) || is_write(sample) ? sample.weight_s : 0;
+    threads[sample.thread].stackless_s += sample.is_stackless() ? sample.weight_s : 0;
   }
   for (KeptSample& sample : process.samples) {
-    const auto [sampled_s, stackless_s] = sampled_and_stackless_s[sample.thread];
-    const double missing_s = process.source.thread(sample.thread).io_s - sampled_s;
-    if (!sample.is_stackless() || missing_s <= 0) continue;
-    sample.weight_s *= std::min(1.0, missing_s / stackless_s);
-    sample.waste = kind;
-    sample.part = kFileCalls;
+    const auto [in_calls_s, stackless_s] = threads[sample.thread];
+    const SampledThread exact = process.source.thread(sample.thread);
+    const double missing_s = exact.io_s / exact.wall_per_cpu - in_calls_s;
+    if (missing_s <= 0) continue;
+    if (sample.is_stackless()) {
+      sample.weight_s *= std::min(1.0, missing_s / stackless_s);
+      sample.waste = kind;
+      sample.part = kFileCalls;
+    } else if (is_in_call(sample) && sample.waste == kind) {
+      sample.weight_s *= 1 + std::max(0.0, missing_s - stackless_s) / in_calls_s;
+    }
   }
 }
 
@@ -139,7 +159,7 @@ void settle_io(SampledProcess& process, uint8_t kind, const Result& result) {
     return each.waste == kind || each.is_stackless();
   };
   if (std::ranges::none_of(process.samples, is_io)) return;
-  add_stackless_io(process, kind);
+  fit_to_exact_times(process, kind);
   add_python_lines(process, kind);
   double all_s = 0, habits_s = 0, written = 0, formatting_s = 0, other_writes_s = 0, calls_s = 0;
   for (const FileFamily& family : result.io.families) {
@@ -227,7 +247,8 @@ void explain_io(const WasteCase& found, Finding& finding) {
       return each.sample.part == kPrinting || each.sample.part == kFormatting;
     });
     finding.lost_s = weight_of(held);
-    if (habits.empty() || found.share_of(kOtherWrites) > found.share_of(kFileCalls)) {
+    if (habits.empty() || (found.share_of(kOtherWrites) > found.share_of(kFileCalls) &&
+                           habits.front().sum.time_s < finding.lost_s / 3)) {
       finding.evidence = "writes to a pipe or a terminal";
       finding.advice = "Buffer the output, and flush it seldom. It then shows later.";
     } else {

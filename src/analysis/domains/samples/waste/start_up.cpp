@@ -97,8 +97,13 @@ std::set<std::string_view> used_packages(const WasteCase& found) {
       const bool is_asked = std::ranges::any_of(stack, [](const SeenFrame& frame) {
         return frame.is_python() && !is_python_library(frame.file);
       });
-      for (const SeenFrame& frame : is_asked ? stack : std::vector<SeenFrame>())
+      for (const SeenFrame& frame : is_asked ? stack : std::vector<SeenFrame>()) {
         used.insert(package_of(frame.file));
+        // A system's packages keep their libraries elsewhere, as libtorch_cpu.so.
+        const std::string_view library =
+            frame.module.substr(frame.module.starts_with("lib") ? 3 : 0);
+        if (!frame.is_python()) used.insert(library.substr(0, library.find_first_of("_.-")));
+      }
     }
   }
   used.erase("");
