@@ -1,4 +1,6 @@
 // Arithmetic on numbers that are too small to be stored as usual.
+#include <tuple>
+
 #include "analysis/base/statistics.h"
 #include "analysis/reduce/causes/causes.h"
 
@@ -14,7 +16,8 @@ Testimony hear_flag(const Track& track, const std::vector<Look>& /*looks*/) {
   constexpr double kLeastQuietS = 0.2;
   if (track.denormals.empty()) return {};
   const Lane& lane = track.lane;
-  const auto [from, to] = richest_stretch(0, lane.bins.size(), [&](size_t bin) {
+  size_t from = 0, to = 0;
+  std::tie(from, to) = richest_stretch(0, lane.bins.size(), [&](size_t bin) {
     return lane.bins[bin].excess_s.of(Cause::unexplained) - kLeastSlowdown * lane.bins[bin].work_s;
   });
   const Axis bins = lane.axis();
