@@ -184,7 +184,6 @@ PAIRS = [
         fixed=f"{KEEP_HEAP} {{python}} {{programs}}/short_epochs.py fixed",
         kinds=("input",),
         places=("run_epoch", "parse_annotations"),
-        left={"input": "the first epoch still waits for the workers to start"},
         source="https://github.com/visionml/pytracking/issues/374",
     ),
     # LAMMPS cuts the box across its longest side, so one rank gets the vacuum.

@@ -19,6 +19,21 @@ uint8_t mark_loader(SeenStack stack) {
   return part;
 }
 
+/// Any loop waits for its first batch, once. That is all of it only if little of the run follows.
+void settle_input(SampledProcess& process, uint8_t kind, const Result& /*result*/) {
+  std::vector<KeptSample>& samples = process.samples;
+  const auto first =
+      std::ranges::find_if(samples, [&](const KeptSample& each) { return each.waste == kind; });
+  const auto end = std::find_if(first, samples.end(), [&](const KeptSample& each) {
+    return each.thread == first->thread && each.waste != kind;
+  });
+  if (end == samples.end() || end->time_s - first->time_s > samples.back().time_s - end->time_s)
+    return;
+  for (KeptSample& sample : std::ranges::subrange(first, end)) {
+    if (sample.waste == kind) sample.waste = 0;
+  }
+}
+
 struct LoaderWorkers {
   size_t at_once = 0;
   std::vector<Held> work;
@@ -50,7 +65,7 @@ struct Restarts {
 Restarts restarts_in(const WasteCase& found) {
   constexpr double kLastPart = 0.25, kSameEndS = 0.15;
   const SampledProcess* loop = found.held.front().process;
-  std::vector<float> ends_s = {found.held.front().sample.time_s};
+  std::vector<float> ends_s = {0};
   for (const float time_s : loop->source.reaped_s) {
     if (time_s > ends_s.back() + kSameEndS) ends_s.push_back(time_s);
   }
@@ -73,7 +88,7 @@ void explain_input(const WasteCase& found, Finding& finding) {
   finding.where = place_of(workers.work.empty() ? found.held : workers.work);
   const std::string waited = seconds_text(found.unbounded_s);
   if (const Restarts restarts = restarts_in(found); restarts.waiting_s >= found.unbounded_s / 3) {
-    finding.lost_s = found.unbounded_s * (1 - ratio(1, restarts.epochs));
+    finding.lost_s = found.unbounded_s;
     finding.evidence = fmt::format(
         "the loop waits {} for data, mostly as an epoch begins: its loader workers were started {} "
         "times, and each sets itself up anew",
@@ -100,9 +115,12 @@ void explain_input(const WasteCase& found, Finding& finding) {
 
 }  // namespace
 
-extern const WasteKind kInputWaste = {
-    {.name = "input", .least_share = 0.1, .needs_cores = true, .explain = explain_input},
-    mark_loader,
-    [](const Sight& sight) { return sight.marks; }};
+extern const WasteKind kInputWaste = {{.name = "input",
+                                       .least_share = 0.1,
+                                       .needs_cores = true,
+                                       .settle = settle_input,
+                                       .explain = explain_input},
+                                      mark_loader,
+                                      [](const Sight& sight) { return sight.marks; }};
 
 }  // namespace lagline::analysis
