@@ -29,7 +29,7 @@ void settle_input(SampledProcess& process, uint8_t kind, const Result& /*result*
   });
   if (end == samples.end() || end->time_s - first->time_s > samples.back().time_s - end->time_s)
     return;
-  for (KeptSample& sample : std::ranges::subrange(first, end)) {
+  for (KeptSample& sample : std::span(first, end)) {
     if (sample.waste == kind) sample.waste = 0;
   }
 }
