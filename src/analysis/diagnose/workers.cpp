@@ -44,9 +44,11 @@ void find_shares(Workers& workers) {
       std::ranges::max_element(by_place, {}, [](const auto& each) { return each.second; })->first;
   const double mean_s = std::reduce(work_s.begin(), work_s.end()) / work_s.size();
   for (size_t i = 0; i < work_s.size(); ++i) {
-    // A master's last sleep before a request comes is no work either.
+    // A master's last sleep before a request comes is no work either. A team has no such master.
     const Activity all = workers.all[i].track->lane.total();
-    const double asleep_s = std::min(all.blocked_s, all.idle_work_s + all.rare_sleep_s);
+    const double asleep_s = workers.kind == Workers::Kind::threads
+                                ? 0
+                                : std::min(all.blocked_s, all.idle_work_s + all.rare_sleep_s);
     workers.all[i].has_share =
         work_s[i] - asleep_s >= kLeastShareOfWork * mean_s ||
         std::ranges::count(workers.all[i].itinerary().codes, main_place, &CodeTime::place) > 0;
