@@ -1,6 +1,7 @@
 """Compiled programs that waste time all along, with and without samples in the kernel."""
 
 import platform
+import subprocess
 
 import pytest
 from run.subjects import UNPRIVILEGED
@@ -28,6 +29,15 @@ def test_a_barrier_that_sleeps_as_a_lock_does_is_no_lock(run):
 
 def test_a_lock_gains_nothing_on_one_core(run):
     _, document = record_habit(run, WASTEFUL, "mutex", under=ONE_CORE)
+    assert "lock" not in map(kind_of, own_losses(document))
+
+
+def test_what_another_process_takes_of_the_core_is_no_gain_of_the_lock(run):
+    with subprocess.Popen([*ONE_CORE, "sh", "-c", "while :; do :; done"]) as hog:
+        try:
+            _, document = record_habit(run, WASTEFUL, "mutex", under=ONE_CORE)
+        finally:
+            hog.kill()
     assert "lock" not in map(kind_of, own_losses(document))
 
 

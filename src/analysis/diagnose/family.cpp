@@ -45,7 +45,8 @@ double Family::Member::work_s(uint8_t kind, double from_s, double to_s) const {
     const bool works = sample.state <= SampleState::kernel && !sample.in_call &&
                        !sample.is_stackless() && sample.waste != kind && sample.time_s >= from_s &&
                        sample.time_s <= to_s;
-    sum_s += works ? sample.weight_s : 0;
+    // What others took of the cores meanwhile, no fix would leave free.
+    sum_s += works ? sample.weight_s * process->source.thread(sample.thread).wall_per_cpu : 0;
   }
   return sum_s;
 }
