@@ -118,7 +118,7 @@ class ItineraryReader {
     /// By class: an index into the itinerary's codes.
     std::unordered_map<uint32_t, size_t> rows;
     uint64_t setup_calls = 0;
-    uint64_t setup_calls_seen = 0;
+    double setup_calls_seen = 0;
   };
 
   bool is_wanted(const Snapshot& snapshot) const;
