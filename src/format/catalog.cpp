@@ -14,7 +14,8 @@ class CatalogBuilder {
   /// Returns false for a type that the catalog does not keep.
   bool add(const RawRecord& raw) {
     return add_as<Total, ThreadState, Cell, Site, Spot, Name, Module, Region, GroupRange, Thread,
-                  Source, Note, Counter, Process, World, End, Exit>(raw);
+                  ExchangeKind, Communicator, Source, Note, Counter, Process, World, End, Exit>(
+        raw);
   }
 
  private:
@@ -71,7 +72,7 @@ class CatalogBuilder {
     return is_ending(exit.ending);
   }
   bool keep(const Name& name) {
-    return name.id != 0 && name.domain <= Domain::user && name.role <= Role::kernel &&
+    return name.id != 0 && name.domain <= Domain::gloo && name.role <= Role::kernel &&
            catalog_.names.set(name.id, name);
   }
   bool keep(const Module& module) {
@@ -99,6 +100,15 @@ class CatalogBuilder {
     if (range.count <= 0 || range.count > kMaxRanks || !has_room()) return false;
     catalog_.groups[range.group].push_back(range);
     return true;
+  }
+  bool keep(const Communicator& each) {
+    return each.id != 0 && each.domain <= Domain::gloo && each.size >= 0 &&
+           each.size <= kMaxRanks && each.rank >= -1 && each.rank < each.size &&
+           catalog_.communicators.set(each.id, each);
+  }
+  bool keep(const ExchangeKind& kind) {
+    return kind.id != 0 && kind.transfer <= TransferKind::collective &&
+           catalog_.exchanges.set(kind.id, kind);
   }
   bool keep(const Source& source) {
     if (!catalog_.sources.contains(source.name) && !has_room()) return false;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "format/exchange_records.h"
 #include "format/process_file.h"
 #include "format/records.h"
 #include "format/sample_records.h"
@@ -62,6 +63,8 @@ struct Catalog {
   Table<Thread> threads;
   Table<ThreadState> states;
   std::map<uint32_t, std::vector<GroupRange>> groups;
+  Table<Communicator> communicators;
+  Table<ExchangeKind> exchanges;
   std::map<std::string_view, Source> sources;
   std::vector<std::string_view> notes;
   std::vector<Counter> counters;

@@ -158,6 +158,34 @@ struct GpuCounting {
   void fields(auto&& visit) { visit(device, owner, intervals, Duration{time}); }
 };
 
+/// A line of Python on the way to a launch: a node of a tree, whose caller has a lower id. Only the
+/// program's own frames are kept, or else the innermost.
+struct GpuLine {
+  static constexpr auto kType = RecordType{48};
+  uint32_t id = 0;
+  uint32_t caller = 0;
+  /// The text is the program's: any bytes.
+  std::string_view function;
+  std::string_view file;
+  uint32_t line = 0;
+
+  void fields(auto&& visit) { visit(id, caller, function, file, line); }
+};
+
+/// Stands for the line of what PyTorch's autograd threads launch. They run no Python.
+inline constexpr uint32_t kBackwardLine = UINT16_MAX;
+
+/// The time of the operations with one name that one line launched, estimated from a sample.
+struct GpuLineTotal {
+  static constexpr auto kType = RecordType{49};
+  uint32_t name = 0;
+  /// 0 for another thread's launches.
+  uint32_t line = 0;
+  Time time = 0;
+
+  void fields(auto&& visit) { visit(name, line, Duration{time}); }
+};
+
 // ---- The timeline ----
 
 /// The operations that a device began in a stretch of about kSliceNs. A device's slices follow each
@@ -197,6 +225,31 @@ struct GpuSliceRow {
   uint64_t bytes = 0;
 
   void fields(auto&& visit) { visit(gpu_class, count, Duration{time}, Duration{queued}, bytes); }
+};
+
+/// When a device waited for its host, more finely than its slices tell: stretches of about a tick,
+/// and longer ones that are all alike. A copy from or to pageable memory goes at the host's pace,
+/// and counts as waiting here.
+struct GpuIdle {
+  static constexpr auto kType = RecordType{54};
+  static constexpr uint8_t kWhole = 20;
+  static constexpr uint8_t kUnseen = 127;
+
+  struct Stretch {
+    Time length = 0;
+    /// Out of `kWhole`, or `kUnseen`.
+    uint8_t idle = 0;
+
+    void fields(auto&& visit) { visit(Duration{length}, idle); }
+  };
+
+  uint32_t device = 0;
+  Time begin = 0;
+  /// The part of their idle time that is such copies.
+  Time pageable = 0;
+  List<Stretch, 128> stretches;
+
+  void fields(auto&& visit) { visit(device, Instant{begin}, Duration{pageable}, stretches); }
 };
 
 /// NVML's reasons for a lowered clock that mean trouble, rather than idleness or a setting.

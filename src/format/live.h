@@ -21,7 +21,7 @@
 
 namespace lagline::format {
 
-inline constexpr uint64_t kLiveMagic = 0x324556494C47414C;  // "LAGLIVE2"
+inline constexpr uint64_t kLiveMagic = 0x334556494C47414C;  // "LAGLIVE3"
 inline constexpr uint32_t kTraceRingEntries = 32768;
 
 /// Encoded records on their way to the file. Head and tail count all bytes so far, and always lie

@@ -64,6 +64,7 @@ struct LiveCell {
   struct {
     Shared<float> gap;
     Shared<float> call;
+    Shared<Time> end;
   } recent[kSamplesPerRow];
   /// Of its site's name. A cell with no site counts as an exchange of the user's.
   Domain domain;
@@ -84,7 +85,7 @@ struct LiveCell {
             gap_blocked_ns.get(), call_blocked_ns.get()};
   }
 };
-static_assert(sizeof(LiveCell) == 168);
+static_assert(sizeof(LiveCell) == 232);
 
 /// With --counters: what a cell has counted in its gaps and its calls.
 struct LiveCounts {

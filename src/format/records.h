@@ -44,7 +44,8 @@ struct List {
 enum class Stream : uint16_t { catalog, timeline, first_trace };
 
 /// Further types: 40 to 59 are the GPU's, 60 to 69 memory's, 70 to 79 for file I/O, 80 to 89 for
-/// threads, and 90 to 99 for samples and CPU counters.
+/// threads, 90 to 99 for samples and CPU counters, 100 for Lagline's own cost, and 101 to 109 for
+/// exchanges and steps.
 enum class RecordType : uint8_t {
   process = 1,
   world,
@@ -74,9 +75,9 @@ enum class RecordType : uint8_t {
   host_cpus,
 };
 
-enum class Domain : uint8_t { mpi, kokkos, cuda, nvtx, nccl, io, thread, openmp, user };
+enum class Domain : uint8_t { mpi, kokkos, cuda, nvtx, nccl, io, thread, openmp, user, gloo };
 inline constexpr std::string_view kDomainNames[] = {"mpi", "kokkos", "cuda",   "nvtx", "nccl",
-                                                    "io",  "thread", "openmp", "user"};
+                                                    "io",  "thread", "openmp", "user", "gloo"};
 
 /// What time under a name means, so that the analysis needs no knowledge of any API.
 enum class Role : uint8_t {

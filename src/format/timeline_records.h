@@ -2,6 +2,9 @@
 // whatever the call rate. Slices of different processes do not begin at the same moments.
 #pragma once
 
+#include <algorithm>
+#include <bit>
+
 #include "format/records.h"
 
 namespace lagline::format {
@@ -57,6 +60,18 @@ struct PeerWait {
 /// and so on.
 inline constexpr int64_t kTickNs = 1 << 21;
 inline constexpr int64_t kSnapshotUnitNs = 128;
+
+/// A short run needs every tick to be judged, and a long one must stay small. So a process of this
+/// age keeps one tick in so many.
+constexpr double thinning_at(double age_ns) {
+  constexpr double kYouthNs = 60e9;
+  constexpr double kMostThinning = 8;
+  return std::clamp(age_ns / kYouthNs, 1.0, kMostThinning);
+}
+/// The same as a power of two.
+constexpr uint32_t sparseness_at(double age_ns) {
+  return std::bit_width(static_cast<uint32_t>(thinning_at(age_ns))) - 1;
+}
 
 /// A step in which a thread stood at one or more ticks. Times are in kSnapshotUnitNs.
 struct Snapshot {
@@ -221,11 +236,14 @@ struct Transfer {
   /// The completing call began this long after `envelope.posted`, and took `duration`.
   Time delay = 0;
   Time duration = 0;
+  /// Of NCCL's or Gloo's: an `ExchangeKind`. It then has no thread and no site, and its peer is a
+  /// rank of its communicator.
+  uint32_t exchange = 0;
 
   void fields(auto&& visit) {
     visit(thread, site);
     envelope.fields(visit);
-    visit(Duration{duration}, Duration{delay});
+    visit(Duration{duration}, Duration{delay}, exchange);
   }
 };
 

@@ -108,6 +108,24 @@ void Slicer::add_peer_waits(format::Encoder& out) {
   if (others > 0) out.add(format::PeerWait{format::kOtherPeers, others});
 }
 
+/// Files are written at a pace of their own.
+void Slicer::add_beats() {
+  std::ranges::sort(growth_, {}, [this](const Growth& each) { return seen_[each.cell].count; });
+  for (const Growth& growth : growth_) {
+    const format::LiveCell& cell = live_.cells[growth.cell];
+    const CellKind kind = cell.key.unpack(0).kind;
+    if (cell.domain == format::Domain::io || kind == CellKind::empty_poll ||
+        kind == CellKind::paused) {
+      continue;
+    }
+    format::Recurring seen{growth.cell, cell.count.acquire()};
+    std::ranges::transform(cell.recent, seen.ends, [](const auto& each) { return each.end.get(); });
+    if (format::Beats beats; beat_chooser_.take(seen, beats)) {
+      scribe_.add(format::Stream::timeline, beats);
+    }
+  }
+}
+
 void Slicer::slice(uint32_t thread, size_t budget_bytes) {
   const format::Slice head = collect_growth(thread);
   const std::span<Growth> rows(growth_);
@@ -130,6 +148,7 @@ void Slicer::slice(uint32_t thread, size_t budget_bytes) {
   }
   add_peer_waits(out);
   scribe_.add_encoded(format::Stream::timeline, {out.data(), out.size()});
+  if (thread == 0) add_beats();
 }
 
 }  // namespace lagline::observer

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "format/beats.h"
 #include "format/scribe.h"
 
 namespace lagline::observer {
@@ -35,6 +36,7 @@ class Slicer {
   format::Slice collect_growth(uint32_t thread);
   format::SliceRow row_of(const Growth& growth, format::Time slice_time) const;
   void add_peer_waits(format::Encoder& out);
+  void add_beats();
 
   const format::Live& live_;
   format::Scribe& scribe_;
@@ -43,6 +45,7 @@ class Slicer {
   std::vector<ThreadSlices> threads_;
   std::vector<Growth> growth_;
   std::vector<Peer> peers_;
+  format::BeatChooser beat_chooser_;
 };
 
 }  // namespace lagline::observer

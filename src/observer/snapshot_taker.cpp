@@ -38,17 +38,15 @@ class TickClock {
   format::ClockReading now_;
 };
 
-/// The snapshots a second that a thread may take. A short run needs every tick to be judged, and a
-/// long one must stay small. The first thread has one allowance, and the others share a second.
+/// The snapshots a second that a thread may take. The first thread has one allowance, and the
+/// others share a second.
 double snapshots_allowed(const format::Live& live, uint32_t thread, int64_t now_ns) {
   constexpr double kEveryTick = 1e9 / kTickNs;
-  constexpr double kYouthNs = 60e9;
-  constexpr double kMostThinning = 8;
   const double age_ns = now_ns - live.process.start.monotonic_ns;
   const auto others = std::ranges::count_if(
       live.threads_in_use().subspan(1),
       [](const format::LiveThread& each) { return each.has_marks.get() && !each.ended.get(); });
-  return 1.1 * kEveryTick / std::clamp(age_ns / kYouthNs, 1.0, kMostThinning) /
+  return 1.1 * kEveryTick / format::thinning_at(age_ns) /
          (thread == 0 ? 1 : std::max<int64_t>(others, 1));
 }
 

@@ -98,6 +98,7 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
   cell->bytes.add(work.bytes);
   cell->recent[count % format::kSamplesPerRow].gap.set(gap);
   cell->recent[count % format::kSamplesPerRow].call.set(call);
+  cell->recent[count % format::kSamplesPerRow].end.set(end);
   cell->count.publish(count + 1);
 
   constexpr uint64_t kFromBits = uint64_t{format::kMaxSites - 1} << CellKey::kFromShift;
