@@ -181,7 +181,12 @@ class CudaRunExtension : public RunExtension {
 class NvtxRunExtension : public RunExtension {
  public:
   std::string source() const override { return "nvtx"; }
-  void prepare(Launch& launch) override { inject_into(launch, "NVTX_INJECTION64_PATH"); }
+  void prepare(Launch& launch) override {
+    inject_into(launch, "NVTX_INJECTION64_PATH");
+    // A plugin of the user's own stays. The probe hears of the communicators through that.
+    std::string& plugin = launch.environment["NCCL_PROFILER_PLUGIN"];
+    if (plugin.empty()) plugin = launch.guest;
+  }
 };
 
 const RegisterExtension<RunExtension, CudaRunExtension> kCudaRunExtension;

@@ -16,8 +16,6 @@ constexpr size_t kPthreadTid = 720;
 constexpr size_t kPthreadTid = 208;
 #endif
 constexpr size_t kGilBytes = 32 + 2 * (sizeof(pthread_cond_t) + sizeof(pthread_mutex_t));
-/// From this value of `owner` on, a frame only marks that native code has called the interpreter.
-constexpr uint8_t kOwnedByNativeCode = 3;
 
 using ThreadCopy = Copy<192>;
 using FrameCopy = Copy<112>;

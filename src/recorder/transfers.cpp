@@ -1,4 +1,6 @@
 // What is kept of single events: sampled transfers always, and everything with --trace.
+#include "recorder/transfers.h"
+
 #include "recorder/keep_errno.h"
 #include "recorder/lifecycle.h"
 #include "recorder/link.h"
@@ -51,6 +53,11 @@ bool may_sample(Recording& recording) {
   return left > 0;
 }
 
+bool is_sampled(Recording& recording, const format::Envelope& envelope) {
+  return format::sample_hash(envelope.context, envelope.sequence) <= slow::transfer_threshold &&
+         may_sample(recording) && !has_backlog();
+}
+
 }  // namespace
 
 void refill_transfer_allowance(Recording& recording) {
@@ -68,6 +75,13 @@ void refill_transfer_allowance(Recording& recording) {
       std::min(std::max(left, 0) + refills * kTransfersPerRefill, 6 * kTransfersPerRefill);
 }
 
+void offer_transfer(const format::Transfer& transfer) {
+  Recording* recording = active_recording();
+  if (recording != nullptr && is_sampled(*recording, transfer.envelope)) {
+    emit(Stream::timeline, transfer);
+  }
+}
+
 void trace_step(Thread* thread, const format::LiveCell* cell, Time begin, Time end, uint64_t bytes,
                 uint32_t count) {
   format::TraceEntry entry{.cell = static_cast<uint32_t>(cell - thread->cells), .count = count};
@@ -78,10 +92,7 @@ void trace_step(Thread* thread, const format::LiveCell* cell, Time begin, Time e
 void slow::record_transfer(Thread* thread, const format::Envelope& envelope) {
   if (thread->gate == kClosed) return;
   if ((thread->extras & kTraced) != 0) append_to_trace(thread, {.envelope = envelope});
-  if (format::sample_hash(envelope.context, envelope.sequence) > transfer_threshold ||
-      !may_sample(*thread->details->recording) || has_backlog()) {
-    return;
-  }
+  if (!is_sampled(*thread->details->recording, envelope)) return;
   const Time begin = ends_polling_loop(thread) ? thread->details->polling.begin : thread->begin;
   emit(Stream::timeline, format::Transfer{thread->details->number, thread->path->site, envelope,
                                           begin - envelope.posted, ticks() - begin});

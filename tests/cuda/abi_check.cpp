@@ -108,6 +108,9 @@ template struct SameTransfer<CUpti_ActivityMemcpy6>;
 SAME_FIELD(TransferActivity, correlation, CUpti_ActivityMemcpy6, correlationId);
 #endif
 SAME_FIELD(TransferActivity, direction, CUpti_ActivityMemcpy5, copyKind);
+SAME_FIELD(TransferActivity, source_memory, CUpti_ActivityMemcpy5, srcKind);
+SAME_FIELD(TransferActivity, target_memory, CUpti_ActivityMemcpy5, dstKind);
+static_assert(kPageableMemory == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE);
 SAME_FIELD(TransferActivity, correlation, CUpti_ActivityMemcpy5, correlationId);
 SAME_FIELD(TransferActivity, correlation, CUpti_ActivityMemset4, correlationId);
 SAME_FIELD(TransferActivity, peer_correlation, CUpti_ActivityMemcpyPtoP4, correlationId);

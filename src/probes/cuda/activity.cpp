@@ -74,12 +74,24 @@ void add_operation(const Operation& operation, const Execution& execution) {
                        .gpu_class = static_cast<uint16_t>(summary.id),
                        .region = static_cast<uint16_t>(region),
                        .device = static_cast<uint8_t>(operation.device),
-                       .communication = summary.communication};
+                       .communication = summary.communication,
+                       .is_kernel = operation.work == GpuWork::kernel,
+                       .is_pageable = operation.is_pageable};
   if (submission != nullptr) {
     timed.call_begin = submission->begin;
     timed.call_end = submission->end.load(std::memory_order_relaxed);
     timed.untimed_before = submission->untimed_before;
     timed.host_thread = submission->host_thread;
+    add_line_time(submission->line, summary.name, timed.end - timed.begin);
+    // A graph's other kernels and copies share its call.
+    if (summary.communication || submission->exchanges.is_copy) {
+      timed.exchanges = submission->exchanges;
+      timed.communication = true;
+    }
+  }
+  if (summary.communication && timed.exchanges.count == 0) {
+    timed.exchanges =
+        exchange_of_kernel(operation.name, submission != nullptr && submission->is_unknown_graph);
   }
   if (!counted) add_timed(operation, summary.id, region, timed.stream, timed.end - timed.begin);
   add_to_timeline(timed);
@@ -97,6 +109,22 @@ void add_kernel(const nvidia::KernelActivity& kernel) {
                 {kernel.start, kernel.end, kernel.stream, kernel.correlation});
 }
 
+/// 0 for a kind of record that the probe never asks for.
+uint32_t correlation_of(const nvidia::ActivityKind* record) {
+  const auto* transfer = reinterpret_cast<const nvidia::TransferActivity*>(record);
+  switch (*record) {
+    case nvidia::kKernelActivity:
+      return reinterpret_cast<const nvidia::KernelActivity*>(record)->correlation;
+    case nvidia::kPeerCopyActivity:
+      return transfer->peer_correlation;
+    case nvidia::kCopyActivity:
+    case nvidia::kMemsetActivity:
+      return transfer->correlation;
+    default:
+      return 0;
+  }
+}
+
 void add_transfer(const nvidia::TransferActivity& transfer) {
   static constexpr const char* kCopyNames[] = {
       "memcpy",      "memcpy HtoD", "memcpy DtoH", "memcpy HtoA", "memcpy AtoH", "memcpy AtoA",
@@ -106,10 +134,10 @@ void add_transfer(const nvidia::TransferActivity& transfer) {
   add_operation({.work = is_memset ? GpuWork::memset : GpuWork::copy,
                  .device = transfer.device,
                  .name = is_memset ? "memset" : kCopyNames[direction],
-                 .bytes = transfer.bytes},
-                {transfer.start, transfer.end, transfer.stream,
-                 transfer.kind == nvidia::kPeerCopyActivity ? transfer.peer_correlation
-                                                            : transfer.correlation});
+                 .bytes = transfer.bytes,
+                 .is_pageable = !is_memset && (transfer.source_memory == nvidia::kPageableMemory ||
+                                               transfer.target_memory == nvidia::kPageableMemory)},
+                {transfer.start, transfer.end, transfer.stream, correlation_of(&transfer.kind)});
 }
 
 void parse_buffer(uint8_t* memory, size_t used_bytes) {
@@ -205,6 +233,31 @@ void take_buffer(uint8_t* memory, size_t bytes, size_t used_bytes) {
     adapt_buffer_size(recorder::ticks() - buffer.lent_since.exchange(0), used_bytes > bytes / 2);
     break;
   }
+}
+
+size_t without_records_until(uint32_t correlation, uint8_t* memory, size_t used_bytes) {
+  // The numbers wrap round in a long run.
+  constexpr uint32_t kFarthestBack = 1 << 24;
+  const auto is_stray = [&](const nvidia::ActivityKind* record) {
+    const uint32_t own = correlation_of(record);
+    return own != 0 && correlation - own < kFarthestBack;
+  };
+  const nvidia::ActivityKind* before = nullptr;
+  const nvidia::ActivityKind* record = nullptr;
+  while (used_bytes > 0 && cupti.next_record(memory, used_bytes, &record) == 0) {
+    if (!is_stray(record)) {
+      before = record;
+      continue;
+    }
+    const size_t begin = reinterpret_cast<const uint8_t*>(record) - memory;
+    const size_t end = cupti.next_record(memory, used_bytes, &record) == 0
+                           ? reinterpret_cast<const uint8_t*>(record) - memory
+                           : used_bytes;
+    std::memmove(memory + begin, memory + end, used_bytes - end);
+    used_bytes -= end - begin;
+    record = before;
+  }
+  return used_bytes;
 }
 
 bool has_lent_buffers() {

@@ -19,6 +19,9 @@ void lend_buffer(uint8_t** memory, size_t* bytes, size_t* max_records);
 bool is_own_buffer(const uint8_t* memory);
 void take_buffer(uint8_t* memory, size_t bytes, size_t used_bytes);
 bool has_lent_buffers();
+/// Takes the GPU operations of the calls up to this one out of another tool's buffer. Returns how
+/// many bytes are left.
+size_t without_records_until(uint32_t correlation, uint8_t* memory, size_t used_bytes);
 
 /// Fetches finished records; if `forced`, unfinished ones too. It adds no fence.
 void flush_activity(bool forced);

@@ -101,6 +101,7 @@ void begin_launch(OpenCall& open, const ApiFunction& function, const ApiCallback
   open.submission->announced = true;
   open.gpu_class = 0;
   open.captured = !has_shape(function, call) || is_captured(function, call);
+  open.submission->exchanges = exchanges_of_launch(call.symbol, open.captured);
   if (open.captured) return;
   const uint32_t device = device_of_call(call);
   if (counters_wanted) counters_before_launch(call.context, device, call.symbol);
@@ -145,6 +146,19 @@ void before_graph_work(const ApiFunction& function, const ApiCallback& call, boo
     ++untimed_launches;
     add_caveat("kernels in graphs are missing from the kernel counts while counters are read");
   }
+}
+
+/// Follows a graph from its capture to its launches, for the NCCL operations in it.
+void follow_graph(const ApiFunction& function, const ApiCallback& call) {
+  if (!function.builds_graph()) return;
+  const auto* words = static_cast<void* const*>(call.parameters);
+  const auto handle_at = [&](size_t word) -> const void* {
+    return *call.result == 0 && words[word] != nullptr ? *static_cast<void**>(words[word])
+                                                       : nullptr;
+  };
+  if (function.kind == ApiKind::end_capture) end_captured_graph(handle_at(1));
+  if (function.kind == ApiKind::instantiate) copy_graph(words[1], handle_at(0));
+  if (function.kind == ApiKind::update_graph && *call.result == 0) copy_graph(words[1], words[0]);
 }
 
 void begin_submission(OpenCall& open, const ApiCallback& call) {
@@ -228,12 +242,19 @@ void on_enter(OpenCall& open, ApiFunction& function, const ApiCallback& call, bo
   } else if (function.kind == ApiKind::graph_launch || function.kind == ApiKind::begin_capture) {
     if (function.kind == ApiKind::begin_capture) ++open_captures;
     before_graph_work(function, call, in_runtime);
+    if (function.kind == ApiKind::graph_launch && !in_runtime) {
+      open.submission->exchanges = exchanges_of_graph(*static_cast<void* const*>(call.parameters));
+      open.submission->is_unknown_graph = open.submission->exchanges.count == 0;
+    }
+  } else if (function.copies) {
+    open.submission->exchanges = exchanges_of_copy();
   }
 }
 
 void on_exit(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
   if (open.function == nullptr) return;
   if (function.kind == ApiKind::unload) forget_launch_keys();
+  follow_graph(function, call);
   if (function.launches() && open.submission != nullptr) end_launch(open, function, call);
   if (function.kind == ApiKind::end_capture ||
       (function.kind == ApiKind::begin_capture && *call.result != 0)) {

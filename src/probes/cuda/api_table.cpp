@@ -45,9 +45,11 @@ constexpr ApiRule kApiRules[] = {
     {"cudaFree cudaFreeHost cudaFreeArray cudaDeviceReset cuMemFree cuMemFreeHost", ApiKind::plain,
      Role::device},
     {"cudaMalloc* cuMemAllocPitch cudaFreeAsync cuMemFreeAsync cuMemRelease cudaHostUnregister "
-     "cudaMemPrefetchAsync cudaGraphInstantiate* cuGraphInstantiate* cuModuleLoad* cuCtxCreate "
+     "cudaMemPrefetchAsync cudaGraphInstantiate* cuModuleLoad* cuCtxCreate "
      "cuDevicePrimaryCtxRetain cudaProfilerStart cudaProfilerStop cuProfilerStart cuProfilerStop",
      ApiKind::plain, Role::local},
+    {"cuGraphInstantiate*", ApiKind::instantiate, Role::local},
+    {"cuGraphExecUpdate", ApiKind::update_graph, Role::local},
     {"cuModuleUnload cuLibraryUnload", ApiKind::unload, Role::local},
     {"cuStreamBeginCapture*", ApiKind::begin_capture, Role::local},
     {"cuStreamEndCapture", ApiKind::end_capture, Role::local},
@@ -98,6 +100,7 @@ bool build_api_table() {
       function.kind = rule->kind;
       function.bytes_word = rule->bytes_word;
       function.waits = rule->role == Role::device && !name.ends_with("Async");
+      function.copies = name.find("Memcpy") != name.npos;
       function.per_thread_stream = std::strstr(text, "_pt") != nullptr;
     }
   }

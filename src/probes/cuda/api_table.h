@@ -12,6 +12,9 @@ enum class ApiKind : uint8_t {
   query,
   begin_capture,
   end_capture,
+  /// The driver's, which make a graph ready to launch, or change one that is.
+  instantiate,
+  update_graph,
   unload,
   // These give the GPU work.
   submit,
@@ -31,9 +34,13 @@ struct ApiFunction {
   bool per_thread_stream;
   /// It returns only once the GPU has done some work.
   bool waits;
+  bool copies;
   bool exists;
   CallerShapes callers;
 
+  bool builds_graph() const {
+    return kind >= ApiKind::end_capture && kind <= ApiKind::update_graph;
+  }
   bool submits() const { return kind >= ApiKind::submit; }
   bool launches() const { return kind >= ApiKind::launch; }
 };

@@ -6,7 +6,6 @@
 #include <climits>
 #include <utility>
 
-#include "probes/cuda/bounded_table.h"
 #include "probes/cuda/ledger.h"
 #include "recorder/recording.h"
 #include "recorder/settings.h"

@@ -1,7 +1,6 @@
 #include "probes/cuda/host_samples.h"
 
 #include "format/hash.h"
-#include "probes/cuda/bounded_table.h"
 
 namespace lagline::cuda {
 namespace {

@@ -70,11 +70,12 @@ Problem attach_probe() {
   load_window();
   prepare_timing();
   if (!reserve_submissions() || !reserve_host_samples() || !reserve_ledger() ||
-      !reserve_timeline() || !prepare_callers() || !build_api_table()) {
+      !reserve_timeline() || !reserve_nccl_launches() || !prepare_callers() || !build_api_table()) {
     return {Message::of("out of memory")};
   }
   if (const Status status = start_using_cupti()) return cupti.explain("trace the GPU", status);
   probed_pid = getpid();
+  prepare_launch_lines();
   running = true;
   start_process_record();
   renew_exit_handler();

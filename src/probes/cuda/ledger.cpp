@@ -1,6 +1,6 @@
 #include "probes/cuda/ledger.h"
 
-#include "probes/cuda/bounded_table.h"
+#include "probes/cuda/nccl_launches.h"
 
 namespace lagline::cuda {
 namespace {
@@ -61,10 +61,8 @@ const recorder::Name& name_of_operation(const char* text) {
       cached_names[hash_of({reinterpret_cast<uintptr_t>(text)}) % std::size(cached_names)];
   const std::string_view wanted = text;
   if (cached.address != text || cached.name->text != wanted) {
-    const bool nccl = wanted.find("ncclDevKernel") != wanted.npos ||
-                      wanted.find("ncclKernel") != wanted.npos ||
-                      wanted.find("ncclSymk") != wanted.npos;
-    cached = {text, &recorder::intern(nccl ? Domain::nccl : Domain::cuda, Role::kernel, wanted)};
+    const Domain domain = is_nccl_kernel(wanted) ? Domain::nccl : Domain::cuda;
+    cached = {text, &recorder::intern(domain, Role::kernel, wanted)};
   }
   return *cached.name;
 }
@@ -148,7 +146,7 @@ ClassSummary classify(const Operation& operation, uint32_t site) {
     state.record.local_bytes = operation.local_bytes;
     recorder::emit(format::Stream::catalog, state.record);
   }
-  return {state.record.id, key.work == GpuWork::communication};
+  return {state.record.id, state.record.name, key.work == GpuWork::communication};
 }
 
 void add_timed(const Operation& operation, uint32_t gpu_class, uint32_t region, uint32_t stream,

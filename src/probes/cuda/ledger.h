@@ -19,11 +19,13 @@ struct Operation {
   uint32_t registers = 0;
   uint32_t static_shared_bytes = 0;
   uint32_t local_bytes = 0;
+  bool is_pageable = false;
 };
 
 struct ClassSummary {
   /// 0 if the ledger could not be locked.
   uint32_t id = 0;
+  uint32_t name = 0;
   bool communication = false;
 };
 

@@ -11,4 +11,7 @@ void begin_nccl_call(std::string_view function, const nvidia::NvtxAttributes& at
                      recorder::Caller caller);
 void end_nccl_call();
 
+/// What stands for a communicator's hash in the records.
+constexpr uint32_t context_of_hash(uint64_t hash) { return hash ^ hash >> 32; }
+
 }  // namespace lagline::cuda

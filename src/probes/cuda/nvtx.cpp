@@ -4,6 +4,7 @@
 
 #include "probes/cuda/counters.h"
 #include "probes/cuda/nccl.h"
+#include "probes/cuda/utf8.h"
 #include "probes/cuda/window.h"
 
 namespace lagline::cuda {
@@ -46,14 +47,8 @@ const Name& label_of(const char* text) {
 const Name& label_of(const wchar_t* wide) {
   char text[1024];
   size_t length = 0;
-  for (; wide != nullptr && *wide != 0 && length + 4 <= sizeof text; ++wide) {
-    const auto code = static_cast<uint32_t>(*wide) & 0x1FFFFF;
-    const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    constexpr uint8_t kLeads[] = {0x00, 0xC0, 0xE0, 0xF0};
-    text[length++] = static_cast<char>(kLeads[tail] | code >> (6 * tail));
-    for (int i = tail - 1; i >= 0; --i) {
-      text[length++] = static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-    }
+  for (; wide != nullptr && *wide != 0 && length + kLongestUtf8 <= sizeof text; ++wide) {
+    length += put_utf8(static_cast<uint32_t>(*wide), text + length);
   }
   return label_of(std::string_view(text, length));
 }

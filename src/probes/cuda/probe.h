@@ -14,6 +14,7 @@
 
 #include "format/gpu_records.h"
 #include "probes/cuda/nvidia/libraries.h"
+#include "recorder/bounded_table.h"
 #include "recorder/calls.h"
 #include "recorder/keep_errno.h"
 #include "recorder/lock.h"
@@ -26,9 +27,12 @@ using format::Time;
 using nvidia::Message;
 using nvidia::Problem;
 using nvidia::Status;
+using recorder::BoundedTable;
 using recorder::Guard;
+using recorder::hash_of;
 using recorder::KeepErrno;
 using recorder::Lock;
+using recorder::PackedKey;
 
 extern nvidia::Driver driver;
 extern nvidia::Cupti cupti;

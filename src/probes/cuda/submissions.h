@@ -1,7 +1,8 @@
 // A log of the calls that gave the GPU work. CUPTI's records name their call only by a number.
 #pragma once
 
-#include "probes/cuda/probe.h"
+#include "probes/cuda/launch_lines.h"
+#include "probes/cuda/nccl_launches.h"
 
 namespace lagline::cuda {
 
@@ -22,8 +23,12 @@ struct Submission {
   /// The driver's callback told of its kernel.
   bool announced;
   std::atomic<Claim> claim;
+  /// Nothing was noted of the graph that it launched.
+  bool is_unknown_graph;
+  LaunchLine line;
+  ExchangeTicket exchanges;
 };
-static_assert(sizeof(Submission) == 32);
+static_assert(sizeof(Submission) == 48);
 static_assert(format::kMaxSites <= UINT16_MAX && format::kMaxRegions <= UINT16_MAX);
 
 /// Grows whenever the GPU gets work that will not be timed. If it differs between two submissions,

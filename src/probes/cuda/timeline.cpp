@@ -1,6 +1,9 @@
 #include "probes/cuda/timeline.h"
 
+#include "probes/cuda/device_beats.h"
+#include "probes/cuda/device_rounds.h"
 #include "probes/cuda/host_samples.h"
+#include "probes/cuda/idle_log.h"
 
 namespace lagline::cuda {
 namespace {
@@ -12,6 +15,11 @@ constexpr size_t kMaxPending = 1 << 18;
 /// About 4 KB a second for a busy device.
 constexpr size_t kRowsPerSlice = 24;
 
+struct DeviceLogs {
+  IdleLog idle;
+  DeviceRounds rounds;
+};
+
 struct DeviceTrack {
   format::GpuSlice slice;
   /// The latest end of any operation but communication. `slice.end` is that of any operation.
@@ -22,6 +30,7 @@ struct DeviceTrack {
   uint32_t active_count;
   /// The classes that have a row in the open slice.
   uint16_t* active;
+  DeviceLogs* logs;
 };
 
 Lock timeline_lock;
@@ -62,6 +71,8 @@ void close_slice(DeviceTrack& track) {
     open_rows[*id] = {};
   }
   if (others.count > 0) batch.add(others);
+  track.logs->idle.write(batch);
+  add_beats({track.active, end}, batch);
 
   load_so_far.seen += slice.end - slice.begin - slice.unseen;
   load_so_far.starved += slice.starved;
@@ -76,6 +87,7 @@ Time add_gap(DeviceTrack& track, const TimedOperation& operation) {
   const bool unseen = std::exchange(track.broken, false) ||
                       (known && operation.untimed_before != track.untimed_before);
   if (known) track.untimed_before = operation.untimed_before;
+  if (unseen) track.logs->rounds.interrupt();
   if (operation.begin <= slice.end) return 0;
 
   const bool long_gap = operation.begin - slice.end > slice_ticks;
@@ -88,8 +100,10 @@ Time add_gap(DeviceTrack& track, const TimedOperation& operation) {
   if (!unseen && ready > idle_since) {
     credit_idle_time(operation.device, operation.host_thread, idle_since, ready);
   }
+  track.logs->idle.add(idle_since, ready, unseen ? IdleLog::kUnseen : IdleLog::kStarved);
   slice.end = ready;
   if (long_gap) close_slice(track);
+  track.logs->idle.add(ready, operation.begin, IdleLog::kOccupied);
   slice.queued += operation.begin - ready;
   slice.end = operation.begin;
   return operation.begin - ready;
@@ -104,6 +118,8 @@ void add_busy_time(DeviceTrack& track, const TimedOperation& operation) {
         std::max<Time>(operation.end - std::max(track.computed_until, operation.begin), 0);
     track.computed_until = std::max(track.computed_until, operation.end);
   }
+  track.logs->idle.add(slice.end, slice.end + newly_busy,
+                       operation.is_pageable ? IdleLog::kPageable : IdleLog::kOccupied);
   slice.busy += newly_busy;
   slice.communication += newly_busy - newly_computing;
   slice.end += newly_busy;
@@ -112,8 +128,10 @@ void add_busy_time(DeviceTrack& track, const TimedOperation& operation) {
 void take_operation(const TimedOperation& operation) {
   DeviceTrack& track = tracks[operation.device];
   if (track.active == nullptr) {
-    track.active = reserve_array<uint16_t>(kMaxGpuClasses);
+    if (track.logs == nullptr) track.logs = reserve_array<DeviceLogs>(1);
+    if (track.logs != nullptr) track.active = reserve_array<uint16_t>(kMaxGpuClasses);
     if (track.active == nullptr) return recorder::count_dropped(1);
+    track.logs->idle.set_device(operation.device);
     track.slice = {.device = operation.device, .begin = operation.begin, .end = operation.begin};
     track.untimed_before = operation.untimed_before;
   }
@@ -124,7 +142,9 @@ void take_operation(const TimedOperation& operation) {
     close_slice(track);
   }
   const Time queued = add_gap(track, operation);
+  track.logs->rounds.add(operation, track.computed_until);
   add_busy_time(track, operation);
+  if (operation.is_kernel) note_beat(operation.gpu_class, operation.end);
 
   GpuSliceRow& row = open_rows[operation.gpu_class];
   if (row.count == 0) track.active[track.active_count++] = operation.gpu_class;
@@ -167,7 +187,7 @@ bool reserve_timeline() {
   slice_ticks = recorder::ticks_for_ns(format::kSliceNs);
   pending = reserve_array<TimedOperation>(kMaxPending);
   open_rows = reserve_array<GpuSliceRow>(kMaxGpuClasses);
-  return pending != nullptr && open_rows != nullptr;
+  return pending != nullptr && open_rows != nullptr && reserve_beats();
 }
 
 void add_to_timeline(const TimedOperation& operation) {
@@ -182,7 +202,9 @@ void advance_timeline(Time settled) {
   if (!guard) return;
   take_pending(settled, 0);
   for (DeviceTrack& track : tracks) {
-    if (track.active != nullptr && track.slice.end < settled - slice_ticks) close_slice(track);
+    if (track.active == nullptr || track.slice.end >= settled - slice_ticks) continue;
+    close_slice(track);
+    track.logs->rounds.finish(track.computed_until);
   }
 }
 

@@ -1,7 +1,7 @@
 // Puts a process's GPU operations in order, and sums them and the gaps between them into slices.
 #pragma once
 
-#include "probes/cuda/probe.h"
+#include "probes/cuda/nccl_launches.h"
 
 namespace lagline::cuda {
 
@@ -19,6 +19,9 @@ struct TimedOperation {
   uint8_t device;
   uint8_t host_thread;
   bool communication;
+  bool is_kernel;
+  bool is_pageable;
+  ExchangeTicket exchanges;
 };
 
 /// Sums over all devices since the start, for the stretches in which kernels were timed.

@@ -191,12 +191,20 @@ struct Lookup {
   return passed;
 }
 
+/// A sanitizer calls dlsym before its own string functions work.
+UNSANITIZED bool begins_with(const char* name, const char* prefix) {
+  for (; *prefix != '\0' && *name == *prefix; ++name) ++prefix;
+  return *prefix == '\0';
+}
+
 }  // namespace
 
 extern "C" [[gnu::used]] UNSANITIZED Lookup lagline_route_dlsym(void* library, const char* name) {
-  const char* prefix = "cupti";
-  for (const char* next = name; *prefix != '\0' && *next == *prefix; ++next) ++prefix;
-  return *prefix == '\0' ? look_up_in_cupti(library, name) : Lookup{nullptr, next_dlsym()};
+  if (begins_with(name, "cupti")) return look_up_in_cupti(library, name);
+  if (begins_with(name, "ncclProfiler_v") && library != RTLD_NEXT && library != RTLD_DEFAULT) {
+    if (void* plugin = nccl_plugin_in(library, name, function_in)) return {plugin, nullptr};
+  }
+  return {nullptr, next_dlsym()};
 }
 
 void* serving_cupti() { return serving_library; }
@@ -214,6 +222,7 @@ void choose_serving_cupti(void* library) {
     return target != nullptr ? target(first, second, third, fourth)                            \
                              : nvidia::kCuptiNotInitialized;                                   \
   }
+#include "probes/cuda/nccl_plugin.h"
 #include "probes/cuda/tool_calls.def"
 #undef TOOL_CALL
 

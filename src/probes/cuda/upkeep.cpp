@@ -52,6 +52,8 @@ void write_catalog(uint32_t budget) {
   settle_launch_counts();
   write_totals(budget);
   write_gap_totals(budget / 8);
+  write_line_totals(budget / 2);
+  recorder::write_exchanges();
   list_new_libraries();
   write_process_record();
 }

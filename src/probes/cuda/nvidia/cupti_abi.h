@@ -93,11 +93,15 @@ struct KernelActivity {
   const char* name;
 };
 
-/// A copy or a memset, for which `direction` means nothing.
+inline constexpr uint8_t kPageableMemory = 1;
+
+/// A copy or a memset, for which `direction` and the kinds of memory mean nothing.
 struct TransferActivity {
   ActivityKind kind;
   uint8_t direction;
-  uint8_t memory_kinds_and_flags[3];
+  uint8_t source_memory;
+  uint8_t target_memory;
+  uint8_t flags;
   uint64_t bytes;
   uint64_t start;
   uint64_t end;

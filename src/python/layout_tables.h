@@ -1,12 +1,64 @@
-#include "python/layout.h"
+// Where CPython keeps what we read, on 64-bit Linux. All numbers are offsets in bytes.
+// tests/python/test_layouts.py holds them against each version's own headers. The CUDA probe reads
+// its own thread's frames by them too, so this header needs no library.
+#pragma once
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
 
 namespace lagline::python {
-namespace {
 
-constexpr Layout kFixedLayouts[] = {
+inline constexpr int kOldestMinor = 9;
+inline constexpr int kNewestMinor = 14;
+
+/// The same in every version that we read.
+inline constexpr size_t kObjectType = 8;
+inline constexpr size_t kObjectSize = 16;
+inline constexpr size_t kBytesData = 32;
+inline constexpr size_t kTextState = 32;
+inline constexpr size_t kTypeName = 24;
+inline constexpr size_t kTypeFlags = 168;
+inline constexpr size_t kGilHolder = 8;
+inline constexpr size_t kGilLocked = 16;
+
+struct Layout {
+  /// Of Python 3.
+  int minor = 0;
+  /// `_PyRuntimeState`. Up to 3.11 it holds the GIL.
+  struct {
+    uint32_t interpreters, gil;
+  } runtime = {};
+  /// `PyInterpreterState`. From 3.12 it points to its GIL.
+  struct {
+    uint32_t next, threads, collecting, gil;
+  } interpreter = {};
+  /// `PyThreadState`. `id` is a `pthread_t` up to 3.11, and then the kernel's id.
+  struct {
+    uint32_t next, interpreter, id, frame;
+    /// In 3.11 and 3.12 `frame` leads to a `_PyCFrame`, which has the frame here.
+    uint32_t inner_frame;
+  } thread = {};
+  /// `PyFrameObject` up to 3.10, and then `_PyInterpreterFrame`. In 3.11 `owner` is `is_entry`.
+  struct {
+    uint32_t previous, code, instruction, owner;
+  } frame = {};
+  /// `PyCodeObject`. From 3.11 `name` is the qualified one, and the instructions lie within.
+  struct {
+    uint32_t name, file, first_line, lines, instructions;
+  } code = {};
+  /// Where the letters of a `str` begin: if all are ASCII, and otherwise.
+  struct {
+    uint32_t ascii, compact;
+  } text = {};
+};
+
+/// From this value of `owner` on, a frame only marks that native code has called the interpreter.
+inline constexpr uint8_t kOwnedByNativeCode = 3;
+
+inline constexpr Layout kFixedLayouts[] = {
     {.minor = 9,
      .runtime = {.interpreters = 32, .gil = 352},
      .interpreter = {.next = 0, .threads = 8, .collecting = 816},
@@ -44,27 +96,24 @@ struct OffsetGroups {
   /// 3.14 has `threads_main` in the middle of the interpreter's group.
   size_t after_threads;
 };
-constexpr OffsetGroups kGroupsOf313 = {3, 6, 19, 28, 34, 67, 71, 10};
-constexpr OffsetGroups kGroupsOf314 = {3, 6, 22, 31, 39, 77, 81, 11};
-constexpr size_t kFreeThreadedWord = 2;
+inline constexpr OffsetGroups kGroupsOf313 = {3, 6, 19, 28, 34, 67, 71, 10};
+inline constexpr OffsetGroups kGroupsOf314 = {3, 6, 22, 31, 39, 77, 81, 11};
+inline constexpr size_t kFreeThreadedWord = 2;
 
-}  // namespace
+using OffsetTable = std::array<uint64_t, kGroupsOf314.collector + 2>;
 
-Layout fixed_layout(int minor) { return kFixedLayouts[minor - kOldestMinor]; }
+/// For 3.9 to 3.12.
+constexpr Layout fixed_layout(int minor) { return kFixedLayouts[minor - kOldestMinor]; }
 
-bool is_free_threaded(Memory& memory, Address runtime) {
-  return memory.value_at<uint64_t>(runtime + 8 * kFreeThreadedWord) == 1U;
-}
-
-std::optional<Layout> published_layout(Memory& memory, Address runtime, int minor) {
-  const auto table = memory.value_at<std::array<uint64_t, kGroupsOf314.collector + 2>>(runtime);
-  if (!table || std::memcmp(table->data(), "xdebugpy", 8) != 0) return std::nullopt;
+/// From 3.13, `_PyRuntime` begins with a table of its offsets. Absent if this is not such a table.
+inline std::optional<Layout> layout_in(const OffsetTable& table, int minor) {
+  if (std::memcmp(table.data(), "xdebugpy", 8) != 0) return std::nullopt;
   const OffsetGroups& groups = minor == 13 ? kGroupsOf313 : kGroupsOf314;
   bool is_sound = true;
   const auto offset = [&](size_t group, size_t word) {
     constexpr uint64_t kLargestStructure = 1 << 24;
-    is_sound &= (*table)[word] <= std::min((*table)[group], kLargestStructure);
-    return static_cast<uint32_t>((*table)[word]);
+    is_sound &= table[word] <= std::min(table[group], kLargestStructure);
+    return static_cast<uint32_t>(table[word]);
   };
   const auto member = [&](size_t group, size_t index) { return offset(group, group + index); };
   const uint32_t ascii = member(groups.text, 3);

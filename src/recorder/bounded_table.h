@@ -3,9 +3,9 @@
 
 #include <initializer_list>
 
-#include "probes/cuda/probe.h"
+#include "recorder/recorder.h"
 
-namespace lagline::cuda {
+namespace lagline::recorder {
 
 inline uint32_t hash_of(std::initializer_list<uint64_t> parts) {
   uint64_t hash = 0;
@@ -18,8 +18,8 @@ template <class Key, class Value, uint32_t kCapacity>
 class BoundedTable {
  public:
   bool reserve() {
-    entries_ = reserve_array<Entry>(kCapacity);
-    index_ = reserve_array<uint32_t>(kSlots);
+    entries_ = static_cast<Entry*>(recorder::reserve(kCapacity * sizeof(Entry)));
+    index_ = static_cast<uint32_t*>(recorder::reserve(kSlots * sizeof(uint32_t)));
     return entries_ != nullptr && index_ != nullptr;
   }
 
@@ -37,6 +37,12 @@ class BoundedTable {
     Entry& entry = entries_[index_[slot] - 1];
     entry.changed = true;
     return &entry.value;
+  }
+
+  /// The value that was made after so many others, marked as changed.
+  Value& touch_at(uint32_t index) {
+    entries_[index].changed = true;
+    return entries_[index].value;
   }
 
   uint32_t size() const { return size_; }
@@ -76,4 +82,4 @@ struct PackedKey {
   bool operator==(const PackedKey&) const = default;
 };
 
-}  // namespace lagline::cuda
+}  // namespace lagline::recorder
