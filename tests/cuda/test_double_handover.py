@@ -83,6 +83,13 @@ def test_kernels_under_way_at_the_handover_stay_ours(tmp_path):
     assert kernel_of(document, "long")["count"] == 1
 
 
+def test_a_launch_that_straddles_the_handover_does_not_reach_the_tool(tmp_path):
+    """A real CUPTI times it by the clock that it had when the call began."""
+    script = f"work before 1 launch-across late clock trace end work during 20 {STOP}"
+    output, _ = run_tool(tmp_path, script)
+    assert output == "20 kernels, 0 launches, 0 wrong\ndone\n"
+
+
 @pytest.mark.parametrize("end", ["", "_exit"])
 def test_a_tool_that_keeps_cupti_to_the_end(tmp_path, end):
     _, document = run_tool(tmp_path, f"work before 10 trace work during 20 sleep-ms 500 {end}")

@@ -52,6 +52,9 @@ bool may_take_up;
 /// Counters go on through a pause, and their window needs the callbacks.
 std::atomic<bool> deaf_for_pause;
 std::atomic<bool> has_traced;
+/// The latest call that began while the probe had CUPTI, or 0. If its thread is held up, its record
+/// is made only once the tool has CUPTI, but is timed by the probe's clock.
+std::atomic<uint32_t> last_own_call;
 __thread LastCall last_calls[2] __attribute__((tls_model("initial-exec")));
 
 void request_any_buffer(uint8_t** memory, size_t* bytes, size_t* max_records) {
@@ -73,6 +76,7 @@ void complete_any_buffer(nvidia::Context context, uint32_t stream, uint8_t* memo
   }
   if (memory == nullptr && cupti_holder == Holder::probe) return;
   if (const auto complete = tool.complete_buffer.load()) {
+    if (last_own_call != 0) used_bytes = without_records_until(last_own_call, memory, used_bytes);
     complete(context, stream, memory, bytes, used_bytes);
   }
   if (memory != nullptr) --tool.buffers_out;
@@ -132,6 +136,13 @@ void try_to_take_up() {
   handover_lock.release();
 }
 
+void note_own_call(uint32_t correlation) {
+  uint32_t last = last_own_call.load(std::memory_order_relaxed);
+  while ((last == 0 || static_cast<int32_t>(correlation - last) > 0) &&
+         !last_own_call.compare_exchange_weak(last, correlation)) {
+  }
+}
+
 Listener listener_for(CallbackDomain domain, uint32_t id, const ApiCallback& call) {
   LastCall& last = last_calls[domain - nvidia::kDriverApi];
   const bool begins = call.is_exit == 0;
@@ -140,6 +151,7 @@ Listener listener_for(CallbackDomain domain, uint32_t id, const ApiCallback& cal
   Listener listener = tool.wants(domain, id) ? Listener::tool : Listener::nobody;
   if (cupti_holder == Holder::probe && !deaf_for_pause) listener = Listener::probe;
   if (begins) last = {id, call.correlation, listener};
+  if (begins && listener == Listener::probe) note_own_call(call.correlation);
   return listener;
 }
 
@@ -222,6 +234,8 @@ Status finalize_for_tool(const ToolCall& call) {
   tool.forget_all();
   subscription.forget();
   may_take_up = false;
+  // CUPTI may number its calls afresh.
+  last_own_call = 0;
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "probes/cuda/nvidia/cupti_abi.h"
 
@@ -15,6 +16,8 @@ long double_setting(const char* name);
 struct DoubleKernel {
   const char* symbol;
   int64_t duration_ns;
+  /// What other threads do while the launching one is held up within its call.
+  std::function<void()> meanwhile = {};
 };
 
 /// What the outside world is doing to a device.
@@ -43,6 +46,8 @@ DOUBLE_EXPORT void double_change_world(const DoubleWorld& world);
 DOUBLE_EXPORT void double_set_device(uint32_t device);
 DOUBLE_EXPORT int cuInit(unsigned flags);
 DOUBLE_EXPORT int cuLaunchKernel(const DoubleKernel* kernel, uint32_t blocks, uint32_t threads);
+/// For other languages. `symbol` must stay.
+DOUBLE_EXPORT int double_launch(const char* symbol, int64_t duration_ns);
 DOUBLE_EXPORT int cuMemcpyHtoD(size_t bytes);
 DOUBLE_EXPORT int cuCtxSynchronize();
 DOUBLE_EXPORT int cuProfilerStart();

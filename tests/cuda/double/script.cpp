@@ -15,6 +15,7 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "double.h"
 #include "probes/cuda/nvidia/nvtx_abi.h"
@@ -55,20 +56,18 @@ Result call_nvtx(int module, uint32_t place, Arguments... arguments) {
   return function != nullptr ? function(arguments...) : Result();
 }
 
-/// As NCCL does it: a range with a payload around the launch.
-void all_reduce(uint64_t communicator, uint64_t bytes, int64_t duration_ns) {
+/// As NCCL does it: a range around the call, with a payload that some of its versions lack.
+void in_nccl_call(const char* function, const std::vector<uint64_t>& words, auto&& body) {
   const auto* domain = call_nvtx<const void*>(1, kDomainCreateA, "NCCL");
-  const uint64_t words[] = {communicator, bytes, 0};
-  const NvtxPayload payload{0, sizeof words, words};
+  const NvtxPayload payload{0, words.size() * sizeof words[0], words.data()};
   const NvtxAttributes range{.size = sizeof range,
                              .payload_type = kExtendedPayload,
-                             .payload_count = 1,
+                             .payload_count = words.empty() ? 0 : 1,
                              .payloads = &payload,
                              .message_type = kAsciiMessage,
-                             .message = "ncclAllReduce"};
+                             .message = function};
   call_nvtx<int>(1, kDomainRangePushEx, domain, &range);
-  const DoubleKernel kernel{"_Z13ncclDevKernelv", duration_ns};
-  cuLaunchKernel(&kernel, 1, 32);
+  body();
   call_nvtx<int>(2, kRangePopPayload, domain);
 }
 
@@ -90,6 +89,11 @@ class Script {
  private:
   const char* word() { return *next_ != nullptr ? *next_++ : ""; }
   long number() { return std::atol(word()); }
+  std::vector<uint64_t> numbers(size_t count) {
+    std::vector<uint64_t> read(count);
+    for (uint64_t& each : read) each = number();
+    return read;
+  }
 
   bool run_gpu_command(std::string_view command) {
     if (command == "launch") {
@@ -119,8 +123,16 @@ class Script {
     } else if (command == "profiler") {
       number() != 0 ? cuProfilerStart() : cuProfilerStop();
     } else if (command == "all-reduce") {
-      const long values[] = {number(), number(), number()};
-      all_reduce(values[0], values[1], 1000 * values[2]);
+      std::vector<uint64_t> words = numbers(2);
+      words.push_back(0);
+      const DoubleKernel kernel{"_Z13ncclDevKernelv", 1000 * number()};
+      in_nccl_call("ncclAllReduce", words, [&] { cuLaunchKernel(&kernel, 1, 32); });
+    } else if (command == "nccl") {
+      const char* function = word();
+      in_nccl_call(function, numbers(number()), [&] { run(); });
+    } else if (command == "launch-across") {
+      const DoubleKernel kernel{word(), 1000, [&] { run(); }};
+      cuLaunchKernel(&kernel, 1, 32);
     } else if (command == "world") {
       double_change_world({number() / 100.0, static_cast<uint32_t>(number()),
                            static_cast<uint64_t>(number()), static_cast<int>(number())});

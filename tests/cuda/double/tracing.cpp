@@ -231,6 +231,7 @@ int cuLaunchKernel(const DoubleKernel* kernel, uint32_t blocks, uint32_t threads
     LaunchShape shape;
   } parameters{kernel, {{blocks, 1, 1}, {threads, 1, 1}}};
   return traced(kLaunch, &parameters, kernel->symbol, [&](uint32_t correlation) {
+    if (kernel->meanwhile) std::thread(kernel->meanwhile).join();
     // As on a real GPU, timing a kernel adds instructions to it.
     locked([&] {
       state.threads[current_device] += blocks * threads + (state.kind_on[kKernelActivity] ? 40 : 0);
@@ -246,6 +247,11 @@ int cuLaunchKernel(const DoubleKernel* kernel, uint32_t blocks, uint32_t threads
                         .name = kernel->symbol}},
             kernel->duration_ns);
   });
+}
+
+int double_launch(const char* symbol, int64_t duration_ns) {
+  const DoubleKernel kernel{symbol, duration_ns};
+  return cuLaunchKernel(&kernel, 1, 32);
 }
 
 int cuMemcpyHtoD(size_t bytes) {
