@@ -147,7 +147,9 @@ def test_the_library_exports_only_what_it_intercepts():
     table = ROOT / "src" / "probes" / "posix" / "functions.def"
     listed = re.findall(r"^\w+\((\w+),", table.read_text(), re.M)
     files = "|".join([*listed, "fclose|vfork|sigaltstack|f?printf|__f?printf_chk"])
-    allowed = rf"({intercepted}|{from_libc}|{threads}|{files})(@@?GLIBC_[\d.]+)?|GLIBC_[\d.]+"
+    gloo = r"_ZN4gloo\w+|_ZN4c10d(11PrefixStoreC1|16ProcessGroupGloo7enqueue)\w+"
+    names = f"{intercepted}|{from_libc}|{threads}|{files}|{gloo}"
+    allowed = rf"({names})(@@?GLIBC_[\d.]+)?|GLIBC_[\d.]+"
     assert "MPI_Send" in exported
     assert [name for name in exported if not re.fullmatch(allowed, name)] == []
 

@@ -1,0 +1,2 @@
+lagline_sources(sources)
+lagline_probe(gloo ${sources})
