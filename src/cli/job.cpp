@@ -11,7 +11,8 @@
 namespace lagline::cli {
 namespace {
 
-/// The options that stand between torchrun and its script, with dashes for underscores.
+/// The options that stand between torchrun and its script, with dashes for underscores. It takes
+/// the others from PET_ variables. Empty for another command.
 std::map<std::string, std::string> torchrun_options(const std::vector<std::string>& command) {
   auto word = std::find_if(command.begin(), command.end(), [](const std::string& each) {
     return std::filesystem::path(each).filename() == "torchrun" ||
@@ -19,6 +20,15 @@ std::map<std::string, std::string> torchrun_options(const std::vector<std::strin
   });
   std::map<std::string, std::string> options;
   if (word == command.end()) return options;
+  for (const auto& [option, variable] : {std::pair("--nnodes", "PET_NNODES"),
+                                         {"--node-rank", "PET_NODE_RANK"},
+                                         {"--rdzv-id", "PET_RDZV_ID"},
+                                         {"--rdzv-endpoint", "PET_RDZV_ENDPOINT"},
+                                         {"--master-addr", "PET_MASTER_ADDR"},
+                                         {"--master-port", "PET_MASTER_PORT"}}) {
+    const char* value = std::getenv(variable);
+    options[option] = value != nullptr ? value : "";
+  }
   for (++word; word != command.end() && word->starts_with('-');) {
     std::string name(format::before(*word, '='));
     std::string value(format::after(*word, "="));
@@ -82,7 +92,12 @@ void Job::warn(const std::string& text) const {
 }
 
 Job find_job(const std::vector<std::string>& command) {
-  const format::Launcher launcher = format::find_launcher();
+  format::Launcher launcher = format::find_launcher();
+  // RANK is anybody's name. In a pod that starts torchrun, it counts hosts.
+  if (launcher.step.view().starts_with(format::kPlainStep) &&
+      (std::getenv("MASTER_ADDR") == nullptr || !torchrun_options(command).empty())) {
+    launcher = {};
+  }
   Job job{.key = format::job_key(launcher).c_str()};
   if (launcher.rank >= 0 && launcher.size != 1) {
     job.shared = true;

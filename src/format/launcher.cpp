@@ -90,10 +90,16 @@ bool in_slurm_step() {
          number_at(variable("SLURM_STEP_ID")) < kFirstSpecialStep;
 }
 
-}  // namespace
+Launcher plain_ranks() {
+  const int32_t rank = rank_in("RANK"), size = number_in("WORLD_SIZE");
+  if (rank < 0 || rank >= size || size == 1) return {};
+  return {rank, size,
+          JobKey("%s%s:%s:%d:%s", kPlainStep, variable("MASTER_ADDR"), variable("MASTER_PORT"),
+                 size, variable("SLURM_JOB_ID")),
+          rank_in("LOCAL_RANK")};
+}
 
-Launcher find_launcher() {
-  if (is_set("TORCHELASTIC_RUN_ID") && is_set("RANK")) return torchrun();
+Launcher launcher_of_tasks() {
   if (is_set("OMPI_COMM_WORLD_RANK")) {
     // Open MPI 4's namespace has 16 random bits; its transport key has 128.
     return {number_in("OMPI_COMM_WORLD_RANK"), number_in("OMPI_COMM_WORLD_SIZE"),
@@ -120,6 +126,16 @@ Launcher find_launcher() {
     return {number_in("PMI_RANK"), number_in("PMI_SIZE"), process_key(launcher_pid("PMI_RANK"))};
   }
   return {};
+}
+
+}  // namespace
+
+Launcher find_launcher() {
+  if (is_set("TORCHELASTIC_RUN_ID") && is_set("RANK")) return torchrun();
+  const Launcher tasks = launcher_of_tasks();
+  const Launcher plain = plain_ranks();
+  // A script may copy a task's rank there. With more ranks than tasks, each task started several.
+  return tasks.rank < 0 || (plain.size > tasks.size && plain.local_rank >= 0) ? plain : tasks;
 }
 
 JobKey job_key(const Launcher& launcher) {

@@ -7,8 +7,10 @@ namespace lagline::format {
 
 using JobKey = Text<400>;
 
-/// Begins the one kind of step that a later launch may have too: torchrun's on several hosts.
+/// Begins the steps that a later launch may have too, such as torchrun's on several hosts.
 inline constexpr char kRecurringStep[] = "torchrun-hosts:";
+/// One of those: ranks that have only RANK and WORLD_SIZE, as under DeepSpeed.
+inline constexpr char kPlainStep[] = "torchrun-hosts:plain:";
 inline constexpr char kSlurmStep[] = "slurm:";
 
 struct Launcher {
