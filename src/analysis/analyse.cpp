@@ -3,7 +3,10 @@
 #include "analysis/diagnose/incidents.h"
 #include "analysis/diagnose/naming.h"
 #include "analysis/diagnose/repeats.h"
+#include "analysis/diagnose/thresholds.h"
+#include "analysis/domains/samples/waste/idle_charges.h"
 #include "analysis/domains/samples/waste/kinds.h"
+#include "analysis/job/communicators.h"
 #include "analysis/job/endings.h"
 #include "analysis/job/heat_map.h"
 #include "analysis/job/merge.h"
@@ -22,6 +25,14 @@ double wall_seconds(const format::Run& run, const std::vector<Process>& processe
   return wall_s;
 }
 
+/// The first stands for those that are much the same.
+void keep_longer(const std::optional<Loop>& loop, std::optional<Loop>& kept) {
+  const auto length_s = [](const std::optional<Loop>& of) {
+    return of ? of->end_s - of->start_s : 0;
+  };
+  if (length_s(loop) > 1.5 * length_s(kept)) kept = loop;
+}
+
 /// Gives all lanes bins of one width.
 std::vector<Step> steps_of(std::vector<Process>& ranks, std::vector<Helper>& helpers,
                            const Places& places, double wall_s) {
@@ -37,6 +48,11 @@ std::vector<Step> steps_of(std::vector<Process>& ranks, std::vector<Helper>& hel
   for (Process& process : ranks) {
     if (steps.size() <= static_cast<size_t>(process.rank.step)) steps.push_back({places});
     steps.back().processes.push_back(&process);
+    if (process.loop) {
+      std::tie(process.loop->rank, process.loop->step) =
+          std::tie(process.rank.rank, process.rank.step);
+      keep_longer(process.loop, steps.back().loop);
+    }
     steps.back().own_pids.emplace(process.rank.host, process.rank.pid);
     for (Track& track : process.tracks) {
       track.lane.widen(bin_s);
@@ -58,7 +74,7 @@ std::vector<Step> steps_of(std::vector<Process>& ranks, std::vector<Helper>& hel
   for (Step& step : steps) {
     step.bin_s = bin_s;
     step.bins = bins;
-    step.least_cost_s = std::clamp(0.01 * wall_s, 0.05, 0.5);
+    step.least_cost_s = least_cost_s(wall_s);
   }
   return steps;
 }
@@ -87,11 +103,13 @@ Result analyse(const format::Run& run, const Options& options) {
   std::vector<Process> ranks = read_processes(run, options, places, result);
   result.wall_s = wall_seconds(run, ranks);
   std::vector<Helper> helpers = keep_ranks(ranks, result);
+  join_communicators(ranks, result);
   const SiteIndex sites = merge_graph(ranks, places, result);
 
   std::vector<Step> steps = steps_of(ranks, helpers, places, result.wall_s);
   Undisputed undisputed;
   for (Step& step : steps) {
+    keep_longer(step.loop, result.loop);
     find_awaited(step.processes, result);
     if (!step.tracks.empty()) undisputed.add(find_variance(step, result));
   }
@@ -115,6 +133,7 @@ Result analyse(const format::Run& run, const Options& options) {
   result.incidents = std::move(losses.incidents);
   result.findings = std::move(losses.findings);
   result.start_up = std::move(losses.start_up);
+  result.gpu.idle = charge_gpu_idle_time(result);
   settle_incidents(result);
   settle_tables(result);
   for (Finding& finding : result.findings)

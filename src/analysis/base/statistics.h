@@ -38,6 +38,11 @@ inline double ratio(double dividend, double divisor, double otherwise = 0) {
   return divisor > 0 ? dividend / divisor : otherwise;
 }
 
+/// The key of a map's largest value. There must be one.
+auto heaviest(const auto& weights) {
+  return std::ranges::max_element(weights, {}, [](const auto& each) { return each.second; })->first;
+}
+
 /// The indices from `first` up to `second` whose `value(index)` has the largest sum. Empty if none
 /// is positive.
 std::pair<size_t, size_t> richest_stretch(size_t from, size_t to, const auto& value) {

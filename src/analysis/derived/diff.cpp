@@ -74,8 +74,8 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
     if (cell.id == 0 || cell.thread != thread || !format::is_step(cell.kind)) continue;
     const format::Sums& sums = catalog.totals[cell.id];
     const format::Name& name = catalog.name_of_site(cell.site);
-    const bool own = name.domain != Domain::mpi && name.domain != Domain::nccl &&
-                     name.domain != Domain::io && name.role != Role::setup;
+    const bool own =
+        !is_between_ranks(name.domain) && name.domain != Domain::io && name.role != Role::setup;
     taken.from_work_s += 1e-9 * (sums.gap_preempted_ns + (own ? sums.call_preempted_ns : 0));
   }
   double untimed_s = 0;
@@ -281,7 +281,7 @@ class Comparison {
       *part_s += waiting.take(*part_s * waiting_per_work);
     }
     const auto communicates = [](const Call& call) {
-      return call.role != Role::io && (call.domain == Domain::mpi || call.domain == Domain::nccl);
+      return call.role != Role::io && is_between_ranks(call.domain);
     };
     diff_.traffic_s +=
         waiting.take(traffic_claim(communicates, first_.communication_s, second_.communication_s));

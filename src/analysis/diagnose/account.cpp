@@ -37,8 +37,9 @@ Account account_of(const Result& result, const Undisputed& rest) {
   for (const Finding& finding : result.findings) losses_s[finding.kind] += finding.lost_s;
   auto [start_up_s, finish_s] = margins_s(rest.work_spans_s, result.wall_s);
   // These two lie within other parts.
-  start_up_s = std::max(
-      {start_up_s, losses_s["start-up"], result.start_up ? result.start_up->at_most_s : 0});
+  // The samples' start-up has the unloading at the end too.
+  start_up_s = std::max({start_up_s, losses_s["start-up"],
+                         result.start_up ? result.start_up->at_most_s - finish_s : 0});
   losses_s.erase("start-up");
   const double transfer_s = rest.transfer_s - losses_s[std::string(name_of(Cause::network))];
 

@@ -27,6 +27,19 @@ class DelayWriter {
         noun_(workers.kind == Workers::Kind::threads ? "thread" : "rank") {}
 
   void describe(Finding& finding) const {
+    describe_kind(finding);
+    const bool are_all_late =
+        finding.kind == "imbalance" && delay_.workers.size() == workers_.all.size();
+    if (!workers_.by_rounds || (finding.kind != "stragglers" && !are_all_late)) return;
+    finding.kind = "stragglers";
+    finding.is_in_turn = true;
+    finding.evidence = fmt::format(
+        "ranks are late in turn: over all steps, the last one works {} longer than their mean",
+        seconds_text(delay_.shared_s));
+  }
+
+ private:
+  void describe_kind(Finding& finding) const {
     switch (delay_.kind) {
       case Delay::Kind::imbalance:
         return describe_imbalance(finding);
@@ -59,7 +72,6 @@ class DelayWriter {
     }
   }
 
- private:
   std::string stalls_text() const {
     const double count = std::max(1.0, std::round(delay_.stalls));
     std::string text =
@@ -70,16 +82,26 @@ class DelayWriter {
     return text;
   }
 
+  /// Rounds only cut a rank's work where its exchanges happen to end.
+  double spent_s(size_t worker, Windows windows) const {
+    double sum_s = 0;
+    for (const uint64_t place :
+         workers_.by_rounds ? even_.places_of(worker) : std::vector{delay_.place}) {
+      sum_s += even_.spent(worker, place, windows).time_s;
+    }
+    return sum_s;
+  }
+
   void describe_imbalance(Finding& finding) const {
     const Windows windows = delay_.stretch.value_or(Windows{});
     const size_t lead = delay_.workers.front();
-    const double own_s = even_.spent(lead, delay_.place, windows).time_s;
+    const double own_s = spent_s(lead, windows);
     double others_s = 0, others_ever_s = 0, others = 0;
     for (size_t worker = 0; worker < workers_.all.size(); ++worker) {
       if (!workers_.all[worker].has_share || std::ranges::count(delay_.workers, worker) > 0)
         continue;
-      others_s += even_.spent(worker, delay_.place, windows).time_s;
-      others_ever_s += even_.spent(worker, delay_.place).time_s;
+      others_s += spent_s(worker, windows);
+      others_ever_s += spent_s(worker, {});
       ++others;
     }
     const std::string who = fmt::format("{} {}", noun_, workers_.all[lead].id);
@@ -97,12 +119,14 @@ class DelayWriter {
           fmt::format("a serial section: {} spends {} in this code, which the others hardly run",
                       who, seconds_text(own_s));
     } else {
-      finding.evidence = fmt::format("{} spends {} in this code", who, seconds_text(own_s));
+      finding.evidence = workers_.by_rounds
+                             ? fmt::format("{} works for {}", who, seconds_text(own_s))
+                             : fmt::format("{} spends {} in this code", who, seconds_text(own_s));
       if (others > 0)
         finding.evidence +=
             fmt::format(", and the others {} on average", seconds_text(others_s / others));
     }
-    if (!delay_.moments.empty() && !delay_.stretch) {
+    if (!delay_.moments.empty() && !delay_.stretch && !workers_.by_rounds) {
       finding.evidence += "; " + stalls_text();
     }
     if (delay_.lost_s > (delay_.shared_s + delay_.removed_s) / 2) {
@@ -153,7 +177,9 @@ Finding finding_of(const Delay& delay, const Workers& workers, const EvenWork& e
   }
   std::ranges::sort(finding.moments);
   DelayWriter(delay, workers, even).describe(finding);
-  if (delay.places > 1) {
+  finding.is_of_rounds = workers.by_rounds;
+  if (delay.kind == Delay::Kind::stalls) finding.shared_s = delay.shared_s;
+  if (delay.places > 1 && !workers.by_rounds) {
     finding.evidence += fmt::format("; the same holds in {} more {}", delay.places - 1,
                                     delay.places > 2 ? "places" : "place");
   }

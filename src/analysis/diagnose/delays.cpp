@@ -235,6 +235,10 @@ class Ledger {
     std::vector<Charge> all;
     for (const Charge& charge : charges) {
       const auto takes_it = [&](const Charge& larger) {
+        // Rounds cut a step's work where its exchanges happen to end.
+        if (workers_.by_rounds && larger.kind != Delay::Kind::imbalance &&
+            charge.kind != Delay::Kind::imbalance)
+          return true;
         if (larger.kind != charge.kind) return false;
         if (charge.kind != Delay::Kind::imbalance) return charge.tally.total_s < least_s_;
         return larger.tally.by_worker.leader() == charge.tally.by_worker.leader() ||

@@ -104,7 +104,7 @@ void describe(const Step& step, const Episode& episode, const std::vector<Victim
   for (std::string& remark : remarks_on(lane, lead.cause, lead.start_s, lead.end_s)) {
     incident.evidence.push_back(std::move(remark));
   }
-  if (is_crowded_by_job(step, lead)) {
+  if (lead.cause != Cause::gpu_shared && is_crowded_by_job(step, lead)) {
     incident.advice =
         "The job's own processes took this core. Bind each to a core of its own, or start fewer.";
   }

@@ -12,8 +12,10 @@ bool is_at_work(const KeptSample& sample) {
   return sample.state <= SampleState::kernel || sample.state == SampleState::file;
 }
 
+bool is_wasted(const KeptSample& sample) { return sample.waste != 0 && !sample.is_rest; }
+
 bool is_idle_sleep(const KeptSample& sample) {
-  return sample.state == SampleState::timer && sample.waste != 0;
+  return sample.state == SampleState::timer && is_wasted(sample);
 }
 
 /// Wide enough for a few samples of a sleeping thread, and a few dozen of a running one.
@@ -51,11 +53,8 @@ double Family::Member::work_s(uint8_t kind, double from_s, double to_s) const {
   return sum_s;
 }
 
-Family::Family(std::vector<SampledProcess> processes, double cores, double gpu_share)
-    : processes_(std::move(processes)),
-      cores_(cores),
-      gpu_share_(gpu_share),
-      windows_(sample_windows(processes_)) {
+Family::Family(std::vector<SampledProcess> processes, double cores)
+    : processes_(std::move(processes)), cores_(cores), windows_(sample_windows(processes_)) {
   std::set<std::pair<std::string_view, int>> pids;
   for (const SampledProcess& each : processes_) pids.emplace(each.source.host, each.source.pid);
   for (const SampledProcess& each : processes_) {
@@ -94,15 +93,16 @@ void Family::fill_cells(Member& member) const {
   for (const auto& [process, sample] : member.samples) {
     Cell& cell = member.cells[windows_.cell_at(sample.time_s)];
     if (is_idle_sleep(sample)) {
-      cell.timer_s += sample.weight_s;
+      cell.timer_s += sample.holding_s();
       sleeps_s[sample.node] += sample.weight_s;
     } else {
-      (is_at_work(sample) || sample.waste != 0 ? cell.active_s : cell.waiting_s) += sample.weight_s;
+      (is_at_work(sample) || is_wasted(sample) ? cell.active_s : cell.waiting_s) +=
+          sample.holding_s();
+      cell.wasted_s += is_wasted(sample) ? sample.holding_s() : 0;
     }
     if (is_at_work(sample)) cell.busy_s += sample.weight_s * wall_per_cpu;
   }
-  const auto most = std::ranges::max_element(sleeps_s, {}, [](auto each) { return each.second; });
-  member.sleeps_at = most != sleeps_s.end() ? most->first : 0;
+  member.sleeps_at = sleeps_s.empty() ? 0 : heaviest(sleeps_s);
 }
 
 /// Sleep is a way of waiting as far as another works meanwhile, unless that one sleeps alike.
@@ -110,9 +110,9 @@ void Family::weigh_sleep(size_t window) {
   for (Member& member : members_) {
     Cell& cell = member.cells[window];
     if (cell.timer_s <= 0) continue;
-    double awaited_s = std::max(gpu_share_, unseen_share_) * windows_.width_s;
+    double awaited_s = std::max(0.0, unseen_share_) * windows_.width_s;
     // Those that follow each other within the window add up, and those that overlap do not.
-    double in_turn_s = std::max(0.0, unseen_share_) * windows_.width_s;
+    double in_turn_s = awaited_s;
     for (const Member& other : members_) {
       if (other.sleeps_at == member.sleeps_at) continue;
       const double busy_s = other.cells[window].busy_s;
@@ -133,6 +133,7 @@ void Family::weigh_activity(size_t window) {
     double sum_s = 0;
     double present_s = 0;
     double in_turn_s = 0;
+    double wasted_s = 0;
   };
   Party leaders, others;
   for (const Member& member : members_) {
@@ -142,6 +143,7 @@ void Family::weigh_activity(size_t window) {
     side.most_s =
         std::max<double>({side.most_s, cell.active_s, std::min(side.in_turn_s, windows_.width_s)});
     side.sum_s += cell.active_s;
+    side.wasted_s += cell.wasted_s;
     side.present_s = std::max<double>(side.present_s, cell.active_s + cell.waiting_s);
   }
   others_span_s_.push_back(others.most_s);
@@ -151,11 +153,16 @@ void Family::weigh_activity(size_t window) {
     member.cells[window].holds =
         member.leads ? ratio(leaders.most_s, leaders.sum_s) : ratio(of_others_s, others.sum_s);
   }
+  unexplained_shares_.push_back(
+      1 - ratio(of_others_s * ratio(others.wasted_s, others.sum_s), awaited_s));
 }
 
 double Family::holding_s(const Member& member, const KeptSample& sample) const {
-  const Cell& cell = member.cells[windows_.cell_at(sample.time_s)];
-  return sample.weight_s * cell.holds * (is_idle_sleep(sample) ? cell.sleep_holds : 1);
+  const size_t window = windows_.cell_at(sample.time_s);
+  if (sample.is_rest)
+    return sample.holding_s() * (is_at_work(sample) ? 1 : unexplained_shares_[window]);
+  const Cell& cell = member.cells[window];
+  return sample.holding_s() * cell.holds * (is_idle_sleep(sample) ? cell.sleep_holds : 1);
 }
 
 /// What the leader waits for cannot end before the busiest of the others has done its other work.
@@ -169,7 +176,7 @@ Family::Gain Family::gain_by_work(uint8_t kind) const {
     for (Held each : member.samples) {
       if (each.sample.waste != kind) continue;
       const size_t window = windows_.cell_at(each.sample.time_s);
-      wasted_s[i] += each.sample.weight_s *
+      wasted_s[i] += each.sample.holding_s() *
                      (is_idle_sleep(each.sample) ? member.cells[window].sleep_holds : 1);
       each.sample.weight_s = holding_s(member, each.sample);
       (member.leads ? gain.held : of_others).push_back(each);
@@ -214,6 +221,7 @@ Family::Gain Family::gain_by_cores(uint8_t kind, double least_s) const {
     std::ranges::copy_if(member.samples, std::back_inserter(wasted),
                          [&](const Held& each) { return each.sample.waste == kind; });
     if (wasted.empty()) continue;
+    for (Held& each : wasted) each.sample.weight_s = each.sample.holding_s();
     const double wasted_s = weight_of(wasted);
     from_s = std::min<double>(from_s, member.leads ? wasted[0].sample.time_s : member.first_s());
     to_s = std::max<double>(to_s, member.leads ? wasted.back().sample.time_s : member.last_s());
@@ -272,10 +280,6 @@ Family::Gain Family::gain_without(uint8_t kind, bool needs_cores) const {
   if (members_.empty()) return {};
   Gain gain = gain_by_work(kind);
   if (needs_cores) gain = gain_by_cores(kind, gain.unbounded_s);
-  // While its GPU is busy, the host is not what it waits for.
-  const double gpu_idle_s = (1 - gpu_share_) * windows_.start_s(windows_.count);
-  if (weight_of(gain.held) > gpu_idle_s) scale_to(gain.held, gpu_idle_s);
-  gain.unbounded_s = std::min(gain.unbounded_s, gpu_idle_s);
   std::erase_if(gain.held, [](const Held& each) { return !(each.sample.weight_s > 0); });
   return gain;
 }

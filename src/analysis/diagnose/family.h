@@ -11,8 +11,7 @@ namespace lagline::analysis {
 /// its leader while that works, and otherwise by those that the leader waits for.
 class Family {
  public:
-  /// `gpu_share` is that of the time for which its GPU is busy.
-  Family(std::vector<SampledProcess> processes, double cores, double gpu_share);
+  Family(std::vector<SampledProcess> processes, double cores);
 
   struct Gain {
     /// Their weights add up to the gain.
@@ -28,11 +27,13 @@ class Family {
  private:
   /// One thread in one window.
   struct Cell {
+    /// All but `busy_s` are only of the time for which its GPU waited for the host.
     /// It did not wait for another; and the parts of that at work, and on a timer.
     float active_s = 0;
     float busy_s = 0;
     float timer_s = 0;
     float waiting_s = 0;
+    float wasted_s = 0;
     /// How much of a second of its activity, and of its sleep, held the family up.
     float holds = 0;
     float sleep_holds = 0;
@@ -62,13 +63,14 @@ class Family {
 
   std::vector<SampledProcess> processes_;
   double cores_;
-  double gpu_share_;
-  /// The same for its children that left no record.
+  /// The share of the time for which its children that left no record are busy.
   double unseen_share_ = 0;
   Axis windows_;
   std::vector<Member> members_;
   /// By window: for how long any that does not lead was active.
   std::vector<double> others_span_s_;
+  /// By window: the share of the leaders' waiting that the others' waste does not explain.
+  std::vector<double> unexplained_shares_;
 };
 
 }  // namespace lagline::analysis

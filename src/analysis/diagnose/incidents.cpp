@@ -168,6 +168,39 @@ bool is_warm_up(const Step& step, const Episode& episode) {
          2 * ranks_of(episode.tracks()).size() > step.processes.size();
 }
 
+/// Imports, the first steps and the end take their time in ways that no step repeats.
+bool is_set_up(const Step& step, const Episode& episode) {
+  const Spell& lead = episode.lead();
+  const std::optional<Loop>& loop = step.loop;
+  if (!loop || !loop->is_training || !(rule_of(lead.cause).may_be_own || lead.cause == Cause::io))
+    return false;
+  return std::min(lead.end_s, loop->end_s) - std::max(lead.start_s, loop->start_s) <
+         lead.length_s() / 2;
+}
+
+/// Their kernels and transfers then take as long as the others let them.
+bool ranks_share_gpu(const Step& step) {
+  const auto has_fellow = [&](const Track* track) {
+    return track->lane.kind == Lane::Kind::gpu &&
+           std::ranges::any_of(track->lane.remarks, [&](const Remark& remark) {
+             return step.own_pids.contains({track->rank->host, remark.pid});
+           });
+  };
+  return step.processes.front()->exchanges.rounds && std::ranges::any_of(step.tracks, has_fellow);
+}
+
+/// What a training job's parts do to each other is no disturbance. Its libraries' threads mostly
+/// wait for work, and for how long is not up to them.
+bool is_own_doing(const Step& step, const Episode& episode, bool shares_gpu) {
+  const Spell& lead = episode.lead();
+  const bool is_on_gpu = lead.track->lane.kind == Lane::Kind::gpu;
+  if (shares_gpu &&
+      (lead.cause == Cause::network || (is_on_gpu && lead.cause != Cause::gpu_throttled)))
+    return true;
+  return step.loop && step.loop->is_training && !is_on_gpu && !lead.track->main &&
+         rule_of(lead.cause).may_be_own;
+}
+
 Finding warm_up_finding(const Incident& incident) {
   return {.kind = "warm-up",
           .ranks = incident.ranks,
@@ -195,6 +228,10 @@ Undisputed find_variance(Step& step, Result& result) {
         "only the {} largest slow spells were weighed as incidents; the others count as waiting",
         count_text(kMostEpisodes)));
   }
+  const bool shares_gpu = ranks_share_gpu(step);
+  std::erase_if(episodes, [&](const Episode& episode) {
+    return is_set_up(step, episode) || is_own_doing(step, episode, shares_gpu);
+  });
   std::optional<Costs> costs;
   if (!episodes.empty()) {
     costs.emplace(step);
@@ -216,6 +253,9 @@ Undisputed find_variance(Step& step, Result& result) {
     } else {
       result.incidents.push_back(std::move(incident));
     }
+  }
+  if (waiting.rest.work_spans_s.empty() && step.loop && step.loop->is_training) {
+    waiting.rest.work_spans_s = {{step.loop->start_s, step.loop->end_s}};
   }
   return waiting.rest;
 }

@@ -31,6 +31,10 @@ PlaceQuery query_of(const Finding& finding) {
                    .where = finding.where,
                    .moments = finding.moments};
   for (const int thread : finding.threads) query.lanes.push_back(fmt::format("thread {}", thread));
+  if (finding.is_of_rounds) {
+    query.shown = PlaceQuery::Shown::holding;
+    query.lanes = {"thread 0"};
+  }
   if (finding.start_s && finding.end_s) {
     query.start_s = std::max(*finding.start_s, 1e-9);
     query.end_s = *finding.end_s;
@@ -61,7 +65,17 @@ Finding named(Finding finding, const Result& profile) {
   const Where& where = finding.where;
   const bool is_of_code = !where.call.empty() || !where.after.empty() || !where.before.empty() ||
                           finding.kind.ends_with("imbalance");
-  if (is_of_code) finding.where = ask_domains(profile, query_of(finding)).where;
+  RefinedPlace place{where};
+  if (is_of_code && !(finding.is_of_rounds && finding.is_of_device))
+    place = ask_domains(profile, query_of(finding));
+  finding.where = std::move(place.where);
+  // More of a training step's usual code is more data, which cannot be left out.
+  if (finding.is_of_rounds && finding.kind == "stragglers" && !place.is_new_code) {
+    finding.lost_s = finding.shared_s.value_or(finding.lost_s);
+    finding.advice =
+        "Give all ranks equal work in each step. Where sequences differ in length, batch them by "
+        "length, or pack them.";
+  }
   return finding;
 }
 

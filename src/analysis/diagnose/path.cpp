@@ -192,7 +192,11 @@ class Walk {
     if (other.step == nullptr) return false;
     // A thread wakes another from anywhere in its code.
     if (workers_.kind == Workers::Kind::threads && !other.waits) return true;
-    if (other.end_s > waiter.end_s + error_s) return false;
+    // A rank's work may go on beside its exchange, which then ends at about the same time.
+    const double beside_s = workers_.by_rounds && !other.in_call && other.step->call_s <= 0
+                                ? std::min(other.duration_s(), waiter.duration_s()) / 2
+                                : 0;
+    if (other.end_s > waiter.end_s + error_s + beside_s) return false;
     if (!waiter.kind->is_collective || other.kind->call.place != waiter.kind->call.place)
       return true;
     // It waits in the same collective, or has left that and is on its way to the next.

@@ -90,7 +90,8 @@ void compare_with_peers(Step& step) {
       if (sleeping_place == 0) sleeping_place = level.place;
     }
     if (peers_s <= 0) continue;
-    if (asleep_s > 0) {
+    // Rounds show what a lasting sleep cost the others.
+    if (asleep_s > 0 && !step.processes.front()->exchanges.rounds) {
       take_as_excess(*track, Cause::blocked, ratio(asleep_s, track->lane.total().measured_s),
                      sleeping_place, "its peers never sleep in this code");
     }

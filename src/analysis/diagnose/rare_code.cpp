@@ -14,7 +14,9 @@ void judge_rare_sleep(Step& step) {
   std::vector<Track*> peers;
   std::vector<float> sleeps_s;
   for (Process* process : step.processes) {
-    if (!process->uses(Domain::mpi) && !process->uses(Domain::nccl)) continue;
+    // Rounds show what a sleep cost the others, in any code.
+    if (process->exchanges.rounds || (!process->uses(Domain::mpi) && !process->uses(Domain::nccl)))
+      continue;
     for (Track& track : process->tracks) {
       if (!track.main) continue;
       peers.push_back(&track);

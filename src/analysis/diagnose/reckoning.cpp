@@ -46,27 +46,28 @@ BinLoss loss_in(const Track& track, size_t index, double quiet_probe_ns,
   return loss;
 }
 
-/// By bin: the waiting that counts as the worker's work.
-std::vector<double> own_waits_s(const Workers& workers, const Track& track) {
-  const Itinerary& itinerary = track.itinerary;
-  std::vector<double> waits_s(track.lane.bins.size());
+/// The time in the code that passes a test.
+std::vector<double> time_by_bin(const Itinerary& itinerary, const Lane& lane, const auto& counts) {
+  std::vector<double> times_s(lane.bins.size());
   for (const CodeTime& code : itinerary.codes) {
-    if (code.awaits == Awaits::nobody || workers.is_waiting(code.awaits)) continue;
+    if (!counts(code.awaits)) continue;
     const Axis windows{itinerary.window_s, itinerary.first_window, code.windows.size()};
     for (size_t window = 0; window < windows.count; ++window) {
-      track.lane.spread(
+      lane.spread(
           windows.start_s(window), windows.start_s(window + 1),
-          [&](size_t bin, double share) { waits_s[bin] += share * code.windows[window].time_s; });
+          [&](size_t bin, double share) { times_s[bin] += share * code.windows[window].time_s; });
     }
   }
-  return waits_s;
+  return times_s;
 }
 
 /// What a helper loses beyond the worker's own loss, the worker waits out.
 std::vector<Taken> taken_from(const Workers& workers, const Worker& worker, double quiet_probe_ns,
                               SpellsByTrack& spells) {
   const Track& track = *worker.track;
-  const std::vector<double> waits_s = own_waits_s(workers, track);
+  const std::vector<double> waits_s = time_by_bin(track.itinerary, track.lane, [&](Awaits awaits) {
+    return awaits != Awaits::nobody && !workers.is_waiting(awaits);
+  });
   std::vector<Taken> taken;
   taken.reserve(waits_s.size());
   for (const double wait_s : waits_s) {
@@ -84,6 +85,30 @@ std::vector<Taken> taken_from(const Workers& workers, const Worker& worker, doub
   return taken;
 }
 
+/// Rounds hold their preemption. A host's loss counts only as far as its GPU was without work.
+std::vector<Taken> taken_from_rounds(const Worker& worker, double quiet_probe_ns,
+                                     SpellsByTrack& spells) {
+  const Track& track = *worker.track;
+  const std::vector<double> work_s = time_by_bin(
+      worker.itinerary(), track.lane, [](Awaits awaits) { return awaits == Awaits::nobody; });
+  std::vector<Taken> taken;
+  taken.reserve(work_s.size());
+  for (const double all_s : work_s) {
+    const size_t index = track.lane.first_bin + taken.size();
+    BinLoss host = loss_in(track, index, quiet_probe_ns, spells[&track]), gpu;
+    for (const Track* helper : worker.helpers) {
+      const BinLoss loss = loss_in(*helper, index, quiet_probe_ns, spells[helper]);
+      if (helper->lane.kind == Lane::Kind::gpu && loss.own_s > gpu.own_s) gpu = loss;
+      if (helper->lane.kind == Lane::Kind::thread && loss.lost_s() > host.lost_s()) host = loss;
+    }
+    const double lost_s =
+        gpu.lost_s() + std::clamp(all_s - gpu.own_s, 0.0, std::max(0.0, host.lost_s()));
+    taken.push_back({static_cast<float>(std::clamp(ratio(lost_s, all_s), 0.0, 0.999)),
+                     host.is_claimed || gpu.is_claimed});
+  }
+  return taken;
+}
+
 Workers with_losses(Workers workers, const std::vector<Episode>& episodes) {
   SpellsByTrack spells;
   for (const Episode& episode : episodes) {
@@ -94,7 +119,8 @@ Workers with_losses(Workers workers, const std::vector<Episode>& episodes) {
   for (const Worker& worker : workers.all) tracks.push_back(worker.track);
   const double quiet_probe_ns = usual_probe_ns(tracks);
   for (Worker& worker : workers.all) {
-    worker.taken = taken_from(workers, worker, quiet_probe_ns, spells);
+    worker.taken = workers.by_rounds ? taken_from_rounds(worker, quiet_probe_ns, spells)
+                                     : taken_from(workers, worker, quiet_probe_ns, spells);
   }
   return workers;
 }

@@ -21,10 +21,14 @@ double grown_s(const WasteLoss& waste, const std::vector<int>& ranks, double sta
     (sample.time_s >= start_s && sample.time_s <= end_s ? inside_s : outside_s) += sample.weight_s;
   }
   const double share = (end_s - start_s) / result.wall_s;
-  return share > kAllAlongExtent ? inside_s : inside_s - outside_s * share / (1 - share);
+  // What fills that time has those seconds, however much there is of it elsewhere.
+  const bool fills = inside_s >= kNearlyAll * (end_s - start_s);
+  return share > kAllAlongExtent || fills ? inside_s : inside_s - outside_s * share / (1 - share);
 }
 
 Incident with_cause_of(const WasteLoss& waste, Cause cause, Incident incident) {
+  // Sleep in code that has no baseline is known only by its time.
+  if (incident.cause == cause && cause == Cause::blocked) incident.where = waste.finding.where;
   if (incident.cause == cause) return incident;
   incident.cause = cause;
   incident.breakdown = {};
@@ -46,11 +50,18 @@ std::vector<Incident> incidents_beside(const WasteLoss& waste, Finding& finding,
                                                              incident.cause == waste.rule.cause);
     const double same_s =
         may_be_it ? grown_s(waste, incident.ranks, incident.start_s, incident.end_s) : 0;
-    const bool is_same = same_s >= incident.lost_s / 2;
+    const bool is_in_same_code = may_be_it && rule_of(incident.cause).may_be_own && same_s > 0 &&
+                                 !incident.where.function.empty() &&
+                                 incident.where.function == finding.where.function;
+    const bool is_same = same_s >= incident.lost_s / 2 || is_in_same_code;
     const bool passes = incident.end_s - incident.start_s <= wall_s / 2;
     // A slow disk is the machine's doing, however much the program writes.
     const bool is_machines = !rule_of(incident.cause).may_be_own;
-    const bool stands_out = passes && same_s >= kOneOfMany * waste.finding.lost_s;
+    // What is left of the waste must not vanish for being too small.
+    const double left_s = finding.lost_s - same_s;
+    const bool stands_out =
+        passes && same_s >= waste.finding.lost_s / 2 &&
+        (is_worth_a_row(waste, left_s) || same_s >= kNearlyAll * waste.finding.lost_s);
     if (is_same && waste.rule.cause && (stands_out || is_machines || !is_told)) {
       kept.push_back(with_cause_of(waste, *waste.rule.cause, incident));
       finding.lost_s -= same_s;

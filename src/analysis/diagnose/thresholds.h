@@ -1,11 +1,15 @@
 // The numbers on which the diagnosis turns, each with its reason.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 namespace lagline::analysis {
 
 // ---- Incidents ----
+
+/// What an incident or a finding must cost to be worth a line.
+constexpr double least_cost_s(double wall_s) { return std::clamp(0.01 * wall_s, 0.05, 0.5); }
 
 /// A change that takes this share of the run, from its start or to its end, is a phase.
 inline constexpr double kPhaseShare = 0.25;

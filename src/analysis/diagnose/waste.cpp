@@ -1,5 +1,6 @@
 #include "analysis/diagnose/waste.h"
 
+#include <numeric>
 #include <set>
 
 #include "analysis/base/cpu_list.h"
@@ -11,23 +12,30 @@
 namespace lagline::analysis {
 namespace {
 
-/// By rank: the cores that it has, or its part of those that it shares with others.
-std::map<int, double> cores_by_rank(const Result& result) {
-  std::map<int, std::set<std::string_view>> masks;
-  for (const Thread& thread : result.threads) masks[thread.rank].insert(thread.affinity);
-  std::map<int, Cpus> cpus;
-  std::map<std::pair<std::string_view, int>, double> users;
+/// A launch and a rank, or 0 and 0 without a launcher.
+using FamilyKey = std::pair<int, int>;
+
+FamilyKey family_key(const Result& result, int step, int rank) {
+  return result.has_launcher ? FamilyKey(step, rank) : FamilyKey(0, 0);
+}
+
+/// The cores that each has, or its part of those that it shares with others.
+std::map<FamilyKey, double> cores_by_family(const Result& result) {
+  std::map<FamilyKey, std::set<std::string_view>> masks;
+  for (const Thread& thread : result.threads)
+    masks[family_key(result, thread.step, thread.rank)].insert(thread.affinity);
+  std::map<FamilyKey, std::pair<std::string_view, Cpus>> places;
+  std::map<std::tuple<int, std::string_view, int>, double> users;
   for (const Rank& rank : result.ranks) {
-    const auto [own, is_new] = cpus.try_emplace(result.has_launcher ? rank.rank : 0);
-    for (const std::string_view mask : masks[rank.rank]) own->second.merge(cpus_in(mask));
-    if (!is_new || !result.has_launcher) continue;
-    for (const int cpu : own->second) ++users[{rank.host, cpu}];
+    const FamilyKey key = family_key(result, rank.step, rank.rank);
+    const auto [own, is_new] = places.try_emplace(key, rank.host, Cpus());
+    if (!is_new) continue;
+    for (const std::string_view mask : masks[key]) own->second.second.merge(cpus_in(mask));
+    for (const int cpu : own->second.second) ++users[{key.first, rank.host, cpu}];
   }
-  std::map<int, double> cores;
-  for (const Rank& rank : result.ranks) {
-    const int key = result.has_launcher ? rank.rank : 0;
-    if (cores.contains(key)) continue;
-    for (const int cpu : cpus[key]) cores[key] += 1 / std::max(1.0, users[{rank.host, cpu}]);
+  std::map<FamilyKey, double> cores;
+  for (const auto& [key, place] : places) {
+    for (const int cpu : place.second) cores[key] += 1 / users[{key.first, place.first, cpu}];
   }
   return cores;
 }
@@ -36,28 +44,19 @@ std::map<int, double> cores_by_rank(const Result& result) {
 using Families = std::map<int, std::map<int, Family>>;
 
 Families families_of(const Result& result, std::span<const WasteRule> rules) {
-  std::map<std::pair<int, int>, std::vector<SampledProcess>> groups;
+  std::map<FamilyKey, std::vector<SampledProcess>> groups;
   const auto add = [&](const RankSamples& source, const CallTree& tree) {
     if (result.has_launcher && source.rank < 0) return;
-    const auto key = result.has_launcher ? std::pair(source.step, source.rank) : std::pair(0, 0);
-    SampledProcess& process = groups[key].emplace_back(SampledProcess{source, tree, source.kept});
-    for (size_t i = 0; i < rules.size(); ++i) {
-      if (rules[i].settle != nullptr) rules[i].settle(process, i + 1, result);
-    }
+    groups[family_key(result, source.step, source.rank)].push_back(
+        settled_samples(source, tree, result, rules));
   };
   for (const RankSamples& rank : result.samples.ranks) add(rank, result.samples.tree);
   for (const RankSamples& helper : result.samples.helpers) add(helper, result.samples.helper_tree);
 
-  std::map<std::pair<int, int>, double> gpu_shares;
-  for (const GpuUse& gpu : result.gpu.devices) {
-    double& share = gpu_shares[{gpu.step, result.has_launcher ? gpu.rank : 0}];
-    share = std::clamp(ratio(gpu.busy_s - gpu.communication_s, result.wall_s), share, 1.0);
-  }
-  std::map<int, double> cores = cores_by_rank(result);
+  std::map<FamilyKey, double> cores = cores_by_family(result);
   Families families;
   for (auto& [key, processes] : groups) {
-    families[key.first].try_emplace(key.second, std::move(processes),
-                                    std::max(1.0, cores[key.second]), gpu_shares[key]);
+    families[key.first].try_emplace(key.second, std::move(processes), std::max(1.0, cores[key]));
   }
   return families;
 }
@@ -138,13 +137,22 @@ double mean_waiting_s(const Result& result, int step) {
   return ratio(sum_s, count);
 }
 
+Family::Gain within(Family::Gain gain, Moment when) {
+  const double all_s = weight_of(gain.held);
+  std::erase_if(gain.held, [&](const Held& each) {
+    return each.sample.time_s < when.start_s || each.sample.time_s >= when.end_s;
+  });
+  gain.unbounded_s *= ratio(weight_of(gain.held), all_s, 1);
+  return gain;
+}
+
 std::optional<WasteLoss> loss_of(const Result& result, const WasteRule& rule, uint8_t kind,
                                  int step, const std::map<int, Family>& families,
-                                 const Paths& paths) {
+                                 const Paths& paths, Moment when) {
   WasteLoss loss{rule, kind, {result}, {.kind = std::string(rule.name), .step = step}};
   double most_s = 0, bounded_s = 0;
   for (const auto& [key, family] : families) {
-    const Family::Gain gain = family.gain_without(kind, rule.needs_cores);
+    const Family::Gain gain = within(family.gain_without(kind, rule.needs_cores), when);
     loss.found.held.insert(loss.found.held.end(), gain.held.begin(), gain.held.end());
     for (const SampledProcess& process : family.processes()) loss.processes.push_back(&process);
     bounded_s += weight_of(gain.held);
@@ -166,19 +174,55 @@ std::optional<WasteLoss> loss_of(const Result& result, const WasteRule& rule, ui
   loss.finding.at_most_s = loss.found.unbounded_s;
   name_who_and_when(loss);
   rule.explain(loss.found, loss.finding);
+  // The others also wait for as much as the advice reaches beyond that.
+  loss.waiting_s *= std::max(1.0, ratio(loss.finding.lost_s, weight_of(loss.found.held)));
   return loss;
+}
+
+/// The first thread's samples must add up to its GPU's idle time.
+void fit_to_idle_time(SampledProcess& process) {
+  constexpr double kLargestFit = 2;
+  const GpuIdleTime& exact = process.source.gpu_idle;
+  const auto is_fitted = [&](const KeptSample& sample) {
+    return sample.feeds_gpu && sample.thread == 0 && sample.time_s >= exact.from_s &&
+           sample.time_s <= exact.to_s;
+  };
+  double sampled_s = 0;
+  for (const KeptSample& sample : process.samples) {
+    // A thread that waits for a core is not sampled.
+    if (is_fitted(sample))
+      sampled_s += sample.holding_s() *
+                   (is_asleep(sample.state) ? 1 : process.source.thread(0).wall_per_cpu);
+  }
+  const double fit = std::clamp(
+      ratio(std::reduce(exact.by_window_s.begin(), exact.by_window_s.end()), sampled_s, 1),
+      1 / kLargestFit, kLargestFit);
+  for (KeptSample& sample : process.samples) sample.gpu_idle *= is_fitted(sample) ? fit : 1;
 }
 
 bool may_have_waste(const SampleProfile& samples) {
   const auto has_any = [](const RankSamples& process) {
     return std::ranges::any_of(process.kept, [](KeptSample each) {
-      return each.waste != 0 || each.state != SampleState::running;
+      return each.waste != 0 || each.state != SampleState::running || each.feeds_gpu;
     });
   };
-  return std::ranges::any_of(samples.ranks, has_any);
+  return std::ranges::any_of(samples.ranks, has_any) ||
+         std::ranges::any_of(samples.helpers, has_any);
 }
 
 }  // namespace
+
+SampledProcess settled_samples(const RankSamples& source, const CallTree& tree,
+                               const Result& result, std::span<const WasteRule> rules) {
+  SampledProcess process{source, tree, source.kept};
+  // Before the kinds look at them, and again since those may correct their weights.
+  fit_to_idle_time(process);
+  for (size_t i = 0; i < rules.size(); ++i) {
+    if (rules[i].settle != nullptr) rules[i].settle(process, i + 1, result);
+  }
+  fit_to_idle_time(process);
+  return process;
+}
 
 double weight_of(std::span<const Held> held) {
   double sum_s = 0;
@@ -197,8 +241,16 @@ Losses with_waste(const Result& result, const Paths& paths, std::span<const Wast
   if (result.wall_s <= 0 || !may_have_waste(result.samples)) return losses;
   for (const auto& [step, families] : families_of(result, rules)) {
     for (size_t i = 0; i < rules.size(); ++i) {
-      if (const auto loss = loss_of(result, rules[i], i + 1, step, families, paths)) {
-        losses = joined_with(std::move(losses), *loss);
+      // What a training loop wastes has another fix than what comes before it.
+      const std::optional<Loop>& loop = result.loop;
+      const bool has_set_up =
+          loop && loop->is_training && loop->step == step && !rules[i].spans_set_up;
+      const double from_s = has_set_up ? loop->start_s : -INFINITY;
+      for (const Moment when : {Moment{0, from_s, INFINITY}, Moment{0, -INFINITY, from_s}}) {
+        const auto loss = when.start_s < when.end_s
+                              ? loss_of(result, rules[i], i + 1, step, families, paths, when)
+                              : std::nullopt;
+        if (loss) losses = joined_with(std::move(losses), *loss);
       }
     }
   }

@@ -45,6 +45,8 @@ struct WasteRule {
   bool needs_cores = false;
   /// It is start-up: told of by `at_most_s`, even if little of it can be gained.
   bool is_start_up = false;
+  /// Its time before a training loop's steps and within them is of one piece.
+  bool spans_set_up = false;
   /// Where it comes and goes, it is an incident with this cause.
   std::optional<Cause> cause = {};
   /// Corrects the samples by what else is known. `kind` is this rule's `KeptSample::waste`.
@@ -52,6 +54,9 @@ struct WasteRule {
   /// Gives the finding its place and its words. It may lower the gain to what its advice reaches.
   void (*explain)(const WasteCase&, Finding&) = nullptr;
 };
+
+SampledProcess settled_samples(const RankSamples& source, const CallTree& tree,
+                               const Result& result, std::span<const WasteRule> rules);
 
 struct Losses {
   std::vector<Incident> incidents;

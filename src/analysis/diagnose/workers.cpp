@@ -40,8 +40,7 @@ void find_shares(Workers& workers) {
     }
   }
   if (by_place.empty()) return;
-  const uint64_t main_place =
-      std::ranges::max_element(by_place, {}, [](const auto& each) { return each.second; })->first;
+  const uint64_t main_place = heaviest(by_place);
   const double mean_s = std::reduce(work_s.begin(), work_s.end()) / work_s.size();
   for (size_t i = 0; i < work_s.size(); ++i) {
     // A master's last sleep before a request comes is no work either. A team has no such master.
@@ -97,6 +96,30 @@ bool is_in_team(const Track& track) {
   return itinerary.meets_threads && itinerary.until_s - itinerary.from_s > track.rank->wall_s / 2;
 }
 
+/// A job may use MPI too, if only to start. The one in which it waits more is followed.
+bool meet_in_rounds(const Step& step) {
+  double with_rounds = 0, in_rounds_s = 0, in_mpi_s = 0;
+  for (const Process* process : step.processes) {
+    with_rounds += process->exchanges.rounds ? 1 : 0;
+    in_rounds_s += process->exchanges.waited_s;
+    for (const Call& call : process->calls) {
+      in_mpi_s += call.domain == Domain::mpi && call.role != Role::setup ? call.time_s : 0;
+    }
+  }
+  return with_rounds >= kNearlyAll * step.processes.size() && in_rounds_s >= in_mpi_s;
+}
+
+/// Without the windows that begin earlier.
+Itinerary rounds_from(double from_s, Itinerary rounds) {
+  const double first = std::ceil(from_s / rounds.window_s);
+  rounds.from_s = std::min(first * rounds.window_s, rounds.until_s);
+  for (CodeTime& code : rounds.codes) {
+    const double skipped = std::clamp<double>(first - rounds.first_window, 0, code.windows.size());
+    std::fill_n(code.windows.begin(), static_cast<size_t>(skipped), Spent{});
+  }
+  return rounds;
+}
+
 Workers gather(Workers::Kind kind, std::vector<Worker> all, const Places& places) {
   std::erase_if(all, [](const Worker& worker) { return worker.itinerary().codes.empty(); });
   Workers workers{.kind = kind, .all = std::move(all), .from_s = INFINITY};
@@ -124,22 +147,34 @@ Workers team_of(const Process& process, const Places& places) {
 Workers workers_of(const Step& step) {
   const Process& first = *step.processes.front();
   if (step.processes.size() == 1) return team_of(first, step.places);
+  const bool by_rounds = meet_in_rounds(step);
   // Other processes may be steps of a script, which share no work.
-  if (!first.world_rank && first.launcher_size <= 1) return {};
+  if (!first.world_rank && first.launcher_size <= 1 && !by_rounds) return {};
+  const bool are_ranks = first.world_rank || by_rounds;
+  double from_s = step.loop && step.loop->is_training ? step.loop->start_s : 0;
+  for (const Process* process : step.processes) {
+    if (process->exchanges.rounds) from_s = std::max(from_s, process->exchanges.rounds->from_s);
+  }
   std::vector<Worker> ranks;
   for (const Process* process : step.processes) {
     const auto main = std::ranges::find_if(process->tracks, &Track::main);
-    if (main == process->tracks.end()) continue;
+    if (main == process->tracks.end() || (by_rounds && !process->exchanges.rounds)) continue;
     Worker& rank = ranks.emplace_back(Worker{&*main, process->rank.rank});
-    if (!first.world_rank) continue;
+    if (!are_ranks) continue;
     for (const Track& track : process->tracks) {
       const bool helps = track.lane.kind == Lane::Kind::gpu || is_in_team(track);
       if (helps && !track.main) rank.helpers.push_back(&track);
     }
-    if (is_in_team(*main)) rank.with_team = std::make_shared<Itinerary>(with_team(main->itinerary));
+    if (by_rounds) {
+      rank.of_rank = std::make_shared<Itinerary>(rounds_from(from_s, *process->exchanges.rounds));
+    } else if (is_in_team(*main)) {
+      rank.of_rank = std::make_shared<Itinerary>(with_team(main->itinerary));
+    }
   }
-  return gather(first.world_rank ? Workers::Kind::ranks : Workers::Kind::processes,
-                std::move(ranks), step.places);
+  Workers workers = gather(are_ranks ? Workers::Kind::ranks : Workers::Kind::processes,
+                           std::move(ranks), step.places);
+  workers.by_rounds = by_rounds;
+  return workers;
 }
 
 }  // namespace lagline::analysis

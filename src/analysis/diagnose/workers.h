@@ -27,10 +27,11 @@ struct Worker {
   std::vector<Taken> taken;
   /// Of a rank: its team's other threads and its GPUs, which do their part while it waits.
   std::vector<const Track*> helpers;
-  /// Of a rank with a team: its itinerary with each wait for the team as part of the code before.
-  std::shared_ptr<const Itinerary> with_team;
+  /// In place of its track's: a rank's rounds, or its itinerary with each wait for its team as part
+  /// of the code before.
+  std::shared_ptr<const Itinerary> of_rank;
 
-  const Itinerary& itinerary() const { return with_team ? *with_team : track->itinerary; }
+  const Itinerary& itinerary() const { return of_rank ? *of_rank : track->itinerary; }
   Taken taken_at(double time_s) const {
     const Lane& lane = track->lane;
     return taken.empty() ? Taken{} : taken[lane.axis().cell_at(time_s)];
@@ -42,6 +43,8 @@ struct Workers {
   enum class Kind : uint8_t { ranks, threads, processes };
 
   Kind kind = Kind::ranks;
+  /// They are ranks that meet over NCCL or Gloo, and their steps are rounds.
+  bool by_rounds = false;
   /// In the order of their ids.
   std::vector<Worker> all;
   /// From when the first began to work until the last had finished.

@@ -9,6 +9,7 @@
 #include "analysis/domains/samples/counter_extension.h"
 #include "analysis/domains/samples/sample_extension.h"
 #include "analysis/domains/samples/sample_places.h"
+#include "analysis/domains/steps/step_extension.h"
 #include "analysis/domains/threads/openmp_extension.h"
 #include "analysis/reduce/extension.h"
 
@@ -16,6 +17,7 @@ namespace lagline::analysis {
 
 std::vector<std::unique_ptr<Extension>> make_extensions() {
   std::vector<std::unique_ptr<Extension>> extensions;
+  extensions.push_back(make_step_extension());
   extensions.push_back(make_gpu_extension());
   extensions.push_back(make_kokkos_extension());
   extensions.push_back(make_region_extension());
@@ -38,6 +40,7 @@ void conclude_extensions(Result& result, const Options& options) {
   conclude_openmp(result);
   conclude_samples(result);
   conclude_python(result);
+  conclude_steps(result);
   conclude_io(result);
   conclude_overhead(result);
 }

@@ -49,9 +49,12 @@ struct ClockSource {
 
 /// Whether no member can leave the call before all have entered it. An empty one may be skipped.
 bool synchronises(std::string_view call, uint64_t bytes) {
-  return call == "MPI_Barrier" ||
-         (bytes > 0 && (call == "MPI_Allreduce" || call == "MPI_Allgather" ||
-                        call == "MPI_Alltoall" || call == "MPI_Reduce_scatter_block"));
+  constexpr std::string_view kAllToAll[] = {
+      "MPI_Allreduce",   "MPI_Allgather",   "MPI_Alltoall",  "MPI_Reduce_scatter_block",
+      "ncclAllReduce",   "ncclAllGather",   "ncclAlltoAll",  "ncclReduceScatter",
+      "gloo::allreduce", "gloo::allgather", "gloo::alltoall"};
+  return call == "MPI_Barrier" || call == "gloo::barrier" ||
+         (bytes > 0 && std::ranges::count(kAllToAll, call) > 0);
 }
 
 uint64_t meeting_key(const format::Envelope& envelope, uint64_t step, int32_t rank) {
@@ -85,23 +88,29 @@ void read_identity(const format::Run& run, size_t index, ClockSource& source) tr
 void read_meetings(const format::Run& run, size_t index, size_t most, ClockSource& source) try {
   const format::ProcessFile file = run.open(index);
   const format::Catalog catalog = format::read_catalog(file);
-  if (!catalog.world) return;
+  if (!catalog.world && catalog.communicators.size() == 0) return;
   uint32_t threshold = UINT32_MAX;
   file.read(format::Stream::timeline, [&](const format::RawRecord& raw) {
     if (raw.type() != format::Transfer::kType) return;
     const format::Transfer transfer = *raw.as<format::Transfer>();
     const format::Envelope& envelope = transfer.envelope;
     const uint32_t hash = format::sample_hash(envelope.context, envelope.sequence);
-    const bool useful = envelope.kind == TransferKind::collective
-                            ? synchronises(catalog.name_of_site(transfer.site).text, envelope.bytes)
-                            : envelope.kind < TransferKind::collective && envelope.peer >= 0;
+    const format::ExchangeKind& exchange = catalog.exchanges[transfer.exchange];
+    const bool is_exchange = transfer.exchange != 0;
+    const int32_t rank = is_exchange ? catalog.communicators[exchange.communicator].rank
+                                     : catalog.world.value_or(format::World{}).rank;
+    const format::Name& name =
+        is_exchange ? catalog.names[exchange.name] : catalog.name_of_site(transfer.site);
+    const bool useful =
+        envelope.kind == TransferKind::collective
+            ? synchronises(name.text, envelope.bytes)
+            : envelope.kind < TransferKind::collective && envelope.peer >= 0 && rank >= 0;
     if (!useful || envelope.context == 0 || hash >= threshold) return;
     const double posted_s = source.seconds(envelope.posted);
     const double duration_s = std::max<int64_t>(transfer.duration, 0) * 1e-9;
-    source.meetings.push_back({meeting_key(envelope, source.step, catalog.world->rank), hash,
-                               source.host, envelope.peer, envelope.kind,
-                               static_cast<float>(duration_s), posted_s,
-                               posted_s + transfer.delay * 1e-9 + duration_s});
+    source.meetings.push_back({meeting_key(envelope, source.step, rank), hash, source.host,
+                               envelope.peer, envelope.kind, static_cast<float>(duration_s),
+                               posted_s, posted_s + transfer.delay * 1e-9 + duration_s});
     if (source.meetings.size() < most) return;
     threshold /= 2;
     std::erase_if(source.meetings, [&](const Meeting& each) { return each.hash >= threshold; });
@@ -124,7 +133,7 @@ class ClockSampler {
       read(first_ranks());
       read(far_peers());
       match();
-      // A job without MPI has nothing more to show.
+      // A job that exchanges nothing has nothing more to show.
       const auto silent = [](const ClockSource& source) { return source.meetings.empty(); };
       if (all_hosts_linked() || std::all_of(sources_.begin(), sources_.end(), silent)) {
         return std::move(samples_);

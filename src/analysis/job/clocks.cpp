@@ -136,8 +136,8 @@ class Alignment {
         clock.error_s = host == reference_ ? 0 : errors_s[host] + flights.worst_reversal_s();
       } else {
         clock.reason = roots_[host] == reference_
-                           ? "the sampled MPI messages went only one way"
-                           : "no sampled MPI message or collective leads to " + clocks.reference;
+                           ? "the sampled messages went only one way"
+                           : "no sampled message or collective leads to " + clocks.reference;
       }
     }
     return clocks;

@@ -168,6 +168,7 @@ void merge_tables(std::vector<Process>& ranks, Result& result) {
   for (Process& process : ranks) {
     const Rank& rank = result.ranks.emplace_back(process.rank);
     move_rows(process.messages, &Message::from, rank.rank, result.messages);
+    for (Thread& thread : process.threads) thread.step = rank.step;
     move_rows(process.threads, &Thread::rank, rank.rank, result.threads);
     move_rows(process.counters, &Counter::rank, rank.rank, result.counters);
     result.time.compute_s += rank.time.compute_s;

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/job/communicators.h"
 #include "format/launcher.h"
 
 namespace lagline::analysis {
@@ -26,21 +27,28 @@ bool is_mpi_rank(const Process& process) {
 
 double end_of(const Process& process) { return process.rank.start_s + process.rank.wall_s; }
 
-/// A task of srun's that starts ranks of its own, as torchrun's agent does, is their launcher.
+/// A task of srun's, or a pod with a rank, that starts ranks of its own, as torchrun's agent does,
+/// is their launcher.
 void drop_inner_launchers(std::vector<Process>& processes) {
-  const auto by_slurm = [](const Process& p) {
-    return p.step_name.starts_with(format::kSlurmStep);
+  const auto is_outer = [](const Process& p) {
+    return p.step_name.starts_with(format::kSlurmStep) ||
+           p.step_name.starts_with(format::kPlainStep);
   };
-  std::set<std::pair<std::string, double>> inner_starts;
+  std::set<std::pair<std::string, double>> inner_starts, plain_starts;
   for (const Process& process : processes) {
-    if (process.launcher_rank < 0 || by_slurm(process)) continue;
-    inner_starts.emplace(process.rank.host, process.first_call_s);
+    if (process.launcher_rank < 0 || process.step_name.starts_with(format::kSlurmStep)) continue;
+    (is_outer(process) ? plain_starts : inner_starts)
+        .emplace(process.rank.host, process.first_call_s);
   }
   std::set<std::string> outer_steps;
   for (const Process& process : processes) {
-    const auto next = inner_starts.lower_bound({process.rank.host, process.first_call_s});
-    if (by_slurm(process) && next != inner_starts.end() && next->first == process.rank.host &&
-        next->second < end_of(process)) {
+    const auto holds_one_of = [&](const auto& starts) {
+      const auto next = starts.lower_bound({process.rank.host, process.first_call_s});
+      return next != starts.end() && next->first == process.rank.host &&
+             next->second < end_of(process);
+    };
+    if ((is_outer(process) && holds_one_of(inner_starts)) ||
+        (process.step_name.starts_with(format::kSlurmStep) && holds_one_of(plain_starts))) {
       outer_steps.insert(process.step_name);
     }
   }
@@ -53,6 +61,7 @@ const Process* pick_rank(std::vector<const Process*> family) {
   const auto keep_if_any = [&](const auto& test) {
     if (std::any_of(family.begin(), family.end(), test)) std::erase_if(family, std::not_fn(test));
   };
+  keep_if_any([](const Process* p) { return !p->exchanges.communicators.empty(); });
   keep_if_any([](const Process* p) { return uses_parallel_api(*p); });
   double most_s = 0;
   for (const Process* process : family) most_s = std::max(most_s, process->on_core_s);
@@ -211,6 +220,7 @@ std::vector<Helper> keep_ranks(std::vector<Process>& processes, Result& result) 
     return std::pair(a.first_call_s, a.rank.pid) < std::pair(b.first_call_s, b.rank.pid);
   });
   excuse_dismissed_workers(processes);
+  number_by_communicators(processes);
   std::vector<Relative> relatives = take_belongings(processes);
   if (!std::ranges::all_of(processes, &Process::is_helper)) {
     std::erase_if(processes, [](const Process& process) { return process.is_helper; });

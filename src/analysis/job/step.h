@@ -40,6 +40,7 @@ struct Step {
   std::vector<Track*> helper_tracks;
   /// Of all the job's processes, by host.
   std::set<std::pair<std::string, int>> own_pids;
+  std::optional<Loop> loop;
   double bin_s = 0;
   size_t bins = 0;
   /// What an incident or a finding must cost to be worth a line.

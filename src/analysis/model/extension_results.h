@@ -1,6 +1,7 @@
 // What the extensions add to a result: one member for each.
 #pragma once
 
+#include "analysis/model/exchange_profile.h"
 #include "analysis/model/gpu_profile.h"
 #include "analysis/model/io_profile.h"
 #include "analysis/model/kokkos_profile.h"
@@ -17,6 +18,9 @@ namespace lagline::analysis {
 struct ExtensionResults {
   format::RunClocks clocks;
   GpuProfile gpu;
+  std::vector<Communicator> communicators;
+  /// Most bytes first.
+  std::vector<ExchangeUse> exchanges;
   KokkosProfile kokkos;
   RegionTree regions;
   /// Most time first.

@@ -71,6 +71,8 @@ struct GpuUse {
   double unseen_s = 0;
   /// The part of `busy_s` with nothing but NCCL under way.
   double communication_s = 0;
+  /// Its waiting for the host within the job's steps, if it has any.
+  std::optional<double> starved_in_steps_s;
   GpuSums kernels;
   GpuSums copies;
   GpuSums memsets;
@@ -107,15 +109,25 @@ struct GpuCode {
   bool jit = false;
 };
 
+struct KernelLine {
+  Frame frame;
+  double time_s = 0;
+  /// PyTorch's autograd launched it, while the program stood at that line.
+  bool is_backward = false;
+};
+
 /// One kernel, summed over ranks and geometries.
 struct GpuKernel {
   std::string name;
+  std::string short_name;
   std::string symbol;
   bool communication = false;
   std::vector<int> ranks;
   GpuSums sums;
   /// By the innermost range, region or Kokkos kernel around the launch.
   std::map<std::string, GpuSums> labels;
+  /// The lines of Python that launched it, most time first.
+  std::vector<KernelLine> lines;
 
   // Of the geometry that took most time.
   GpuSums heaviest;
@@ -138,14 +150,24 @@ struct GpuKernel {
   std::string code_unknown;
 };
 
-/// One operation on one communicator, summed over ranks.
-struct NcclUse {
-  std::string operation;
-  /// The same on all its ranks. 0 before NCCL 2.26, which does not tell.
-  uint32_t communicator = 0;
-  std::vector<int> ranks;
-  /// The time is the host's, in queueing them.
-  GpuSums sums;
+/// Kernels that were launched through the same lines of Python, outermost first.
+struct LaunchPath {
+  std::vector<Frame> path;
+  double time_s = 0;
+};
+
+struct RankLaunches {
+  int rank = 0;
+  int step = 0;
+  std::vector<LaunchPath> paths;
+};
+
+/// Time for which GPUs waited while their hosts stood at one line.
+struct GpuIdleCharge {
+  /// A kind of waste.
+  std::string cause;
+  Frame frame;
+  double time_s = 0;
 };
 
 /// One rank's compiling of PTX.
@@ -168,7 +190,9 @@ struct GpuProfile {
   std::vector<GpuUse> devices;
   /// Most time first.
   std::vector<GpuKernel> kernels;
-  std::vector<NcclUse> nccl;
+  /// Only until the ranks' waiting has been placed.
+  std::vector<RankLaunches> launches;
+  std::vector<GpuIdleCharge> idle;
   std::vector<GpuCompilation> compilations;
   bool jit_forced = false;
   /// Those that ended with no last flush, so that their last operations are missing.

@@ -10,7 +10,13 @@ namespace lagline::analysis {
 
 struct PlaceQuery {
   /// Which samples show the loss.
-  enum class Shown : uint8_t { on_core, asleep, anyhow };
+  enum class Shown : uint8_t {
+    on_core,
+    asleep,
+    anyhow,
+    /// Between any calls: those of threads that hold their rank up, and do not wait for others.
+    holding,
+  };
 
   /// Absent for every launch of the job.
   std::optional<int> step;
@@ -35,6 +41,8 @@ struct RefinedPlace {
   /// Clauses for a reader, or empty: why the place is this one, and which part of the cause it is.
   std::string evidence;
   std::string detail;
+  /// Its function hardly runs outside the loss.
+  bool is_new_code = false;
 };
 
 }  // namespace lagline::analysis

@@ -13,6 +13,10 @@ namespace lagline::analysis {
 using format::Domain;
 using format::Role;
 
+constexpr bool is_between_ranks(Domain domain) {
+  return domain == Domain::mpi || domain == Domain::nccl || domain == Domain::gloo;
+}
+
 struct Frame {
   /// Empty if unknown; so is `file`.
   std::string function;
@@ -58,7 +62,7 @@ struct TimeSplit {
   double compute_s = 0;
   /// Between calls, like `compute_s`.
   double asleep_s = 0;
-  /// In MPI and NCCL, without `setup_s`.
+  /// In MPI, NCCL and Gloo or waiting for them, without `setup_s`.
   double communication_s = 0;
   /// Waiting for other threads or for a GPU.
   double sync_s = 0;
@@ -195,6 +199,7 @@ struct Thread {
   std::optional<double> blocked_s;
   /// The part of `time.sync_s` that samples show in a wait loop between calls.
   double spinning_s = 0;
+  int step = 0;
 };
 
 struct Counter {

@@ -3,6 +3,7 @@
 
 #include "analysis/model/account.h"
 #include "analysis/model/extension_results.h"
+#include "analysis/model/loop.h"
 #include "analysis/model/profile.h"
 #include "analysis/model/variance.h"
 
@@ -56,6 +57,8 @@ struct Result : ExtensionResults {
   std::vector<Finding> findings;
   /// Getting ready, where that is much of the run but none of it can be called waste.
   std::optional<Finding> start_up;
+  /// Of several launches, the one that lasted longest.
+  std::optional<Loop> loop;
   Account account;
   HeatMap heat_map;
   /// Only for a traced run.

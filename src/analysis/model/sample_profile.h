@@ -37,7 +37,17 @@ struct KeptSample {
   /// The kind of waste that it is, from 1; and which part of that, as the kind numbers them.
   uint8_t waste : 4 = 0;
   uint8_t part : 4 = 0;
+  /// Its kind only takes what no other has, and says nothing of whom its thread waits for.
+  bool is_rest : 1 = false;
+  /// It was taken between the first and the last operation of its process's GPU.
+  bool feeds_gpu : 1 = false;
+  /// That had nothing to do for a whole tick around it.
+  bool is_wholly_idle : 1 = false;
+  /// The share of its time for which that GPU waited for the host.
+  float gpu_idle = 1;
 
+  /// While its GPU is busy, a job does not wait for its host.
+  double holding_s() const { return weight_s * gpu_idle; }
   /// It stands for time in the kernel of which nothing more is known.
   bool is_stackless() const { return state == SampleState::kernel && flags == 0 && waste == 0; }
 };
@@ -54,6 +64,16 @@ struct SampledThread {
   double io_s = 0;
   /// Its time on a core or waiting for one, over its time on one.
   double wall_per_cpu = 1;
+};
+
+/// What is known exactly of the time for which a process's GPU waited for it.
+struct GpuIdleTime {
+  /// Within its steps.
+  double from_s = 0;
+  double to_s = 0;
+  std::vector<float> by_window_s;
+  /// At any time: the part in which it copied from or to pageable memory.
+  double pageable_s = 0;
 };
 
 /// The samples of one process.
@@ -84,6 +104,9 @@ struct RankSamples {
   /// Its largest resident memory, and when it first had as much as it mostly had later.
   double peak_bytes = 0;
   double grown_s = 0;
+  /// Its first thread's.
+  std::string affinity;
+  GpuIdleTime gpu_idle;
 
   SampledThread thread(uint32_t number) const {
     const auto found = threads.find(number);

@@ -23,14 +23,15 @@ enum class Cause : uint8_t {
   gc,
   gil,
   lock,
+  compile,
   more_work,
   unexplained,
 };
-inline constexpr size_t kCauses = 15;
+inline constexpr size_t kCauses = 16;
 inline constexpr std::string_view kCauseNames[kCauses] = {
-    "preempted", "blocked", "page-faults", "slow-core",     "memory",
-    "io",        "network", "gpu-shared",  "gpu-throttled", "denormals",
-    "gc",        "gil",     "lock",        "more-work",     "unexplained"};
+    "preempted", "blocked",    "page-faults",   "slow-core",  "memory", "io",
+    "network",   "gpu-shared", "gpu-throttled", "denormals",  "gc",     "gil",
+    "lock",      "compile",    "more-work",     "unexplained"};
 
 constexpr std::string_view name_of(Cause cause) { return kCauseNames[static_cast<size_t>(cause)]; }
 
@@ -115,6 +116,10 @@ struct Finding {
   bool is_in_turn = false;
   /// Its ranks are late because their GPUs are.
   bool is_of_device = false;
+  /// It is about ranks that wait for each other over NCCL or Gloo.
+  bool is_of_rounds = false;
+  /// If its gain is that of taking stalls out: what sharing them evenly gains.
+  std::optional<double> shared_s;
   /// Sorted: the fragments that held the job up, if those are a small part of their code's time.
   std::vector<Moment> moments;
 };

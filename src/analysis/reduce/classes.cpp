@@ -64,6 +64,8 @@ Awaits awaited_in(const format::Name& name, CellKind kind) {
       return Awaits::ranks;
     case Domain::thread:
     case Domain::openmp:
+    // The ranks that it waits for are followed in its rounds.
+    case Domain::gloo:
       return Awaits::threads;
     case Domain::io:
       return Awaits::nobody;

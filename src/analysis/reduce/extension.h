@@ -7,6 +7,7 @@
 #include "analysis/model/options.h"
 #include "analysis/model/place_query.h"
 #include "analysis/model/result.h"
+#include "analysis/reduce/gpu_idleness.h"
 #include "analysis/reduce/lane.h"
 #include "format/catalog.h"
 #include "format/symbol_table.h"
@@ -36,6 +37,9 @@ class ProcessContext {
   virtual TimeSplit time_of(uint32_t thread) const = 0;
   /// The process only serves the one that started it, and is no rank however busy it is.
   virtual void note_helper() = 0;
+  /// One extension sets these as it finishes, for those that come after it.
+  virtual std::optional<Loop>& loop() = 0;
+  virtual GpuIdleness& gpu_idleness() = 0;
   /// The source locations of an address, innermost first.
   virtual std::span<const format::Location> locate(const format::Frame& frame) const = 0;
 };

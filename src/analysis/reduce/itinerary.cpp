@@ -34,7 +34,12 @@ void describe_durations(std::vector<Weighted> fragments, double count, Code& cod
   code.scatter_s = weighted_quantile(fragments, 0.4) - weighted_quantile(fragments, 0.1);
 }
 
-/// `counts` are the exact ones, by kind.
+bool is_mpi_setup(const FragmentClass& of) {
+  return of.use == Use::ignored && of.awaits == Awaits::ranks;
+}
+
+}  // namespace
+
 void describe_kinds(Itinerary& itinerary, const std::vector<double>& counts) {
   std::vector<std::vector<Weighted>> gaps(itinerary.kinds.size());
   std::vector<std::vector<Weighted>> calls(itinerary.kinds.size());
@@ -51,18 +56,24 @@ void describe_kinds(Itinerary& itinerary, const std::vector<double>& counts) {
   }
 }
 
-bool is_mpi_setup(const FragmentClass& of) {
-  return of.use == Use::ignored && of.awaits == Awaits::ranks;
+double tick_origin_s(int64_t run_start_unix_ns) {
+  // So far back that every sparseness keeps the same ticks as the observer did.
+  return -kSecondsPerNs * (run_start_unix_ns & ((format::kTickNs << kSparsest) - 1));
 }
 
-}  // namespace
+Axis ItineraryRoom::windows_for(double start_s, double end_s) const {
+  Axis axis{format::kSliceNs * kSecondsPerNs};
+  while ((end_s - start_s) / axis.width_s > windows) axis.width_s *= 2;
+  axis.first = start_s / axis.width_s;
+  axis.count = static_cast<size_t>(end_s / axis.width_s) + 1 - axis.first;
+  return axis;
+}
 
 ItineraryReader::ItineraryReader(const format::Catalog& catalog, RunClock clock,
                                  int64_t run_start_unix_ns, ItineraryRoom room)
     : catalog_(catalog),
       clock_(clock),
-      // So far back that every sparseness keeps the same ticks as the observer did.
-      tick_origin_s_(-kSecondsPerNs * (run_start_unix_ns & ((format::kTickNs << kSparsest) - 1))),
+      tick_origin_s_(tick_origin_s(run_start_unix_ns)),
       room_(room) {}
 
 bool ItineraryReader::is_wanted(const Snapshot& snapshot) const {
@@ -110,10 +121,9 @@ void ItineraryReader::begin(uint32_t thread, double start_s, double end_s, const
   Draft& draft = drafts_[thread];
   Itinerary& itinerary = draft.itinerary;
   itinerary.from_s = INFINITY;
-  itinerary.window_s = format::kSliceNs * kSecondsPerNs;
-  while ((end_s - start_s) / itinerary.window_s > room_.windows) itinerary.window_s *= 2;
-  itinerary.first_window = start_s / itinerary.window_s;
-  const size_t windows = static_cast<size_t>(end_s / itinerary.window_s) + 1;
+  const Axis windows = room_.windows_for(start_s, end_s);
+  itinerary.window_s = windows.width_s;
+  itinerary.first_window = windows.first;
 
   std::map<std::pair<uint64_t, Awaits>, std::pair<double, std::vector<uint32_t>>> places;
   for (uint32_t index = 0; index < classes.all().size(); ++index) {
@@ -136,7 +146,7 @@ void ItineraryReader::begin(uint32_t thread, double start_s, double end_s, const
     for (const uint32_t index : place->second.second) draft.rows[index] = itinerary.codes.size();
     itinerary.codes.push_back({place->first.first, place->first.second});
   }
-  for (CodeTime& code : itinerary.codes) code.windows.resize(windows - itinerary.first_window);
+  for (CodeTime& code : itinerary.codes) code.windows.resize(windows.count);
 }
 
 void ItineraryReader::add(const Slice& slice, const std::vector<Part>& parts,

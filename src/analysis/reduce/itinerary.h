@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "analysis/base/axis.h"
 #include "analysis/reduce/classes.h"
 
 namespace lagline::analysis {
@@ -97,7 +98,14 @@ struct ItineraryRoom {
   size_t snapshots = 0;
   size_t windows = 0;
   size_t codes = 0;
+
+  Axis windows_for(double start_s, double end_s) const;
 };
+
+/// The second of tick 0.
+double tick_origin_s(int64_t run_start_unix_ns);
+/// Sets the kinds' usual durations from the snapshots. `counts` are the exact ones, by kind.
+void describe_kinds(Itinerary& itinerary, const std::vector<double>& counts);
 
 /// Makes the itineraries of one process's threads.
 class ItineraryReader {

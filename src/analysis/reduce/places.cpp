@@ -162,8 +162,8 @@ uint64_t Places::add_edge(uint64_t from_site, uint64_t to_site, std::string_view
   return key;
 }
 
-uint64_t Places::add(const Where& where) {
-  uint64_t key = mix(3, where.line);
+uint64_t Places::add(const Where& where, uint64_t variant) {
+  uint64_t key = mix(3 + variant, where.line);
   for (const std::string* text :
        {&where.function, &where.file, &where.label, &where.call, &where.after, &where.before}) {
     key = hash_text(*text, key);

@@ -39,7 +39,8 @@ class Places {
   /// The place of a call at a site, and of the computation between two.
   uint64_t add_call(uint64_t site, std::string_view label);
   uint64_t add_edge(uint64_t from_site, uint64_t to_site, std::string_view label);
-  uint64_t add(const Where& where);
+  /// `variant` keeps apart places that read alike.
+  uint64_t add(const Where& where, uint64_t variant = 0);
 
   /// An edge that runs backwards within a function is a loop there, or the function was left and
   /// called again. If other edges show that it is called again and again, the edge's place moves

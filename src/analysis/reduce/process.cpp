@@ -39,6 +39,9 @@ class ProcessReader : public ProcessContext {
     identify(identity);
     itineraries_.emplace(catalog, clock_, reading.run.manifest.start_unix_ns,
                          reading.itinerary_room);
+    rounds_.emplace(catalog, reading.places, clock_,
+                    tick_origin_s(reading.run.manifest.start_unix_ns), reading.itinerary_room,
+                    start_s_, end_s_);
     for (const format::Cell& cell : catalog.cells) {
       if (cell.kind == format::CellKind::empty_poll) poll_sites_.insert(cell.site);
     }
@@ -46,6 +49,7 @@ class ProcessReader : public ProcessContext {
 
   void read() {
     Classes classes = learn_classes();
+    process_.exchanges = rounds_->finish();
     add_totals(catalog_, classes, looks_, process_);
     add_ending(catalog_, places_, clock_, process_);
     add_thread_tracks(classes);
@@ -87,6 +91,8 @@ class ProcessReader : public ProcessContext {
     return thread != process_.threads.end() ? thread->time : TimeSplit{};
   }
   void note_helper() override { process_.is_helper = true; }
+  std::optional<Loop>& loop() override { return process_.loop; }
+  GpuIdleness& gpu_idleness() override { return gpu_idleness_; }
   Lane make_lane(Lane::Kind kind, std::string name) const override {
     Lane lane = lane_between(start_s_, end_s_, bin_s_);
     lane.kind = kind;
@@ -187,7 +193,7 @@ class ProcessReader : public ProcessContext {
         denormals_.push_back({seconds(denormals->clear), seconds(denormals->set)});
     } else if (const auto cpus = raw.as<format::HostCpus>()) {
       process_.cpus = *cpus;
-    } else {
+    } else if (!rounds_->read(raw)) {
       samples_.read(raw, clock_);
       if (const auto memory = raw.as<format::Memory>()) note_growth(*memory, peak_bytes_, looks_);
       for (const auto& extension : process_.extensions) extension->read_timeline(raw, *this);
@@ -231,17 +237,23 @@ class ProcessReader : public ProcessContext {
       return static_cast<float>(std::clamp<int64_t>(ns, 0, kLongestNs) * kSecondsPerNs);
     };
     const bool collective = envelope.kind == format::TransferKind::collective;
+    const bool is_exchange = transfer.exchange != 0;
+    const int size =
+        is_exchange
+            ? catalog_.communicators[catalog_.exchanges[transfer.exchange].communicator].size
+            : group_size(catalog_, envelope.group);
     process_.sides.push_back(
         {.context = envelope.context,
          .sequence = envelope.sequence,
          .tag = collective ? 0 : envelope.tag,
-         .peer = collective ? group_size(catalog_, envelope.group) : envelope.peer,
+         .peer = collective ? size : envelope.peer,
          .size_bucket = static_cast<uint8_t>(format::size_bucket(envelope.bytes)),
          .kind = envelope.kind,
          .polled = poll_sites_.contains(transfer.site),
+         .is_exchange = is_exchange,
          .delay_s = duration_s(transfer.delay),
          .duration_s = duration_s(transfer.duration),
-         .site = transfer.site,
+         .site = is_exchange ? format::kMaxSites + transfer.exchange : transfer.site,
          .posted_s = seconds(envelope.posted)});
     if (process_.sides.size() >= 2 * reading_.most_sides) thin_sides();
   }
@@ -327,6 +339,8 @@ class ProcessReader : public ProcessContext {
   TrailReader trails_;
   RunClock clock_;
   std::optional<ItineraryReader> itineraries_;
+  std::optional<RoundReader> rounds_;
+  GpuIdleness gpu_idleness_;
   double start_s_ = 0;
   double end_s_ = 0;
   double bin_s_ = kFinestBinS;

@@ -3,6 +3,7 @@
 
 #include "analysis/reduce/extension.h"
 #include "analysis/reduce/places.h"
+#include "analysis/reduce/rounds.h"
 #include "analysis/reduce/track.h"
 #include "format/run.h"
 
@@ -33,6 +34,8 @@ struct Side {
   /// A poll completed it. Any interrupt starts a polling loop anew, so it may have been awaited
   /// ever since it was posted.
   bool polled = false;
+  /// Of NCCL's or Gloo's. Its site is its kind, and its peer at first a rank of its communicator.
+  bool is_exchange = false;
   /// The call that completed it began `delay_s` after it was posted.
   float delay_s = 0;
   float duration_s = 0;
@@ -87,6 +90,8 @@ struct Process {
 
   std::vector<Track> tracks;
   std::vector<Side> sides;
+  ProcessExchanges exchanges;
+  std::optional<Loop> loop;
   std::vector<std::unique_ptr<Extension>> extensions;
   MoveOnly move_only;
 

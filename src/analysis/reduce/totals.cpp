@@ -1,6 +1,7 @@
 #include "analysis/reduce/totals.h"
 
 #include <tuple>
+#include "analysis/base/statistics.h"
 
 namespace lagline::analysis {
 namespace {
@@ -77,17 +78,28 @@ std::vector<Message> messages_of(const format::Catalog& catalog) {
 double& part_for(TimeSplit& split, const format::Name& name) {
   if (name.role == Role::setup) return split.setup_s;
   if (name.role == Role::io || name.domain == Domain::io) return split.io_s;
-  if (name.domain == Domain::mpi || name.domain == Domain::nccl) return split.communication_s;
+  if (is_between_ranks(name.domain)) return split.communication_s;
   if (name.domain == Domain::cuda && name.role == Role::local) return split.gpu_calls_s;
   const bool waits = use_of(name, CellKind::call) == Use::wait;
   return waits ? split.sync_s : split.compute_s;
 }
 
-/// Chooses as main the thread with most MPI calls, else the first that computes for a good part of
-/// what the busiest does.
+/// A thread waits for an exchange in a call that waits for its GPU or for Gloo's threads. A launch
+/// does so too, once the GPU's queue is full.
+void count_as_communication(double waited_s, TimeSplit& time) {
+  for (double* part_s : {&time.sync_s, &time.gpu_calls_s}) {
+    const double moved_s = std::min(waited_s, *part_s);
+    *part_s -= moved_s;
+    waited_s -= moved_s;
+    time.communication_s += moved_s;
+  }
+}
+
+/// Chooses as main the thread with most MPI calls, else the first if it drives a GPU or Gloo, else
+/// the first that computes for a good part of what the busiest does.
 void add_threads(const format::Catalog& catalog, const Looks& looks, Process& process) {
   std::map<uint32_t, Thread> threads;
-  std::map<uint32_t, uint64_t> mpi_calls;
+  std::map<uint32_t, uint64_t> mpi_calls, cuda_calls;
   std::map<uint32_t, double> stepped_s, stepped_awake_s;
   for (const format::Cell& cell : catalog.cells) {
     if (cell.id == 0) continue;
@@ -108,6 +120,7 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     thread.calls += total.count;
     part_for(thread.time, name) += (total.call + (polling ? asleep_ns : 0)) * kSecondsPerNs;
     if (name.domain == Domain::mpi) mpi_calls[cell.thread] += total.count;
+    if (name.domain == Domain::cuda) cuda_calls[cell.thread] += total.count;
   }
   for (const format::Thread& thread : catalog.threads) {
     if (thread.tid != 0) threads[thread.thread];
@@ -149,12 +162,16 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
   const auto by_value = [](const auto& a, const auto& b) { return a.second < b.second; };
   if (!mpi_calls.empty()) {
     process.main_thread = std::max_element(mpi_calls.begin(), mpi_calls.end(), by_value)->first;
+  } else if (process.uses(Domain::gloo) ||
+             (cuda_calls.contains(0) && cuda_calls[0] >= cuda_calls[heaviest(cuda_calls)] / 20)) {
+    process.main_thread = 0;
   } else if (!busy_s.empty()) {
     const double most_s = std::max_element(busy_s.begin(), busy_s.end(), by_value)->second;
     process.main_thread = std::find_if(busy_s.begin(), busy_s.end(), [&](const auto& entry) {
                             return entry.second >= most_s / 4;
                           })->first;
   }
+  count_as_communication(process.exchanges.waited_elsewhere_s, threads[process.main_thread].time);
   for (auto& [number, thread] : threads) {
     const format::Thread& record = catalog.threads[number];
     thread.thread = number;

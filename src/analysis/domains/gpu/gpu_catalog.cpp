@@ -15,6 +15,12 @@ void GpuCatalog::add(const format::RawRecord& record) {
     streams[{stream->device, stream->stream}] = *stream;
   } else if (const auto idle = record.as<GpuIdleHost>()) {
     idle_hosts[{idle->device, idle->site, idle->in_call, idle->region}] = *idle;
+  } else if (const auto line = record.as<GpuLine>();
+             line && line->caller < line->id && line->id < kBackwardLine) {
+    lines[line->id] = {line->caller,
+                       {std::string(line->function), std::string(line->file), line->line}};
+  } else if (const auto sum = record.as<GpuLineTotal>(); sum && sum->time >= 0) {
+    line_times[{sum->name, sum->line}] = sum->time;
   } else if (const auto file = record.as<GpuLibrary>()) {
     files[std::string(file->path)] = {file->size_bytes, file->modified_unix_s};
   } else if (const auto device = record.as<GpuDevice>();

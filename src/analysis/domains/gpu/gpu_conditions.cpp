@@ -110,8 +110,9 @@ std::vector<GpuConditions> find_gpu_conditions(const GpuTimeline& timeline,
   for_each_spell(
       intervals, [&](size_t index) { return conditions[index].shared; },
       [&](double begin_s, double end_s) {
-        remarks.push_back({begin_s, end_s, Cause::gpu_shared,
-                           sharing_text(readings_of(timeline, begin_s, end_s))});
+        const auto readings = readings_of(timeline, begin_s, end_s);
+        const int pid = readings.empty() ? 0 : readings[readings.size() / 2].neighbour_pid;
+        remarks.push_back({begin_s, end_s, Cause::gpu_shared, sharing_text(readings), pid});
       });
   for_each_spell(
       intervals, [&](size_t index) { return conditions[index].throttled_share > 0; },

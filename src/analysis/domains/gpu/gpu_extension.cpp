@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "analysis/base/statistics.h"
 #include "analysis/domains/gpu/gpu_process.h"
+#include "analysis/domains/gpu/kernel_lines.h"
 #include "format/hash.h"
 
 namespace lagline::analysis {
@@ -23,17 +25,9 @@ void merge_gpu_kernel(GpuKernel kernel, int rank, GpuProfile& profile) {
     merged.ranks = std::move(kernel.ranks);
   }
   merged.sums.add(kernel.sums);
+  merge_lines(kernel.lines, merged.lines);
   for (const auto& [label, sums] : kernel.labels) merged.labels[label].add(sums);
   add_gpu_rank(merged.ranks, rank);
-}
-
-void merge_nccl_use(const NcclUse& use, int rank, std::vector<NcclUse>& all) {
-  auto merged = std::ranges::find_if(all, [&](const NcclUse& known) {
-    return known.communicator == use.communicator && known.operation == use.operation;
-  });
-  if (merged == all.end()) merged = all.insert(merged, {use.operation, use.communicator});
-  merged->sums.add(use.sums);
-  add_gpu_rank(merged->ranks, rank);
 }
 
 uint64_t key_of_gpu_class(const format::GpuClass& kind, const format::Catalog& catalog) {
@@ -66,6 +60,9 @@ class GpuExtension : public Extension {
       add_slice(*slice, process);
     } else if (const auto witness = record.as<format::GpuWitness>()) {
       add_witness(*witness, process);
+    } else if (const auto idle = record.as<format::GpuIdle>();
+               idle && idle->device < format::kMaxGpuDevices) {
+      idleness_[idle->device].add(*idle, process.seconds(idle->begin));
     }
   }
 
@@ -89,6 +86,7 @@ class GpuExtension : public Extension {
       }
       add_witness_shares(timeline, use);
     }
+    note_idleness(process);
     profile_ = summarise_gpu_process(catalog_, process);
     if (catalog_.process) last_handover_s_ = process.seconds(catalog_.process->last_handover);
     catalog_ = {.counted_devices = std::move(catalog_.counted_devices),
@@ -120,7 +118,8 @@ class GpuExtension : public Extension {
     for (GpuKernel& kernel : profile_.kernels) {
       if (kernel.sums.count > 0) merge_gpu_kernel(std::move(kernel), rank.rank, gpu);
     }
-    for (const NcclUse& use : profile_.nccl) merge_nccl_use(use, rank.rank, gpu.nccl);
+    if (!profile_.launches.empty())
+      gpu.launches.push_back({rank.rank, rank.step, std::move(profile_.launches)});
     gpu.files.merge(catalog_.files);
     if (const auto& whole = catalog_.process) {
       gpu.jit_forced |= whole->jit_forced;
@@ -135,6 +134,20 @@ class GpuExtension : public Extension {
   }
 
  private:
+  /// Of several GPUs, the host is held to the busiest.
+  void note_idleness(ProcessContext& process) {
+    std::map<uint32_t, double> busy_s;
+    for (auto& [device, idleness] : idleness_) {
+      idleness.fill_in_unseen();
+      GpuUse& use = catalog_.devices[device];
+      busy_s[device] = use.busy_s;
+      if (const auto& loop = process.loop())
+        use.starved_in_steps_s = idleness.by_window_s(loop->start_s, loop->end_s, 1).front();
+    }
+    if (!busy_s.empty()) process.gpu_idleness() = std::move(idleness_[heaviest(busy_s)]);
+    idleness_.clear();
+  }
+
   std::optional<double> publish_handovers(const Rank& rank, GpuProfile& gpu) const {
     const std::optional<format::GpuProcess>& whole = catalog_.process;
     if (!whole || whole->handovers == 0) return std::nullopt;
@@ -189,6 +202,7 @@ class GpuExtension : public Extension {
 
   GpuCatalog catalog_;
   std::map<uint32_t, GpuTimeline> timelines_;
+  std::map<uint32_t, GpuIdleness> idleness_;
   /// The one whose slice was read last.
   GpuTimeline* current_ = nullptr;
   GpuProcessProfile profile_;

@@ -1,10 +1,14 @@
 // What can be said of the GPUs only once all ranks are known.
 #include <fmt/format.h>
 
+#include "analysis/base/axis.h"
+#include "analysis/base/statistics.h"
 #include "analysis/base/wording.h"
+#include "analysis/diagnose/thresholds.h"
 #include "analysis/domains/gpu/gpu_code.h"
 #include "analysis/domains/gpu/gpu_extension.h"
 #include "analysis/domains/gpu/gpu_peers.h"
+#include "analysis/domains/gpu/kernel_lines.h"
 
 namespace lagline::analysis {
 namespace {
@@ -69,6 +73,61 @@ void find_gpu_local_memory(Result& result) {
              count_text(*kernel.local_bytes), percent_text(kernel.sums.time_s / all_s)),
          .advice = "Look for arrays indexed at run time and for spills (nvcc -Xptxas -v)."});
   }
+}
+
+/// Ranks on one GPU get it in turn, so they are late for each other whatever their work.
+void blame_shared_gpus(Result& result) {
+  for (Finding& finding : result.findings) {
+    if (!finding.is_of_rounds) continue;
+    std::map<std::string_view, std::set<int>> users;
+    for (const GpuUse& use : result.gpu.devices) {
+      if (use.step == finding.step && !use.uuid.empty()) users[use.uuid].insert(use.rank);
+    }
+    std::set<int> sharers;
+    double queued_s = 0;
+    for (const GpuUse& use : result.gpu.devices) {
+      if (use.step != finding.step || users[use.uuid].size() < 2) continue;
+      sharers.insert(use.rank);
+      if (std::ranges::binary_search(finding.ranks, use.rank)) queued_s += use.queued_s;
+    }
+    if (queued_s <= finding.lost_s) continue;
+    finding = {.kind = "placement",
+               .ranks = {sharers.begin(), sharers.end()},
+               .lost_s = finding.lost_s,
+               .evidence = fmt::format("ranks share a GPU: their kernels wait {} for their turn, "
+                                       "and the others for those",
+                                       seconds_text(queued_s)),
+               .advice = "Give each rank a GPU of its own. That gains at least this much.",
+               .step = finding.step};
+  }
+}
+
+/// A host that is steps ahead of its GPU can lose some time, and the job none.
+void bound_by_idle_time(Result& result) {
+  if (!result.loop || !result.loop->is_training) return;
+
+  std::erase_if(result.incidents, [&](Incident& incident) {
+    double idle_s = 0;
+    for (const RankSamples& rank : result.samples.ranks) {
+      if (rank.step != incident.step || !std::ranges::binary_search(incident.ranks, rank.rank))
+        continue;
+      const GpuIdleTime& exact = rank.gpu_idle;
+      if (exact.by_window_s.empty() || incident.threads.empty() ||
+          incident.cause == Cause::network || incident.start_s < exact.from_s ||
+          incident.end_s > exact.to_s) {
+        return false;
+      }
+      const Axis windows{(exact.to_s - exact.from_s) / exact.by_window_s.size(), 0,
+                         exact.by_window_s.size()};
+      const size_t first = windows.cell_at(incident.start_s - exact.from_s);
+      const size_t last = windows.cell_at(incident.end_s - exact.from_s);
+      for (size_t i = first; i <= last; ++i) idle_s += exact.by_window_s[i];
+    }
+    const double share = std::min(1.0, ratio(idle_s, incident.lost_s));
+    incident.lost_s *= share;
+    for (double& part_s : incident.breakdown) part_s *= share;
+    return incident.lost_s < least_cost_s(result.wall_s);
+  });
 }
 
 Source& gpu_source(Result& result, std::string_view name) {
@@ -153,8 +212,9 @@ void conclude_gpu(Result& result, const Options& options) {
   std::ranges::stable_sort(gpu.kernels, std::greater(), [](const GpuKernel& kernel) {
     return std::pair(kernel.sums.time_s, kernel.sums.count);
   });
-  std::ranges::stable_sort(gpu.nccl, std::greater(),
-                           [](const NcclUse& use) { return use.sums.bytes; });
+  blame_shared_gpus(result);
+  conclude_kernel_lines(result);
+  bound_by_idle_time(result);
   find_gpu_code(gpu, options.read_traces);
   find_slow_gpus(result);
   find_gpu_jit(result);

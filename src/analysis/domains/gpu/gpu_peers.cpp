@@ -58,9 +58,13 @@ void find_slow_gpus(Result& result) {
   }
   for (auto& [key, values] : levels) std::ranges::sort(values);
 
+  // Ranks that take turns on one GPU stretch each other's kernels.
+  std::map<std::pair<int, std::string_view>, int> users;
+  for (const GpuUse& use : result.gpu.devices) ++users[{use.step, use.uuid}];
   std::set<int> slow;
   GpuLag worst;
   for (const GpuUse& use : result.gpu.devices) {
+    if (!use.uuid.empty() && users.size() == 1) break;
     const GpuLag lag = lag_behind_peers(use, levels);
     if (lag.excess_s <= kLeastGpuSlowdown * std::max(lag.peers_s, use.busy_s / 2)) continue;
     slow.insert(use.rank);

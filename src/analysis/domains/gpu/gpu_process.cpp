@@ -1,6 +1,8 @@
 #include "analysis/domains/gpu/gpu_process.h"
 
 #include "analysis/base/statistics.h"
+#include "analysis/domains/gpu/kernel_lines.h"
+#include "analysis/domains/gpu/short_names.h"
 #include "fatbin/names.h"
 
 namespace lagline::analysis {
@@ -10,6 +12,7 @@ using format::GpuWork;
 
 constexpr double kGpuSecondsPerNs = 1e-9;
 constexpr size_t kMostHostActivities = 20;
+constexpr size_t kLaunchPathsInAll = 65536;
 
 const format::Name& name_of_region(const format::Catalog& catalog, uint32_t region) {
   return catalog.names[catalog.regions[region].name];
@@ -51,8 +54,9 @@ class GpuSummariser {
       profile_.devices.push_back(std::move(use));
     }
     for (auto& [name, call] : calls_) profile_.calls.push_back(std::move(call));
+    profile_.launches = share_among_lines(
+        gpu_, kernels_, std::clamp<size_t>(kLaunchPathsInAll / process_.process_count(), 16, 512));
     for (auto& [name, kernel] : kernels_) profile_.kernels.push_back(std::move(kernel));
-    add_nccl();
     return std::move(profile_);
   }
 
@@ -100,6 +104,7 @@ class GpuSummariser {
       return;
     }
     kernel.name = name;
+    kernel.short_name = short_kernel_name(name);
     kernel.symbol = catalog_.names[kind.name].text;
     kernel.communication = kind.work == GpuWork::communication;
     kernel.heaviest = sums;
@@ -154,20 +159,6 @@ class GpuSummariser {
     use.host_while_starved.resize(std::min(use.host_while_starved.size(), kMostHostActivities));
   }
 
-  void add_nccl() {
-    std::map<std::pair<std::string_view, uint32_t>, GpuSums> operations;
-    for (const format::Cell& cell : catalog_.cells) {
-      const format::Name& name = catalog_.name_of_site(cell.site);
-      const format::Sums& total = catalog_.totals[cell.id];
-      if (name.domain != Domain::nccl || (cell.object == 0 && total.bytes == 0)) continue;
-      operations[{name.text, cell.object}].add(
-          {total.count, total.call * kGpuSecondsPerNs, total.bytes});
-    }
-    for (const auto& [key, sums] : operations) {
-      profile_.nccl.push_back({std::string(key.first), key.second, {}, sums});
-    }
-  }
-
   const GpuCatalog& gpu_;
   ProcessContext& process_;
   const format::Catalog& catalog_;
@@ -209,6 +200,9 @@ Where where_of_gpu_class(const GpuCatalog& gpu, uint32_t gpu_class, ProcessConte
   where.label = label.role == Role::kernel
                     ? std::string(label.text)
                     : fatbin::demangle(std::string(catalog.names[kind->second.name].text));
+  constexpr size_t kLongestLabel = 60;
+  if (label.role != Role::kernel && where.label.size() > kLongestLabel)
+    where.label = short_kernel_name(where.label);
   return where;
 }
 

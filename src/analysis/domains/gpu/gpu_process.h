@@ -15,7 +15,7 @@ struct GpuProcessProfile {
   std::vector<Call> calls;
   /// The device's time under each Kokkos kernel's label.
   std::map<std::string, GpuSums> kokkos_kernels;
-  std::vector<NcclUse> nccl;
+  std::vector<LaunchPath> launches;
 };
 
 /// By class id.

@@ -78,10 +78,6 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
                              [&](std::string_view part) { return text.find(part) != text.npos; });
 }
 
-bool is_python_library(std::string_view file) {
-  return contains_any(file, {"-packages/", "/lib/python3"}) || file.starts_with("<frozen");
-}
-
 std::string_view package_of(std::string_view path) {
   constexpr std::string_view kInstalled = "-packages/";
   const size_t at = path.rfind(kInstalled);

@@ -3,6 +3,7 @@
 
 #include "analysis/model/call_tree.h"
 #include "analysis/reduce/extension.h"
+#include "format/python_files.h"
 
 namespace lagline::analysis {
 
@@ -25,8 +26,7 @@ Frame owner_of_spot(const ProcessContext& process, uint32_t spot);
 /// The key of `SampleProfile::index`.
 std::tuple<std::string, std::string, std::string> function_identity(const Frame& frame);
 
-/// Of the standard library, or of an installed package.
-bool is_python_library(std::string_view file);
+using format::is_python_library;
 /// The installed package that a file belongs to, or nothing.
 std::string_view package_of(std::string_view path);
 bool is_loader_file(std::string_view file);

@@ -48,8 +48,9 @@ struct Suspect {
 
 class PlaceSearch {
  public:
-  PlaceSearch(const SampleProfile& profile, const PlaceQuery& query)
-      : tree_(profile.tree), query_(query), acting_(tree_) {
+  PlaceSearch(const Result& result, const PlaceQuery& query)
+      : tree_(result.samples.tree), loop_(result.loop), query_(query), acting_(tree_) {
+    const SampleProfile& profile = result.samples;
     gather(profile, true);
     // The calls around a short gap are known only roughly for its samples.
     if (at_place_.inside.count < kFewestSamples && query.where.call.empty()) gather(profile, false);
@@ -83,6 +84,7 @@ class PlaceSearch {
     }
     if (!culprit) return;
     const auto [node, leaf] = heaviest_line(culprit->function);
+    place.is_new_code = by_growth_ && is_new(culprit->samples);
     if (by_growth_) {
       place.evidence =
           fmt::format("{} had {:.0f}% of its samples, and {:.0f}% {}", tree_.name_at(node),
@@ -126,6 +128,13 @@ class PlaceSearch {
                                                       : !waits_for_thread(state);
   }
 
+  /// Whether its thread set the pace of a step. Start-up and the end are no part of the steps.
+  bool sets_pace(const RankSamples& rank, const KeptSample& sample) const {
+    if (loop_ && (sample.time_s < loop_->start_s || sample.time_s > loop_->end_s)) return false;
+    if (sample.feeds_gpu) return sample.thread == 0;
+    return !waits_for_thread(sample.state) && (!sample.in_call || rank.calls[sample.call].is_io);
+  }
+
   void gather(const SampleProfile& profile, bool by_call) {
     const bool wants_call = !query_.where.call.empty();
     const std::string& call = wants_call ? query_.where.call : query_.where.after;
@@ -141,12 +150,16 @@ class PlaceSearch {
         const auto [thread, is_new] = threads.try_emplace(sample.thread);
         if (is_new) thread->second = is_asked_thread(sample.thread);
         if (!thread->second) continue;
+        const bool by_holding = query_.shown == PlaceQuery::Shown::holding;
+        if (by_holding && !sets_pace(rank, sample)) continue;
         SampleSplit one;
         const bool inside = is_asked && is_asked_time(rank.rank, sample.time_s);
-        (inside ? one.inside : one.outside) = {sample.weight_s, 1};
+        SampleSide& side = inside ? one.inside : one.outside;
+        side = {sample.weight_s, 1};
         all_.add(one);
-        if (sample.in_call != wants_call || !shows_loss(sample) ||
-            (by_call && !call.empty() && rank.calls[sample.call].name != call)) {
+        if (by_holding && sample.feeds_gpu) side = {sample.holding_s(), sample.gpu_idle};
+        if (!by_holding && (sample.in_call != wants_call || !shows_loss(sample) ||
+                            (by_call && !call.empty() && rank.calls[sample.call].name != call))) {
           continue;
         }
         by_node[sample.node].add(one);
@@ -226,7 +239,20 @@ class PlaceSearch {
     return best;
   }
 
-  /// From the function that holds most, down to the last that holds over half of that.
+  bool is_new(const SampleSplit& of) const { return share_outside(of) < share_inside(of) / 20; }
+  /// Whoever calls it.
+  bool is_usual(uint64_t function) const {
+    SampleSplit all;
+    for (const Suspect& suspect : suspects_) {
+      if (std::ranges::count(suspect.acting, function,
+                             [&](uint32_t node) { return function_at(node); }) > 0)
+        all.add(suspect.samples);
+    }
+    return share_outside(all) > share_inside(all) / 5;
+  }
+
+  /// From the function that holds most, down to the last that holds over half of that. It stops at
+  /// one that runs only within the loss, if that merely calls more of the usual code.
   std::optional<Culprit> descend() const {
     std::set<uint64_t> passed;
     std::optional<Culprit> culprit = best_below(std::nullopt, passed);
@@ -235,6 +261,7 @@ class PlaceSearch {
       passed.insert(culprit->function);
       const std::optional<Culprit> callee = best_below(culprit, passed);
       if (!callee || score(callee->samples) <= least) break;
+      if (by_growth_ && is_new(culprit->samples) && is_usual(callee->function)) break;
       culprit = callee;
     }
     return culprit;
@@ -276,6 +303,7 @@ class PlaceSearch {
   }
 
   const CallTree& tree_;
+  const std::optional<Loop>& loop_;
   const PlaceQuery& query_;
   ActingFrames acting_;
   bool is_all_along_ = false;
@@ -306,10 +334,17 @@ std::vector<Frame> stack_of_site(const std::vector<Site>& sites, const Where& wh
 
 RefinedPlace refine_place(const Result& result, const PlaceQuery& query) {
   RefinedPlace place{query.where};
-  PlaceSearch search(result.samples, query);
+  PlaceSearch search(result, query);
   query.where.call.empty() ? search.find_code(place) : search.find_call(place);
   if (place.where.stack.empty()) place.where.stack = stack_of_site(result.sites, place.where);
   return place;
+}
+
+RefinedPlace find_growth(const Result& result, PlaceQuery query) {
+  query.shown = PlaceQuery::Shown::holding;
+  RefinedPlace place;
+  PlaceSearch(result, query).find_code(place);
+  return place.evidence.empty() ? RefinedPlace{} : place;
 }
 
 }  // namespace lagline::analysis

@@ -13,4 +13,7 @@ namespace lagline::analysis {
 /// It needs `Result::samples` and `Result::sites`.
 RefinedPlace refine_place(const Result& result, const PlaceQuery& query);
 
+/// Only the function that has grown within the query's moments; empty if none has.
+RefinedPlace find_growth(const Result& result, PlaceQuery query);
+
 }  // namespace lagline::analysis

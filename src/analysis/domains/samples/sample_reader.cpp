@@ -371,7 +371,30 @@ void SampleReader::describe_process() {
   rank.is_loader_worker = std::ranges::any_of(catalog.spots, [](const format::Spot& spot) {
     return spot.name == kLoaderWorkerLoop && is_loader_file(spot.file);
   });
-  if (rank.is_loader_worker) process_.note_helper();
+  rank.affinity = catalog.threads[0].affinity;
+  const bool compiles_for_another =
+      std::ranges::any_of(catalog.spots, [](const format::Spot& spot) {
+        return spot.file.ends_with("torch/_inductor/compile_worker/__main__.py");
+      });
+  if (rank.is_loader_worker || compiles_for_another) process_.note_helper();
+}
+
+void SampleReader::note_gpu_idleness() {
+  const GpuIdleness& idleness = process_.gpu_idleness();
+  if (idleness.empty()) return;
+  RankSamples& rank = result_.rank;
+  constexpr size_t kIdleWindows = 64;
+  const Loop steps =
+      process_.loop().value_or(Loop{.start_s = idleness.begin_s(), .end_s = idleness.end_s()});
+  rank.gpu_idle = {steps.start_s, steps.end_s,
+                   idleness.by_window_s(steps.start_s, steps.end_s, kIdleWindows),
+                   idleness.pageable_s()};
+  for (KeptSample& sample : rank.kept) {
+    sample.feeds_gpu = idleness.covers(sample.time_s);
+    // A sample's time is cut to the millisecond.
+    if (sample.feeds_gpu) sample.gpu_idle = idleness.share_at(sample.time_s + 0.0005);
+    sample.is_wholly_idle = sample.feeds_gpu && sample.gpu_idle == 1;
+  }
 }
 
 ProcessSamples SampleReader::finish() {
@@ -382,6 +405,7 @@ ProcessSamples SampleReader::finish() {
   }
   name_functions();
   describe_process();
+  note_gpu_idleness();
   result_.python = python_.finish();
   const std::vector<uint32_t> places = result_.tree.prune(
       std::clamp<size_t>(kTreeNodesInAll / process_.process_count(), 150, 30'000));

@@ -93,6 +93,7 @@ class SampleReader {
   void scale(uint32_t number, ThreadTally& thread);
   void place_kernel_time(ThreadTally& thread, double kernel_s, bool yields);
   void describe_process();
+  void note_gpu_idleness();
   bool spins(const Sighting& sighting);
   void count(Sighting sighting, ThreadTally& thread);
   void keep(KeptSample sample, ThreadTally& thread);

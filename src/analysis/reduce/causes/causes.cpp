@@ -11,10 +11,11 @@ extern const CauseRule kPreempted, kBlocked, kPageFaults, kSlowCore, kMemory, kS
 
 namespace {
 
-/// In the order of `Cause`. No lane has `gc`, `gil` or `lock`: samples name an incident so later.
-constexpr std::array kRules = {&kPreempted, &kBlocked, &kPageFaults, &kSlowCore,     &kMemory,
-                               &kSlowIo,    &kNetwork, &kGpuShared,  &kGpuThrottled, &kDenormals,
-                               &kBlocked,   &kBlocked, &kBlocked,    &kMoreWork,     &kUnexplained};
+/// In the order of `Cause`. No lane has `gc` to `compile`: samples name an incident so later.
+constexpr std::array kRules = {&kPreempted,    &kBlocked,   &kPageFaults, &kSlowCore,
+                               &kMemory,       &kSlowIo,    &kNetwork,    &kGpuShared,
+                               &kGpuThrottled, &kDenormals, &kBlocked,    &kBlocked,
+                               &kBlocked,      &kBlocked,   &kMoreWork,   &kUnexplained};
 static_assert(kRules.size() == kCauses);
 
 /// Returns what it moved.

@@ -1,4 +1,5 @@
 // A training loop stands in PyTorch's DataLoader.
+#include "analysis/base/cpu_list.h"
 #include "analysis/domains/samples/waste/tell.h"
 
 namespace lagline::analysis {
@@ -37,6 +38,8 @@ void settle_input(SampledProcess& process, uint8_t kind, const Result& /*result*
 struct LoaderWorkers {
   size_t at_once = 0;
   std::vector<Held> work;
+  /// The CPUs that any of them may run on.
+  Cpus cpus;
 };
 
 LoaderWorkers workers_in(const WasteCase& found) {
@@ -44,13 +47,15 @@ LoaderWorkers workers_in(const WasteCase& found) {
   std::multimap<double, int> changes;
   for (const SampledProcess& process : found.family) {
     if (!process.source.is_loader_worker) continue;
+    workers.cpus.merge(cpus_in(process.source.affinity));
     changes.insert({{process.source.start_s, 1}, {process.source.end_s, -1}});
   }
   size_t alive = 0;
   for (const auto& [time_s, change] : changes)
     workers.at_once = std::max(workers.at_once, alive += change);
   workers.work = samples_where(found, [](const Held& each) {
-    return each.process->source.is_loader_worker && !waits_for_others(each.sample.state);
+    return each.process->source.is_loader_worker &&
+           (!waits_for_others(each.sample.state) || each.sample.state == SampleState::socket);
   });
   return workers;
 }
@@ -83,6 +88,25 @@ Restarts restarts_in(const WasteCase& found) {
   return {ends_s.size() - 1, found.unbounded_s * ratio(restarted_s - late_s / kLastPart, all_s)};
 }
 
+/// Of the time in which they neither wait for work nor for a core.
+double share_in_files(std::span<const Held> work) {
+  double in_files_s = 0;
+  for (const auto& [process, sample] : work) {
+    const bool is_in_file_call = sample.in_call && process->source.calls[sample.call].is_io;
+    in_files_s += is_in_file_call || is_asleep(sample.state) ? sample.weight_s : 0;
+  }
+  return ratio(in_files_s, weight_of(work));
+}
+
+/// So many would keep up with the loop.
+double workers_needed(const WasteCase& found, const LoaderWorkers& workers) {
+  const auto [first, last] =
+      std::ranges::minmax(found.held, {}, [](const Held& each) { return each.sample.time_s; });
+  const double span_s = last.sample.time_s - first.sample.time_s;
+  return std::ceil(std::max<size_t>(workers.at_once, 1) *
+                   ratio(span_s, span_s - found.unbounded_s, INFINITY));
+}
+
 void explain_input(const WasteCase& found, Finding& finding) {
   const LoaderWorkers workers = workers_in(found);
   finding.where = place_of(workers.work.empty() ? found.held : workers.work);
@@ -102,9 +126,31 @@ void explain_input(const WasteCase& found, Finding& finding) {
       found.share_of(kInProcess) >= 0.5
           ? fmt::format("the loop spends {} loading its own data, with no worker", waited)
           : fmt::format("the loop waits {} for data from its loader workers", waited);
-  if (finding.lost_s >= found.unbounded_s / 2 && workers.at_once < found.cores) {
+  if (const double share = share_in_files(workers.work.empty() ? found.held : workers.work);
+      share >= 0.5) {
+    finding.lost_s = found.unbounded_s;
+    finding.evidence +=
+        fmt::format("; {} of the loading is waiting for files or the like", percent_text(share));
     finding.advice =
-        fmt::format("Give the DataLoader more workers: it has {:.0f} cores.", found.cores);
+        "Copy the data to a local disk, and pack small files into large ones. More workers help "
+        "too, since they need no core while they wait.";
+    return;
+  }
+  if (workers.at_once > 1 && workers.cpus.size() == 1) {
+    finding.lost_s =
+        std::min(found.unbounded_s, weight_of(workers.work) * (1 - 1.0 / workers.at_once));
+    finding.evidence += fmt::format("; all {} of them are bound to core {}", workers.at_once,
+                                    *workers.cpus.begin());
+    finding.advice =
+        "Let the workers run on several cores. They inherit the binding of the thread that starts "
+        "them, as from OMP_PROC_BIND or the launcher.";
+    return;
+  }
+  if (finding.lost_s >= found.unbounded_s / 2 && workers.at_once < found.cores) {
+    const double needed = workers_needed(found, workers);
+    finding.advice = fmt::format(
+        "Give the DataLoader more workers: it has {:.0f} cores{}.", found.cores,
+        needed <= found.cores ? fmt::format(", and about {:.0f} would keep up", needed) : "");
     return;
   }
   finding.lost_s = found.unbounded_s;

@@ -7,18 +7,19 @@ namespace lagline::analysis {
 namespace {
 
 /// Text is made for a stream, or in memory, where it may be meant for anything.
-enum IoPart : uint8_t { kFileCalls = 1, kPrinting, kFormatting, kOtherWrites };
-enum IoMark : uint8_t { kPrints = 1, kFormats = 2, kUsesFile = 4, kWrites = 8 };
+enum IoPart : uint8_t { kFileCalls = 1, kPrinting, kFormatting, kOtherWrites, kCheckpoint };
+enum IoMark : uint8_t { kPrints = 1, kFormats = 2, kUsesFile = 4, kWrites = 8, kSaves = 16 };
 
 uint8_t io_marks_of(const SeenFrame& frame) {
   const std::string_view name = frame.function;
   if (frame.is_python()) {
     if (name == "savetxt" || contains_any(frame.file, {"/logging/", "/pandas/io/formats/"}))
       return kPrints;
-    return contains_any(frame.file,
-                        {"/json/encoder", "/torch/serialization", "/gzip.py", "/yaml/emitter"})
-               ? kFormats
-               : 0;
+    if (contains_any(name, {"save", "Save"}) &&
+        contains_any(frame.file, {"/torch/serialization", "/torch/distributed/checkpoint/",
+                                  "/safetensors/", "/orbax/"}))
+      return kSaves;
+    return contains_any(frame.file, {"/json/encoder", "/gzip.py", "/yaml/emitter"}) ? kFormats : 0;
   }
   if (frame.is_libc()) {
     if (contains_any(name, {"sprintf", "snprintf", "strfrom"})) return kFormats;
@@ -44,6 +45,7 @@ uint8_t mark_io(SeenStack stack) {
 }
 
 uint8_t io_part(const Sight& sight) {
+  if (sight.is_marked(kSaves)) return kCheckpoint;
   if (sight.call != nullptr) {
     return sight.call->role == Role::io || sight.call->domain == Domain::io ? kFileCalls : 0;
   }
@@ -225,7 +227,23 @@ Where busiest_file_call(const Result& result) {
   return {.function = frame.name(), .file = frame.file, .line = frame.line, .stack = site->path};
 }
 
+/// A job that saves once, at its end, keeps what it was run for.
+void tell_checkpoints(const WasteCase& found, Finding& finding) {
+  std::vector<Held> saving = found.held;
+  const std::optional<Loop>& loop = found.result.loop;
+  std::erase_if(saving, [&](const Held& each) {
+    return each.sample.part != kCheckpoint || (loop && each.sample.time_s > loop->end_s);
+  });
+  finding.lost_s = weight_of(saving);
+  finding.where = place_of(saving);
+  finding.evidence = "saving checkpoints takes " + amount_text(found);
+  finding.advice =
+      "Save less often, or copy the state and write it in the background. A crash then loses more "
+      "work.";
+}
+
 void explain_io(const WasteCase& found, Finding& finding) {
+  if (found.share_of(kCheckpoint) > 0.5) return tell_checkpoints(found, finding);
   const Result& result = found.result;
   const double text_share = found.share_of(kPrinting) + found.share_of(kFormatting);
   const std::vector<IoHabit> habits = habits_of(result);

@@ -12,6 +12,7 @@ struct SeenFrame {
   std::string_view file;
   std::string_view module;
   FrameKind kind = FrameKind::code;
+  uint32_t line = 0;
 
   /// The C library's, or an intercepted function.
   bool is_libc() const { return kind == FrameKind::call || is_c_library(module); }
@@ -45,7 +46,7 @@ struct WasteKind {
   uint8_t (*part_of)(const Sight&) = nullptr;
 };
 
-inline constexpr size_t kWasteKinds = 9;
+inline constexpr size_t kWasteKinds = 13;
 using WasteMarks = std::array<uint8_t, kWasteKinds>;
 
 WasteMarks marks_of(SeenStack stack);

@@ -1,4 +1,5 @@
-// Importing, loading libraries and starting MPI or CUDA, where that is much of the run.
+// Importing, loading libraries and starting MPI, CUDA or PyTorch's ranks, where that is much of the
+// run.
 #include <set>
 
 #include "analysis/domains/samples/waste/tell.h"
@@ -6,7 +7,7 @@
 namespace lagline::analysis {
 namespace {
 
-enum StartUpPart : uint8_t { kImports = 1, kLinking, kLibraryStart, kUnloading };
+enum StartUpPart : uint8_t { kImports = 1, kLinking, kLibraryStart, kUnloading, kMeeting };
 
 uint8_t mark_start_up(SeenStack stack) {
   const auto is_ending = [](const SeenFrame& frame) {
@@ -16,6 +17,10 @@ uint8_t mark_start_up(SeenStack stack) {
   };
   if (std::ranges::any_of(stack, is_ending) && std::ranges::none_of(stack, &SeenFrame::is_python))
     return kUnloading;
+  const auto is_meeting = [](const SeenFrame& frame) {
+    return frame.function == "init_process_group" && is_python_library(frame.file);
+  };
+  if (std::ranges::any_of(stack, is_meeting)) return kMeeting;
   // The loader also serves thread-local variables, all through the run.
   const auto is_loading = [](const SeenFrame& frame) {
     return frame.module.starts_with("ld-") && !contains_any(frame.function, {"tls", "fini"});
@@ -34,6 +39,7 @@ uint8_t start_up_part(const Sight& sight) {
                                                                                  : 0;
   }
   if (sight.has(SampleFlag::kImporting)) return kImports;
+  if (sight.marks == kMeeting) return kMeeting;
   return sight.is_on_core() && sight.is_programs() ? sight.marks : 0;
 }
 
@@ -74,6 +80,7 @@ std::vector<std::string_view> imported_files(const Held& held) {
 
 std::string start_up_name(const Held& held) {
   if (held.sample.part == kUnloading) return "unloading it all at the end";
+  if (held.sample.part == kMeeting) return "init_process_group";
   if (held.sample.part == kLinking) return "loading libraries";
   if (held.sample.part == kLibraryStart) return held.process->source.calls[held.sample.call].name;
   const std::vector<std::string_view> files = imported_files(held);
@@ -169,6 +176,7 @@ extern const WasteKind kStartUpWaste = {{.name = "start-up",
                                          .least_share = 0.2,
                                          .least_s = 0.75,
                                          .is_start_up = true,
+                                         .spans_set_up = true,
                                          .settle = settle_start_up,
                                          .explain = explain_start_up},
                                         mark_start_up,

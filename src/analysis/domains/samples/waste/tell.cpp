@@ -3,14 +3,6 @@
 #include <set>
 
 namespace lagline::analysis {
-namespace {
-
-template <class Key>
-Key heaviest(const std::map<Key, double>& weights) {
-  return std::ranges::max_element(weights, {}, [](const auto& each) { return each.second; })->first;
-}
-
-}  // namespace
 
 Where place_of(std::span<const Held> held) {
   if (held.empty()) return {};
@@ -57,7 +49,8 @@ Where place_of(std::span<const Held> held) {
 
 SeenFrame frame_at(const CallTree& tree, uint32_t node) {
   const CallTree::Entry& entry = tree.entry_at(node);
-  return {tree.text(entry.function), tree.text(entry.file), tree.text(entry.module), entry.kind};
+  return {tree.text(entry.function), tree.text(entry.file), tree.text(entry.module), entry.kind,
+          entry.line};
 }
 
 std::vector<SeenFrame> stack_of(const Held& held) {
