@@ -23,6 +23,13 @@ bool uses_mpi(const Result& result) {
                      [](const auto& call) { return call.domain == analysis::Domain::mpi; });
 }
 
+/// Empty if the ranks do not meet at all.
+std::string_view way_between_ranks(const Result& result) {
+  if (uses_mpi(result)) return "MPI";
+  if (result.exchanges.empty()) return "";
+  return result.exchanges.front().domain == analysis::Domain::gloo ? "Gloo" : "NCCL";
+}
+
 std::string size_text(const Result& result) {
   const size_t threads = std::max<size_t>(most_busy_threads(result), 1);
   if (is_lone(result)) return counted(threads, "thread");
@@ -59,7 +66,8 @@ double total_gain_s(const Result& result) {
   return gain_s;
 }
 
-/// The samples say nothing of what the job waits for outside itself, or of denormal numbers.
+/// The samples say nothing of what the job waits for outside itself, or of denormal numbers. Nor is
+/// it well with a GPU that mostly waits.
 bool shows_no_waste(const Result& result) {
   using analysis::SampleState;
   double outside_s = 0;
@@ -67,7 +75,14 @@ bool shows_no_waste(const Result& result) {
                                   SampleState::events, SampleState::other_sleep}) {
     outside_s += result.samples.state_s[static_cast<size_t>(state)];
   }
-  return result.samples.has_stacks && outside_s < result.samples.sampled_s / 2 &&
+  double starved_s = 0, seen_s = 0;
+  for (const analysis::GpuUse& use : result.gpu.devices) {
+    starved_s += use.starved_s;
+    seen_s += use.seen_s();
+  }
+  const bool starves =
+      starved_share_of_steps(result).value_or(seen_s > 0 ? starved_s / seen_s : 0) > 0.5;
+  return result.samples.has_stacks && !starves && outside_s < result.samples.sampled_s / 2 &&
          std::ranges::none_of(result.ranks, &Rank::had_denormals);
 }
 
@@ -121,7 +136,9 @@ void write_parts(const std::vector<std::string>& parts, TextWriter& out) {
 
 /// Where the ranks' waiting has been followed. Elsewhere it would only repeat the headline.
 void write_account(const Result& result, TextWriter& out) {
-  if (result.ranks.size() < 2 || !uses_mpi(result) || result.wall_s < kShortestJudgedS) return;
+  if (result.ranks.size() < 2 || way_between_ranks(result).empty() ||
+      result.wall_s < kShortestJudgedS)
+    return;
   std::vector<std::string> parts;
   for (auto [name, time_s] : result.account.parts()) {
     if (name == "small-losses" || name == "unexplained-waiting")
@@ -157,9 +174,9 @@ double standstill_s(const Result& result) {
 void write_time_split(const Result& result, TextWriter& out) {
   const analysis::TimeSplit& time = result.time;
   if (time.total_s() <= 0) return;
-  const bool mpi = uses_mpi(result);
-  const std::pair<const char*, double> shares[] = {
-      {"compute", time.compute_s}, {mpi ? "MPI" : "NCCL", time.communication_s},
+  const std::string_view way = way_between_ranks(result);
+  const std::pair<std::string_view, double> shares[] = {
+      {"compute", time.compute_s}, {way.empty() ? "NCCL" : way, time.communication_s},
       {"sync", time.sync_s},       {"GPU calls", time.gpu_calls_s},
       {"I/O", time.io_s},          {"set-up", time.setup_s},
       {"asleep", time.asleep_s}};
@@ -187,7 +204,7 @@ void write_time_split(const Result& result, TextWriter& out) {
 /// MPI's users know from the coverage what cannot be seen. Others would take silence for health.
 void write_reach(const Result& result, TextWriter& out) {
   if (is_regular(result) || uses_mpi(result) || result.wall_s < kShortestJudgedS ||
-      !result.gpu.devices.empty()) {
+      !result.gpu.devices.empty() || result.loop) {
     return;
   }
   out.paragraph(
@@ -261,12 +278,15 @@ void write_verdict(const Result& result, TextWriter& out, bool brief) {
   // What holds the time says more than a trifle that was lost.
   const bool phases_lead = result.samples.has_stacks && result.complete() &&
                            total_gain_s(result) < kLargeShare * result.wall_s;
-  if (phases_lead) write_sample_summary(result, out);
+  const auto write_phases = [&] {
+    if (!write_gpu_phases(result, out)) write_sample_summary(result, out);
+  };
+  if (phases_lead) write_phases();
   write_losses(result, out, is_lone(result), brief);
   out.blank_line();
   write_account(result, out);
   write_time_split(result, out);
-  if (!phases_lead) write_sample_summary(result, out);
+  if (!phases_lead) write_phases();
   if (result.start_up) out.paragraph(result.start_up->evidence);
   write_extension_summaries(result, out);
   if (total_gain_s(result) < kLargeShare * result.wall_s) write_reach(result, out);

@@ -69,7 +69,7 @@ def test_text_fits_80_columns_and_steers_no_terminal(request, which):
 
 def test_a_long_kernel_keeps_the_telling_part_of_its_name():
     text = lagline("report", ROOT / "tests/cuda/runs/pytorch").stdout.split("GPU kernels")[1]
-    for name in ["sgemm_largek_lds64<", "multi_tensor_apply_kernel<", "Kernel2<cutlass_80_simt"]:
+    for name in ["sgemm_largek_lds64 ", "multi_tensor_apply_kernel<", "Kernel2<cutlass_80_simt"]:
         assert f"us  {name}" in text
 
 

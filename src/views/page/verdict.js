@@ -16,6 +16,7 @@ const CAUSE_WORDS = {
   "gpu-throttled": "ran on a throttled GPU",
   denormals: "computed with denormal numbers",
   gc: "collected garbage",
+  compile: "compiled code",
   gil: "waited for Python's interpreter lock",
   lock: "waited for a lock",
   "more-work": "had more work to do",

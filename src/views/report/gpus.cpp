@@ -1,4 +1,4 @@
-// GPUs, their kernels, and NCCL.
+// GPUs and their kernels.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -154,7 +154,7 @@ void describe_devices(const GpuProfile& gpu, Fields& report) {
        .details = {"note"}});
 
   const GpuUse all = all_gpu_use(gpu);
-  if (!is_notably_starved(all)) return;
+  if (!is_notably_starved(all) || !gpu.idle.empty()) return;
   const Table shares(host_shares(gpu, true), [&](const HostShare& share, Fields& row) {
     row.show("share", kShare, share.time_s / all.starved_s);
     row.show("doing", kName, share.doing);
@@ -168,6 +168,7 @@ void describe_devices(const GpuProfile& gpu, Fields& report) {
 
 std::string kernel_details_text(const GpuKernel& kernel) {
   std::vector<std::string> parts;
+  if (!kernel.lines.empty()) parts.push_back("from " + frame_text(kernel.lines.front().frame));
   if (kernel.code) {
     parts.push_back(fmt::format("{} ({})", file_name(kernel.code->library), kernel.code->arch));
   }
@@ -195,14 +196,24 @@ void describe_kernel(const GpuKernel& kernel, bool partial, Fields& row) {
     each.add("label", kName, entry.first, "The innermost range, region or Kokkos kernel");
     add_gpu_time(entry.second, each);
   };
-  row.add("name", kName, kernel.name, "Demangled", {.heading = "kernel"});
+  const auto describe_line = [](const analysis::KernelLine& line, Fields& each) {
+    add_source(line.frame, each);
+    each.add("time_s", kSeconds, line.time_s, "Its share, from a sample of the launches");
+  };
+  row.add("name", kName, kernel.name, "Demangled");
+  row.add("short_name", kName, kernel.short_name, "Without scopes and most arguments",
+          {.heading = "kernel"});
   row.add("symbol", kName, kernel.symbol, "As in its file");
   row.add("ranks", kRanks, kernel.ranks, "The ranks that launched it");
   row.add("communication", kFlag, kernel.communication, "Whether it is NCCL's");
   add_gpu_time(kernel.sums, row, partial ? ">=" : "");
   row.add("untimed", kCount, kernel.sums.untimed, "Launches that were only counted");
   row.list("labels", "By what lay around the launch", {entries_of(kernel.labels), describe_range});
-  row.object("launched_at", "This and the next eight are of the geometry that took most time",
+  row.list("lines", "The lines of Python that launched it, most time first",
+           {kernel.lines, describe_line});
+  row.object("launched_at",
+             "The first of those, if there are any. Otherwise this, as the next eight, is of the "
+             "geometry that took most time.",
              [&](Fields& place) { add_source(launch, place); });
   row.add("grid", kId, kernel.grid, "Blocks in x, y and z");
   row.add("block", kId, kernel.block, "Threads in x, y and z");
@@ -222,33 +233,70 @@ void describe_kernel(const GpuKernel& kernel, bool partial, Fields& row) {
   row.show("details", kName, kernel_details_text(kernel));
 }
 
-void describe_nccl(const analysis::NcclUse& use, Fields& row) {
-  row.add("operation", kWord, use.operation, "Such as `AllReduce`");
-  row.add("communicator", kWord,
-          known_if(use.communicator != 0, fmt::format("{:08x}", use.communicator)),
-          "The same on all its ranks; null before NCCL 2.26");
-  row.add("ranks", kRanks, use.ranks, "The ranks that made it");
-  row.add("count", kCount, use.sums.count, "How often", {.heading = "calls"});
-  row.add("bytes", kBytes, use.sums.bytes, "What it moved");
+void describe_idle_charge(const analysis::GpuIdleCharge& charge, Fields& row) {
+  row.add("cause", kWord, charge.cause, "One of the [kinds of waste](waste.md#the-kinds)");
+  add_source(charge.frame, row);
+  row.add("time_s", kSeconds, charge.time_s, "Sampled, and summed over ranks");
+  row.show("where", kName,
+           full_text({charge.frame.function, charge.frame.file, charge.frame.line}));
 }
 
 }  // namespace
 
+std::optional<double> starved_share_of_steps(const Result& result) {
+  if (!result.loop || !result.loop->is_training) return std::nullopt;
+  double starved_s = 0, span_s = 0;
+  for (const GpuUse& use : result.gpu.devices) {
+    starved_s += use.starved_in_steps_s.value_or(0);
+    span_s += use.starved_in_steps_s ? result.loop->end_s - result.loop->start_s : 0;
+  }
+  return span_s > 0 ? std::optional(std::min(starved_s / span_s, 1.0)) : std::nullopt;
+}
+
 void describe_gpus(const Result& result, Fields& report) {
   const GpuProfile& gpu = result.gpu;
   describe_devices(gpu, report);
+  const Table idle(gpu.idle, describe_idle_charge);
+  report.list(
+      "gpu_idle",
+      "What the first thread did while its GPU [waited for it](training.md#why-the-gpu-waits)",
+      idle);
+  if (is_notably_starved(all_gpu_use(gpu))) {
+    report.exhibit(idle, {.title = "Why the GPU waited for its host",
+                          .columns = {"time_s", "cause", "where"},
+                          .most = 8});
+  }
   const Table kernels(gpu.kernels, [&](const GpuKernel& kernel, Fields& row) {
     describe_kernel(kernel, !gpu.handovers.empty(), row);
   });
   report.list("kernels", "GPU kernels, summed over ranks, most time first", kernels);
   report.exhibit(kernels, {.title = "GPU kernels (occupancy is theoretical)",
-                           .columns = {"time_s", "name", "count", "occupancy"},
+                           .columns = {"time_s", "short_name", "count", "occupancy"},
                            .details = {"details"},
                            .most = 10});
-  const Table nccl(gpu.nccl, describe_nccl);
-  report.list("nccl", "Each operation on each communicator, summed over ranks", nccl);
-  report.exhibit(
-      nccl, {.title = "NCCL", .columns = {"operation", "communicator", "ranks", "count", "bytes"}});
+}
+
+bool write_gpu_phases(const Result& result, TextWriter& out) {
+  constexpr size_t kMostPhases = 4;
+  std::map<std::string, double> functions_s;
+  double all_s = 0;
+  for (const GpuKernel& kernel : result.gpu.kernels) {
+    if (kernel.communication) continue;
+    all_s += kernel.sums.time_s;
+    for (const analysis::KernelLine& line : kernel.lines)
+      functions_s[line.is_backward ? "backward" : line.frame.function] += line.time_s;
+  }
+  std::multimap<double, std::string, std::greater<>> by_time;
+  for (const auto& [function, time_s] : functions_s) by_time.emplace(time_s, function);
+  std::vector<std::string> parts;
+  for (const auto& [time_s, function] : by_time) {
+    if (parts.size() < kMostPhases && time_s >= all_s / 50)
+      parts.push_back(
+          fmt::format("{} {}", shorten(printable(function), 40), percent_text(time_s / all_s)));
+  }
+  if (parts.empty() || starved_share_of_steps(result).value_or(1) > 0.5) return false;
+  out.paragraph("time on the GPU: " + joined(parts, ", "), 2, Style::plain, 2);
+  return true;
 }
 
 void write_gpu_summary(const Result& result, TextWriter& out) {
@@ -258,13 +306,22 @@ void write_gpu_summary(const Result& result, TextWriter& out) {
   std::string line = gpu.handovers.empty() ? "GPU: " : "GPU: at least ";
   line += counted(all.kernels.count, "kernel");
   if (all.seen_s() <= 0 || !all.kernels.known_time_s()) return out.paragraph(line + ", not timed");
+  if (const auto share = starved_share_of_steps(result)) {
+    line +=
+        fmt::format("; in the steps it waits for its host {} of the time", percent_text(*share));
+    const double steps_s = (result.loop->end_s - result.loop->start_s) * gpu.devices.size();
+    if (all.communication_s > 0)
+      line += ", and for NCCL " + percent_text(std::min(1.0, all.communication_s / steps_s));
+    return out.paragraph(line, 2, Style::plain, 2);
+  }
   line += " within " + seconds_text(all.span_s / gpu.devices.size());
   line += ", busy " + gpu_share_text(all, all.busy_s);
   if (all.communication_s > 0) line += " (NCCL " + gpu_share_text(all, all.communication_s) + ")";
   line += ", waiting for the host " + gpu_share_text(all, all.starved_s);
   const std::vector<HostShare> shares = host_shares(gpu, false);
-  if (is_notably_starved(all) && !shares.empty() && shares[0].samples >= kLeastHostSamples &&
-      shares[0].time_s > all.starved_s / 2) {
+  // A script's calls say nothing of what it does between them.
+  if (is_notably_starved(all) && result.python.threads.empty() && !shares.empty() &&
+      shares[0].samples >= kLeastHostSamples && shares[0].time_s > all.starved_s / 2) {
     line += ", which was mostly " + shorten(printable(shares[0].doing), 60);
   }
   out.paragraph(line, 2, Style::plain, 2);

@@ -35,13 +35,14 @@ void describe_report(const Result& result, Fields& report) {
   // In the order of the text, each with its section of the page.
   constexpr std::pair<void (*)(const Result&, Fields&), std::string_view> kParts[] = {
       {describe_run, "Time"},          {describe_losses, "Who and when"},
-      {describe_calls, "Calls"},       {describe_samples, "Functions"},
-      {describe_python, "Python"},     {describe_files, "Files"},
-      {describe_regions, "Calls"},     {describe_kokkos, "Kokkos"},
-      {describe_memory, "Memory"},     {describe_gpus, "GPU"},
-      {describe_clocks, "Clocks"},     {describe_overhead, "Time"},
-      {describe_waits, "Waits"},       {describe_ranks, "Ranks"},
-      {describe_threads, "Threads"},   {describe_messages, "Messages"},
+      {describe_steps, "Time"},        {describe_calls, "Calls"},
+      {describe_samples, "Functions"}, {describe_python, "Python"},
+      {describe_files, "Files"},       {describe_regions, "Calls"},
+      {describe_kokkos, "Kokkos"},     {describe_memory, "Memory"},
+      {describe_gpus, "GPU"},          {describe_clocks, "Clocks"},
+      {describe_overhead, "Time"},     {describe_waits, "Waits"},
+      {describe_ranks, "Ranks"},       {describe_threads, "Threads"},
+      {describe_messages, "Messages"}, {describe_exchanges, "Messages"},
       {describe_counters, "Counters"}, {describe_caveats, "Not measured"}};
   for (const auto& [describe, section] : kParts) {
     report.section = section;
@@ -50,8 +51,8 @@ void describe_report(const Result& result, Fields& report) {
 }
 
 void write_extension_summaries(const Result& result, TextWriter& out) {
-  for (const auto write : {write_counter_summary, write_file_summary, write_gpu_summary,
-                           write_kokkos_summary, write_clock_summary}) {
+  for (const auto write : {write_step_summary, write_counter_summary, write_file_summary,
+                           write_gpu_summary, write_kokkos_summary, write_clock_summary}) {
     write(result, out);
   }
 }
@@ -83,16 +84,16 @@ void describe_run(const Result& result, Fields& report) {
   report.add("coverage", kShare, result.coverage,
              "Of the main threads' time, from first to last call, in trusted classes");
   const auto pop = result.efficiency.value_or(analysis::Efficiency{NAN, NAN, NAN});
-  report.object("efficiency",
-                "The POP metrics. Useful time is all time outside MPI and NCCL; `MPI_Init` and "
-                "`MPI_Finalize` are left out.",
-                [&](Fields& row) {
-                  row.add("parallel", kRatio, pop.parallel, "Load balance times communication");
-                  row.add("load_balance", kRatio, pop.load_balance,
-                          "The mean useful time over the largest");
-                  row.add("communication", kRatio, pop.communication,
-                          "The largest useful time over all time");
-                });
+  report.object(
+      "efficiency",
+      "The POP metrics. Useful time is all time outside MPI, NCCL and Gloo; `MPI_Init` and "
+      "`MPI_Finalize` are left out.",
+      [&](Fields& row) {
+        row.add("parallel", kRatio, pop.parallel, "Load balance times communication");
+        row.add("load_balance", kRatio, pop.load_balance, "The mean useful time over the largest");
+        row.add("communication", kRatio, pop.communication,
+                "The largest useful time over all time");
+      });
   report.object("time", "Summed over the ranks' main threads",
                 [&](Fields& row) { add_time_split(result.time, row); });
   report.add("missing_ranks", kRanks, result.missing_ranks, "Ranks that left no record");

@@ -23,6 +23,13 @@ void describe_regions(const Result& result, Fields& report);
 void describe_kokkos(const Result& result, Fields& report);
 void describe_memory(const Result& result, Fields& report);
 void describe_gpus(const Result& result, Fields& report);
+void describe_exchanges(const Result& result, Fields& report);
+void describe_steps(const Result& result, Fields& report);
+/// For a training loop that keeps its GPU busy: where that time goes. Returns whether it wrote.
+bool write_gpu_phases(const Result& result, TextWriter& out);
+void write_step_summary(const Result& result, TextWriter& out);
+/// Of a training loop: the share of its steps' time for which the GPUs waited for their hosts.
+std::optional<double> starved_share_of_steps(const Result& result);
 void describe_clocks(const Result& result, Fields& report);
 void describe_overhead(const Result& result, Fields& report);
 void describe_waits(const Result& result, Fields& report);

@@ -68,7 +68,8 @@ void add_top_rank(const analysis::RankSpread& spread, Fields& row) {
 void add_time_split(const analysis::TimeSplit& time, Fields& row) {
   row.add("compute_s", kSeconds, time.compute_s, "At work between calls");
   row.add("asleep_s", kSeconds, time.asleep_s, "Asleep between calls");
-  row.add("communication_s", kSeconds, time.communication_s, "In MPI and NCCL");
+  row.add("communication_s", kSeconds, time.communication_s,
+          "In MPI, NCCL and Gloo, or waiting for them");
   row.add("sync_s", kSeconds, time.sync_s, "Waiting for threads or a GPU, in a call or spinning");
   row.add("io_s", kSeconds, time.io_s, "In file calls", {.heading = "I/O"});
   row.add("setup_s", kSeconds, time.setup_s, "In `MPI_Init`, `MPI_Finalize` and the like");
