@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from cluster.staging import on_hosts, placement, summaries
-from support import report
+from support import ROOT, report
 
 pytestmark = pytest.mark.skipif(not shutil.which("torchrun"), reason="torchrun is not installed")
 
@@ -35,14 +35,14 @@ def worker(tmp_path):
 
 
 def on_both_hosts(words):
-    """Each host's torchrun is started by itself, with its number for NODE."""
-    second = words.replace("NODE", "1")
-    return f'ssh node2 "cd $PWD; {second}" & {words.replace("NODE", "0")}; wait $!'
+    """Each host's torchrun is started by itself, with its number for NUMBER."""
+    second = words.replace("NUMBER", "1")
+    return f'ssh node2 "cd $PWD; {second}" & {words.replace("NUMBER", "0")}; wait $!'
 
 
 def torchrun(hosts):
     meeting = (
-        "--nnodes 2 --node_rank NODE --master_addr node1" if hosts == 2 else "--nproc_per_node 2"
+        "--nnodes 2 --node_rank NUMBER --master_addr node1" if hosts == 2 else "--nproc_per_node 2"
     )
     # Under Python 3.11, PyTorch 1.13 fails on the defaults of the last two options.
     return f"torchrun {meeting} --max_restarts 1 --monitor_interval 1 --redirects 1 --tee 1"
@@ -67,4 +67,35 @@ def test_after_torchrun_a_restart_gets_a_folder(tmp_path, hosts):
         assert placement(document) == [(0, "node1"), (1, f"node{hosts}")]
     assert [rank["ended"] for rank in document["ranks"]] == 2 * ["exit 0"]
     others = [clock for clock in document["clocks"] if not clock["reference"]]
-    assert ["no sampled MPI" in clock["reason"] for clock in others] == (hosts - 1) * [True]
+    assert ["no sampled message" in clock["reason"] for clock in others] == (hosts - 1) * [True]
+
+
+def test_its_options_may_come_from_the_environment(tmp_path):
+    """As in a Kubernetes pod, where RANK counts the hosts."""
+    pod = "PET_NNODES=2 PET_NODE_RANK=NUMBER PET_MASTER_ADDR=node1 RANK=NUMBER WORLD_SIZE=2"
+    launch = "torchrun --nproc_per_node 2 --monitor_interval 1 --redirects 1 --tee 1"
+    words = f"{pod} MASTER_ADDR=node1 $LAGLINE run -o run -- {launch} worker.py once"
+    result = on_hosts(tmp_path, on_both_hosts(words))
+    document = report(tmp_path / "run")
+    assert placement(document) == [(0, "node1"), (1, "node1"), (2, "node2"), (3, "node2")]
+    assert document["complete"] and summaries(result.stderr) == 1
+
+
+def test_gloo_aligns_the_clocks_and_shows_a_slow_link(tmp_path):
+    program = ROOT / "tests" / "training" / "programs" / "linked.py"
+    variables = (
+        "GLOO_SOCKET_IFNAME=eth0 MASTER_ADDR=node1 MASTER_PORT=2950 WORLD_SIZE=2 RANK=NUMBER"
+    )
+    ranks = on_both_hosts(f"{variables} $LAGLINE run -o run -- /usr/bin/python3 {program}")
+    script = f"""({ranks}) | while read -r line; do (
+        ssh node2 tc qdisc add dev eth0 root tbf rate 700kbit burst 4k latency 2s
+        sleep 3
+        ssh node2 tc qdisc change dev eth0 root tbf rate 10gbit burst 1m latency 2s) </dev/null
+    done"""
+    on_hosts(tmp_path, script, ("true", "+2.5"))
+    document = report(tmp_path / "run")
+    assert placement(document) == [(0, "node1"), (1, "node2")]
+    clock = document["clocks"][1]
+    assert abs(clock["offset_s"] - 2.5) < clock["error_s"] + 0.01 < 0.5
+    slow = [each for each in document["incidents"] if each["cause"] == "network"]
+    assert sum(each["lost_s"] for each in slow) == pytest.approx(3, abs=1)

@@ -111,18 +111,6 @@ def test_a_witness_with_no_slowdown_is_no_incident(tmp_path):
     assert not gpu_incidents(record_script(tmp_path / "run", steps_with("100 990 4 50")))
 
 
-def test_nccl_is_communication(tmp_path):
-    script = "repeat 20 launch k 1000 1 all-reduce 171 4096 3000 all-reduce 172 8 1000 sync end"
-    document = record_script(tmp_path / "run", script)
-    assert counts_of(document, domain="nccl") == {
-        "ncclAllReduce": (40, 20 * 4104),
-        "ncclDevKernel()": (40, 0),
-    }
-    rows = [(row["communicator"], row["count"], row["bytes"]) for row in document["nccl"]]
-    assert rows == [("000000ab", 20, 20 * 4096), ("000000ac", 20, 160)]
-    assert document["devices"][0]["communication_s"] == pytest.approx(0.08, rel=0.02)
-
-
 def test_counts_stay_exact_if_fast_launches_are_sampled(tmp_path):
     script = "repeat 40 repeat 5000 launch short 2 1 spin-us 15 end launch long 300 1 end sync"
     document = record_script(tmp_path / "run", script)

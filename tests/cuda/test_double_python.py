@@ -1,0 +1,38 @@
+"""Python's lines behind a GPU's work and behind its idle time, on the test double."""
+
+import pytest
+from gpu_support import DOUBLE, HERE, double, findings_of, kernel_of
+from python.interpreters import UNREADABLE, every_python
+from support import record
+
+PROGRAM = HERE / "programs" / "launches.py"
+
+
+def line_of(comment):
+    lines = PROGRAM.read_text().splitlines()
+    return 1 + next(index for index, line in enumerate(lines) if line.endswith(f"# {comment}"))
+
+
+@every_python
+def test_kernels_and_idle_time_have_their_lines(tmp_path, python):
+    _, document = record(tmp_path / "run", python, PROGRAM, DOUBLE, env=double())
+    lines = kernel_of(document, "matmul")["lines"]
+    assert [(each["function"], each["line"]) for each in lines] == [
+        (name, line_of(name)) for name in ("forward", "backward")
+    ]
+    assert [each["time_s"] for each in lines] == pytest.approx([0.45, 0.15], rel=0.3)
+    assert kernel_of(document, "update")["launched_at"]["line"] == line_of("update")
+    assert document["steps"]["count"] == 150
+
+    (device,) = document["devices"]
+    idle = document["gpu_idle"]
+    assert (idle[0]["cause"], idle[0]["function"]) == ("gpu-idle", "augment")
+    assert sum(each["time_s"] for each in idle) == pytest.approx(device["starved_s"], rel=0.15)
+    assert findings_of(document, "gpu-idle")[0]["where"]["function"] == "augment"
+
+
+@pytest.mark.parametrize("python", UNREADABLE)
+def test_an_unknown_python_only_lacks_the_lines(tmp_path, python):
+    _, document = record(tmp_path / "run", python, PROGRAM, DOUBLE, env=double())
+    matmul = kernel_of(document, "matmul")
+    assert document["complete"] and matmul["count"] == 300 and not matmul.get("lines")
