@@ -24,6 +24,7 @@ ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "HYDRA_IFACE": "lo",
+    "GLOO_SOCKET_IFNAME": "lo",
     "UCX_TLS": "self,sm",
 }
 
