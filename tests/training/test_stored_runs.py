@@ -42,6 +42,16 @@ def test_steps_are_not_layers(run, count):
     assert report(RUNS / run)["steps"]["count"] == count
 
 
+def test_a_loop_that_loads_its_own_data_is_told_of_workers():
+    """examples/training, which gained 31.8 s from 8 workers."""
+    first = losses_of(report(RUNS / "no-workers"))[0]
+    assert (first["kind"], first["where"]["function"]) == ("input", "blur")
+    assert (
+        first["lost_s"] == pytest.approx(31.8, rel=0.2)
+        and "more workers: it has 16" in first["advice"]
+    )
+
+
 def test_slow_steps_show_their_checkpoint():
     slow = report(RUNS / "checkpoints")["steps"]["slow"]
     assert slow["where"]["function"] == "save_checkpoint"

@@ -270,7 +270,10 @@ double Family::beyond_last_to_end_s(uint8_t kind) const {
         std::ranges::any_of(own_s, [&](auto each) { return waiters_s.contains(each.first); }) ||
         waiter.work_s(kind, 0, INFINITY) < kLeastShareOfWork * member.work_s(kind, 0, INFINITY);
     const bool is_awaited = leaders_waiting_s(member.last_s(), member.last_s()) > 0;
-    if (!member.leads && is_awaited && !shares_work)
+    // One that mostly waits for the leader's orders, as PyTorch's backward thread, ends with it.
+    const bool is_led = waiter.leads && member.work_s(kind, 0, INFINITY) + total_s(own_s) <
+                                            (member.last_s() - waiter.first_s()) / 2;
+    if (!member.leads && is_awaited && !shares_work && !is_led)
       least_s = std::min(least_s, total_s(own_s) + end_s - member.last_s());
   }
   return least_s;
