@@ -112,8 +112,8 @@ TEST(Clocks, WithoutAWayBackTheErrorIsUnknownButOrderIsKept) {
   const format::RunClocks clocks = cluster.estimate();
   EXPECT_EQ(clocks.reversed, 0);
   EXPECT_FALSE(clocks.hosts[1].error_s || clocks.hosts[2].error_s);
-  EXPECT_EQ(clocks.hosts[1].reason, "the sampled MPI messages went only one way");
-  EXPECT_EQ(clocks.hosts[2].reason, "no sampled MPI message or collective leads to n000");
+  EXPECT_EQ(clocks.hosts[1].reason, "the sampled messages went only one way");
+  EXPECT_EQ(clocks.hosts[2].reason, "no sampled message or collective leads to n000");
   EXPECT_GE(clocks.hosts[2].to_run(-100), 0);
 }
 

@@ -20,13 +20,14 @@ def test_kernels_and_idle_time_have_their_lines(tmp_path, python):
     assert [(each["function"], each["line"]) for each in lines] == [
         (name, line_of(name)) for name in ("forward", "backward")
     ]
-    assert [each["time_s"] for each in lines] == pytest.approx([0.45, 0.15], rel=0.3)
+    assert [each["time_s"] for each in lines] == pytest.approx([0.3, 0.1], rel=0.3)
     assert kernel_of(document, "update")["launched_at"]["line"] == line_of("update")
-    assert document["steps"]["count"] == 150
+    assert document["steps"]["count"] == 100
 
     (device,) = document["devices"]
     idle = document["gpu_idle"]
-    assert (idle[0]["cause"], idle[0]["function"]) == ("gpu-idle", "augment")
+    first = next(each for each in idle if each["cause"] != "preempted")
+    assert (first["cause"], first["function"]) == ("gpu-idle", "augment")
     assert sum(each["time_s"] for each in idle) == pytest.approx(device["starved_s"], rel=0.15)
     assert findings_of(document, "gpu-idle")[0]["where"]["function"] == "augment"
 
@@ -35,4 +36,4 @@ def test_kernels_and_idle_time_have_their_lines(tmp_path, python):
 def test_an_unknown_python_only_lacks_the_lines(tmp_path, python):
     _, document = record(tmp_path / "run", python, PROGRAM, DOUBLE, env=double())
     matmul = kernel_of(document, "matmul")
-    assert document["complete"] and matmul["count"] == 300 and not matmul.get("lines")
+    assert document["complete"] and matmul["count"] == 200 and not matmul.get("lines")

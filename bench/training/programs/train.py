@@ -63,9 +63,9 @@ def length_at(step: int) -> int:
     """With `sorted`, the ranks have the same lengths as without, but all in the same steps."""
     if "lengths" not in FAULTS:
         return int(2 * LENGTH if "long" in FAULTS else LENGTH)
-    lengths: list[int] = [LENGTH // 2] * (RANKS - 1) + [2 * LENGTH]
+    lengths = [LENGTH // 2] * (RANKS - 1) + [2 * LENGTH]
     random.Random(step // RANKS if "sorted" in FAULTS else step).shuffle(lengths)
-    return lengths[step % RANKS if "sorted" in FAULTS else RANK]
+    return int(lengths[step % RANKS if "sorted" in FAULTS else RANK])
 
 
 def augment() -> None:

@@ -18,13 +18,13 @@ def backward():
 
 
 def augment():
-    end_s = time.perf_counter() + 0.01
+    end_s = time.perf_counter() + 0.03
     while time.perf_counter() < end_s:
         pass
 
 
 driver.cuInit(0)
-for _ in range(150):
+for _ in range(100):
     augment()
     forward()
     backward()

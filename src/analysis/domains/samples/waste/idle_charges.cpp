@@ -6,6 +6,7 @@ namespace lagline::analysis {
 
 std::vector<GpuIdleCharge> charge_gpu_idle_time(const Result& result) {
   constexpr size_t kMostCharges = 40;
+  constexpr double kNotableOffCore = 0.02;
   const std::vector<WasteRule> rules = waste_rules();
   const CallTree& tree = result.samples.tree;
   const ActingFrames acting(tree);
@@ -21,7 +22,11 @@ std::vector<GpuIdleCharge> charge_gpu_idle_time(const Result& result) {
                                      : is_early        ? "start-up"
                                                        : "gpu-idle";
       const std::vector<uint32_t> nodes = acting.of(sample.node);
-      sums_s[{cause, nodes.empty() ? 0 : tree.nodes()[nodes[0]].entry}] += sample.holding_s();
+      const uint32_t entry = nodes.empty() ? 0 : tree.nodes()[nodes[0]].entry;
+      sums_s[{cause, entry}] += sample.holding_s();
+      // No sample is taken while the thread waits for a core.
+      const double off_core = is_asleep(sample.state) ? 0 : rank.thread(0).wall_per_cpu - 1;
+      if (off_core > kNotableOffCore) sums_s[{"preempted", entry}] += off_core * sample.holding_s();
     }
   }
   std::vector<GpuIdleCharge> charges;
