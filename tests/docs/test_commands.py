@@ -1,8 +1,10 @@
 """The commands of the tutorial and of the commands' pages run as they are written."""
 
+import importlib.util
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from docs import blocks_of
@@ -82,6 +84,13 @@ def test_the_tutorial_runs(shell):
     for line in re.findall(r"^  next: .*|^[A-Z].*", shown, re.M):
         assert line + "\n" in output
     assert re.search(r"MPI_Sendrecv +mpi +2,000 .* 8.2 MB", output)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
+def test_the_training_tutorial_runs(shell):
+    script = script_of("docs/training-tutorial.md").replace("train.py 400", "train.py 10")
+    result = shell(script.replace("python3", sys.executable))
+    assert result.stdout.count("loss ") == 2 and "next: lagline report second" in result.stderr
 
 
 def test_fatbins_examples_print_what_is_shown(shell):
