@@ -17,6 +17,8 @@ inline constexpr char kSymbolSuffix[] = ".names";
 /// The names that rank 0's `lagline run` saved. It tells ranks that end later that it has gone.
 inline constexpr char kJobSymbolFile[] = "job.names";
 inline constexpr char kCommandFile[] = "command.exit";
+/// Begins the name of a hang's report, which goes on with its number and ".txt".
+inline constexpr char kHangPrefix[] = "hang-";
 
 inline Text<40> draft_name(uint64_t token) {
   return Text<40>("%s%016llx", kDraftPrefix, static_cast<unsigned long long>(token));

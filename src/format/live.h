@@ -17,11 +17,12 @@
 #include "format/launcher.h"
 #include "format/live_cells.h"
 #include "format/live_gpus.h"
+#include "format/live_ledger.h"
 #include "format/trace.h"
 
 namespace lagline::format {
 
-inline constexpr uint64_t kLiveMagic = 0x334556494C47414C;  // "LAGLIVE3"
+inline constexpr uint64_t kLiveMagic = 0x344556494C47414C;  // "LAGLIVE4"
 inline constexpr uint32_t kTraceRingEntries = 32768;
 
 /// Encoded records on their way to the file. Head and tail count all bytes so far, and always lie
@@ -166,6 +167,7 @@ struct LiveHead {
   std::atomic<uint32_t> counts_bytes;
   std::atomic<uint32_t> file_count;
   std::atomic<uint32_t> file_bytes;
+  std::atomic<uint32_t> ledger_bytes;
   LiveQueue queues[2];
 
   LiveStdioName stdio_names[LiveStdio::kMostFunctions];
@@ -200,6 +202,8 @@ struct Live : LiveHead {
   RestOfPage<sizeof cells> after_cells;
   LiveFile files[kMaxFiles];
   RestOfPage<sizeof files> after_files;
+  LiveLedger ledger;
+  RestOfPage<sizeof ledger> after_ledger;
   uint8_t queue_bytes[2][LiveQueue::kBytes];
   // The rings of marks follow, then with --counters the cells' counts, then the trace rings.
 

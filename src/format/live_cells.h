@@ -1,6 +1,7 @@
 // The parts of a live mapping that a recorded call touches: its cell, and its thread's state.
 #pragma once
 
+#include "format/hang_records.h"
 #include "format/io_records.h"
 #include "format/sample_records.h"
 #include "format/shared_memory.h"
@@ -128,6 +129,18 @@ struct LiveStdio {
   std::atomic<uint64_t> bytes;
 };
 
+/// The side of a message that a blocking call has begun. It stays after the call.
+struct LiveAddress {
+  Shared<uint32_t> site;
+  Shared<int32_t> peer;
+  Shared<uint32_t> context;
+  Shared<int32_t> tag;
+
+  Address of_site(uint32_t open_site) const {
+    return site.get() == open_site ? Address{peer.get(), context.get(), tag.get()} : Address{};
+  }
+};
+
 struct alignas(64) LiveThread {
   /// The fields of a ThreadState.
   Shared<Time> last_end;
@@ -141,8 +154,12 @@ struct alignas(64) LiveThread {
   Shared<uint32_t> object;
   /// Meaningful while `peer` is kSeveralPeers.
   Shared<uint32_t> awaited_count;
-  Shared<int32_t> awaited[kMaxAwaited];
+  /// Of the latest call.
+  Shared<Domain> open_domain;
   Shared<bool> ended;
+  Shared<int32_t> awaited[kMaxAwaited];
+  LiveAddress sent;
+  LiveAddress received;
 
   /// The observer found it busy, and it has made no call yet.
   std::atomic<bool> adopted;

@@ -135,6 +135,12 @@ void ProcessFile::read_first_block(const RecordVisitor& visit) const {
   }
 }
 
+void ProcessFile::keep_catalog_alone() {
+  std::erase_if(blocks_, [](const Block& block) {
+    return block.header.stream != static_cast<uint16_t>(Stream::catalog);
+  });
+}
+
 void ProcessFile::verify() const {
   std::vector<uint8_t> raw;
   for (const Block& block : blocks_) {

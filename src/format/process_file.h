@@ -29,6 +29,9 @@ class ProcessFile {
   /// Reads more blocks, as if they stood at the end of the file.
   void append(std::vector<uint8_t> blocks);
 
+  /// From now on it has only its catalog.
+  void keep_catalog_alone();
+
   /// From now on, each instant is read as `corrected_ns` of what it was. See `Timebase::correct`.
   void correct_clock(const std::function<int64_t(int64_t)>& corrected_ns,
                      std::span<const int64_t> bends_ns = {}) {

@@ -44,8 +44,8 @@ struct List {
 enum class Stream : uint16_t { catalog, timeline, first_trace };
 
 /// Further types: 40 to 59 are the GPU's, 60 to 69 memory's, 70 to 79 for file I/O, 80 to 89 for
-/// threads, 90 to 99 for samples and CPU counters, 100 for Lagline's own cost, and 101 to 109 for
-/// exchanges and steps.
+/// threads, 90 to 99 for samples and CPU counters, 100 for Lagline's own cost, and 101 to 105 for
+/// exchanges and steps, and 106 to 109 for hangs.
 enum class RecordType : uint8_t {
   process = 1,
   world,

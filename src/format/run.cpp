@@ -182,7 +182,7 @@ Run open_run(const fs::path& folder, Links links) {
       run.process_files.push_back(folder / name);
     } else if (name == kCommandFile) {
       read_command_file(run);
-    } else {
+    } else if (!is_hang_report(name)) {
       run.damaged = !run.symbols.load(ProcessFile(run.map(name))) || run.damaged;
     }
   }
@@ -190,11 +190,16 @@ Run open_run(const fs::path& folder, Links links) {
   return run;
 }
 
+bool is_hang_report(std::string_view name) {
+  return name.starts_with(kHangPrefix) &&
+         name == fmt::format("{}{}.txt", kHangPrefix, number_at(after(name, kHangPrefix)));
+}
+
 /// Copies made on macOS add a "._NAME" beside each file.
 bool is_run_file(const fs::path& name) {
   return !name.string().starts_with('.') &&
          (name.extension() == kProcessSuffix || name.extension() == kSymbolSuffix ||
-          name == kCommandFile);
+          name == kCommandFile || is_hang_report(name.native()));
 }
 
 bool holds_records(const fs::path& path) try {

@@ -60,6 +60,7 @@ struct Run {
 /// version can read.
 Run open_run(const std::filesystem::path& folder, Links links = Links::follow);
 
+bool is_hang_report(std::string_view name);
 /// Whether a file of this name in a run's folder holds records.
 bool is_run_file(const std::filesystem::path& name);
 

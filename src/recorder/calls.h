@@ -125,6 +125,7 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
   live->peer.set(peer);
   live->object.set(object);
   live->awaited_count.set(0);
+  live->open_domain.set(name.domain);
   live->open_site.publish(find_site(thread, name, caller));
   return thread;
 }
@@ -209,6 +210,16 @@ inline bool inside_call() {
 inline Time call_begin(const Thread* thread) { return thread->begin; }
 /// How long the open call has taken so far, with the polling loop that it ends.
 Time waited_so_far(const Thread* thread);
+
+/// Says what the open call sends or receives, in case it never ends.
+inline void address_call(Thread* thread, format::TransferKind kind, format::Address address) {
+  format::LiveAddress& live =
+      kind == format::TransferKind::send ? thread->live->sent : thread->live->received;
+  live.site.set(thread->path->site);
+  live.peer.set(address.peer);
+  live.context.set(address.context);
+  live.tag.set(address.tag);
+}
 
 /// Names one of the peers of a call entered with kSeveralPeers, in case it never ends.
 inline void add_awaited(Thread* thread, int32_t peer) {

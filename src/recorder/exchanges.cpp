@@ -6,6 +6,7 @@
 #include "recorder/bounded_table.h"
 #include "recorder/clock.h"
 #include "recorder/keep_errno.h"
+#include "recorder/ledger.h"
 #include "recorder/lifecycle.h"
 #include "recorder/transfers.h"
 
@@ -33,6 +34,7 @@ struct Exchanges {
   BoundedTable<PackedKey, format::Communicator, format::kMaxCommunicators> communicators;
   BoundedTable<KindKey, format::ExchangeKind, format::kMaxExchangeKinds> kinds;
   BoundedTable<PackedKey, uint32_t, format::kMaxExchangeKinds> sequences;
+  uint32_t collectives;
 };
 
 Lock exchange_lock;
@@ -52,6 +54,7 @@ class ExchangeGuard {
     }
     exchanges.recording = recording;
     at_intervals(write_exchanges);
+    open_ledger(true);
     return true;
   }
 
@@ -79,6 +82,23 @@ format::ExchangeKind* find_kind(const Exchange& exchange) {
     emit(Stream::catalog, *kind);
   }
   return kind;
+}
+
+void note_in_ledger(const Exchange& exchange, Posted posted) {
+  const uint32_t context = exchanges.communicators.touch_at(exchange.communicator - 1).context;
+  if (context == 0) return;
+  if (exchange.transfer == TransferKind::collective) {
+    note_exchange(exchange.communicator,
+                  {.context = context,
+                   .sequence = posted.sequence,
+                   .exchange = posted.kind,
+                   .root = exchange.peer,
+                   .size = static_cast<uint32_t>(std::min<uint64_t>(exchange.bytes, UINT32_MAX)),
+                   .order = ++exchanges.collectives});
+  } else if (exchange.peer >= 0) {
+    note_message(format::LiveChannel::key_of(exchange.transfer, context, exchange.peer), context, 0,
+                 false);
+  }
 }
 
 /// Adds to the kind's times, and keeps the transfer if it is one of those that all sides sample.
@@ -142,7 +162,9 @@ Posted post_exchange(const Exchange& exchange) {
   uint32_t* sequence =
       exchanges.sequences.touch({uint64_t{peer} << 32 | exchange.communicator << 2 |
                                  static_cast<uint8_t>(exchange.transfer)});
-  return {kind->id, sequence != nullptr ? ++*sequence : 0};
+  const Posted posted{kind->id, sequence != nullptr ? ++*sequence : 0};
+  note_in_ledger(exchange, posted);
+  return posted;
 }
 
 void write_exchanges() {

@@ -9,6 +9,7 @@
 
 #include "format/timeline_records.h"
 #include "probes/mpi/library.h"
+#include "recorder/ledger.h"
 
 namespace lagline::mpi {
 
@@ -35,6 +36,8 @@ inline uint32_t advance(std::atomic<uint32_t>& counter, int step = 1) {
   if (channels.counters == nullptr) [[unlikely]] {
     return 0;
   }
+  recorder::note_message(format::LiveChannel::key_of(message.kind, 0, message.peer),
+                         message.context, message.tag, library.threaded, step);
   const uint32_t lane = (message.context + message.tag) & (channels.lanes - 1);
   const size_t direction = message.kind == format::TransferKind::receive ? 1 : 0;
   return advance(channels.counters[(message.peer * channels.lanes + lane) * 2 + direction], step);

@@ -152,12 +152,30 @@ LAGLINE_INLINE int32_t root_of(const Call<kLanguage>& call, const Communicator& 
   return communicator.peers->world_rank(call.integer(call.entry().at - 1));
 }
 
+/// Its size is a count, since MPI must not be asked about the datatype before the call.
+template <Language kLanguage>
+LAGLINE_INLINE void announce_collective(const Call<kLanguage>& call,
+                                        const Communicator& communicator, Rule rule) {
+  if (call.thread() == nullptr || communicator.context == 0) return;
+  const int64_t count = rule == Rule::bcast                               ? call.count(1)
+                        : rule == Rule::reduce || rule == Rule::allreduce ? call.count(2)
+                                                                          : 0;
+  const bool is_plain = !communicator.inter;
+  recorder::note_mpi_collective(
+      {.context = communicator.context,
+       .sequence = communicator.collectives.load(std::memory_order_relaxed) + 1,
+       .site = call.thread()->path->site,
+       .root = is_plain && has_root(rule) ? root_of(call, communicator) : kNoPeer,
+       .size = is_plain ? static_cast<uint32_t>(count) : 0});
+}
+
 /// (..., communicator), then a request if it does not block, with an info before it if persistent.
 template <Language kLanguage>
 LAGLINE_INLINE Word run_collective(const EntryPoint& entry, Frame& frame, Rule rule) {
   Call<kLanguage> call(entry, frame);
   Communicator& found = call.communicator(entry.at);
   if (!call.begin(kNoPeer, found.group)) return call.pass();
+  announce_collective(call, found, rule);
   const int error = call.forward(entry.arity);
   Work work;
   if (error == kSuccess) [[likely]] {

@@ -27,6 +27,15 @@ LAGLINE_INLINE int32_t awaited_peer(const Communicator& communicator, int source
   return source == library.abi.any_source ? kSeveralPeers : communicator.peers->world_rank(source);
 }
 
+/// A blocking call's message gets its number only once the call has ended.
+template <Language kLanguage>
+LAGLINE_INLINE void announce(const Call<kLanguage>& call, TransferKind kind,
+                             const Communicator& communicator, int32_t peer, int tag) {
+  if (call.thread() == nullptr) return;
+  const bool is_definite = peer >= 0 && tag != library.abi.any_tag;
+  recorder::address_call(call.thread(), kind, {peer, is_definite ? communicator.context : 0, tag});
+}
+
 /// A message that has no number and no size yet.
 LAGLINE_INLINE Envelope address_message(TransferKind kind, const Communicator& communicator,
                                         int32_t peer, int tag, format::Time posted) {

@@ -31,6 +31,7 @@ Word send(const EntryPoint& entry, Frame& frame) {
   Communicator& found = call.communicator(5);
   const int32_t peer = found.peers->world_rank(call.integer(3));
   if (!call.begin(peer, found.group)) return call.pass();
+  if (kForm == Form::blocking) announce(call, TransferKind::send, found, peer, call.integer(4));
   const int error = call.forward(kForm == Form::blocking ? 6 : 7);
   Work work;
   if (error == kSuccess) [[likely]] {
@@ -72,7 +73,9 @@ template <Language kLanguage>
 Word receive(const EntryPoint& entry, Frame& frame) {
   Call<kLanguage> call(entry, frame);
   Communicator& found = call.communicator(5);
-  if (!call.begin(awaited_peer(found, call.integer(3)), found.group)) return call.pass();
+  const int32_t peer = awaited_peer(found, call.integer(3));
+  if (!call.begin(peer, found.group)) return call.pass();
+  announce(call, TransferKind::receive, found, peer, call.integer(4));
   Status spare;
   const int32_t* status = call.keep_status(6, &spare);
   const int error = call.forward(7);
@@ -146,6 +149,12 @@ Word send_receive(const EntryPoint& entry, Frame& frame) {
   const int32_t awaited = source == library.abi.proc_null ? found.peers->world_rank(call.integer(3))
                                                           : awaited_peer(found, source);
   if (!call.begin(awaited, found.group)) return call.pass();
+  if constexpr (kForm == Form::blocking) {
+    announce(call, TransferKind::send, found, found.peers->world_rank(call.integer(3)),
+             call.integer(4));
+    announce(call, TransferKind::receive, found, awaited_peer(found, source),
+             call.integer(kSourceAt + 1));
+  }
   Status spare;
   const int32_t* status = kForm == Form::blocking ? call.keep_status(kLast, &spare) : nullptr;
   const int error = call.forward(kLast + 1);
