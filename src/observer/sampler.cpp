@@ -1,5 +1,7 @@
 #include "observer/sampler.h"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 
 namespace lagline::observer {
@@ -60,6 +62,15 @@ std::optional<TakenSample> Sampler::take(int32_t tid, int64_t perf_ns, Doing doi
   if (has_interpreter_ && !interpreter_->merge(tid, memory, stack_)) return std::nullopt;
   return TakenSample{store_.spot(stack_), stack_.doing, stack_.flags, stack_.taken_ns,
                      memory.went_past_copy()};
+}
+
+std::optional<TakenSample> Sampler::take_asleep(int32_t tid, const SleepState& state,
+                                                int64_t perf_ns) {
+  Registers registers;
+  registers.set(Registers::kStackPointer, state.sp);
+  registers.set(Registers::kProgramCounter, state.pc);
+  return take(tid, perf_ns, kind_of_sleep(live_.process.pid, state), registers, {},
+              state.call == SYS_futex ? state.arguments[0] : 0);
 }
 
 std::optional<TakenSample> Sampler::take_interpreted(int32_t tid, Doing doing) {

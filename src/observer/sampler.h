@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "observer/sample_pace.h"
+#include "observer/sleep_state.h"
 #include "observer/stack_store.h"
 #include "observer/step_finder.h"
 #include "observer/unwinder.h"
@@ -61,6 +62,7 @@ class Sampler {
   std::optional<TakenSample> take(int32_t tid, int64_t perf_ns, format::Doing doing,
                                   const Registers& registers, std::span<const uint8_t> copy,
                                   uintptr_t futex = 0);
+  std::optional<TakenSample> take_asleep(int32_t tid, const SleepState& state, int64_t perf_ns);
   /// A sample that the kernel has not taken: it has only the interpreter's frames.
   std::optional<TakenSample> take_interpreted(int32_t tid, format::Doing doing);
   void add(SampleBatch batch);

@@ -4,8 +4,10 @@
 #include <linux/futex.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <pthread.h>
 #include <algorithm>
 #include <vector>
 
@@ -50,11 +52,44 @@ std::optional<SleepState> parse_sleep_state(std::string_view line) {
   }
   if (numbers.size() < 2) return std::nullopt;
   SleepState state{.sp = numbers[numbers.size() - 2], .pc = numbers.back()};
-  if (numbers.size() >= 5) {
+  if (numbers.size() >= 6) {
     state.call = format::number_at(line);
-    std::copy_n(numbers.begin(), 3, state.arguments);
+    std::copy_n(numbers.begin(), 4, state.arguments);
   }
   return state;
+}
+
+std::optional<SleepState> read_sleep_state(int32_t pid, int32_t tid) {
+  char buffer[256];
+  return parse_sleep_state(format::read_start(task_file(pid, tid, "syscall").c_str(), buffer));
+}
+
+int32_t holder_of_mutex(int32_t pid, const SleepState& state) {
+  pthread_mutex_t mutex;
+  const iovec own{&mutex, sizeof mutex};
+  const iovec remote{reinterpret_cast<void*>(state.arguments[0]), sizeof mutex};
+  if (!waits_for_mutex(state) || process_vm_readv(pid, &own, 1, &remote, 1, 0) != sizeof mutex)
+    return 0;
+  // Other locks have anything there.
+  const int32_t tid = mutex.__data.__owner;
+  return tid > 0 && access(task_file(pid, tid, "stat").c_str(), F_OK) == 0 ? tid : 0;
+}
+
+bool waits_at_terminal(int32_t pid, const SleepState& state) {
+  // Line editors wait for their one descriptor before they read it.
+  bool polls_one = state.call == SYS_pselect6 && state.arguments[0] == 1;
+  polls_one = polls_one || (state.call == SYS_ppoll && state.arguments[1] == 1);
+#if defined(__x86_64__)
+  polls_one = polls_one || (state.call == SYS_select && state.arguments[0] == 1) ||
+              (state.call == SYS_poll && state.arguments[1] == 1 &&
+               static_cast<int32_t>(state.arguments[2]) < 0);
+#endif
+  if (state.call != SYS_read && !polls_one) return false;
+  const ProcPath link("/proc/%d/fd/%d", pid, polls_one ? 0 : static_cast<int>(state.arguments[0]));
+  char buffer[32];
+  const std::string_view target(
+      buffer, std::max<ssize_t>(readlink(link.c_str(), buffer, sizeof buffer), 0));
+  return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
 }
 
 bool waits_for_mutex(const SleepState& state) {
@@ -67,7 +102,7 @@ Doing kind_of_sleep(int32_t pid, const SleepState& state) {
   const auto is_one_of = [&](std::initializer_list<int64_t> calls) {
     return std::ranges::count(calls, state.call) > 0;
   };
-  const auto [first, second, third] = state.arguments;
+  const uint64_t first = state.arguments[0], second = state.arguments[1];
   // With no descriptors, these are a way to sleep.
   const auto polling = [](uint64_t count) {
     return static_cast<uint32_t>(count) == 0 ? Doing::timer : Doing::events;

@@ -319,6 +319,8 @@ void Subject::watch_until_end() {
       if (is_regular) {
         next_write = looks_ + kLooksPerWrite;
         add_totals(false);
+        if (!may_exec)
+          pulses_.take(live_, *scribe_, clock_, threads_ ? &*threads_ : nullptr, *sampler_);
       }
       write();
       answer();

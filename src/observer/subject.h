@@ -8,6 +8,7 @@
 
 #include "observer/gpu_watch.h"
 #include "observer/process_handle.h"
+#include "observer/pulse_taker.h"
 #include "observer/seating.h"
 #include "observer/slice_pace.h"
 #include "observer/slicer.h"
@@ -100,6 +101,7 @@ class Subject {
   std::optional<ThreadWatch> threads_;
   ProcessCounters counters_;
   GpuWatch gpus_;
+  PulseTaker pulses_;
 
   bool has_file_ = false;
   bool told_of_jobs_memory_ = false;

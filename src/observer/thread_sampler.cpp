@@ -1,7 +1,5 @@
 #include "observer/thread_sampler.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 
 #include "format/hash.h"
@@ -115,14 +113,6 @@ void ThreadSampler::take(SwitchRing& switches, std::vector<Happening>& out) {
   follow_sleep(switches, out);
 }
 
-std::optional<TakenSample> ThreadSampler::unwind_sleep(const SleepState& state, int64_t perf_ns) {
-  Registers registers;
-  registers.set(Registers::kStackPointer, state.sp);
-  registers.set(Registers::kProgramCounter, state.pc);
-  return sampler_.take(tid_, perf_ns, kind_of_sleep(pid_, state), registers, {},
-                       state.call == SYS_futex ? state.arguments[0] : 0);
-}
-
 /// A loop that a timer paces may keep step with the looks, and be awake at each. Sleep that no
 /// sample has met for a while is looked for at other moments.
 void ThreadSampler::follow_sleep(SwitchRing& switches, std::vector<Happening>& out) {
@@ -158,7 +148,7 @@ void ThreadSampler::take_sleep(SwitchRing& switches, int64_t weight_ns,
     const std::string_view line = sleep_file_.read(buffer);
     const std::optional<SleepState> state = parse_sleep_state(line);
     if (state) {
-      sleep_ = unwind_sleep(*state, now_ns);
+      sleep_ = sampler_.take_asleep(tid_, *state, now_ns);
       const bool has_run = switches.is_open()
                                ? asleep_since_ns() != since_ns
                                : parse_sleep_state(sleep_file_.read(buffer)) != state;
@@ -188,6 +178,9 @@ void ThreadSampler::add(std::span<const FoundSample> found, Time until) {
     batch.samples.push_back(std::move(entry.mapped()));
   }
   std::ranges::sort(batch.samples, {}, &TakenSample::time);
+  const auto on_core = std::find_if(batch.samples.rbegin(), batch.samples.rend(),
+                                    [](const auto& each) { return each.doing <= Doing::kernel; });
+  if (on_core != batch.samples.rend()) latest_on_core_ = *on_core;
   batch.dropped = std::exchange(dropped_, 0);
   sampler_.add(std::move(batch));
 }

@@ -21,6 +21,8 @@ class ThreadSampler {
   /// It slept, and the kernel would not tell where.
   bool was_refused() const { return was_refused_; }
 
+  const std::optional<TakenSample>& latest_on_core() const { return latest_on_core_; }
+
   /// The thread makes many page faults. Where the clock does not sample the kernel, they get
   /// samples of their own.
   void expect_faults();
@@ -40,7 +42,6 @@ class ThreadSampler {
   void fit_ring_to_depth();
   void take_sleep(SwitchRing& switches, int64_t weight_ns, std::vector<Happening>& out);
   void follow_sleep(SwitchRing& switches, std::vector<Happening>& out);
-  std::optional<TakenSample> unwind_sleep(const SleepState& state, int64_t perf_ns);
 
   Sampler& sampler_;
   const ProcessClock& clock_;
@@ -63,6 +64,7 @@ class ThreadSampler {
   /// The last sleep that was sampled, and when it began. It needs no second look.
   std::optional<TakenSample> sleep_;
   int64_t sleep_since_ns_ = 0;
+  std::optional<TakenSample> latest_on_core_;
   /// By the value of their happenings.
   std::map<uint64_t, TakenSample> unplaced_;
   uint64_t taken_ = 0;

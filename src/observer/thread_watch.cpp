@@ -19,9 +19,7 @@ std::string ring_problem_text(int error) {
 
 /// A lock that is unfair may keep a thread from ever getting busy.
 bool is_held_by_mutex(int32_t pid, int32_t tid) {
-  char buffer[256];
-  const std::optional<SleepState> state =
-      parse_sleep_state(format::read_start(task_file(pid, tid, "syscall").c_str(), buffer));
+  const std::optional<SleepState> state = read_sleep_state(pid, tid);
   return state && waits_for_mutex(*state);
 }
 

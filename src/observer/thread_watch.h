@@ -29,6 +29,10 @@ class ThreadWatch {
   /// process has used CPU time out of sight, and otherwise seldom.
   void search();
 
+  /// Null if that number has no living thread.
+  const WatchedThread* thread(uint32_t number) const {
+    return number < slots_.size() ? slots_[number].thread.get() : nullptr;
+  }
   /// The CPUs that its threads kept busy.
   std::vector<int32_t> busy_cpus() const;
 

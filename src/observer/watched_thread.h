@@ -36,6 +36,8 @@ class WatchedThread {
   const ThreadSampler& sampler() const { return sampler_; }
   /// All that it has been seen to use.
   int64_t cpu_ns() const { return last_.cpu_ns; }
+  /// The same with its waiting for a core.
+  int64_t wanted_ns() const { return last_.cpu_ns + last_.run_delay_ns; }
   /// The CPU that it kept busy since the look before, or -1.
   int32_t busy_cpu() const { return busy_cpu_; }
 

@@ -1,0 +1,51 @@
+// Tells, once a second, for how long a process has not moved; see format/hang_records.h.
+#pragma once
+
+#include "observer/stand_taker.h"
+
+namespace lagline::observer {
+
+class PulseTaker {
+ public:
+  /// Without `threads` the process cannot be looked at, and is taken to be at work.
+  void take(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
+            const ThreadWatch* threads, Sampler& sampler);
+
+ private:
+  /// Of one thread's steps.
+  struct Counts {
+    /// Empty ones, that ask for other ranks or a GPU.
+    uint64_t polls = 0;
+    Time polling = 0;
+    uint64_t file_calls = 0;
+    uint64_t launches = 0;
+  };
+  struct Follower {
+    Counts counts;
+    int32_t tid = 0;
+    /// Negative while it is not watched.
+    int64_t cpu_ns = -1;
+    int64_t wanted_ns = 0;
+    Time open_since = 0;
+    uint32_t waiting_ms = 0;
+    bool polls = false;
+  };
+
+  /// Returns how much the process has finished with other ranks.
+  static uint64_t count_steps(const format::Live& live, std::vector<Counts>& by_thread);
+  void follow(const format::LiveThread& state, const Counts& counts, const WatchedThread* watched,
+              const ProcessClock& clock, uint32_t elapsed_ms, Follower& follower,
+              ThreadActivity& activity) const;
+  bool reads_or_writes(int32_t pid);
+
+  format::Pulse pulse_{.still_ms = format::Pulse::kNever};
+  int64_t taken_ns_ = 0;
+  uint64_t moves_ = 0;
+  int64_t bytes_moved_ = 0;
+  KeptFile io_;
+  std::vector<Follower> followers_;
+  std::vector<ThreadActivity> activities_;
+  StandTaker stands_;
+};
+
+}  // namespace lagline::observer

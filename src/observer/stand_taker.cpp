@@ -1,0 +1,155 @@
+#include "observer/stand_taker.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "format/hash.h"
+
+namespace lagline::observer {
+namespace {
+
+using format::ThreadStand;
+
+/// Reading every thread's stack takes milliseconds. Threads with numbers tell of a change sooner.
+constexpr int64_t kLookPeriodNs = 5'000'000'000;
+
+void add_call(const format::LiveThread& state, const ThreadActivity& activity, ThreadStand& stand) {
+  stand.flags = activity.flags;
+  stand.worked = activity.works() ? 0 : activity.worked;
+  stand.site = activity.site;
+  if (stand.site == 0) return;
+  stand.object = state.object.get();
+  if (state.peer.get() != format::kNoPeer) stand.awaited.push_back(state.peer.get());
+  const uint32_t awaited = std::min<uint32_t>(state.awaited_count.acquire(), format::kMaxAwaited);
+  for (uint32_t i = 0; i < awaited; ++i) stand.awaited.push_back(state.awaited[i].get());
+  stand.sent = state.sent.of_site(stand.site);
+  stand.received = state.received.of_site(stand.site);
+}
+
+void add_stack(const std::optional<TakenSample>& sample, ThreadStand& stand) {
+  if (!sample) return;
+  // Of a very deep stack, the outer frames are the program's.
+  const std::span<const uint32_t> spots = sample->stack.spots;
+  for (const uint32_t spot : spots.last(std::min(spots.size(), std::size(stand.spots.items))))
+    stand.spots.push_back(spot);
+}
+
+/// `watched` may be null.
+void add_whereabouts(int32_t pid, const WatchedThread* watched, Sampler& sampler,
+                     ThreadStand& stand) {
+  const std::optional<SleepState> sleep = read_sleep_state(pid, stand.tid);
+  if (!sleep || ((stand.flags & ThreadStand::kComputes) != 0 && watched != nullptr)) {
+    if (watched != nullptr) add_stack(watched->sampler().latest_on_core(), stand);
+    return;
+  }
+  stand.doing = kind_of_sleep(pid, *sleep);
+  stand.holder_tid = holder_of_mutex(pid, *sleep);
+  if (sleep->call == SYS_futex && sleep->arguments[3] != 0) stand.flags |= ThreadStand::kIsTimed;
+  if (sleep->call == SYS_read && sleep->arguments[0] == STDIN_FILENO)
+    stand.flags |= ThreadStand::kReadsInput;
+  if (sampler.pace().sleep_period_ns() > 0)
+    add_stack(sampler.take_asleep(stand.tid, *sleep, perf_clock_ns()), stand);
+}
+
+/// Of its children and theirs, with those that have ended.
+int64_t descendants_jiffies(int32_t pid, int depth) {
+  char buffer[1024];
+  int64_t jiffies = format::read_process_stat(pid, buffer).children_jiffies();
+  const std::string children(format::read_start(task_file(pid, pid, "children").c_str(), buffer));
+  for (std::string_view rest = children; !rest.empty(); rest = format::after(rest, " ")) {
+    const auto child = static_cast<int32_t>(format::number_at(rest));
+    jiffies += format::read_process_stat(child, buffer).cpu_jiffies();
+    if (depth > 1) jiffies += descendants_jiffies(child, depth - 1);
+  }
+  return jiffies;
+}
+
+}  // namespace
+
+template <class Record>
+void StandTaker::add_if_changed(format::Scribe& scribe, const Record& record) {
+  uint8_t buffer[1024];
+  format::Encoder encoder(buffer, sizeof buffer);
+  encoder.add(record);
+  const uint64_t hash =
+      format::hash_text({reinterpret_cast<const char*>(encoder.data()), encoder.size()});
+  if (std::exchange(written_[{Record::kType, record.id}], hash) != hash)
+    scribe.add(format::Stream::catalog, record);
+}
+
+void StandTaker::add_threads(const format::Live& live, format::Scribe& scribe,
+                             const ThreadWatch* threads, Sampler& sampler,
+                             std::span<const ThreadActivity> activities) {
+  const int32_t pid = live.process.pid;
+  std::map<int32_t, uint32_t> numbers;
+  std::vector<int32_t> tids;
+  for (uint32_t number = 0; number < activities.size(); ++number) {
+    const format::LiveThread& state = live.threads[number];
+    if (!state.ended.get() && numbers.try_emplace(state.tid, number).second)
+      tids.push_back(state.tid);
+  }
+  if (threads != nullptr) {
+    for_each_number_in(process_file(pid, "task").c_str(), [&](int32_t tid) {
+      if (!numbers.contains(tid)) tids.push_back(tid);
+      return true;
+    });
+  }
+  tids.resize(std::min(tids.size(), ThreadStand::kMostThreads));
+  const uint32_t before = std::exchange(thread_count_, tids.size());
+  for (uint32_t id = 0; id < std::max(before, thread_count_); ++id) {
+    ThreadStand stand{.id = id, .tid = id < tids.size() ? tids[id] : 0};
+    const auto number = numbers.find(stand.tid);
+    const bool has_number = number != numbers.end();
+    if (has_number) add_call(live.threads[number->second], activities[number->second], stand);
+    if (threads != nullptr && stand.tid != 0)
+      add_whereabouts(pid, has_number ? threads->thread(number->second) : nullptr, sampler, stand);
+    add_if_changed(scribe, stand);
+  }
+}
+
+void StandTaker::add_ledger(const format::Live& live, format::Scribe& scribe) {
+  using format::LiveLedger;
+  if (live.ledger_bytes < offsetof(LiveLedger, of_exchanges)) return;
+  for (uint32_t id = 0; id < LiveLedger::kChannels; ++id) {
+    if (live.ledger.channels[id].key != 0)
+      add_if_changed(scribe, live.ledger.channels[id].read(id));
+  }
+  uint32_t id = 0;
+  const auto add_postings = [&](const auto& all) {
+    for (const auto& series : all) {
+      for (format::Posting posting : series) {
+        posting.id = id++;
+        if (posting.sequence != 0) add_if_changed(scribe, posting);
+      }
+    }
+  };
+  add_postings(live.ledger.of_mpi);
+  if (live.ledger_bytes >= sizeof(LiveLedger)) add_postings(live.ledger.of_exchanges);
+}
+
+void StandTaker::look_at_children(int32_t pid) {
+  constexpr int kGenerations = 4;
+  /// Of a second.
+  constexpr int64_t kBusyJiffies = 3;
+  const int64_t jiffies = descendants_jiffies(pid, kGenerations);
+  const int64_t used = jiffies - std::exchange(children_jiffies_, jiffies);
+  has_busy_child_ = looked_ns_ != 0 && used >= kBusyJiffies;
+}
+
+void StandTaker::take(const format::Live& live, format::Scribe& scribe, const ThreadWatch* threads,
+                      Sampler& sampler, std::span<const ThreadActivity> activities) {
+  uint64_t hash = 0;
+  for (const ThreadActivity& each : activities)
+    hash = format::mix(hash, uint64_t{each.site} << 8 | each.flags);
+  const int64_t now_ns = format::monotonic_ns();
+  if (threads != nullptr) look_at_children(live.process.pid);
+  if (std::exchange(activities_hash_, hash) == hash && looked_ns_ != 0 &&
+      now_ns - looked_ns_ < kLookPeriodNs) {
+    return;
+  }
+  looked_ns_ = now_ns;
+  add_threads(live, scribe, threads, sampler, activities);
+  add_ledger(live, scribe);
+}
+
+}  // namespace lagline::observer

@@ -1,0 +1,46 @@
+// Writes where each thread of a process that stands still is, and what it has begun with others.
+#pragma once
+
+#include "format/hang_records.h"
+#include "observer/thread_watch.h"
+
+namespace lagline::observer {
+
+/// What a thread with a number did in the last second, as in `ThreadStand`.
+struct ThreadActivity {
+  uint8_t flags = 0;
+  uint32_t site = 0;
+  Time worked = 0;
+
+  bool works() const {
+    return (flags & (format::ThreadStand::kComputes | format::ThreadStand::kMovesData)) != 0;
+  }
+};
+
+class StandTaker {
+ public:
+  /// Writes only what has changed. `threads` is null if the process cannot be looked at.
+  void take(const format::Live& live, format::Scribe& scribe, const ThreadWatch* threads,
+            Sampler& sampler, std::span<const ThreadActivity> activities);
+  /// The process moves again.
+  void let_go() { looked_ns_ = 0; }
+  bool has_busy_child() const { return has_busy_child_; }
+
+ private:
+  void add_threads(const format::Live& live, format::Scribe& scribe, const ThreadWatch* threads,
+                   Sampler& sampler, std::span<const ThreadActivity> activities);
+  void add_ledger(const format::Live& live, format::Scribe& scribe);
+  void look_at_children(int32_t pid);
+  template <class Record>
+  void add_if_changed(format::Scribe& scribe, const Record& record);
+
+  int64_t looked_ns_ = 0;
+  uint64_t activities_hash_ = 0;
+  uint32_t thread_count_ = 0;
+  int64_t children_jiffies_ = 0;
+  bool has_busy_child_ = false;
+  /// By type and id: a hash of the last one.
+  std::map<std::pair<format::RecordType, uint32_t>, uint64_t> written_;
+};
+
+}  // namespace lagline::observer
