@@ -18,11 +18,29 @@ namespace lagline::analysis {
 namespace {
 
 double wall_seconds(const format::Run& run, const std::vector<Process>& processes) {
-  double wall_s = run.exit ? RunClock{-run.manifest.start_unix_ns}.seconds(run.exit->unix_ns) : 0;
+  // A launcher that stops a job takes its time after the ranks have gone.
+  const bool was_stopped = std::ranges::any_of(processes, [](const Process& process) {
+    return process.rank.stopped_in && is_between_ranks(process.rank.stopped_in->domain);
+  });
+  double wall_s = run.exit && !was_stopped
+                      ? RunClock{-run.manifest.start_unix_ns}.seconds(run.exit->unix_ns)
+                      : 0;
   for (const Process& process : processes) {
     wall_s = std::max(wall_s, process.rank.start_s + process.rank.wall_s);
   }
   return wall_s;
+}
+
+/// A standstill is no slowness: no advice on speed gains its time.
+void drop_losses_of_hang(Result& result) {
+  if (!result.standstill.hang) return;
+  const double still_s = result.standstill.hang->still_s;
+  const auto is_of_hang = [&](const auto& loss) {
+    return loss.lost_s >= still_s / 2 &&
+           std::optional<double>(loss.end_s).value_or(result.wall_s) > result.wall_s - still_s / 2;
+  };
+  std::erase_if(result.incidents, is_of_hang);
+  std::erase_if(result.findings, is_of_hang);
 }
 
 /// The first stands for those that are much the same.
@@ -133,6 +151,7 @@ Result analyse(const format::Run& run, const Options& options) {
   result.incidents = std::move(losses.incidents);
   result.findings = std::move(losses.findings);
   result.start_up = std::move(losses.start_up);
+  drop_losses_of_hang(result);
   result.gpu.idle = charge_gpu_idle_time(result);
   settle_incidents(result);
   settle_tables(result);

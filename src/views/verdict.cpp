@@ -109,6 +109,13 @@ void write_empty_run(const Result& result, TextWriter& out) {
 }
 
 void write_standings(const Result& result, TextWriter& out, size_t most) {
+  if (result.standstill.hang) return write_hang(result, out, most);
+  if (const std::vector<std::string>& reports = result.standstill.reports; !reports.empty()) {
+    out.paragraph(
+        fmt::format("the job stood still {}; see {} in the run",
+                    reports.size() > 1 ? counted(reports.size(), "time") : "once", reports.front()),
+        2, Style::alarm, 2);
+  }
   write_exhibits([&](Fields& report) { describe_standings(result, most, report); }, out);
   if (!result.deadlocked_ranks.empty()) {
     out.paragraph(ranks_text(result.deadlocked_ranks) + " wait for each other: a deadlock", 2,
@@ -143,6 +150,7 @@ void write_account(const Result& result, TextWriter& out) {
   for (auto [name, time_s] : result.account.parts()) {
     if (name == "small-losses" || name == "unexplained-waiting")
       std::ranges::replace(name, '-', ' ');
+    if (name == "finish" && result.standstill.hang) name = "standstill";
     if (time_s >= 0.01 * result.wall_s)
       parts.push_back(fmt::format("{} {}", name, seconds_text(time_s)));
   }
@@ -160,6 +168,7 @@ bool totals_tell_balance(const Result& result) {
 
 /// How long the ranks that stand in a call have done so, if none has made a call since.
 double standstill_s(const Result& result) {
+  if (result.standstill.hang) return result.standstill.hang->still_s;
   double last_s = 0;
   bool stands = false;
   for (const Rank& rank : result.ranks) {
@@ -227,7 +236,8 @@ void write_denormals(const Result& result, TextWriter& out) {
 
 std::string judgement_text(const Result& result) {
   const analysis::Account& account = result.account;
-  if (const double still_s = standstill_s(result); still_s >= kLargeShare * result.wall_s) {
+  if (const double still_s = standstill_s(result);
+      result.standstill.hang || still_s >= kLargeShare * result.wall_s) {
     return fmt::format(", the last {} at a standstill", seconds_text(still_s));
   }
   const double gain_s = total_gain_s(result);

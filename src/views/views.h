@@ -20,6 +20,8 @@ namespace lagline::views {
 
 /// The first screen: the verdict, and the next command to type.
 void write_summary(const analysis::Result& result, std::FILE* out);
+/// One screen, for a result that has a hang.
+void write_hang_report(const analysis::Result& result, std::FILE* file);
 /// The verdict, then the profile. Tables are cut to their first rows unless `all_rows` is given.
 void write_text(const analysis::Result& result, std::FILE* out, bool all_rows = false);
 void write_json(const analysis::Result& result, std::FILE* out);

@@ -113,6 +113,11 @@ double last_moved_s(const analysis::Rank& rank) {
 /// Forgets where ranks stand, unless one has stalled. Returns when those that did last moved.
 std::vector<double> keep_stalled(analysis::Result& result) {
   std::vector<double> stopped_s;
+  if (const auto& hang = result.standstill.hang) {
+    for (const analysis::HangGroup& group : hang->groups)
+      stopped_s.insert(stopped_s.end(), group.ranks.begin(), group.ranks.end());
+    return stopped_s;
+  }
   for (const analysis::Rank& rank : result.ranks) {
     if (has_stalled(rank, result)) stopped_s.push_back(std::round(last_moved_s(rank)));
   }
@@ -121,6 +126,8 @@ std::vector<double> keep_stalled(analysis::Result& result) {
     rank.stopped_in.reset();
     rank.last_call.clear();
   }
+  result.awaited_ranks.clear();
+  result.deadlocked_ranks.clear();
   return {};
 }
 
@@ -196,8 +203,10 @@ size_t unended_ranks(const analysis::Result& result) {
 }
 
 bool has_stalled(const analysis::Rank& rank, const analysis::Result& result) {
+  if (result.standstill.is_known) return result.standstill.hang.has_value();
+  // By its own last write: a shared file system may show that late.
   return !rank.ended_normally && (rank.stopped_in || !rank.last_call.empty()) &&
-         result.wall_s - last_moved_s(rank) > kStalledS;
+         rank.start_s + rank.wall_s - last_moved_s(rank) > kStalledS;
 }
 
 bool is_same_incident(const analysis::Incident& a, const analysis::Incident& b) {

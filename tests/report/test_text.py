@@ -69,8 +69,9 @@ def test_text_fits_80_columns_and_steers_no_terminal(request, which):
 
 def test_a_long_kernel_keeps_the_telling_part_of_its_name():
     text = lagline("report", ROOT / "tests/cuda/runs/pytorch").stdout.split("GPU kernels")[1]
-    for name in ["sgemm_largek_lds64 ", "multi_tensor_apply_kernel<", "Kernel2<cutlass_80_simt"]:
+    for name in ["sgemm_largek_lds64 ", "multi_tensor_apply_kernel<", "Kernel2<cutlass"]:
         assert f"us  {name}" in text
+    assert "simt_sgemm_64x64_8x5_tn_align1>" in text
 
 
 def test_json_keeps_a_label_as_written(hostile_run):
@@ -91,7 +92,7 @@ def test_a_hang_shows_who_waits_for_whom(tmp_path):
     simulate(tmp_path / "run", "ranks=6", "pattern=collective", "hung-rank=3")
     text = " ".join(lagline("report", tmp_path / "run", "--summary").stdout.split())
     assert "incomplete: ranks 0-5: signal 9 (SIGKILL)" in text
-    assert "3 after MPI_Allreduce 5.2 s 0-2,4-5 in MPI_Allreduce 5.2 s 3 advance:50" in text
+    assert "3 after MPI_Allreduce 3.0 s 0-2,4-5 in MPI_Allreduce 3.0 s 3 advance:50" in text
     assert "the waiting leads back to rank 3" in text
 
 

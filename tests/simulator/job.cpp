@@ -28,6 +28,7 @@ constexpr std::pair<std::string_view, int Job::*> kIntegers[] = {
     {"heavy-rank", &Job::heavy_rank},
     {"write-every", &Job::write_every},
     {"hung-rank", &Job::hung_rank},
+    {"pulses", &Job::pulses},
     {"missing-rank", &Job::missing_rank},
     {"part", &Job::part},
     {"parts", &Job::parts}};

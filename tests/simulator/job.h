@@ -112,6 +112,8 @@ struct Job {
   bool keeps_pages = false;
   /// This rank stops making calls after half the steps, and the job is killed 3 s later.
   int hung_rank = -1;
+  /// The ranks say for how long they have stood then, which those of an old run do not.
+  int pulses = 0;
   /// This rank is not recorded.
   int missing_rank = -1;
   /// Only the ranks that leave `part` when divided by `parts` are, so that several can share the

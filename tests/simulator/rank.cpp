@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "format/hang_records.h"
 #include "format/hash.h"
 #include "format/layout.h"
 #include "format/sample_records.h"
@@ -473,6 +474,17 @@ void Rank::kill(double time_s, uint32_t open_site, const std::vector<int>& await
                             .object = kWorld};
   for (const int peer : awaited) state.awaited.push_back(peer);
   writer_.add(Stream::catalog, state);
+  if (job_.pulses != 0) {
+    const auto still_ms = static_cast<uint32_t>(std::lround(1000 * (time_s - now_s_)));
+    format::ThreadStand stand{.tid = 1, .site = open_site, .object = kWorld};
+    stand.doing = open_site != 0 ? format::Doing::running : format::Doing::pipe;
+    for (const int peer : awaited) stand.awaited.push_back(peer);
+    writer_.add(Stream::catalog, stand);
+    writer_.add(Stream::catalog, format::Pulse{.time = instant(time_s),
+                                               .still_ms = still_ms,
+                                               .idle_ms = still_ms,
+                                               .waiting_ms = open_site != 0 ? still_ms : 0});
+  }
   writer_.add(Stream::catalog, format::End{instant(time_s), format::Ending::signal, 9});
   flush(time_s);
 }

@@ -44,7 +44,7 @@ def fresh_screen(terminal):
 def test_a_hang_is_shown_in_a_log_and_on_a_terminal(hung):
     run, release = hung
     log = subprocess.Popen([LAGLINE, "watch", run], stdout=subprocess.PIPE)
-    lines = read_until(log.stdout.fileno(), r"in MPI_Bcast.*leads back to rank 1")
+    lines = read_until(log.stdout.fileno(), r"leads back to rank 1.*in MPI_Bcast")
     assert "2 of 2 ranks running" in lines and "\x1b" not in lines
 
     watchers = [on_terminal("watch", run, env={"NO_COLOR": value}) for value in ["", "1"]]
@@ -66,12 +66,20 @@ def test_a_hang_is_shown_in_a_log_and_on_a_terminal(hung):
 def test_a_hang_that_began_before_the_window_keeps_its_start(hung):
     run, release = hung
     whole = subprocess.Popen([LAGLINE, "watch", run], stdout=subprocess.PIPE)
-    row = r"\n +0 +in MPI_Bcast +([\d.]+ m?s) +1 +(\S+)"
-    expected = re.search(row, read_until(whole.stdout.fileno(), row + r"\s")).groups()
-    read_past(whole, float(expected[0].split()[0]) + 7)
+    told = r"lagline: ([\d.]+) s so far on 2 ranks, the last ([\d.]+) s at a\s+standstill.*?"
+    told += r"rank 0 is in MPI_Bcast, waiting for rank 1\s+at (main \(\S+\))"
+
+    def start_and_place(log):
+        lines = read_until(log.stdout.fileno(), told)
+        wall_s, still_s, place = re.search(told, lines, re.S).groups()
+        return float(wall_s) - float(still_s), place, lines
+
+    start_s, place, _ = start_and_place(whole)
+    read_past(whole, start_s + 7)
     recent = subprocess.Popen([LAGLINE, "watch", run, "--window", "2"], stdout=subprocess.PIPE)
-    lines = read_until(recent.stdout.fileno(), "leads back to rank 1")
-    assert re.search(row, lines).groups() == expected and expected[1].startswith("main:")
+    later_start_s, later_place, lines = start_and_place(recent)
+    # Both figures are rounded, and a rank says once a second for how long it has stood.
+    assert later_start_s == pytest.approx(start_s, abs=2) and later_place == place
     assert "incomplete" not in lines
     release.touch()
     assert whole.communicate()[0].endswith(b"\n") and recent.communicate()[0]

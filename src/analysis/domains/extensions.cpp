@@ -1,5 +1,6 @@
 // The list of extensions.
 #include "analysis/domains/gpu/gpu_extension.h"
+#include "analysis/domains/hangs/stand_extension.h"
 #include "analysis/domains/io/io_extension.h"
 #include "analysis/domains/kokkos/kokkos_extension.h"
 #include "analysis/domains/kokkos/memory_extension.h"
@@ -27,6 +28,7 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   extensions.push_back(make_sample_extension());
   extensions.push_back(make_counter_extension());
   extensions.push_back(make_overhead_extension());
+  extensions.push_back(make_stand_extension());
   return extensions;
 }
 
@@ -43,6 +45,7 @@ void conclude_extensions(Result& result, const Options& options) {
   conclude_steps(result);
   conclude_io(result);
   conclude_overhead(result);
+  conclude_hang(result);
 }
 
 RefinedPlace ask_domains(const Result& result, const PlaceQuery& query) {

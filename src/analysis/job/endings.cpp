@@ -15,6 +15,8 @@ using format::Ending;
 
 constexpr size_t kMostAwaited = 64;
 
+}  // namespace
+
 bool is_member(const std::vector<format::GroupRange>& group, int64_t rank) {
   return std::any_of(group.begin(), group.end(), [&](const format::GroupRange& range) {
     const int64_t distance = rank - range.first;
@@ -24,18 +26,17 @@ bool is_member(const std::vector<format::GroupRange>& group, int64_t rank) {
   });
 }
 
-/// Those ranks that wait only for each other, directly or not, and are themselves waited for.
-std::vector<int> ranks_in_rings(const std::map<int, const OpenCall*>& waiting) {
+std::vector<int> ranks_in_rings(const std::map<int, const std::vector<int>*>& waiting) {
   std::map<int, int> waiters;
-  for (const auto& [rank, call] : waiting) {
-    for (const int peer : call->awaited) ++waiters[peer];
+  for (const auto& [rank, awaited] : waiting) {
+    for (const int peer : *awaited) ++waiters[peer];
   }
   std::set<int> left;
-  for (const auto& [rank, call] : waiting) left.insert(rank);
+  for (const auto& [rank, awaited] : waiting) left.insert(rank);
   for (size_t before = SIZE_MAX; left.size() < before;) {
     before = left.size();
     std::erase_if(left, [&](int rank) {
-      const std::vector<int>& awaited = waiting.at(rank)->awaited;
+      const std::vector<int>& awaited = *waiting.at(rank);
       const auto stuck = [&](int peer) { return left.contains(peer); };
       if (waiters[rank] > 0 && std::any_of(awaited.begin(), awaited.end(), stuck)) return false;
       for (const int peer : awaited) --waiters[peer];
@@ -45,12 +46,10 @@ std::vector<int> ranks_in_rings(const std::map<int, const OpenCall*>& waiting) {
   return {left.begin(), left.end()};
 }
 
-}  // namespace
-
 void find_awaited(const std::vector<Process*>& step, Result& result) {
   // Ranks in the same collective miss the same members. MPI_Finalize waits for all.
   std::map<std::pair<uint32_t, std::string>, std::vector<int>> absent;
-  std::map<int, const OpenCall*> waiting;
+  std::map<int, const std::vector<int>*> waiting;
   for (Process* process : step) {
     if (!process->rank.stopped_in) continue;
     OpenCall& call = *process->rank.stopped_in;
@@ -72,12 +71,12 @@ void find_awaited(const std::vector<Process*>& step, Result& result) {
     constexpr double kStuckS = 0.5;
     const double end_s = process->rank.start_s + process->rank.wall_s;
     if (!call.awaited.empty() && end_s - call.since_s >= kStuckS) {
-      waiting[process->rank.rank] = &call;
+      waiting[process->rank.rank] = &call.awaited;
     }
   }
   std::set<int> ends(result.awaited_ranks.begin(), result.awaited_ranks.end());
-  for (const auto& [rank, call] : waiting) {
-    for (const int peer : call->awaited) {
+  for (const auto& [rank, awaited] : waiting) {
+    for (const int peer : *awaited) {
       if (!waiting.contains(peer)) ends.insert(peer);
     }
   }
@@ -115,6 +114,8 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
     if (open_ends.contains(problem)) result.open_ends.push_back(result.problems.back());
   }
   result.clocks = run.clocks;
+  std::ranges::copy_if(run.file_names, std::back_inserter(result.standstill.reports),
+                       format::is_hang_report);
   if (run.damaged) {
     result.problems.emplace_back(run.pack && run.pack->damaged ? "the pack is damaged or cut short"
                                                                : "the run's own files are damaged");

@@ -3,6 +3,7 @@
 
 #include "analysis/model/exchange_profile.h"
 #include "analysis/model/gpu_profile.h"
+#include "analysis/model/hang.h"
 #include "analysis/model/io_profile.h"
 #include "analysis/model/kokkos_profile.h"
 #include "analysis/model/memory_profile.h"
@@ -31,6 +32,7 @@ struct ExtensionResults {
   std::vector<ClassCounts> class_counts;
   IoProfile io;
   Overhead overhead;
+  Standstill standstill;
 };
 
 }  // namespace lagline::analysis

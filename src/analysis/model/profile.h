@@ -50,6 +50,7 @@ struct Where {
 /// A call that a thread has not left.
 struct OpenCall {
   std::string name;
+  Domain domain = Domain::mpi;
   Role role = Role::local;
   double since_s = 0;
   /// The ranks that it waits for, as far as they are known.

@@ -88,6 +88,29 @@ std::string ending_text(Ending ending, int code) {
   return "killed";
 }
 
+void count_open_calls(format::Catalog& catalog, format::Time end) {
+  // A process that ends well may leave idle threads in their waits.
+  const bool ended_well = catalog.end && catalog.end->ending != Ending::signal &&
+                          catalog.end->ending != Ending::unknown;
+  for (uint32_t thread = 0; !ended_well && thread < catalog.states.size(); ++thread) {
+    const format::ThreadState& state = catalog.states[thread];
+    // A polling loop books its time as it goes.
+    if (state.open_site == 0 || state.open_since < state.last_end || end <= state.open_since)
+      continue;
+    const format::Cell cell{.id = std::max(catalog.cells.size(), 1U),
+                            .kind = format::CellKind::call,
+                            .thread = thread,
+                            .site = state.open_site,
+                            .from = state.last_site,
+                            .region = state.region,
+                            .peer = state.peer,
+                            .object = state.object};
+    const format::Time gap = state.last_site != 0 ? state.open_since - state.last_end : 0;
+    if (catalog.cells.set(cell.id, cell))
+      catalog.totals.set(cell.id, {1, gap, end - state.open_since});
+  }
+}
+
 void add_ending(const format::Catalog& catalog, ProcessPlaces& places, RunClock clock,
                 Process& process) {
   Rank& rank = process.rank;
@@ -108,6 +131,7 @@ void add_ending(const format::Catalog& catalog, ProcessPlaces& places, RunClock 
   const format::Name& name = catalog.name_of_site(state.open_site);
   OpenCall& call = rank.stopped_in.emplace();
   call = {.name = std::string(name.text),
+          .domain = name.domain,
           .role = name.role,
           .since_s = clock.seconds(state.open_since),
           .where = places.shared().where(places.call(state.open_site, state.region))};

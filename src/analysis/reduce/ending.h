@@ -5,6 +5,9 @@
 
 namespace lagline::analysis {
 
+/// Gives each call that a killed or running process is in a cell, so that every total has it.
+void count_open_calls(format::Catalog& catalog, format::Time end);
+
 /// Such as "exit 0" or "signal 9 (SIGKILL)".
 std::string ending_text(format::Ending ending, int code);
 

@@ -374,11 +374,15 @@ std::optional<Process> read_process(const Reading& reading, const format::Proces
   Process process;
   process.rank.file = index;
   process.extensions = make_extensions();
+  bool has_pulses = false;
   format::Catalog catalog = format::read_catalog(file, [&](const format::RawRecord& raw) {
+    has_pulses = has_pulses || raw.type() == format::Pulse::kType;
     for (const auto& extension : process.extensions) extension->read_catalog(raw);
   });
   if (!catalog.process) return std::nullopt;
   complete_names(catalog, reading.run.symbols);
+  // A run from before there were pulses keeps the totals that it has always had.
+  if (has_pulses) count_open_calls(catalog, catalog.end ? catalog.end->time : file.last_write_ns());
   ProcessReader(reading, file, catalog, *catalog.process, process).read();
   if (!reading.before_replay || !process.can_be_replayed()) file.verify();
   process.damaged = catalog.invalid_records > 0;

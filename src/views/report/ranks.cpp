@@ -81,13 +81,13 @@ struct Standing {
   std::vector<int> awaited;
   std::string caller;
   std::vector<int> ranks;
-  double since_s = 0;
+  double for_s = 0;
 };
 
 void describe_standing(const Standing& standing, Fields& row) {
   row.show("rank", kRanks, standing.ranks);
   row.show("stands", kName, standing.call);
-  row.show("since", kSeconds, standing.since_s);
+  row.show("for", kSeconds, standing.for_s);
   row.show("waits for", kRanks, standing.awaited);
   row.show("called from", kName, standing.caller);
 }
@@ -99,9 +99,10 @@ void describe_standings(const Result& result, size_t most, Fields& report) {
   std::vector<Standing> standings;
   for (const analysis::Rank& rank : result.ranks) {
     if (rank.ended_normally || (!rank.stopped_in && rank.last_call.empty())) continue;
-    Standing own{.call = "after " + rank.last_call, .since_s = rank.last_call_s};
+    const double end_s = rank.start_s + rank.wall_s;
+    Standing own{.call = "after " + rank.last_call, .for_s = end_s - rank.last_call_s};
     if (const auto& call = rank.stopped_in) {
-      own = {"in " + call->name, call->awaited, {}, {}, call->since_s};
+      own = {"in " + call->name, call->awaited, {}, {}, end_s - call->since_s};
     }
     const analysis::Where where =
         rank.stopped_in ? rank.stopped_in->where : rank.last_place.value_or(analysis::Where{});
@@ -110,13 +111,12 @@ void describe_standings(const Result& result, size_t most, Fields& report) {
         indices.try_emplace({own.call, own.awaited, own.caller}, standings.size());
     Standing& standing = is_new ? standings.emplace_back(own) : standings[at->second];
     standing.ranks.push_back(rank.rank);
-    standing.since_s = std::max(standing.since_s, own.since_s);
+    standing.for_s = std::min(standing.for_s, own.for_s);
   }
   // The rank that differs from the rest is the one to look at.
   std::ranges::stable_sort(standings, {}, [](const Standing& each) { return each.ranks.size(); });
-  report.exhibit(
-      {standings, describe_standing},
-      {.columns = {"rank", "stands", "since", "waits for", "called from"}, .most = most});
+  report.exhibit({standings, describe_standing},
+                 {.columns = {"rank", "stands", "for", "waits for", "called from"}, .most = most});
 }
 
 void describe_ranks(const Result& result, Fields& report) {

@@ -34,16 +34,27 @@ std::string overhead_parts_text(const Result& result) {
 void describe_report(const Result& result, Fields& report) {
   // In the order of the text, each with its section of the page.
   constexpr std::pair<void (*)(const Result&, Fields&), std::string_view> kParts[] = {
-      {describe_run, "Time"},          {describe_losses, "Who and when"},
-      {describe_steps, "Time"},        {describe_calls, "Calls"},
-      {describe_samples, "Functions"}, {describe_python, "Python"},
-      {describe_files, "Files"},       {describe_regions, "Calls"},
-      {describe_kokkos, "Kokkos"},     {describe_memory, "Memory"},
-      {describe_gpus, "GPU"},          {describe_clocks, "Clocks"},
-      {describe_overhead, "Time"},     {describe_waits, "Waits"},
-      {describe_ranks, "Ranks"},       {describe_threads, "Threads"},
-      {describe_messages, "Messages"}, {describe_exchanges, "Messages"},
-      {describe_counters, "Counters"}, {describe_caveats, "Not measured"}};
+      {describe_run, "Time"},
+      {describe_hang, "Who and when"},
+      {describe_losses, "Who and when"},
+      {describe_steps, "Time"},
+      {describe_calls, "Calls"},
+      {describe_samples, "Functions"},
+      {describe_python, "Python"},
+      {describe_files, "Files"},
+      {describe_regions, "Calls"},
+      {describe_kokkos, "Kokkos"},
+      {describe_memory, "Memory"},
+      {describe_gpus, "GPU"},
+      {describe_clocks, "Clocks"},
+      {describe_overhead, "Time"},
+      {describe_waits, "Waits"},
+      {describe_ranks, "Ranks"},
+      {describe_threads, "Threads"},
+      {describe_messages, "Messages"},
+      {describe_exchanges, "Messages"},
+      {describe_counters, "Counters"},
+      {describe_caveats, "Not measured"}};
   for (const auto& [describe, section] : kParts) {
     report.section = section;
     describe(result, report);

@@ -30,6 +30,7 @@ bool write_gpu_phases(const Result& result, TextWriter& out);
 void write_step_summary(const Result& result, TextWriter& out);
 /// Of a training loop: the share of its steps' time for which the GPUs waited for their hosts.
 std::optional<double> starved_share_of_steps(const Result& result);
+void describe_hang(const Result& result, Fields& report);
 void describe_clocks(const Result& result, Fields& report);
 void describe_overhead(const Result& result, Fields& report);
 void describe_waits(const Result& result, Fields& report);
@@ -65,6 +66,8 @@ void add_domain(analysis::Domain domain, Fields& row);
 
 /// Where the ranks that did not end normally stand. The text shows `most` places.
 void describe_standings(const Result& result, size_t most, Fields& report);
+/// Only for a result that has a hang: why, and where the ranks stand.
+void write_hang(const Result& result, TextWriter& out, size_t most_groups);
 /// Its lines below the time split. At most one or two for each part.
 void write_extension_summaries(const Result& result, TextWriter& out);
 void write_sample_summary(const Result& result, TextWriter& out);

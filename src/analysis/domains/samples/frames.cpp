@@ -120,7 +120,8 @@ Relevance relevance_of(const CallTree& tree, const CallTree::Entry& entry) {
       is_stock_library(module) || is_runtime_template(function, file)) {
     return Relevance::system;
   }
-  return has_name(function, module) ? Relevance::named : Relevance::nameless;
+  // A Fortran program often has the name of its file.
+  return has_name(function, module) || !file.empty() ? Relevance::named : Relevance::nameless;
 }
 
 Relevance ActingFrames::relevance_at(uint32_t node) const {

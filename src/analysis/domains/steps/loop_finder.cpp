@@ -173,8 +173,8 @@ const Candidate* choose_by_support(std::span<const Candidate> candidates, const 
       continue;
     }
     const Candidate* series = followed(count);
-    const auto is_within = [&](const Candidate& each) {
-      return each.count > 1.5 * count && encloses(*series, each, kMostLayerPasses);
+    const auto is_within = [&, own = count](const Candidate& each) {
+      return each.count > 1.5 * own && encloses(*series, each, kMostLayerPasses);
     };
     if (count < kManySteps && (series == nullptr || std::ranges::none_of(candidates, is_within)))
       continue;
