@@ -4,6 +4,7 @@
 
 #include "analysis/base/work_list.h"
 #include "analysis/job/clocks.h"
+#include "format/hang_records.h"
 #include "format/layout.h"
 
 namespace lagline::cli {
@@ -60,6 +61,34 @@ std::vector<size_t> files_of(const format::Run& run, std::optional<std::string_v
     }
   }
   return files;
+}
+
+format::Run load_stands(const std::filesystem::path& folder) {
+  format::Run run = format::open_run(folder);
+  symbols::Resolver resolver(run.symbols);
+  std::mutex mutex;
+  const auto add = [&](size_t file) {
+    try {
+      std::map<uint32_t, format::ThreadStand> stands;
+      format::Catalog catalog = format::read_catalog(run.open(file), [&](const auto& record) {
+        if (const auto stand = record.template as<format::ThreadStand>())
+          stands[stand->id] = *stand;
+      });
+      const format::Table<format::Spot> spots = std::exchange(catalog.spots, {});
+      const format::Table<format::Site> sites = std::exchange(catalog.sites, {});
+      for (const auto& [id, stand] : stands) {
+        catalog.sites.set(stand.site, sites[stand.site]);
+        for (const uint32_t spot : stand.spots) catalog.spots.set(spot, spots[spot]);
+      }
+      const std::lock_guard lock(mutex);
+      resolver.add(catalog);
+    } catch (const std::runtime_error&) {
+      // The analysis meets the same file, and reports it.
+    }
+  };
+  analysis::for_each_in_parallel(run.process_files.size(), analysis::usable_cores(), add);
+  run.symbols.merge(resolver.resolve());
+  return run;
 }
 
 format::Run load_run(const std::filesystem::path& folder, bool read_traces) {

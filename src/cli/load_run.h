@@ -14,6 +14,9 @@ namespace lagline::cli {
 /// message.
 format::Run load_run(const std::filesystem::path& folder, bool read_traces = false);
 
+/// Opens a run that stands still, with names for only the code in which its threads stand.
+format::Run load_stands(const std::filesystem::path& folder);
+
 /// The indices of all the run's process files, or of those made on one host.
 std::vector<size_t> files_of(const format::Run& run, std::optional<std::string_view> host = {});
 

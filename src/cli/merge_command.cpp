@@ -30,8 +30,11 @@ bool copy_into(const fs::path& path, std::string_view bytes, const format::Reade
 void merge_part(const SettledRun& part, const fs::path& folder, const format::Readers& readers) {
   for (const std::string& name : part.run.file_names) {
     const std::shared_ptr<const format::MappedFile> file = part.run.map(name);
-    // Hosts that each had a `lagline run` before their launcher each have an exit: one will do.
-    if (copy_into(folder / name, file->text(), readers) || name == format::kCommandFile) continue;
+    // Hosts that each had a `lagline run` before their launcher each have an exit and their
+    // reports of hangs: one will do.
+    if (copy_into(folder / name, file->text(), readers) || name == format::kCommandFile ||
+        format::is_hang_report(name))
+      continue;
     if (!name.ends_with(format::kSymbolSuffix)) {
       throw std::runtime_error(fmt::format("{} differs from {}; remove the damaged one",
                                            (part.run.folder / name).string(),

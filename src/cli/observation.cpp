@@ -65,6 +65,10 @@ std::filesystem::path Observation::settle() const {
     format::close_board(board);
     if (is_orphaned) format::salvage_run(destination_.folder);
   }
+  return folder();
+}
+
+std::filesystem::path Observation::folder() const {
   return format::make_run(destination_.folder, destination_.manifest);
 }
 

@@ -20,8 +20,11 @@ class Observation {
   /// Lets the observer end with the job's last process.
   void release();
 
-  /// Returns when all that the processes which have ended on this host left is in the run. Makes
-  /// its folder if nothing has, and returns that.
+  /// Makes the run's folder if nothing has, and returns that.
+  std::filesystem::path folder() const;
+
+  /// Returns when all that the processes which have ended on this host left is in the run. Returns
+  /// its folder.
   std::filesystem::path settle() const;
 
  private:

@@ -1,11 +1,13 @@
 // lagline run: records a command.
 #include <fmt/format.h>
+#include <sys/wait.h>
 
 #include <deque>
 #include <sstream>
 
 #include "cli/cpu_event_names.h"
 #include "cli/guest_environment.h"
+#include "cli/hang_watch.h"
 #include "cli/observation.h"
 #include "cli/presence.h"
 #include "cli/program_file.h"
@@ -63,6 +65,9 @@ class RunCommand : public Command {
         {"--counters", &counters_, "Counters to read, separated by commas", "LIST"},
         {"--only", &only_, "Record only programs named like this", "PATTERN"},
         {"--skip", &skip_, "Leave programs named like this alone", "PATTERN"},
+        {"--hang-after", &hang_after_s_,
+         "Report a job that makes no progress for so long (default: 300; 0 for never)", "SECONDS"},
+        {"--on-hang", &on_hang_, "report (the default), or abort to end the job too", "ACTION"},
         {"-q,--quiet", &quiet_, "Print no summary"}};
     for (Probe& probe : probes_) {
       for (Argument& argument : probe.extension->arguments()) all.push_back(std::move(argument));
@@ -81,6 +86,7 @@ class RunCommand : public Command {
       throw UsageError("no command to run; write it last, as in `lagline run -- ./solver`");
     }
     if (!find_program(launch_.command[0])) return refuse_missing_program();
+    const HangWishes hang_wishes = read_hang_wishes();
     prepare_launch();
 
     Supervisor supervisor;
@@ -89,9 +95,12 @@ class RunCommand : public Command {
     std::optional<RunPresence> presence;
     if (claimed.exists) presence.emplace(claimed.folder, job.first_on_host);
 
-    const Ended ended = supervisor.run(launch_.command, launch_.environment, [&] {
+    HangWatch hangs(hang_wishes, job);
+    const Ended ended = supervisor.run(launch_.command, launch_.environment, [&](pid_t command) {
       if (presence) presence->keep_fresh();
+      hangs.start(command, [&] { return observation_->folder(); });
     });
+    const bool was_aborted = hangs.finish();
     observation_->release();
     const auto finish = [&] {
       const std::filesystem::path made = observation_->settle();
@@ -103,7 +112,7 @@ class RunCommand : public Command {
       job.warn(fmt::format("no summary now; see `lagline report {}`", claimed.folder.string()));
     }
     if (presence) presence->leave();
-    Supervisor::end_like(ended);
+    Supervisor::end_like(was_aborted ? Ended{.status = W_EXITCODE(kHangStatus, 0)} : ended);
   }
 
  private:
@@ -111,6 +120,23 @@ class RunCommand : public Command {
     std::unique_ptr<RunExtension> extension;
     bool off = false;
   };
+
+  HangWishes read_hang_wishes() const {
+    constexpr double kYearS = 3.2e7;
+    HangWishes wishes{.aborts = on_hang_ == "abort"};
+    wishes.after_s = hang_after_s_.value_or(wishes.after_s);
+    if (!(wishes.after_s >= 0 && wishes.after_s <= kYearS)) {
+      throw UsageError("--hang-after is out of range; give seconds up to a year's, or 0 for never");
+    }
+    if (!wishes.aborts && on_hang_ != "report") {
+      throw UsageError(
+          fmt::format("--on-hang: '{}' is no action; write report or abort", on_hang_));
+    }
+    if (wishes.aborts && wishes.after_s == 0) {
+      throw UsageError("--on-hang abort never acts with --hang-after 0; drop one of them");
+    }
+    return wishes;
+  }
 
   /// The exit statuses are a shell's.
   int refuse_missing_program() const {
@@ -223,6 +249,8 @@ class RunCommand : public Command {
   std::string output_;
   bool trace_ = false;
   bool quiet_ = false;
+  std::optional<double> hang_after_s_;
+  std::string on_hang_ = "report";
   std::string max_size_;
   std::vector<std::string> counters_;
   std::vector<std::string> only_;

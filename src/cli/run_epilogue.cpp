@@ -87,18 +87,31 @@ void name_local_code(const fs::path& folder, bool late, std::chrono::millisecond
   if (!names.empty()) save_names(names, format::new_symbol_file(folder));
 }
 
-void conclude_job(const fs::path& folder, std::chrono::milliseconds patience, bool summary) {
-  format::Run run = format::open_run(folder);
-  Survey survey(run);
-  await_ends(survey, files_of(run), patience);
-  format::SymbolTable names = survey.resolve();
-  save_names(names, folder / format::kJobSymbolFile);
-  if (!summary) return;
+void print_summary(const fs::path& folder, format::SymbolTable names) {
   // More ranks and more names may have come meanwhile.
   format::Run latest = format::open_run(folder);
   latest.symbols.merge(std::move(names));
   analysis::align_clocks(latest);
   views::write_summary(analysis::analyse(latest, {.read_traces = false}), stderr);
+}
+
+/// In a job that is being ended, the names come last: the other ranks wait for them.
+void conclude_job(const fs::path& folder, std::chrono::milliseconds patience, bool summary,
+                  bool is_being_ended) {
+  format::Run run = format::open_run(folder);
+  Survey survey(run);
+  await_ends(survey, files_of(run), patience);
+  const format::SymbolTable names = survey.resolve();
+  if (summary && is_being_ended) print_summary(folder, names);
+  save_names(names, folder / format::kJobSymbolFile);
+  if (summary && !is_being_ended) print_summary(folder, names);
+}
+
+/// A launcher that is ending its job kills all ranks as soon as one has gone.
+void await_conclusion(const fs::path& folder) {
+  const fs::path names = folder / format::kJobSymbolFile;
+  for (auto pause = 20ms; pause < 1s && access(names.c_str(), F_OK) != 0; pause += pause / 2)
+    std::this_thread::sleep_for(pause);
 }
 
 }  // namespace
@@ -117,7 +130,9 @@ void finish_run(const fs::path& folder, const Job& job, const Ended& ended,
 
   // After a failure, the launcher is waiting for us in order to end the other ranks.
   const bool unhurried = job.shared && ended.status == 0;
-  if (leads) return conclude_job(folder, unhurried ? 10'000ms : 300ms, summary);
+  const bool is_being_ended = job.rank >= 0 && ended.was_told_to_end;
+  if (leads) return conclude_job(folder, unhurried ? 10'000ms : 300ms, summary, is_being_ended);
+  if (is_being_ended) await_conclusion(folder);
   const bool late = is_late(folder, job);
   if (job.first_on_host || late) {
     name_local_code(folder, late, unhurried && !late ? 2'000ms : 0ms);

@@ -111,28 +111,33 @@ void Supervisor::replace_with(const std::vector<std::string>& command,
 }
 
 Ended Supervisor::run(const std::vector<std::string>& command, const Environment& environment,
-                      const std::function<void()>& started) {
+                      const std::function<void(pid_t)>& started) {
   Ended ended{.pid = fork_dependent()};
   // If there is no room for a second process, the job matters more than its summary.
   if (ended.pid <= 0) replace_with(command, environment);
   let_go_of_descriptors();
   const GroupSentinel sentinel;
   try {
-    started();
+    started(ended.pid);
   } catch (const std::exception&) {
     // As when there is no room for a thread. Our end would be the command's too.
   }
   while (true) {
     if (waitpid(ended.pid, &ended.status, WNOHANG | WUNTRACED) != 0) {
-      if (!WIFSTOPPED(ended.status)) return ended;
+      if (!WIFSTOPPED(ended.status)) break;
       follow_stop(ended.pid, WSTOPSIG(ended.status), sentinel);
       continue;
     }
     siginfo_t signal{};
     if (sigwaitinfo(&held_, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
+    ended.was_told_to_end = ended.was_told_to_end || signal.si_signo == SIGTERM;
     if (signal.si_code != SI_USER || signal.si_pid != getpid())
       pass_on(signal, ended.pid, sentinel);
   }
+  // One that ended the command must not cut the summary short as well.
+  if (WIFSIGNALED(ended.status) && WTERMSIG(ended.status) == SIGTERM && take_signal(SIGTERM))
+    ended.was_told_to_end = true;
+  return ended;
 }
 
 bool Supervisor::run_isolated(const std::function<void()>& work, std::chrono::seconds limit) {

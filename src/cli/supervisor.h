@@ -19,6 +19,8 @@ struct Ended {
   pid_t pid = 0;
   /// As from waitpid.
   int status = 0;
+  /// We too were sent SIGTERM, as by a launcher that ends its job.
+  bool was_told_to_end = false;
 };
 
 /// Holds back all signals from its construction on.
@@ -29,7 +31,7 @@ class Supervisor {
   /// Calls `started` once the command runs, and goes on if that throws. Descriptors opened before
   /// that are closed. While the command is stopped, so is this process.
   Ended run(const std::vector<std::string>& command, const Environment& environment,
-            const std::function<void()>& started);
+            const std::function<void(pid_t)>& started);
 
   /// Runs `work` in a process of its own, so that nothing in it can change the exit status. Returns
   /// false if it failed, ran past `limit`, or was cut short because we were told to end.

@@ -155,6 +155,9 @@ bool WatchedRun::shows_new_address(const analysis::Result& result) {
   for (const analysis::Rank& rank : result.ranks) {
     if (rank.stopped_in && views::has_stalled(rank, result)) note(rank.stopped_in->where);
   }
+  if (const auto& hang = result.standstill.hang) {
+    for (const analysis::HangGroup& group : hang->groups) note(group.where);
+  }
   return nameless_.size() > known;
 }
 
@@ -174,7 +177,7 @@ void WatchedRun::put_on_run_clock(analysis::Result& result) {
   result.wall_s += origin_s_;
   // These would set parts of the window against sums over the whole run.
   result.coverage.reset();
-  static_cast<analysis::ExtensionResults&>(result) = {};
+  static_cast<analysis::ExtensionResults&>(result) = {.standstill = std::move(result.standstill)};
 
   std::erase_if(result.incidents, [&](const analysis::Incident& incident) {
     return incident.lost_s < std::min(1.0, 0.01 * result.wall_s);

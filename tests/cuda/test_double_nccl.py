@@ -4,7 +4,8 @@
 """
 
 import pytest
-from gpu_support import counts_of, record_script
+from gpu_support import SCRIPT, counts_of, double, record_script
+from support import record
 
 KERNEL = "launch _Z13ncclDevKernelv 1000 1"
 
@@ -86,3 +87,18 @@ def test_without_its_ranges_the_kernels_tell(tmp_path):
     script = "repeat 10 launch _Z39ncclDevKernel_ReduceScatter_Sum_f32_RING 1000 1 sync end"
     document = record_script(tmp_path / "run", script, flags=["--no-nvtx"])
     assert rows_of(document) == [("ncclReduceScatter", None, 10, 0)]
+
+
+def test_a_collective_that_is_queued_behind_an_unmatched_one_is_a_deadlock(tmp_path):
+    def rank(number, extra):
+        steps = f"repeat 20 all-reduce 171 8 10 end all-reduce 172 8 10 sync {extra}"
+        last = "all-reduce 172 8 1000000000 sync"
+        return f"RANK={number} WORLD_SIZE=2 {SCRIPT} device {number} {steps} {last}"
+
+    both = f"{rank(0, 'all-reduce 171 8 10')} & {rank(1, '')}; wait"
+    flags = ["--hang-after", "3", "--on-hang", "abort"]
+    result, document = record(
+        tmp_path / "run", "sh", "-c", both, flags=flags, env=double(), status=124
+    )
+    assert (document["hang"]["kind"], document["hang"]["culprits"]) == ("deadlock", [0, 1])
+    assert "rank 1 is 1 collective behind" in result.stderr

@@ -1,0 +1,1 @@
+lagline_python_tests(hangs)

@@ -1,0 +1,91 @@
+// After 20 good steps it hangs, or only seems to, in the way that its argument names. The last rank
+// is the odd one. Lines that a report should name end in a comment.
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static int rank, last;
+static double values[1 << 17];
+static volatile double sink;
+
+static void wait_on_pipe(void) {
+  int ends[2];
+  if (pipe(ends) != 0) abort();
+  if (read(ends[0], values, 1) != 1) abort();  // pipe
+}
+
+static void compute_for(int seconds) {
+  for (const time_t end = time(NULL) + seconds; time(NULL) < end;) {
+    for (int i = 0; i < 1000000; ++i) sink += i;
+  }
+}
+
+static void write_for(int seconds) {
+  FILE* file = tmpfile();
+  for (int i = 0; i < 4 * seconds; ++i) {
+    if (write(fileno(file), values, 100) != 100) abort();
+    usleep(250000);
+  }
+}
+
+static void exchange(int tag, MPI_Comm communicator) {
+  MPI_Request both[2];
+  MPI_Status statuses[2];
+  const int peer = last - rank;
+  MPI_Irecv(values, 1, MPI_DOUBLE, peer, 7, MPI_COMM_WORLD, &both[0]);
+  MPI_Isend(values + 1, 1, MPI_DOUBLE, peer, tag, communicator, &both[1]);
+  MPI_Waitall(2, both, statuses);  // waitall
+}
+
+static void poll_for_message(int pause_us) {
+  for (int found = 0; !found;) {
+    MPI_Iprobe(last - rank, 7, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);  // poll
+    if (pause_us > 0) usleep(pause_us);
+  }
+}
+
+static void go_wrong(const char* mode, MPI_Comm copy) {
+#define IS(name) (strcmp(mode, name) == 0)
+  if (IS("recv")) {
+    MPI_Recv(values, 1, MPI_DOUBLE, (rank + 1) % (last + 1), 7, copy, MPI_STATUS_IGNORE);  // recv
+  }
+  if (IS("tag")) exchange(rank == last ? 8 : 7, MPI_COMM_WORLD);
+  if (IS("communicator")) exchange(7, rank == last ? copy : MPI_COMM_WORLD);
+  if (IS("blocking-tag") && rank == 0)
+    MPI_Recv(values, 1, MPI_INT, last, 3, copy, MPI_STATUS_IGNORE);
+  if (IS("poll")) poll_for_message(rank == 0 ? 0 : 10000);
+  if (IS("root")) MPI_Bcast(values, 1 << 17, MPI_DOUBLE, rank == last ? 1 : 0, MPI_COMM_WORLD);
+  if (IS("size")) MPI_Bcast(values, rank == 0 ? 0 : 8, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+  if (rank != last) return;
+  if (IS("blocking-tag")) MPI_Ssend(values, 1, MPI_INT, 0, 4, copy);
+  if (IS("barrier")) MPI_Barrier(MPI_COMM_WORLD);  // barrier
+  if (IS("pipe")) wait_on_pipe();
+  if (IS("compute")) compute_for(10);
+  if (IS("write")) write_for(8);
+  if (IS("nap")) sleep(9);
+  if (IS("kill")) raise(SIGKILL);
+  if (IS("stop")) raise(SIGSTOP);
+}
+
+int main(int count, char** words) {
+  MPI_Init(&count, &words);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &last);
+  --last;
+  MPI_Comm copy;
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  for (int step = 0; step < 30; ++step) {
+    usleep(2000);
+    if (step == 20) {
+      if (rank == last) printf("%d %ld\n", getpid(), (long)time(NULL));
+      fflush(stdout);
+      go_wrong(words[1], copy);
+    }
+    MPI_Allreduce(values, values + 1, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);  // sum
+  }
+  return MPI_Finalize();
+}
