@@ -38,7 +38,9 @@ void add_stack(const std::optional<TakenSample>& sample, ThreadStand& stand) {
 void add_whereabouts(int32_t pid, const WatchedThread* watched, Sampler& sampler,
                      ThreadStand& stand) {
   const std::optional<SleepState> sleep = read_sleep_state(pid, stand.tid);
-  if (!sleep || ((stand.flags & ThreadStand::kComputes) != 0 && watched != nullptr)) {
+  // One that only wakes briefly may have no sample, and is known by where it sleeps.
+  const bool was_sampled = watched != nullptr && watched->sampler().latest_on_core();
+  if (!sleep || ((stand.flags & ThreadStand::kComputes) != 0 && was_sampled)) {
     if (watched != nullptr) add_stack(watched->sampler().latest_on_core(), stand);
     return;
   }

@@ -5,7 +5,13 @@ import sys
 import pytest
 from hangs import ABORT, HEADLINE, PROGRAMS, aborted, await_line, place, recorded, started
 from support import report
-from training.training_support import needs_gpu, needs_torch, on_each_backend, plain_ranks
+from training.training_support import (
+    free_port,
+    needs_gpu,
+    needs_torch,
+    on_each_backend,
+    plain_ranks,
+)
 
 pytestmark = needs_torch
 
@@ -20,6 +26,13 @@ def test_one_rank_has_a_batch_more(run, backend):
     assert (document["hang"]["kind"], document["hang"]["culprits"]) == ("deadlock", [0, 1])
     assert "rank 1 is 1 collective behind" in text and place("ranks.py", "barrier") in text
     assert backend == "nccl" or place("ranks.py", "backward") in text
+
+
+def test_a_busy_launcher_does_not_keep_the_job_alive(run):
+    options = f"--nproc_per_node 2 --master_port {free_port()} -r 1 -t 1 --monitor_interval 0.001"
+    launch = [sys.executable, "-m", "torch.distributed.run", *options.split()]
+    _, document = aborted(run, *launch, PROGRAMS / "ranks.py", "gloo", "uneven", 0)
+    assert document["hang"]["culprits"] == [0, 1]
 
 
 @on_each_backend

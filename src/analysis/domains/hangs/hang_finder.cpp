@@ -162,6 +162,8 @@ void weigh_ending(std::span<const Party> parties, const Stands& helpers, Hang& h
       hang.idle_s = std::min(hang.idle_s, thread.idle_s);
   }
   for (const ProcessStand* helper : helpers) {
+    // A launcher, such as torchrun's agent, keeps looking after its ranks.
+    if (helper->rank.rank < 0 && parties.size() > 1) continue;
     hang.idle_s = std::min(hang.idle_s, helper->pulse.idle_ms / 1000.0);
     if (helper->pulse.idle_ms == 0 && hang.objection.empty())
       hang.objection = fmt::format("its process {} is at work", helper->rank.pid);
