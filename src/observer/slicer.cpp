@@ -110,6 +110,8 @@ void Slicer::add_peer_waits(format::Encoder& out) {
 
 /// Files are written at a pace of their own.
 void Slicer::add_beats() {
+  uint8_t buffer[512];
+  format::Encoder out(buffer, sizeof buffer);
   std::ranges::sort(growth_, {}, [this](const Growth& each) { return seen_[each.cell].count; });
   for (const Growth& growth : growth_) {
     const format::LiveCell& cell = live_.cells[growth.cell];
@@ -120,10 +122,10 @@ void Slicer::add_beats() {
     }
     format::Recurring seen{growth.cell, cell.count.acquire()};
     std::ranges::transform(cell.recent, seen.ends, [](const auto& each) { return each.end.get(); });
-    if (format::Beats beats; beat_chooser_.take(seen, beats)) {
-      scribe_.add(format::Stream::timeline, beats);
-    }
+    if (format::Beats beats; beat_chooser_.take(seen, beats)) out.add(beats);
   }
+  scribe_.add_encoded(format::Stream::timeline, {out.data(), out.size()});
+  beat_bytes_ = out.size();
 }
 
 void Slicer::slice(uint32_t thread, size_t budget_bytes) {

@@ -14,6 +14,8 @@ class Slicer {
 
   /// Adds what the thread has finished since its last slice, in about `budget_bytes`.
   void slice(uint32_t thread, size_t budget_bytes);
+  /// What the first thread's last slice added besides, to tell when its loops came round.
+  size_t beat_bytes() const { return beat_bytes_; }
   /// Leaves out all steps so far, of which another observer has written most.
   void skip_to_present();
 
@@ -46,6 +48,7 @@ class Slicer {
   std::vector<Growth> growth_;
   std::vector<Peer> peers_;
   format::BeatChooser beat_chooser_;
+  size_t beat_bytes_ = 0;
 };
 
 }  // namespace lagline::observer

@@ -185,7 +185,8 @@ void Subject::look(bool is_running, bool is_last) {
       threads, [](const format::LiveThread& thread) { return !thread.ended.get(); }));
   const uint32_t turns =
       is_last ? 1 : (std::max(running, 1U) + kThreadsPerLook - 1) / kThreadsPerLook;
-  const size_t budget = kSliceBytesPerLook / std::clamp(running, 1U, kThreadsPerLook);
+  const size_t budget =
+      (kSliceBytesPerLook - slicer_->beat_bytes()) / std::clamp(running, 1U, kThreadsPerLook);
   // A trace has a bound of its own.
   if (!live_.wishes.traced)
     slice_pace_.update(static_cast<int64_t>(looks_) * kSliceNs, file_bytes_);
