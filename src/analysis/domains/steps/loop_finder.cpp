@@ -123,17 +123,25 @@ bool encloses(const Candidate& outer, const Candidate& inner, double most_passes
          std::ranges::count_if(counts, fits) >= kNearlyAllSteps * counts.size() - 1;
 }
 
+bool is_of_same_loop(const Candidate& rarer, const Candidate& of) {
+  return rarer.count > 0.75 * of.count;
+}
+
 /// The most frequent that is even, or one of which that is a stage.
 const Candidate* choose_by_rhythm(std::span<const Candidate> candidates, const Recurrences& all) {
   const Candidate* chosen = candidates.data();
   for (const Candidate& outer : candidates) {
-    const bool is_same_loop = outer.count > 0.75 * chosen->count;
-    if ((!is_same_loop || support_of(outer.count, all) > 2 * support_of(chosen->count, all)) &&
+    if ((!is_of_same_loop(outer, *chosen) ||
+         support_of(outer.count, all) > 2 * support_of(chosen->count, all)) &&
         encloses(outer, *chosen, kMostStages)) {
       chosen = &outer;
     }
   }
-  return chosen;
+  // What most steps do, and the rest replace with something else, leads to a count that is short.
+  return &*std::ranges::find_if(candidates, [&](const Candidate& each) {
+    return is_of_same_loop(*chosen, each) &&
+           2 * support_of(each.count, all) >= support_of(chosen->count, all);
+  });
 }
 
 /// A network's layers come round as evenly as its steps. But many things happen once in a step,
