@@ -36,6 +36,19 @@ class Cluster {
     }
   }
 
+  /// No receiver has waited, and nothing was sent for a while.
+  void pause_and_find_messages_ready(double from_s, double to_s) {
+    for (auto& [hosts, link] : samples_.links) {
+      const double ahead_s = own(hosts.first, from_s) - from_s;
+      for (auto* points : {&link.ceilings, &link.floors}) {
+        std::erase_if(*points, [&](const OffsetPoint& point) {
+          return point.at_s - ahead_s > from_s && point.at_s - ahead_s < to_s;
+        });
+        for (OffsetPoint& point : *points) point.duration_s = 0;
+      }
+    }
+  }
+
   format::RunClocks estimate() const { return estimate_clocks(samples_, "n000", length_s_); }
 
   double worst_miss_s(const format::RunClocks& clocks, uint32_t host) const {
@@ -97,6 +110,20 @@ TEST(Clocks, ALinkThatIsSlowOneWayBendsNothing) {
   cluster.connect(0, 1, 3000, [](double true_s) { return true_s > 25 ? 0.04 : 0; });
   cluster.connect(1, 0, 3000);
   EXPECT_LT(cluster.worst_miss_s(cluster.estimate(), 1), 50e-6);
+}
+
+TEST(Clocks, ARingOfOneWayLinksGivesTheDrifts) {
+  Cluster cluster(4, 1, [](uint32_t host, double true_s) {
+    return host + std::array{0.0, 2e-3, -1e-3, 5e-4}[host] * true_s;
+  });
+  for (uint32_t host = 0; host < 4; ++host) cluster.connect(host, (host + 1) % 4, 200);
+  cluster.pause_and_find_messages_ready(0.4, 0.6);
+  const format::RunClocks clocks = cluster.estimate();
+  EXPECT_EQ(clocks.reversed, 0);
+  for (uint32_t host = 1; host < 4; ++host) {
+    EXPECT_LE(cluster.worst_miss_s(clocks, host), clocks.hosts[host].error_s.value_or(0));
+    EXPECT_LT(cluster.worst_miss_s(clocks, host), 200e-6);
+  }
 }
 
 TEST(Clocks, GoodClocksAreLeftAlone) {

@@ -1,5 +1,7 @@
 #include "analysis/job/clock_orders.h"
 
+#include <array>
+
 #include "format/hash.h"
 
 namespace lagline::analysis {
@@ -31,19 +33,56 @@ std::optional<Delays> delays_for(const Flights& flights, const std::vector<doubl
   return std::nullopt;
 }
 
+Delays from_roots(const Delays& all_s, const std::vector<uint32_t>& roots) {
+  Delays delays_s(roots.size());
+  for (size_t host = 0; host < roots.size(); ++host)
+    delays_s[host] = all_s[host] - all_s[roots[host]];
+  return delays_s;
+}
+
 std::optional<Delays> roomiest_delays(const Flights& flights, const std::vector<double>& quickest_s,
                                       std::span<const double> rooms_s,
                                       const std::vector<uint32_t>& roots) {
   for (const double room_s : rooms_s) {
     const std::optional<Delays> found = delays_for(flights, quickest_s, room_s, roots.size());
-    if (!found) continue;
-    Delays delays_s(roots.size());
-    for (size_t host = 0; host < roots.size(); ++host) {
-      delays_s[host] = (*found)[host] - (*found)[roots[host]];
-    }
-    return delays_s;
+    if (found) return from_roots(*found, roots);
   }
   return std::nullopt;
+}
+
+/// The delays at the start and at the end, if changing evenly between them reverses no flight. Each
+/// flight that is too short moves its two hosts apart, until none is.
+std::vector<Delays> steady_delays(const Flights& flights, double room_s,
+                                  const std::vector<uint32_t>& roots) {
+  constexpr size_t kMostVisits = 100'000'000, kMostSweeps = 5000;
+  constexpr double kOvershoot = 1.5;
+  std::vector<std::vector<double>> quickest_s;
+  for (size_t part = 0; part < flights.parts(); ++part)
+    quickest_s.push_back(flights.quickest_s(part, part + 1));
+  const size_t sweeps =
+      std::min(kMostSweeps, kMostVisits / (flights.parts() * flights.routes().size()));
+  Delays early_s(roots.size()), late_s(roots.size());
+  bool is_reversed = true;
+  for (size_t sweep = 0; is_reversed && sweep < sweeps; ++sweep) {
+    is_reversed = false;
+    for (size_t part = 0; part < flights.parts(); ++part) {
+      const double late = (part + 0.5) / flights.parts(), early = 1 - late;
+      for (size_t route = 0; route < flights.routes().size(); ++route) {
+        const auto [from, to] = flights.routes()[route];
+        const double flight_s = quickest_s[part][route] + early * (early_s[to] - early_s[from]) +
+                                late * (late_s[to] - late_s[from]);
+        if (flight_s >= room_s) continue;
+        is_reversed = is_reversed || flight_s < 0;
+        const double step_s = kOvershoot * (room_s - flight_s) / 2 / (early * early + late * late);
+        for (const auto& [host, by_s] : {std::pair(to, step_s), std::pair(from, -step_s)}) {
+          early_s[host] += early * by_s;
+          late_s[host] += late * by_s;
+        }
+      }
+    }
+  }
+  if (is_reversed) return {};
+  return {from_roots(early_s, roots), from_roots(late_s, roots)};
 }
 
 /// For each border of `pieces` equal pieces. The delays change evenly from one border to the next,
@@ -89,6 +128,12 @@ ClockMap followed_by(const ClockMap& inner, const ClockMap& outer) {
     }
   }
   return map;
+}
+
+void delay_by_constants(const Delays& delays_s, std::vector<ClockMap>& maps) {
+  for (size_t host = 0; host < maps.size(); ++host) {
+    for (ClockMap::Knot& knot : maps[host].knots) knot.to_s += delays_s[host];
+  }
 }
 
 void delay_by_pieces(const std::vector<Delays>& borders, double start_s, double width_s,
@@ -155,13 +200,33 @@ std::vector<double> Flights::quickest_s(size_t first, size_t end) const {
   return found_s;
 }
 
+bool bring_near_order(const Flights& flights, const std::vector<uint32_t>& roots,
+                      std::vector<ClockMap>& maps) {
+  const std::vector<double> quickest_s = flights.quickest_s(0, flights.parts());
+  if (delays_for(flights, quickest_s, 0, roots.size())) return false;
+  constexpr std::array kRoomsS = {-1e-5, -1e-4, -1e-3, -1e-2, -1e-1, -1.0};
+  if (const auto delays_s = roomiest_delays(flights, quickest_s, kRoomsS, roots))
+    delay_by_constants(*delays_s, maps);
+  return true;
+}
+
+void mend_drifts(const Flights& flights, double room_s, const std::vector<uint32_t>& roots,
+                 std::vector<ClockMap>& maps) {
+  const std::vector<Delays> ends = steady_delays(flights, room_s, roots);
+  const double start_s = flights.start_of_s(0);
+  const double length_s = flights.start_of_s(flights.parts()) - start_s;
+  if (ends.empty() || !change_gently(ends, length_s)) return;
+  for (size_t host = 0; host < maps.size(); ++host) {
+    for (ClockMap::Knot& knot : maps[host].knots)
+      knot.to_s += std::lerp(ends[0][host], ends[1][host], (knot.to_s - start_s) / length_s);
+  }
+}
+
 Mended mend_orders(const Flights& flights, std::span<const double> rooms_s,
                    const std::vector<uint32_t>& roots, std::vector<ClockMap>& maps) {
   if (const std::optional<Delays> delays_s =
           roomiest_delays(flights, flights.quickest_s(0, flights.parts()), rooms_s, roots)) {
-    for (size_t host = 0; host < maps.size(); ++host) {
-      for (ClockMap::Knot& knot : maps[host].knots) knot.to_s += (*delays_s)[host];
-    }
+    delay_by_constants(*delays_s, maps);
     return Mended::by_constants;
   }
   for (size_t pieces = 4; pieces <= flights.parts(); pieces *= 2) {

@@ -54,6 +54,15 @@ enum class Mended : uint8_t {
   by_pieces,     ///< Only measuring the flights again can tell.
 };
 
+/// Returns whether constants cannot put all flights in order. They then do so as far as they can.
+bool bring_near_order(const Flights& flights, const std::vector<uint32_t>& roots,
+                      std::vector<format::ClockMap>& maps);
+
+/// Changes the clocks' drifts, if that can put all flights about in order. A link that is used one
+/// way tells little of its drift, though a ring of them does.
+void mend_drifts(const Flights& flights, double room_s, const std::vector<uint32_t>& roots,
+                 std::vector<format::ClockMap>& maps);
+
 /// Moves the hosts' clocks so that every flight takes as long as the first of `rooms_s` that can be
 /// had: by a constant each if that will do, else by amounts that change as rarely as possible. The
 /// host that `roots` gives for a host is never moved, and is the same at both ends of a route.

@@ -217,11 +217,15 @@ class Alignment {
   /// Errors add up along a chain, so a link that was not followed may come out reversed. Messages
   /// that were not sampled may be quicker still, so all get some room if they can.
   void mend_sampled_orders() {
-    const Flights flights = sampled_flights();
+    constexpr double kMostRoomS = 5e-6;
+    Flights flights = sampled_flights();
+    if (bring_near_order(flights, roots_, maps_)) {
+      mend_drifts(sampled_flights(), kMostRoomS, roots_, maps_);
+      flights = sampled_flights();
+    }
     std::vector<double> lengths_s = flights.quickest_s(0, flights.parts());
     std::sort(lengths_s.begin(), lengths_s.end());
     if (lengths_s.empty()) return;
-    constexpr double kMostRoomS = 5e-6;
     const double room_s = lengths_s[0] > kRoundingS
                               ? std::min(kMostRoomS, lengths_s[lengths_s.size() / 2] / 2)
                               : kMostRoomS;
