@@ -171,6 +171,17 @@ struct CellCounter {
   void fields(auto&& visit) { visit(cell, index, gap, call); }
 };
 
+/// In the timeline: CPU time of threads that were not watched. A thread that makes no call is found
+/// only once it has worked for a while, and a brief one never.
+struct UnwatchedWork {
+  static constexpr RecordType kType = RecordType{110};
+  Time begin = 0;
+  Time end = 0;
+  int64_t cpu_ns = 0;
+
+  void fields(auto&& visit) { visit(Instant{begin}, Instant{end}, cpu_ns); }
+};
+
 /// `Cell::work` for a gap of this many instructions: four buckets for each doubling. All that is
 /// under 1,024 is bucket 1, since the recorder's own instructions would blur finer ones.
 constexpr uint32_t work_bucket(uint64_t instructions) {

@@ -8,6 +8,9 @@
 namespace lagline::observer {
 namespace {
 
+/// Less is a runtime's thread that mostly sleeps.
+constexpr int64_t kBusyThreadNs = 20'000'000;
+
 std::string ring_problem_text(int error) {
   // An event on this very thread tells the host's rule from the process's own.
   const bool is_shielded =
@@ -159,24 +162,37 @@ void ThreadWatch::look_at(uint32_t number, bool is_readable) {
   if (state.adopted.exchange(false)) state.ended.publish(true);
 }
 
+int64_t ThreadWatch::unseen_cpu_ns() const {
+  int64_t unseen_ns = process_cpu_ns(around_.live.process.pid) - former_cpu_ns_;
+  for (const Slot& slot : slots_) unseen_ns -= slot.thread ? slot.thread->cpu_ns() : 0;
+  return unseen_ns;
+}
+
+void ThreadWatch::note_unwatched_work() {
+  const int64_t unseen_ns = unseen_cpu_ns();
+  const Time now = around_.clock.ticks();
+  const Time before = std::exchange(unseen_read_, now);
+  unseen_ns_ = std::min(unseen_ns_, unseen_ns);
+  if (unseen_ns - unseen_ns_ < kBusyThreadNs) return;
+  const int64_t cpu_ns = unseen_ns - std::exchange(unseen_ns_, unseen_ns);
+  around_.scribe.add(
+      format::Stream::timeline,
+      format::UnwatchedWork{before != 0 ? before : around_.live.process.start.ticks, now, cpu_ns});
+  awaits_search_ = true;
+}
+
 void ThreadWatch::search() {
-  // Less is a runtime's thread that mostly sleeps.
-  constexpr int64_t kBusyNs = 20'000'000;
   constexpr int64_t kPauseFactor = 2000;
   constexpr int64_t kLongestPauseNs = 5'000'000'000;
   constexpr int64_t kShortestIdlePauseNs = 300'000'000;
   format::Live& live = around_.live;
   const int32_t pid = live.process.pid;
-  int64_t unseen_ns = process_cpu_ns(pid) - former_cpu_ns_;
-  for (const Slot& slot : slots_) unseen_ns -= slot.thread ? slot.thread->cpu_ns() : 0;
-  unseen_ns_ = std::min(unseen_ns_, unseen_ns);
+  note_unwatched_work();
   const int64_t now_ns = format::monotonic_ns();
-  const bool has_unseen = unseen_ns - unseen_ns_ >= kBusyNs;
-  if (now_ns < (has_unseen ? next_search_ns_ : next_idle_search_ns_)) return;
-  if (has_unseen) unseen_ns_ = unseen_ns;
+  if (now_ns < (awaits_search_ ? next_search_ns_ : next_idle_search_ns_)) return;
 
   const int64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  const int64_t busy_jiffies = kBusyNs * sysconf(_SC_CLK_TCK) / 1'000'000'000;
+  const int64_t busy_jiffies = kBusyThreadNs * sysconf(_SC_CLK_TCK) / 1'000'000'000;
   bool found = false;
   for_each_number_in(process_file(pid, "task").c_str(), [&](int32_t tid) {
     char buffer[1024];
@@ -196,11 +212,13 @@ void ThreadWatch::search() {
   });
   // Threads that come and go would have it search in vain at every look.
   const int64_t cost_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-  if (has_unseen)
+  if (std::exchange(awaits_search_, false))
     next_search_ns_ = found ? 0 : now_ns + std::min(cost_ns * kPauseFactor, kLongestPauseNs);
   next_idle_search_ns_ =
       found ? 0 : now_ns + std::max(cost_ns * kPauseFactor, kShortestIdlePauseNs);
-  if (found) follow_threads();
+  if (!found) return;
+  follow_threads();
+  unseen_ns_ = std::min(unseen_ns_, unseen_cpu_ns());
 }
 
 std::vector<int32_t> ThreadWatch::busy_cpus() const {

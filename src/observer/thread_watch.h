@@ -46,6 +46,8 @@ class ThreadWatch {
   void watch(uint32_t number, int32_t tid);
   void let_go(uint32_t number);
   void report_ring(const WatchedThread& thread, uint32_t number);
+  int64_t unseen_cpu_ns() const;
+  void note_unwatched_work();
   bool has_number(int32_t tid, uint32_t from = 0) const;
 
   Surroundings around_;
@@ -57,6 +59,8 @@ class ThreadWatch {
   /// The CPU time of threads that are no longer watched, and the least that was ever out of sight.
   int64_t former_cpu_ns_ = 0;
   int64_t unseen_ns_ = 0;
+  Time unseen_read_ = 0;
+  bool awaits_search_ = false;
   int64_t next_search_ns_ = 0;
   int64_t next_idle_search_ns_ = 0;
 };

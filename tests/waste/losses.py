@@ -36,4 +36,5 @@ def first_loss(document, kind, function):
     assert [kind_of(loss) for loss in losses[:1]] == [kind], losses
     assert function in [frame["function"] for frame in losses[0]["where"]["stack"]], losses[0]
     assert sum(document["account"].values()) == pytest.approx(document["wall_s"], rel=1e-3)
+    assert losses[0]["lost_s"] <= document["wall_s"]
     return losses[0]

@@ -69,6 +69,11 @@ def test_sleep_costs_what_was_slept(run, habit, function):
     assert first_loss(document, "sleep", function)["lost_s"] == pytest.approx(1.2, rel=0.15)
 
 
+def test_sleep_beside_threads_too_brief_to_be_watched_is_no_waste(run):
+    _, document = record_habit(run, WASTEFUL, "polls-brief-workers")
+    assert "sleep" not in map(kind_of, own_losses(document))
+
+
 @pytest.mark.parametrize("habit", ["own-locks", "first-touch", "polls-worker", "background-log"])
 def test_what_holds_nothing_up_is_no_waste(run, habit):
     _, document = record_habit(run, WASTEFUL, habit)

@@ -94,6 +94,22 @@ TEST_F(Waste, BesideABusierThreadGainsNothing) {
   EXPECT_THAT(losses().findings, IsEmpty());
 }
 
+TEST_F(Waste, BesideAThreadThatWaitsForACoreGainsNothing) {
+  sample(0, 0, {0, 10}, SampleState::condition);
+  sample(0, 1, {0, 10}, SampleState::running, 0, 0.6);
+  work(0, 2, 0.9);
+  result_.samples.ranks[0].threads = {{1, {.wall_per_cpu = 1 / 0.6}}, {2, {}}};
+  EXPECT_THAT(losses().findings, IsEmpty());
+}
+
+TEST_F(Waste, OfAPollerIsNoneWhileItsWorkerWaitsForACore) {
+  sample(0, 0, {0, 10}, SampleState::timer, kNapping);
+  sample(0, 1, {0, 5}, SampleState::running, 0, 0.4);
+  sample(0, 1, {5, 10}, SampleState::running);
+  result_.samples.ranks[0].threads = {{1, {.wall_per_cpu = 1 / 0.7}}};
+  EXPECT_THAT(losses().findings, IsEmpty());
+}
+
 TEST_F(Waste, ForAnUnfairLockGainsAllOfTheLastThreadsWaiting) {
   sample(0, 0, {0, 10}, SampleState::condition);
   sample(0, 1, {0, 5}, SampleState::running);

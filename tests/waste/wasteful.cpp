@@ -135,13 +135,13 @@ void own_locks() {
   });
 }
 
-void beside_worker(const std::function<void()>& body, bool is_main) {
+void beside_worker(const std::function<void()>& body, bool is_main, double work_s = 1.2) {
   std::atomic<bool> is_done = false;
   const auto until_done = [&] {
     while (!is_done) body();
   };
   const std::jthread worker([&] {
-    work(1.2);
+    work(work_s);
     is_done = true;
   });
   is_main ? until_done() : std::thread(until_done).join();
@@ -195,6 +195,10 @@ const std::map<std::string, std::function<void()>> kHabits = {
     {"sleep", [] { repeat_for(0.3, [] { work(0.01), nap(40); }); }},
     {"time-outs", [] { repeat_for(0.3, [] { work(0.01), await_nothing(); }); }},
     {"polls-worker", [] { beside_worker([] { nap(20); }, true); }},
+    {"polls-brief-workers",
+     [] {
+       for (int i = 0; i < 30; ++i) beside_worker([] { nap(1); }, true, 0.05);
+     }},
     {"background-log", [] { beside_worker([file = open_output()] { log_bytes(file); }, false); }},
     {"denormals", slow_down},
     {"crowd", crowd},

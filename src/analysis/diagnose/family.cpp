@@ -66,10 +66,33 @@ Family::Family(std::vector<SampledProcess> processes, double cores)
     unseen_share_ += is_child ? -process.cpu_s : process.children_cpu_s;
   }
   unseen_share_ /= windows_.start_s(windows_.count);
-  for (Member& member : members_) fill_cells(member);
+  unwatched_s_.resize(windows_.count);
+  for (const SampledProcess& each : processes_) add_unwatched(each.source);
+  for (Member& member : members_) {
+    fill_cells(member);
+    add_queueing(member);
+  }
   for (size_t window = 0; window < windows_.count; ++window) {
     weigh_sleep(window);
     weigh_activity(window);
+  }
+}
+
+/// Such threads may have waited for a core too, so they count as busy throughout if they were for
+/// a good part of the time. What comes after the last look at the process is taken to be the same.
+void Family::add_unwatched(const RankSamples& process) {
+  constexpr double kMostlyBusy = 0.3, kLastLookS = 0.2;
+  for (const UnwatchedSpan& span : process.unwatched) {
+    const double share = ratio(span.cpu_s, span.to_s - span.from_s);
+    const bool is_last =
+        &span == &process.unwatched.back() && process.end_s - span.to_s < kLastLookS;
+    const double to_s = is_last ? process.end_s : span.to_s;
+    for (size_t window = windows_.cell_at(span.from_s); window <= windows_.cell_at(to_s);
+         ++window) {
+      const double within_s = std::min(to_s, windows_.start_s(window + 1)) -
+                              std::max<double>(span.from_s, windows_.start_s(window));
+      unwatched_s_[window] += std::max(within_s, 0.0) * (share >= kMostlyBusy ? 1 : share);
+    }
   }
 }
 
@@ -85,9 +108,6 @@ void Family::add_members(const SampledProcess& process, bool leads) {
 }
 
 void Family::fill_cells(Member& member) const {
-  const Held& first = member.samples.front();
-  // A thread that waits for a core is not sampled, and is no less busy.
-  const double wall_per_cpu = first.process->source.thread(first.sample.thread).wall_per_cpu;
   member.cells.resize(windows_.count);
   std::map<uint32_t, double> sleeps_s;
   for (const auto& [process, sample] : member.samples) {
@@ -100,9 +120,31 @@ void Family::fill_cells(Member& member) const {
           sample.holding_s();
       cell.wasted_s += is_wasted(sample) ? sample.holding_s() : 0;
     }
-    if (is_at_work(sample)) cell.busy_s += sample.weight_s * wall_per_cpu;
+    if (is_at_work(sample)) cell.busy_s += sample.weight_s;
   }
   member.sleeps_at = sleeps_s.empty() ? 0 : heaviest(sleeps_s);
+}
+
+/// A thread that waits for a core is not sampled, and is no less busy. Where it never sleeps, that
+/// fills all the time that its samples leave.
+void Family::add_queueing(Member& member) const {
+  const auto& [process, first] = member.samples.front();
+  const double wall_per_cpu = process->source.thread(first.thread).wall_per_cpu;
+  // Those of an idle thread's sleep are not kept.
+  std::vector<bool> may_sleep(windows_.count, !process->source.threads.contains(first.thread));
+  for (const Held& each : member.samples) {
+    if (!is_at_work(each.sample)) may_sleep[windows_.cell_at(each.sample.time_s)] = true;
+  }
+  for (size_t window = 0; window < windows_.count; ++window) {
+    Cell& cell = member.cells[window];
+    const double present_s = std::min(member.last_s(), windows_.start_s(window + 1)) -
+                             std::max(member.first_s(), windows_.start_s(window));
+    const double queued_s = may_sleep[window] || cell.busy_s == 0
+                                ? cell.busy_s * (wall_per_cpu - 1)
+                                : std::max(0.0, present_s - cell.busy_s);
+    cell.queued_s = queued_s * std::min(1.0, ratio(cell.active_s, cell.busy_s));
+    cell.busy_s += queued_s;
+  }
 }
 
 /// Sleep is a way of waiting as far as another works meanwhile, unless that one sleeps alike.
@@ -120,7 +162,11 @@ void Family::weigh_sleep(size_t window) {
       in_turn_s += is_brief ? busy_s : 0;
       awaited_s = std::max({awaited_s, busy_s, in_turn_s});
     }
-    const double idle_s = std::max(0.0, cell.timer_s - awaited_s);
+    // One sample may stand for a sleep that reaches beyond the window.
+    const double room_s = std::min(member.last_s() - windows_.start_s(window), windows_.width_s);
+    awaited_s += unwatched_s_[window];
+    const double idle_s =
+        std::max(0.0, cell.timer_s - awaited_s * std::max(1.0, ratio(cell.timer_s, room_s)));
     cell.sleep_holds = idle_s / cell.timer_s;
     cell.active_s += idle_s;
     cell.waiting_s += cell.timer_s - idle_s;
@@ -184,12 +230,25 @@ Family::Gain Family::gain_by_work(uint8_t kind) const {
     }
   }
   double span_s = 0, most_useful_s = 0;
-  for (const size_t window : windows) span_s += others_span_s_[window];
+  std::vector<double> spans_s = others_span_s_;
   for (size_t i = 0; i < members_.size(); ++i) {
-    double useful_s = -wasted_s[i];
-    for (const size_t window : windows) useful_s += members_[i].cells[window].active_s;
-    if (!members_[i].leads) most_useful_s = std::max(most_useful_s, useful_s);
+    if (members_[i].leads) continue;
+    double active_s = 0, queued_s = 0, early_s = 0;
+    for (const size_t window : windows) {
+      const Cell& cell = members_[i].cells[window];
+      active_s += cell.active_s;
+      queued_s += cell.queued_s;
+      // It may have worked before it was found.
+      const double unwatched_s =
+          windows_.start_s(window) <= members_[i].first_s() ? unwatched_s_[window] : 0;
+      early_s += unwatched_s;
+      spans_s[window] = std::max(
+          spans_s[window], std::min(cell.active_s + cell.queued_s + unwatched_s, windows_.width_s));
+    }
+    most_useful_s = std::max(most_useful_s,
+                             early_s + (active_s - wasted_s[i]) * (1 + ratio(queued_s, active_s)));
   }
+  for (const size_t window : windows) span_s += spans_s[window];
   scale_to(of_others, std::clamp(span_s - most_useful_s, 0.0, weight_of(of_others)));
   gain.held.insert(gain.held.end(), of_others.begin(), of_others.end());
   gain.unbounded_s = weight_of(gain.held);

@@ -34,6 +34,8 @@ class Family {
     float timer_s = 0;
     float waiting_s = 0;
     float wasted_s = 0;
+    /// Beside `active_s`, and within `busy_s`: it waited for a core.
+    float queued_s = 0;
     /// How much of a second of its activity, and of its sleep, held the family up.
     float holds = 0;
     float sleep_holds = 0;
@@ -51,8 +53,10 @@ class Family {
     double work_s(uint8_t kind, double from_s, double to_s) const;
   };
 
+  void add_unwatched(const RankSamples& process);
   void add_members(const SampledProcess& process, bool leads);
   void fill_cells(Member& member) const;
+  void add_queueing(Member& member) const;
   void weigh_sleep(size_t window);
   void weigh_activity(size_t window);
   double holding_s(const Member& member, const KeptSample& sample) const;
@@ -67,6 +71,8 @@ class Family {
   double unseen_share_ = 0;
   Axis windows_;
   std::vector<Member> members_;
+  /// By window: for how long threads that were not watched were busy.
+  std::vector<double> unwatched_s_;
   /// By window: for how long any that does not lead was active.
   std::vector<double> others_span_s_;
   /// By window: the share of the leaders' waiting that the others' waste does not explain.

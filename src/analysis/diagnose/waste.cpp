@@ -169,9 +169,12 @@ std::optional<WasteLoss> loss_of(const Result& result, const WasteRule& rule, ui
   }
   if (loss.found.held.size() < kFewestWasteSamples || loss.found.family.empty())
     return std::nullopt;
+  // Samples may add up to a little more than the time in which they were taken.
+  const double fit = std::min(1.0, result.wall_s / weight_of(loss.found.held));
+  for (Held& each : loss.found.held) each.sample.weight_s *= fit;
   loss.finding.lost_s = weight_of(loss.found.held);
   loss.found.unbounded_s *= ratio(loss.finding.lost_s, bounded_s);
-  loss.finding.at_most_s = loss.found.unbounded_s;
+  loss.finding.at_most_s = std::min(loss.found.unbounded_s, result.wall_s);
   name_who_and_when(loss);
   rule.explain(loss.found, loss.finding);
   // The others also wait for as much as the advice reaches beyond that.

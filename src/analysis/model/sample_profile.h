@@ -76,6 +76,13 @@ struct GpuIdleTime {
   double pageable_s = 0;
 };
 
+/// The CPU time that threads which were not watched took between two seconds.
+struct UnwatchedSpan {
+  float from_s = 0;
+  float to_s = 0;
+  float cpu_s = 0;
+};
+
 /// The samples of one process.
 struct RankSamples {
   int step = 0;
@@ -98,6 +105,7 @@ struct RankSamples {
   std::vector<std::string> native_packages;
   double minor_faults = 0;
   double cpu_s = 0;
+  std::vector<UnwatchedSpan> unwatched;
   /// The CPU time of the children that it waited for, and the first few times at which it did.
   double children_cpu_s = 0;
   std::vector<float> reaped_s;

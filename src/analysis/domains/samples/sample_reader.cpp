@@ -66,6 +66,7 @@ void SampleReader::read(const format::RawRecord& record) {
   if (const auto running = record.as<format::Samples>()) read_running(*running);
   if (const auto system = record.as<format::SystemSamples>()) read_system(*system);
   if (const auto nodes = record.as<format::StackNodes>()) stacks_.read(*nodes);
+  if (const auto work = record.as<format::UnwatchedWork>()) read_unwatched(*work);
   const auto memory = record.as<format::Memory>();
   if (!memory) return;
   result_.rank.peak_bytes = std::max<double>(result_.rank.peak_bytes, memory->rss_bytes);
@@ -118,6 +119,17 @@ void SampleReader::read_witness(const format::Witness& witness) {
   }
   if (thread.unscaled.size() + thread.system.size() >= kSamplesScaledTogether)
     scale(witness.thread, thread);
+}
+
+void SampleReader::read_unwatched(const format::UnwatchedWork& work) {
+  std::vector<UnwatchedSpan>& all = result_.rank.unwatched;
+  all.push_back({static_cast<float>(process_.seconds(work.begin)),
+                 static_cast<float>(process_.seconds(work.end)),
+                 static_cast<float>(witnessed_s(work.cpu_ns))});
+  if (all.size() < most_kept_) return;
+  for (size_t i = 0; i + 1 < all.size(); i += 2)
+    all[i / 2] = {all[i].from_s, all[i + 1].to_s, all[i].cpu_s + all[i + 1].cpu_s};
+  all.resize(all.size() / 2);
 }
 
 uint16_t SampleReader::call_of(uint32_t site) {

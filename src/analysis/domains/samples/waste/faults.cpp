@@ -25,15 +25,16 @@ void settle_faults(SampledProcess& process, uint8_t kind, const Result& /*result
   // A fresh page is in no cache of addresses either, which the program pays for outside the kernel.
   constexpr double kAftermathS = 0.25e-6, kMostAftermath = 0.25;
   const RankSamples& source = process.source;
-  double all_s = 0, early_s = 0;
+  double all_s = 0, early_s = 0, outside_s = 0;
   for (const KeptSample& sample : process.samples) {
     all_s += sample.waste == kind ? sample.weight_s : 0;
+    outside_s += sample.state == SampleState::running ? sample.weight_s : 0;
     early_s += sample.waste == kind && sample.time_s <= source.grown_s ? sample.weight_s : 0;
   }
   double first_touch_s =
       std::min(early_s, all_s * ratio(source.peak_bytes / kPageBytes, source.minor_faults, 1));
-  const double aftermath =
-      std::min(kMostAftermath, ratio(kAftermathS * source.minor_faults, all_s));
+  const double aftermath = std::min(
+      kMostAftermath, ratio(std::min(kAftermathS * source.minor_faults, outside_s), all_s));
   for (KeptSample& sample : process.samples) {
     if (sample.waste != kind) continue;
     first_touch_s -= sample.weight_s;
