@@ -39,8 +39,13 @@ format::LiveChannel* claim_channel(uint64_t key, uint32_t first);
 [[gnu::always_inline]] inline void note_mpi_collective(const format::Posting& posting) {
   using format::LiveLedger;
   if (live_ledger == nullptr) return;
-  const uint32_t series = (posting.context * 0x9E3779B1U >> 16) % LiveLedger::kSeries;
-  live_ledger->of_mpi[series][posting.sequence % LiveLedger::kMpiDepth] = posting;
+  auto& series = live_ledger->of_mpi[(posting.context * 0x9E3779B1U >> 16) % LiveLedger::kSeries];
+  // What another communicator has left here would pass for its latest.
+  if (series[(posting.sequence - 1) % LiveLedger::kMpiDepth].context != posting.context)
+      [[unlikely]] {
+    for (format::Posting& each : series) each = {};
+  }
+  series[posting.sequence % LiveLedger::kMpiDepth] = posting;
 }
 
 /// `communicator` is its id.
