@@ -24,7 +24,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Tells every `lagline run` of the job to end its part. The launch's key follows.
+/// Tells every `lagline run` of the job to end its part. The launch's key follows, and the run's
+/// start, since a later launch may have the same key and the same folder.
 constexpr char kAbortPrefix[] = ".lagline-abort-";
 
 void sleep_s(double seconds) {
@@ -48,7 +49,7 @@ analysis::Result analyse_stands(const fs::path& folder) {
   analysis::Result result = analysis::analyse(run, options);
   // A host whose clock is behind looks like one that has stopped writing. Aligning them is slow.
   const auto seems_silent = [&](const analysis::Rank& rank) {
-    return views::is_unended(rank) &&
+    return rank.is_unended() &&
            rank.start_s + rank.wall_s < result.wall_s - format::kLongestSilenceS;
   };
   if (std::ranges::none_of(result.ranks, seems_silent)) return result;
@@ -58,13 +59,14 @@ analysis::Result analyse_stands(const fs::path& folder) {
 
 class Watcher {
  public:
-  Watcher(HangWishes wishes, const Job& job, fs::path folder, pid_t command,
+  Watcher(HangWishes wishes, const Job& job, int64_t start_unix_ns, fs::path folder, pid_t command,
           HangWatch::State& state)
       : wishes_(wishes),
         limit_s_(std::max(wishes.after_s, format::kLeastStandstillMs / 1000.0)),
         delay_s_(turn_delay_s(job)),
         folder_(std::move(folder)),
-        abort_file_(folder_ / (kAbortPrefix + job.short_name() + start_text())),
+        abort_file_(folder_ /
+                    fmt::format("{}{}-{}", kAbortPrefix, job.short_name(), start_unix_ns)),
         command_(command),
         state_(state),
         pulses_(folder_) {}
@@ -84,11 +86,6 @@ class Watcher {
   }
 
  private:
-  /// A later launch may have the same key and the same folder.
-  std::string start_text() const {
-    return fmt::format("-{}", format::open_run(folder_).manifest.start_unix_ns);
-  }
-
   bool is_told_to_abort() const {
     const int file = format::open_file(abort_file_.c_str(), O_RDONLY);
     format::close_file(file);
@@ -108,9 +105,9 @@ class Watcher {
       if (!report_.empty()) say("the job is making progress again");
       is_hung_ = false;
       report_.clear();
-      next_analysis_s_ = 0;
       ++hangs_;
     }
+    if (still_s < limit_s_) next_analysis_s_ = 0;
     if (still_s < limit_s_ + delay_s_)
       return std::max(limit_s_ + delay_s_ - still_s, kShortestRestS);
     const double rest_s = std::clamp(limit_s_ / 10, 1.0, 30.0);
@@ -122,8 +119,11 @@ class Watcher {
     }
     const analysis::Result result = analyse_stands(folder_);
     const std::optional<analysis::Hang>& hang = result.standstill.hang;
-    next_analysis_s_ = hang ? still_s + rest_s : 1.5 * still_s;
-    if (!hang) return rest_s;
+    const bool hangs = hang && hang->goes_on;
+    // What was at work a moment ago keeps the job alive for a whole limit.
+    next_analysis_s_ = still_s + (hangs ? std::max(rest_s, limit_s_ - 1 - hang->idle_s)
+                                        : std::min(still_s / 2, limit_s_));
+    if (!hangs) return rest_s;
     const bool may_abort = hang->objection.empty() && hang->idle_s + 1 >= limit_s_;
     if (!std::exchange(is_hung_, true)) {
       report(result);
@@ -203,7 +203,10 @@ void HangWatch::start(pid_t command, std::function<fs::path()> find_folder) {
     state->watcher = getpid();
     while (!state->is_over) {
       try {
-        Watcher(wishes, job, find_folder(), command, *state).run();
+        const fs::path folder = find_folder();
+        Watcher(wishes, job, format::read_manifest({.folder = folder}).value().start_unix_ns,
+                folder, command, *state)
+            .run();
       } catch (const std::exception&) {
         // Its folder is not there yet.
         sleep_s(wishes.after_s);

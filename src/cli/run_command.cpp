@@ -108,7 +108,12 @@ class RunCommand : public Command {
     };
     // The job holds its nodes meanwhile.
     constexpr std::chrono::seconds kLongestEpilogue(60);
-    if (!supervisor.run_isolated(finish, kLongestEpilogue)) {
+    const auto is_late = [&] {
+      if (!ended.was_told_to_end || job.rank < 0 || quiet_) return;
+      job.warn(fmt::format("if the launcher cuts the summary off, see `lagline report {}`",
+                           claimed.folder.string()));
+    };
+    if (!supervisor.run_isolated(finish, kLongestEpilogue, is_late)) {
       job.warn(fmt::format("no summary now; see `lagline report {}`", claimed.folder.string()));
     }
     if (presence) presence->leave();

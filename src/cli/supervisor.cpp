@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <utility>
 
 #include "cli/group_sentinel.h"
 #include "cli/one_signal.h"
@@ -140,7 +141,8 @@ Ended Supervisor::run(const std::vector<std::string>& command, const Environment
   return ended;
 }
 
-bool Supervisor::run_isolated(const std::function<void()>& work, std::chrono::seconds limit) {
+bool Supervisor::run_isolated(const std::function<void()>& work, std::chrono::seconds limit,
+                              std::function<void()> is_late) {
   const pid_t child = fork_dependent();
   if (child < 0) return false;
   if (child == 0) {
@@ -155,7 +157,8 @@ bool Supervisor::run_isolated(const std::function<void()>& work, std::chrono::se
 
   // A launcher that ends a job sends SIGKILL about a second after SIGTERM.
   constexpr std::chrono::milliseconds kGrace(800);
-  Clock::time_point deadline = Clock::now() + limit;
+  const Clock::time_point start = Clock::now();
+  Clock::time_point deadline = start + limit;
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     const timespec tick{0, 50'000'000};
@@ -163,6 +166,8 @@ bool Supervisor::run_isolated(const std::function<void()>& work, std::chrono::se
     if (signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT) {
       deadline = std::min(deadline, Clock::now() + kGrace);
     }
+    if (is_late && Clock::now() > start + kGrace - std::chrono::milliseconds(200))
+      std::exchange(is_late, {})();
     if (Clock::now() > deadline) kill(child, SIGKILL);
   }
   return status == 0;

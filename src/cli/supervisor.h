@@ -35,7 +35,10 @@ class Supervisor {
 
   /// Runs `work` in a process of its own, so that nothing in it can change the exit status. Returns
   /// false if it failed, ran past `limit`, or was cut short because we were told to end.
-  bool run_isolated(const std::function<void()>& work, std::chrono::seconds limit);
+  /// `is_late` is called once if the work is still going on when a launcher that ends its job is
+  /// about to kill.
+  bool run_isolated(const std::function<void()>& work, std::chrono::seconds limit,
+                    std::function<void()> is_late = {});
 
   /// Becomes the command.
   [[noreturn]] void replace_with(const std::vector<std::string>& command,

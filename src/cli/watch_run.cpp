@@ -226,7 +226,7 @@ void WatchedRun::note_silence(views::WatchState& state) const {
   const double now_s = unix_now_s() - 1e-9 * run_.manifest.start_unix_ns;
   for (const analysis::Rank& rank : state.result.ranks) {
     const double silent_s = now_s - last_write_s(*tails_[rank.file]);
-    if (!views::is_unended(rank) || silent_s <= state.silent_s) continue;
+    if (!rank.is_unended() || silent_s <= state.silent_s) continue;
     state.silent_s = silent_s;
     state.silent_rank = rank.rank;
   }

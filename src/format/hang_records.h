@@ -29,11 +29,14 @@ struct Pulse {
   uint32_t idle_ms = 0;
   /// The longest for which one of them has waited for other ranks or a GPU.
   uint32_t waiting_ms = 0;
-  /// A process that it started has used a core since it was last looked for.
-  bool has_busy_child = false;
+  /// Since a process that it started last computed, read or wrote. They are looked at only while it
+  /// stands idle itself.
+  uint32_t children_idle_ms = kNever;
+  /// Threads that come and go have computed in the last second.
+  bool has_brief_workers = false;
 
   void fields(auto&& visit) {
-    visit(id, Instant{time}, still_ms, idle_ms, waiting_ms, has_busy_child);
+    visit(id, Instant{time}, still_ms, idle_ms, waiting_ms, children_idle_ms, has_brief_workers);
   }
 };
 
@@ -75,6 +78,10 @@ struct ThreadStand {
     /// Its sleep has a time limit.
     kIsTimed = 8,
     kReadsInput = 16,
+    /// It sleeps, and is woken often, as by data on a socket.
+    kIsOftenWoken = 32,
+    /// It polls, and yet spends most of its time between the polls.
+    kWorksBetweenPolls = 64,
   };
 
   /// Its place among the process's threads. One that is no longer taken has tid 0.

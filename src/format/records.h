@@ -79,6 +79,10 @@ enum class Domain : uint8_t { mpi, kokkos, cuda, nvtx, nccl, io, thread, openmp,
 inline constexpr std::string_view kDomainNames[] = {"mpi", "kokkos", "cuda",   "nvtx", "nccl",
                                                     "io",  "thread", "openmp", "user", "gloo"};
 
+constexpr bool is_between_ranks(Domain domain) {
+  return domain == Domain::mpi || domain == Domain::nccl || domain == Domain::gloo;
+}
+
 /// What time under a name means, so that the analysis needs no knowledge of any API.
 enum class Role : uint8_t {
   local,       ///< Waits for nobody: MPI_Wtime, MPI_Isend, a kernel launch.

@@ -105,29 +105,6 @@ Manifest manifest_from_processes(const Run& run) {
   return manifest;
 }
 
-/// Nothing if it is damaged.
-std::optional<Manifest> read_manifest(const Run& run) {
-  if (run.pack && !run.pack->members.contains(kManifestFile)) return std::nullopt;
-  const std::shared_ptr<const MappedFile> file = run.map(kManifestFile);
-  const std::string_view text = file->text().substr(0, 4096);
-  const int64_t version = number_at(manifest_value(text, "lagline-run"));
-  if (version > kVersion) {
-    throw std::runtime_error(
-        fmt::format("{} has format {}, and this Lagline reads up to {}; use a newer Lagline",
-                    run.folder.string(), version, kVersion));
-  }
-  Manifest manifest{static_cast<int>(version), std::string(manifest_value(text, "\njob")),
-                    std::string(manifest_value(text, "\nprogram")),
-                    number_at(manifest_value(text, "\nstart-unix-ns")),
-                    std::string(manifest_value(text, "\nhost"))};
-  const int64_t check = number_at(manifest_value(text, "\ncheck"));
-  if (version < 1 ||
-      check != manifest_checksum(manifest.job, manifest.program, manifest.start_unix_ns)) {
-    return std::nullopt;
-  }
-  return manifest;
-}
-
 void correct_clock(const Run& run, ProcessFile& file) {
   const std::vector<HostClock>& hosts = run.clocks.hosts;
   auto clock = hosts.end();
@@ -158,6 +135,28 @@ void correct_clock(const Run& run, ProcessFile& file) {
 }
 
 }  // namespace
+
+std::optional<Manifest> read_manifest(const Run& run) {
+  if (run.pack && !run.pack->members.contains(kManifestFile)) return std::nullopt;
+  const std::shared_ptr<const MappedFile> file = run.map(kManifestFile);
+  const std::string_view text = file->text().substr(0, 4096);
+  const int64_t version = number_at(manifest_value(text, "lagline-run"));
+  if (version > kVersion) {
+    throw std::runtime_error(
+        fmt::format("{} has format {}, and this Lagline reads up to {}; use a newer Lagline",
+                    run.folder.string(), version, kVersion));
+  }
+  Manifest manifest{static_cast<int>(version), std::string(manifest_value(text, "\njob")),
+                    std::string(manifest_value(text, "\nprogram")),
+                    number_at(manifest_value(text, "\nstart-unix-ns")),
+                    std::string(manifest_value(text, "\nhost"))};
+  const int64_t check = number_at(manifest_value(text, "\ncheck"));
+  if (version < 1 ||
+      check != manifest_checksum(manifest.job, manifest.program, manifest.start_unix_ns)) {
+    return std::nullopt;
+  }
+  return manifest;
+}
 
 std::shared_ptr<const MappedFile> Run::map(const std::string& name) const {
   return pack ? std::make_shared<MappedFile>(folder, pack->members.at(name))

@@ -101,6 +101,8 @@ std::optional<bool> is_running(const Process& process);
 std::optional<bool> is_supervised(const Manifest& manifest);
 
 std::string text_of(const Manifest& manifest);
+/// Reads no other file of the run. Nothing if it is damaged.
+std::optional<Manifest> read_manifest(const Run& run);
 
 /// Makes the folder, if need be, and its manifest. Returns the manifest that is then in the folder,
 /// which is another's if another came first. Throws std::system_error.

@@ -16,24 +16,27 @@ constexpr int64_t kMostSharers = 20;
 /// So little between two empty polls is the loop itself: one that spins, and one that sleeps.
 constexpr double kSpinningGapNs = 5e3;
 constexpr double kSleepingGapNs = 200e3;
+/// From so much on, it may be a program that looks for messages between small pieces of work.
+constexpr double kWorkingGapNs = 1.5e3;
+/// In a second.
+constexpr int64_t kManyWakings = 5;
 /// If the observer was away for longer, the job may have been frozen with it.
 constexpr int64_t kLongestBeatMs = 2000;
-
-bool joins_ranks(Domain domain) {
-  return domain == Domain::mpi || domain == Domain::nccl || domain == Domain::gloo;
-}
 
 void grow(uint32_t& duration_ms, uint32_t elapsed_ms) {
   if (duration_ms < Pulse::kNever - 2 * kLongestBeatMs) duration_ms += elapsed_ms;
 }
 
-/// As by Ctrl-Z or a debugger, or waiting for a person at a terminal.
-bool is_held(int32_t pid) {
+/// As by Ctrl-Z or a debugger, or waiting for a person at a terminal. A launcher passes what is
+/// typed there on to rank 0, through a pipe.
+bool is_held(const format::LiveProcess& process) {
+  const int32_t pid = process.pid;
   char buffer[1024];
   const char letter = read_task(pid, pid, buffer).state();
   if (letter != 'S') return letter == 'T' || letter == 't';
   const std::optional<SleepState> sleep = read_sleep_state(pid, pid);
-  return sleep && waits_at_terminal(pid, *sleep);
+  return sleep &&
+         (waits_at_terminal(pid, *sleep) || (process.launcher.rank == 0 && reads_input(*sleep)));
 }
 
 }  // namespace
@@ -60,7 +63,7 @@ uint64_t PulseTaker::count_steps(const format::Live& live, std::vector<Counts>& 
       const bool is_with_nobody =
           cell.role == Role::exchange && key.peer == format::kNoPeer && key.object == 0;
       moves += cell.role != Role::local && !is_with_nobody ? count : 0;
-    } else if (joins_ranks(cell.domain)) {
+    } else if (is_between_ranks(cell.domain)) {
       moves += count;
     }
   }
@@ -77,6 +80,7 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
               .tid = state.tid,
               .cpu_ns = watched != nullptr ? watched->cpu_ns() : -1,
               .wanted_ns = watched != nullptr ? watched->wanted_ns() : 0,
+              .dispatches = watched != nullptr ? watched->dispatches() : 0,
               .open_since = is_in_call ? state.open_since.get() : 0};
   if (state.ended.get() || follower.tid != before.tid) activity = {};
   if (state.ended.get()) return;
@@ -85,9 +89,10 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
   const bool launches = counts.launches != before.counts.launches;
   const auto polls = static_cast<double>(counts.polls - before.counts.polls);
   const bool was_seen = follower.tid == before.tid && std::min(follower.cpu_ns, before.cpu_ns) >= 0;
-  const double wanted_ns = !was_seen ? 0
-                                     : std::min(follower.wanted_ns - before.wanted_ns,
-                                                kMostSharers * (follower.cpu_ns - before.cpu_ns));
+  follower.used_ns = was_seen ? follower.cpu_ns - before.cpu_ns : 0;
+  const double wanted_ns =
+      !was_seen ? 0
+                : std::min(follower.wanted_ns - before.wanted_ns, kMostSharers * follower.used_ns);
   const double share = wanted_ns / (1e6 * std::max(elapsed_ms, 1U));
   const double gaps_ns = 1.0 * follower.cpu_ns - before.cpu_ns -
                          clock.ns_for_ticks(counts.polling - before.counts.polling);
@@ -100,7 +105,7 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
                                   state.last_site.get() == activity.site);
 
   const bool waits_for_others =
-      state.open_domain.get() == Domain::cuda || joins_ranks(state.open_domain.get());
+      state.open_domain.get() == Domain::cuda || is_between_ranks(state.open_domain.get());
   if ((stays && waits_for_others) || follower.polls) {
     follower.waiting_ms = before.waiting_ms;
     grow(follower.waiting_ms, elapsed_ms);
@@ -111,20 +116,22 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
                   : follower.polls ? activity.site
                                    : 0;
   activity.flags = follower.polls ? ThreadStand::kPolls : 0;
+  if (only_polls && share >= 0.5 && 2 * gaps_ns > follower.used_ns &&
+      gaps_ns > polls * kWorkingGapNs)
+    activity.flags |= ThreadStand::kWorksBetweenPolls;
+  if (was_seen && !is_busy && activity.site == 0 &&
+      follower.dispatches - before.dispatches >= kManyWakings)
+    activity.flags |= ThreadStand::kIsOftenWoken;
   const bool is_in_file_call = stays && state.open_domain.get() == Domain::io;
   if ((is_busy && !follower.polls && (!stays || is_in_file_call)) || launches)
     activity.flags |= is_in_file_call ? ThreadStand::kMovesData : ThreadStand::kComputes;
   if (counts.file_calls != before.counts.file_calls) activity.flags |= ThreadStand::kMovesData;
 }
 
-/// Pipes and sockets have no calls that are counted.
-bool PulseTaker::reads_or_writes(int32_t pid) {
-  if (bytes_moved_ == 0) io_ = KeptFile(task_file(pid, pid, "io"));
-  char buffer[512];
-  const std::string_view text = io_.read(buffer);
-  const int64_t bytes = 1 + format::number_at(format::after(text, "rchar: ")) +
-                        format::number_at(format::after(text, "wchar: "));
-  return std::exchange(bytes_moved_, bytes) != bytes;
+void PulseTaker::follow_children(int32_t pid, uint32_t elapsed_ms) {
+  grow(pulse_.children_idle_ms, elapsed_ms);
+  if (pulse_.idle_ms == 0 || pulse_.still_ms == 0) return signs_.forget_children();
+  if (signs_.has_busy_child(pid)) pulse_.children_idle_ms = 0;
 }
 
 void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
@@ -140,19 +147,20 @@ void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessC
   pulse_.time = clock.ticks();
   grow(pulse_.still_ms, elapsed_ms);
   grow(pulse_.idle_ms, elapsed_ms);
-  if (std::exchange(moves_, moves) != moves || (threads != nullptr && is_held(pid)))
+  if (std::exchange(moves_, moves) != moves || (threads != nullptr && is_held(live.process)))
     pulse_.still_ms = 0;
 
   followers_.resize(states.size());
   activities_.resize(states.size());
   pulse_.waiting_ms = 0;
+  int64_t followed_ns = 0;
   for (uint32_t number = 0; number < states.size(); ++number) {
     ThreadActivity& activity = activities_[number];
     follow(states[number], counts[number], threads != nullptr ? threads->thread(number) : nullptr,
            clock, elapsed_ms, followers_[number], activity);
     const uint32_t waiting_ms = followers_[number].waiting_ms;
     if (threads == nullptr && activity.site == 0) activity.flags |= ThreadStand::kComputes;
-    if (number == 0 && threads != nullptr && pulse_.still_ms > 0 && reads_or_writes(pid) &&
+    if (number == 0 && threads != nullptr && pulse_.still_ms > 0 && signs_.reads_or_writes(pid) &&
         waiting_ms == 0) {
       activity.flags |= ThreadStand::kMovesData;
     }
@@ -161,13 +169,19 @@ void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessC
       pulse_.idle_ms = 0;
     }
     pulse_.waiting_ms = std::max(pulse_.waiting_ms, waiting_ms);
+    followed_ns += followers_[number].used_ns;
+  }
+  if (threads != nullptr) {
+    pulse_.has_brief_workers = signs_.has_brief_workers(
+        pid, followed_ns, static_cast<int64_t>(kLeastWorkingShare * (now_ns - before_ns)));
+    if (pulse_.has_brief_workers) pulse_.idle_ms = 0;
+    follow_children(pid, elapsed_ms);
   }
   // A process that works all by itself is no part of any hang.
   const bool may_be_awaited = moves > 0 || live.process.launcher.rank >= 0 || pulse_.waiting_ms > 0;
   if (pulse_.still_ms >= format::kLeastStandMs - 100 &&
       (may_be_awaited || pulse_.idle_ms >= format::kLeastStandMs - 100)) {
     stands_.take(live, scribe, threads, sampler, activities_);
-    pulse_.has_busy_child = stands_.has_busy_child();
   } else {
     stands_.let_go();
   }

@@ -1,6 +1,7 @@
 // Tells, once a second, for how long a process has not moved; see format/hang_records.h.
 #pragma once
 
+#include "observer/signs_of_work.h"
 #include "observer/stand_taker.h"
 
 namespace lagline::observer {
@@ -26,6 +27,9 @@ class PulseTaker {
     /// Negative while it is not watched.
     int64_t cpu_ns = -1;
     int64_t wanted_ns = 0;
+    int64_t dispatches = 0;
+    /// Since the last pulse, if it was watched throughout.
+    int64_t used_ns = 0;
     Time open_since = 0;
     uint32_t waiting_ms = 0;
     bool polls = false;
@@ -36,13 +40,12 @@ class PulseTaker {
   void follow(const format::LiveThread& state, const Counts& counts, const WatchedThread* watched,
               const ProcessClock& clock, uint32_t elapsed_ms, Follower& follower,
               ThreadActivity& activity) const;
-  bool reads_or_writes(int32_t pid);
+  void follow_children(int32_t pid, uint32_t elapsed_ms);
 
   format::Pulse pulse_{.still_ms = format::Pulse::kNever};
   int64_t taken_ns_ = 0;
   uint64_t moves_ = 0;
-  int64_t bytes_moved_ = 0;
-  KeptFile io_;
+  SignsOfWork signs_;
   std::vector<Follower> followers_;
   std::vector<ThreadActivity> activities_;
   StandTaker stands_;

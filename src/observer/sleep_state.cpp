@@ -9,6 +9,7 @@
 
 #include <pthread.h>
 #include <algorithm>
+#include <string>
 #include <vector>
 
 #include "observer/proc_files.h"
@@ -18,11 +19,18 @@ namespace {
 
 using format::Doing;
 
-Doing kind_of_descriptor(int32_t pid, uint64_t descriptor) {
-  const ProcPath link("/proc/%d/fd/%d", pid, static_cast<int>(descriptor));
+ProcPath link_of(int32_t pid, uint64_t descriptor) {
+  return ProcPath("/proc/%d/fd/%d", pid, static_cast<int>(descriptor));
+}
+
+std::string start_of_target(const ProcPath& link) {
   char buffer[32];
-  const std::string_view target(
-      buffer, std::max<ssize_t>(readlink(link.c_str(), buffer, sizeof buffer), 0));
+  return {buffer, buffer + std::max<ssize_t>(readlink(link.c_str(), buffer, sizeof buffer), 0)};
+}
+
+Doing kind_of_descriptor(int32_t pid, uint64_t descriptor) {
+  const ProcPath link = link_of(pid, descriptor);
+  const std::string target = start_of_target(link);
   if (target.starts_with("anon_inode:")) {
     return target.ends_with("[timerfd]") ? Doing::timer : Doing::events;
   }
@@ -85,11 +93,12 @@ bool waits_at_terminal(int32_t pid, const SleepState& state) {
                static_cast<int32_t>(state.arguments[2]) < 0);
 #endif
   if (state.call != SYS_read && !polls_one) return false;
-  const ProcPath link("/proc/%d/fd/%d", pid, polls_one ? 0 : static_cast<int>(state.arguments[0]));
-  char buffer[32];
-  const std::string_view target(
-      buffer, std::max<ssize_t>(readlink(link.c_str(), buffer, sizeof buffer), 0));
+  const std::string target = start_of_target(link_of(pid, polls_one ? 0 : state.arguments[0]));
   return target.starts_with("/dev/pts/") || target.starts_with("/dev/tty");
+}
+
+bool reads_input(const SleepState& state) {
+  return state.call == SYS_read && state.arguments[0] == STDIN_FILENO;
 }
 
 bool waits_for_mutex(const SleepState& state) {

@@ -47,23 +47,9 @@ void add_whereabouts(int32_t pid, const WatchedThread* watched, Sampler& sampler
   stand.doing = kind_of_sleep(pid, *sleep);
   stand.holder_tid = holder_of_mutex(pid, *sleep);
   if (sleep->call == SYS_futex && sleep->arguments[3] != 0) stand.flags |= ThreadStand::kIsTimed;
-  if (sleep->call == SYS_read && sleep->arguments[0] == STDIN_FILENO)
-    stand.flags |= ThreadStand::kReadsInput;
+  if (reads_input(*sleep)) stand.flags |= ThreadStand::kReadsInput;
   if (sampler.pace().sleep_period_ns() > 0)
     add_stack(sampler.take_asleep(stand.tid, *sleep, perf_clock_ns()), stand);
-}
-
-/// Of its children and theirs, with those that have ended.
-int64_t descendants_jiffies(int32_t pid, int depth) {
-  char buffer[1024];
-  int64_t jiffies = format::read_process_stat(pid, buffer).children_jiffies();
-  const std::string children(format::read_start(task_file(pid, pid, "children").c_str(), buffer));
-  for (std::string_view rest = children; !rest.empty(); rest = format::after(rest, " ")) {
-    const auto child = static_cast<int32_t>(format::number_at(rest));
-    jiffies += format::read_process_stat(child, buffer).cpu_jiffies();
-    if (depth > 1) jiffies += descendants_jiffies(child, depth - 1);
-  }
-  return jiffies;
 }
 
 }  // namespace
@@ -121,21 +107,13 @@ void StandTaker::add_ledger(const format::Live& live, format::Scribe& scribe) {
     for (const auto& series : all) {
       for (format::Posting posting : series) {
         posting.id = id++;
-        if (posting.sequence != 0) add_if_changed(scribe, posting);
+        if (posting.sequence != 0 || written_.contains({posting.kType, posting.id}))
+          add_if_changed(scribe, posting);
       }
     }
   };
   add_postings(live.ledger.of_mpi);
   if (live.ledger_bytes >= sizeof(LiveLedger)) add_postings(live.ledger.of_exchanges);
-}
-
-void StandTaker::look_at_children(int32_t pid) {
-  constexpr int kGenerations = 4;
-  /// Of a second.
-  constexpr int64_t kBusyJiffies = 3;
-  const int64_t jiffies = descendants_jiffies(pid, kGenerations);
-  const int64_t used = jiffies - std::exchange(children_jiffies_, jiffies);
-  has_busy_child_ = looked_ns_ != 0 && used >= kBusyJiffies;
 }
 
 void StandTaker::take(const format::Live& live, format::Scribe& scribe, const ThreadWatch* threads,
@@ -144,7 +122,6 @@ void StandTaker::take(const format::Live& live, format::Scribe& scribe, const Th
   for (const ThreadActivity& each : activities)
     hash = format::mix(hash, uint64_t{each.site} << 8 | each.flags);
   const int64_t now_ns = format::monotonic_ns();
-  if (threads != nullptr) look_at_children(live.process.pid);
   if (std::exchange(activities_hash_, hash) == hash && looked_ns_ != 0 &&
       now_ns - looked_ns_ < kLookPeriodNs) {
     return;

@@ -24,21 +24,17 @@ class StandTaker {
             Sampler& sampler, std::span<const ThreadActivity> activities);
   /// The process moves again.
   void let_go() { looked_ns_ = 0; }
-  bool has_busy_child() const { return has_busy_child_; }
 
  private:
   void add_threads(const format::Live& live, format::Scribe& scribe, const ThreadWatch* threads,
                    Sampler& sampler, std::span<const ThreadActivity> activities);
   void add_ledger(const format::Live& live, format::Scribe& scribe);
-  void look_at_children(int32_t pid);
   template <class Record>
   void add_if_changed(format::Scribe& scribe, const Record& record);
 
   int64_t looked_ns_ = 0;
   uint64_t activities_hash_ = 0;
   uint32_t thread_count_ = 0;
-  int64_t children_jiffies_ = 0;
-  bool has_busy_child_ = false;
   /// By type and id: a hash of the last one.
   std::map<std::pair<format::RecordType, uint32_t>, uint64_t> written_;
 };

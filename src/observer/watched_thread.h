@@ -38,6 +38,7 @@ class WatchedThread {
   int64_t cpu_ns() const { return last_.cpu_ns; }
   /// The same with its waiting for a core.
   int64_t wanted_ns() const { return last_.cpu_ns + last_.run_delay_ns; }
+  int64_t dispatches() const { return last_.dispatches; }
   /// The CPU that it kept busy since the look before, or -1.
   int32_t busy_cpu() const { return busy_cpu_; }
 

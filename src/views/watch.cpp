@@ -110,18 +110,19 @@ double last_moved_s(const analysis::Rank& rank) {
   return rank.stopped_in ? rank.stopped_in->since_s : rank.last_call_s;
 }
 
-/// Forgets where ranks stand, unless one has stalled. Returns when those that did last moved.
-std::vector<double> keep_stalled(analysis::Result& result) {
-  std::vector<double> stopped_s;
+/// Forgets where ranks stand, unless one has stalled. Returns numbers that change with the
+/// standstill: the ranks in the order of their groups, or the seconds at which they last moved.
+std::vector<int> keep_stalled(analysis::Result& result) {
+  std::vector<int> marks;
   if (const auto& hang = result.standstill.hang) {
     for (const analysis::HangGroup& group : hang->groups)
-      stopped_s.insert(stopped_s.end(), group.ranks.begin(), group.ranks.end());
-    return stopped_s;
+      marks.insert(marks.end(), group.ranks.begin(), group.ranks.end());
+    return marks;
   }
   for (const analysis::Rank& rank : result.ranks) {
-    if (has_stalled(rank, result)) stopped_s.push_back(std::round(last_moved_s(rank)));
+    if (has_stalled(rank, result)) marks.push_back(std::lround(last_moved_s(rank)));
   }
-  if (!stopped_s.empty()) return stopped_s;
+  if (!marks.empty()) return marks;
   for (analysis::Rank& rank : result.ranks) {
     rank.stopped_in.reset();
     rank.last_call.clear();
@@ -196,10 +197,8 @@ std::string lag_text(const WatchState& state) {
 
 }  // namespace
 
-bool is_unended(const analysis::Rank& rank) { return rank.running || rank.ended == "unknown"; }
-
 size_t unended_ranks(const analysis::Result& result) {
-  return std::count_if(result.ranks.begin(), result.ranks.end(), is_unended);
+  return std::ranges::count_if(result.ranks, &analysis::Rank::is_unended);
 }
 
 bool has_stalled(const analysis::Rank& rank, const analysis::Result& result) {
@@ -256,11 +255,11 @@ void WatchLog::add(WatchState state) {
                     name_of(incident.cause), incident.start_s, place.empty() ? "" : ", in " + place,
                     fmt::join(incident.evidence, "; ")));
   }
-  std::vector<double> stopped_s = keep_stalled(result);
-  if (!stopped_s.empty() && stopped_s != stopped_s_) {
+  std::vector<int> standstill = keep_stalled(result);
+  if (!standstill.empty() && standstill != standstill_) {
     for (const std::string& line : state_lines(result)) out.unbroken(line);
   }
-  stopped_s_ = std::move(stopped_s);
+  standstill_ = std::move(standstill);
 }
 
 }  // namespace lagline::views

@@ -25,8 +25,6 @@ struct WatchState {
   double lag_s = 0;
 };
 
-/// It runs here, or on another host and its end has not been written.
-bool is_unended(const analysis::Rank& rank);
 size_t unended_ranks(const analysis::Result& result);
 /// It has made no progress for long enough to be shown where it stands.
 bool has_stalled(const analysis::Rank& rank, const analysis::Result& result);
@@ -46,8 +44,8 @@ class WatchLog {
  private:
   std::FILE* out_;
   std::vector<analysis::Incident> told_;
-  /// When each rank stopped, as last told.
-  std::vector<double> stopped_s_;
+  /// What tells the standstill that was last told from another.
+  std::vector<int> standstill_;
 };
 
 }  // namespace lagline::views

@@ -16,9 +16,10 @@ ABORT = ["--hang-after", "3", "--on-hang", "abort"]
 
 
 @cache
-def built(name):
-    program = Path(FOLDER.name) / name
-    compiler = "mpicc.openmpi" if name == "stuck" else "cc"
+def built(name, mpi="openmpi"):
+    program = Path(FOLDER.name) / mpi / name
+    program.parent.mkdir(exist_ok=True)
+    compiler = f"mpicc.{mpi}" if name == "stuck" else "cc"
     execute(compiler, "-O0", "-g", "-pthread", "-o", program, PROGRAMS / f"{name}.c")
     return program
 
@@ -43,10 +44,10 @@ def aborted(run, *command):
 
 
 @contextmanager
-def started(*command, env=None):
+def started(*command, env=None, stdin=None):
     """It is sent SIGTERM in the end."""
     words = [str(word) for word in ("timeout", "--foreground", TIMEOUT_S, *command)]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(words, env=environment(env), **pipes) as job:
         try:
             yield job

@@ -2,11 +2,23 @@
 
 import importlib.util
 import re
+import shlex
 import sys
 
 import pytest
-from cluster.staging import on_hosts, on_nodes
-from hangs import ABORT, HEADLINE, PROGRAMS, aborted, built, first_report, place, recorded
+from cluster.staging import in_slurm, on_hosts, on_nodes
+from hangs import (
+    ABORT,
+    HEADLINE,
+    PROGRAMS,
+    aborted,
+    await_line,
+    built,
+    first_report,
+    place,
+    recorded,
+    started,
+)
 from mpi.installations import OPEN_MPI
 from simulator import simulate
 from support import calls_of, execute, lagline, mpirun, report
@@ -80,6 +92,23 @@ def test_on_hosts_whose_clocks_differ(tmp_path, side):
     assert log.count(HEADLINE) == 1
     assert "leads back to rank 2 on node3, which is stuck on a pipe" in first_report(log)
     assert place("stuck.c", "pipe") in first_report(log)
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+def test_mpich_under_slurm(tmp_path, side):
+    parts = [f"lagline run -o run {' '.join(ABORT)} --", "srun -n 2 --mpi=pmi2"]
+    words = " ".join(parts if side == "before" else parts[::-1])
+    script = f"UCX_TLS=self,sm {words} {built('stuck', 'mpich')} tag || test $? = 124"
+    log = in_slurm(tmp_path, script).stderr
+    assert log.count(HEADLINE) == 1
+    assert "with tag 7, but it sent one with tag 8" in first_report(log)
+
+
+def test_rank_1_reports_once_rank_0_has_gone(run):
+    """The launcher sees only scripts that live on."""
+    command = shlex.join(map(str, [*recorded(run, "--hang-after", "3"), built("stuck"), "first"]))
+    with started(*mpirun(2), "sh", "-c", f"{command}; sleep 200") as job:
+        await_line(job, "  the waiting leads back to rank 0, which is gone")
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="needs mpi4py")

@@ -24,6 +24,8 @@ struct Hang {
 
   double still_s = 0;
   int step = 0;
+  /// A rank of that launch still lives.
+  bool goes_on = false;
   Kind kind = Kind::unknown;
   /// The ranks at which the waiting ends, or that wait for each other.
   std::vector<int> culprits;

@@ -13,10 +13,6 @@ namespace lagline::analysis {
 using format::Domain;
 using format::Role;
 
-constexpr bool is_between_ranks(Domain domain) {
-  return domain == Domain::mpi || domain == Domain::nccl || domain == Domain::gloo;
-}
-
 struct Frame {
   /// Empty if unknown; so is `file`.
   std::string function;
@@ -108,6 +104,9 @@ struct Rank {
   std::optional<Where> last_place;
   /// The CPU's flags show that it made denormal numbers, and computed with them.
   bool had_denormals = false;
+
+  /// It runs here, or on another host and its end has not been written.
+  bool is_unended() const { return running || ended == "unknown"; }
 };
 
 struct Call {

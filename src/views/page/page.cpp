@@ -196,6 +196,12 @@ void describe_page_table(const PageTable& table, Fields& row) {
 void describe_page(const Result& result, Fields& page) {
   page.show("folder", kName, result.folder);
   page.show("judgement", kName, judgement_text(result));
+  std::vector<std::string> hang;
+  if (const auto& found = result.standstill.hang) {
+    hang = found->reasons;
+    hang.insert(hang.begin(), ending_of_waiting(result, *found));
+  }
+  page.show("hang", kName, hang);
   page.show("has_mpi", kFlag,
             std::ranges::count(result.calls, analysis::Domain::mpi, &analysis::Call::domain) > 0);
   page.object("report", "", [&](Fields& report) {

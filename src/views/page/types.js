@@ -28,6 +28,7 @@
  * @typedef {object} PageData
  * @property {string} folder
  * @property {string} judgement What follows the run's length in the text report's first line.
+ * @property {string[]} hang For a job that stands still: where the waiting ends, and then why.
  * @property {RunReport} report
  * @property {Loss[]} losses By gain.
  * @property {boolean} has_mpi

@@ -92,7 +92,7 @@ function accountBar({ account, wall_s }) {
 }
 
 /** @type {Section} */
-function verdictSection({ report, folder, judgement, losses }, tables) {
+function verdictSection({ report, folder, judgement, losses, hang }, tables) {
   const hosts = new Set(report.ranks.map((rank) => rank.host)).size;
   const ranks = report.ranks.length;
   const facts = [
@@ -102,12 +102,13 @@ function verdictSection({ report, folder, judgement, losses }, tables) {
     new Date(1000 * report.start_unix_s).toLocaleString("sv").slice(0, 16),
     folder.replace(/\/+$/, "").replace(/.*\//, ""),
   ];
-  const lead = leadSentence(report, losses);
+  const lead = hang.length > 0 ? [html("b", {}, `${capital(hang[0])}.`)] : leadSentence(report, losses);
   document.title = `${report.program}: ${headline(report, judgement)}`;
   return [
     hint(facts.filter(Boolean).join("  ·  ")),
     html("h1", {}, headline(report, judgement)),
     lead.length > 0 && html("p", { class: "lead" }, ...lead),
+    ...hang.slice(1).map((text) => html("p", { class: "reason" }, `${capital(text)}.`)),
     ...report.problems.slice(0, 8).map((text) => html("p", { class: "problem" }, capital(text))),
     ...tables,
     accountBar(report),

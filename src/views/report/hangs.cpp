@@ -12,6 +12,35 @@ using analysis::HangGroup;
 
 constexpr std::string_view kHangKinds[] = {"straggler", "mismatch", "deadlock", "gpu", "unknown"};
 
+std::string callers_text(const analysis::Where& where) {
+  constexpr size_t kMostFrames = 4;
+  std::vector<std::string> frames;
+  for (const analysis::Frame& frame : where.stack) {
+    if (frames.size() == kMostFrames) break;
+    const std::string name = shorten(printable(frame.function), 50);
+    frames.push_back(frame.file.empty()
+                         ? name
+                         : fmt::format("{} ({}:{})", name, file_name(frame.file), frame.line));
+  }
+  return joined(frames, " < ");
+}
+
+void describe_group(const HangGroup& group, Fields& row) {
+  row.add("ranks", kRanks, group.ranks, "Those that stand here");
+  row.add("doing", kName, group.doing, "Such as `in MPI_Recv`, `computing` or `stuck on a pipe`");
+  row.add("waits_for", kRanks, group.awaited, "The first few ranks that they await");
+  add_where(group.where, row);
+}
+
+void describe_standing_group(const HangGroup& group, Fields& row) {
+  row.show("ranks", kRanks, group.ranks);
+  row.show("doing", kName, group.doing);
+  row.show("waiting for", kRanks, group.awaited);
+  row.show("at", kName, callers_text(group.where));
+}
+
+}  // namespace
+
 std::string ending_of_waiting(const Result& result, const Hang& hang) {
   const bool has_one_host = std::ranges::all_of(
       result.ranks, [&](const analysis::Rank& rank) { return rank.host == result.ranks[0].host; });
@@ -39,27 +68,12 @@ std::string ending_of_waiting(const Result& result, const Hang& hang) {
   return "all ranks wait, and nothing shows for whom";
 }
 
-std::string callers_text(const analysis::Where& where) {
-  constexpr size_t kMostFrames = 4;
-  std::vector<std::string> frames;
-  for (const analysis::Frame& frame : where.stack) {
-    if (frames.size() == kMostFrames) break;
-    const std::string name = shorten(printable(frame.function), 50);
-    frames.push_back(frame.file.empty()
-                         ? name
-                         : fmt::format("{} ({}:{})", name, file_name(frame.file), frame.line));
-  }
-  return joined(frames, " < ");
+void exhibit_hang(const Hang& hang, size_t most, Fields& report) {
+  report.exhibit({hang.groups, describe_standing_group},
+                 {.title = "Where the ranks stand, the odd ones first",
+                  .columns = {"ranks", "doing", "waiting for", "at"},
+                  .most = most});
 }
-
-void describe_group(const HangGroup& group, Fields& row) {
-  row.add("ranks", kRanks, group.ranks, "Those that stand here");
-  row.add("doing", kName, group.doing, "Such as `in MPI_Recv`, `computing` or `stuck on a pipe`");
-  row.add("waits_for", kRanks, group.awaited, "The first few ranks that they await");
-  add_where(group.where, row);
-}
-
-}  // namespace
 
 void write_hang(const Result& result, TextWriter& out, size_t most_groups) {
   const Hang& hang = *result.standstill.hang;

@@ -95,6 +95,7 @@ void describe_standing(const Standing& standing, Fields& row) {
 }  // namespace
 
 void describe_standings(const Result& result, size_t most, Fields& report) {
+  if (result.standstill.hang) return exhibit_hang(*result.standstill.hang, most, report);
   std::map<std::tuple<std::string, std::vector<int>, std::string>, size_t> indices;
   std::vector<Standing> standings;
   for (const analysis::Rank& rank : result.ranks) {

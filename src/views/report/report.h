@@ -66,6 +66,9 @@ void add_domain(analysis::Domain domain, Fields& row);
 
 /// Where the ranks that did not end normally stand. The text shows `most` places.
 void describe_standings(const Result& result, size_t most, Fields& report);
+/// Such as "the waiting leads back to rank 3, which is stuck on a pipe".
+std::string ending_of_waiting(const Result& result, const analysis::Hang& hang);
+void exhibit_hang(const analysis::Hang& hang, size_t most, Fields& report);
 /// Only for a result that has a hang: why, and where the ranks stand.
 void write_hang(const Result& result, TextWriter& out, size_t most_groups);
 /// Its lines below the time split. At most one or two for each part.

@@ -1,10 +1,12 @@
 // After 20 good steps it hangs, or only seems to, in the way that its argument names. The last rank
 // is the odd one. Lines that a report should name end in a comment.
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -30,6 +32,33 @@ static void write_for(int seconds) {
     if (write(fileno(file), values, 100) != 100) abort();
     usleep(250000);
   }
+}
+
+static void* compute_briefly(void* nothing) {
+  for (int i = 0; i < 10000000; ++i) sink += i;
+  return nothing;
+}
+
+static void compute_on_brief_threads(int seconds) {
+  for (const time_t end = time(NULL) + seconds; time(NULL) < end;) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, compute_briefly, NULL);
+    pthread_join(thread, NULL);
+  }
+}
+
+static void* send_slowly(void* socket) {
+  while (usleep(20000) == 0 && send(*(int*)socket, values, 100, MSG_NOSIGNAL) == 100) continue;
+  return NULL;
+}
+
+static void download_for(int seconds) {
+  static int ends[2];
+  pthread_t server;
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0) abort();
+  pthread_create(&server, NULL, send_slowly, &ends[1]);
+  for (const time_t end = time(NULL) + seconds; time(NULL) < end;) recv(ends[0], values, 100, 0);
+  close(ends[0]);
 }
 
 static void exchange(int tag, MPI_Comm communicator) {
@@ -60,7 +89,21 @@ static void go_wrong(const char* mode, MPI_Comm copy) {
   if (IS("poll")) poll_for_message(rank == 0 ? 0 : 10000);
   if (IS("root")) MPI_Bcast(values, 1 << 17, MPI_DOUBLE, rank == last ? 1 : 0, MPI_COMM_WORLD);
   if (IS("size")) MPI_Bcast(values, rank == 0 ? 0 : 8, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+  if (IS("later-tag") && rank == 0) {
+    for (int tag = 2; tag >= 0; --tag)
+      MPI_Recv(values, 1, MPI_INT, last, tag, copy, MPI_STATUS_IGNORE);
+  }
+  if (IS("first") && rank == 0) raise(SIGKILL);
+  if (IS("prompt") && rank == 0 && getchar() != '\n') abort();
   if (rank != last) return;
+  for (int tag = 0; IS("later-tag") && tag <= 2; ++tag) {
+    if (tag == 2) sleep(7);
+    MPI_Send(values, 1, MPI_INT, 0, tag, copy);
+  }
+  if (IS("threads")) compute_on_brief_threads(9);
+  if (IS("download")) download_for(9);
+  if (IS("child") && system("for i in $(seq 16); do echo; sleep 0.5; done >/dev/null") != 0)
+    abort();
   if (IS("blocking-tag")) MPI_Ssend(values, 1, MPI_INT, 0, 4, copy);
   if (IS("barrier")) MPI_Barrier(MPI_COMM_WORLD);  // barrier
   if (IS("pipe")) wait_on_pipe();
@@ -78,7 +121,7 @@ int main(int count, char** words) {
   --last;
   MPI_Comm copy;
   MPI_Comm_dup(MPI_COMM_WORLD, &copy);
-  for (int step = 0; step < 30; ++step) {
+  for (int step = 0; step < 30 || strcmp(words[1], "go-on") == 0; ++step) {
     usleep(2000);
     if (step == 20) {
       if (rank == last) printf("%d %ld\n", getpid(), (long)time(NULL));

@@ -5,15 +5,14 @@
 
 #include "analysis/base/wording.h"
 #include "analysis/domains/hangs/ledgers.h"
+#include "analysis/domains/hangs/objections.h"
 #include "analysis/domains/hangs/stand_extension.h"
 #include "analysis/job/endings.h"
 
 namespace lagline::analysis {
 namespace {
 
-using format::ThreadStand;
 using State = Party::State;
-using Stands = std::vector<const ProcessStand*>;
 
 constexpr size_t kMostReasons = 4;
 /// A launcher ends all ranks of a job within so long.
@@ -21,21 +20,19 @@ constexpr double kEndingS = 3;
 
 double end_s_of(const ProcessStand& stand) { return stand.rank.start_s + stand.rank.wall_s; }
 
-bool has_no_end(const ProcessStand* stand) {
-  return stand->rank.running || stand->rank.ended == "unknown";
-}
-
 /// A launch at its last moment. If it has ended, that is just before it was stopped.
 class LastMoment {
  public:
-  explicit LastMoment(const Stands& ranks) : goes_on_(std::ranges::any_of(ranks, has_no_end)) {
+  explicit LastMoment(const Stands& ranks)
+      : goes_on_(std::ranges::any_of(ranks, [](auto* each) { return each->rank.is_unended(); })) {
     for (const ProcessStand* rank : ranks) time_s_ = std::max(time_s_, end_s_of(*rank));
   }
 
+  bool goes_on() const { return goes_on_; }
   /// Absent if it lives.
   std::optional<State> absence_of(const ProcessStand& stand) const {
     const double before_s = time_s_ - end_s_of(stand);
-    if (has_no_end(&stand)) {
+    if (stand.rank.is_unended()) {
       return before_s > format::kLongestSilenceS ? std::optional(State::silent) : std::nullopt;
     }
     return goes_on_ || before_s > kEndingS || stand.rank.ended_normally ? std::optional(State::gone)
@@ -137,40 +134,8 @@ void add_groups(std::span<const Party> parties, Hang& hang) {
   });
 }
 
-/// Whatever may be work, however slow, counts.
-std::string objection_of(const Party& party, const Hang& hang) {
-  if (party.state == State::silent) return "may still be at work";
-  if (party.state == State::gone) return "";
-  if (party.state == State::works) return "is " + party.doing;
-  for (const StandingThread& thread : party.stand->threads) {
-    if (thread.state == SampleState::file || thread.has(ThreadStand::kMovesData) ||
-        (thread.role == Role::io && thread.domain == Domain::mpi))
-      return "may be reading or writing";
-  }
-  const bool may_run_kernel = party.waits_for_gpu() && party.awaited->empty() &&
-                              (hang.kind == Hang::Kind::gpu || party.stand->communicators.empty());
-  return may_run_kernel ? "may be computing on its GPU" : "";
-}
-
-void weigh_ending(std::span<const Party> parties, const Stands& helpers, Hang& hang) {
-  hang.idle_s = hang.still_s;
-  for (const Party& party : parties) {
-    const std::string objection = hang.objection.empty() ? objection_of(party, hang) : "";
-    if (!objection.empty()) hang.objection = fmt::format("rank {} {}", party.rank(), objection);
-    if (party.state == State::gone) continue;
-    for (const StandingThread& thread : party.stand->threads)
-      hang.idle_s = std::min(hang.idle_s, thread.idle_s);
-  }
-  for (const ProcessStand* helper : helpers) {
-    // A launcher, such as torchrun's agent, keeps looking after its ranks.
-    if (helper->rank.rank < 0 && parties.size() > 1) continue;
-    hang.idle_s = std::min(hang.idle_s, helper->pulse.idle_ms / 1000.0);
-    if (helper->pulse.idle_ms == 0 && hang.objection.empty())
-      hang.objection = fmt::format("its process {} is at work", helper->rank.pid);
-  }
-}
-
-std::optional<Hang> find_hang(const Stands& ranks, const Stands& all_helpers) {
+std::optional<Hang> find_hang(const Stands& ranks, const Stands& all_helpers,
+                              const Stands& others) {
   const LastMoment moment(ranks);
   format::JobPulse pulse;
   Stands helpers;
@@ -207,11 +172,12 @@ std::optional<Hang> find_hang(const Stands& ranks, const Stands& all_helpers) {
   Hang hang{.still_s = (has(State::waits) ? pulse.standstill_ms()
                                           : std::min(pulse.idle_ms, pulse.still_ms)) /
                        1000.0,
-            .step = ranks.front()->rank.step};
+            .step = ranks.front()->rank.step,
+            .goes_on = moment.goes_on()};
   find_culprits(parties, ledgers, hang);
   add_reasons(parties, ledgers, hang);
   add_groups(parties, hang);
-  weigh_ending(parties, helpers, hang);
+  weigh_ending(parties, helpers, others, hang);
   return hang;
 }
 
@@ -221,17 +187,25 @@ void conclude_hang(Result& result) {
   Standstill& standstill = result.standstill;
   const auto stands = std::exchange(standstill.stands, {});
   if (!standstill.is_known) return;
-  // Of several launches, the latest that hangs.
-  for (int step = result.steps; step-- > 0 && !standstill.hang;) {
-    Stands ranks, helpers;
+  // Of several launches, the latest that hangs; and one that has ended only if no other does.
+  for (int step = result.steps; step-- > 0 && !(standstill.hang && standstill.hang->goes_on);) {
+    Stands ranks, helpers, others;
     for (const auto& stand : stands) {
-      if (stand->is_rank && stand->rank.step == step) ranks.push_back(stand.get());
-      if (!stand->is_rank) helpers.push_back(stand.get());
+      (!stand->is_rank            ? helpers
+       : stand->rank.step == step ? ranks
+                                  : others)
+          .push_back(stand.get());
     }
-    if (!ranks.empty()) standstill.hang = find_hang(ranks, helpers);
+    std::optional<Hang> hang = ranks.empty() ? std::nullopt : find_hang(ranks, helpers, others);
+    if (hang && (hang->goes_on || !standstill.hang)) standstill.hang = std::move(hang);
   }
   if (!standstill.hang) return;
-  const Hang& hang = *standstill.hang;
+  Hang& hang = *standstill.hang;
+  if (!result.missing_ranks.empty()) {
+    hang.objection =
+        fmt::format("{} left no record, and may be at work", ranks_text(result.missing_ranks));
+    hang.reasons.push_back(hang.objection);
+  }
   const bool is_ring = hang.kind == Hang::Kind::deadlock || hang.kind == Hang::Kind::mismatch;
   if (hang.kind == Hang::Kind::deadlock) result.deadlocked_ranks = hang.culprits;
   if (!is_ring && result.ranks.size() > 1) result.awaited_ranks = hang.culprits;

@@ -222,13 +222,17 @@ std::optional<Ledgers::Mismatch> Ledgers::mismatch_in(uint32_t context, const Gr
         waiter->context_and_sequence->first == context)
       open.insert(waiter->context_and_sequence->second);
   }
+  const bool all_wait = std::ranges::all_of(group.members, [](const auto& each) {
+    return each.second.party->state == Party::State::waits;
+  });
   for (const uint32_t sequence : sequences) {
     struct Faction {
       std::vector<int> ranks;
       const Member* member = nullptr;
     };
-    // MPI's counts may differ where its datatypes do.
-    const bool with_size = group.domain != Domain::mpi || open.contains(sequence);
+    // MPI's counts may differ where its datatypes do, so they are blamed only if nobody is late.
+    const bool with_size = group.domain != Domain::mpi ||
+                           (open.contains(sequence) && all_wait && group.least_count >= sequence);
     std::map<std::tuple<std::string_view, int, uint32_t>, Faction> sides;
     for (const auto& [rank, member] : group.members) {
       const BegunCollective* begun = begun_at(member.begun, sequence);
@@ -296,7 +300,8 @@ std::vector<Ledgers::Mismatch> Ledgers::mismatches() const {
       continue;
     for (const int peer : *party.awaited) {
       const Party* other = party_with(peer);
-      if (other != nullptr && other->state != Party::State::gone)
+      // One that does something else may yet send or receive what is missing.
+      if (other != nullptr && other->state == Party::State::waits)
         pairs.insert({{&party, other}, {other, &party}});
     }
   }

@@ -149,7 +149,7 @@ Party party_of(const ProcessStand& stand, std::span<const ProcessStand* const> h
   // A rank can have operations under way on other threads while it is itself held up elsewhere.
   const bool waits = waiter != nullptr && (waiter == &first || waits_for_thread(first.state) ||
                                            first.state == SampleState::events);
-  if (waits && worker == nullptr && !first.is_in_loader) {
+  if (waits && worker == nullptr && !first.is_in_loader && !stand.pulse.has_brief_workers) {
     party.state = State::waits;
     party.waiter = waiter;
     party.doing = doing_text(*waiter);
@@ -158,12 +158,16 @@ Party party_of(const ProcessStand& stand, std::span<const ProcessStand* const> h
     return party;
   }
   const StandingThread& telling = worker != nullptr && !is_at_work(first) ? *worker : first;
-  party.state = is_at_work(telling) || stand.pulse.has_busy_child ? State::works
-                : is_stuck(first)                                 ? State::stuck
-                                                                  : State::sleeps;
-  party.doing = doing_text(telling);
+  const bool has_busy_child = stand.pulse.children_idle_ms < format::kLeastStandMs;
+  party.state = is_at_work(telling) || stand.pulse.has_brief_workers || has_busy_child
+                    ? State::works
+                : is_stuck(first) ? State::stuck
+                                  : State::sleeps;
+  party.doing = stand.pulse.has_brief_workers && !is_at_work(telling)
+                    ? "computing on threads that come and go"
+                    : doing_text(telling);
   party.where = telling.where;
-  if (stand.pulse.has_busy_child) party.details.emplace_back("a process that it started computes");
+  if (has_busy_child) party.details.emplace_back("a process that it started is at work");
   if (first.is_in_loader) add_loader(helpers, party);
   if (party.state == State::works || first.is_in_loader || !waits_for_thread(first.state))
     return party;

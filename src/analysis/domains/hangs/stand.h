@@ -30,6 +30,7 @@ struct StandingThread {
   /// Its stack has only the frames that a user would act on.
   Where where;
   bool runs_program = false;
+  bool spins_for_library = false;
   bool is_in_loader = false;
 
   bool has(format::ThreadStand::Flag flag) const { return (flags & flag) != 0; }
@@ -59,5 +60,7 @@ struct ProcessStand {
   Rank rank;
   bool is_rank = false;
 };
+
+using Stands = std::vector<const ProcessStand*>;
 
 }  // namespace lagline::analysis

@@ -171,7 +171,7 @@ class StandExtension : public Extension {
     thread.is_in_loader = !is_worker && std::ranges::any_of(stack, [](const Frame& frame) {
       return is_loader_file(frame.file) && frame.function.ends_with("_get_data");
     });
-    const bool spins = spins_for_library(stack);
+    const bool spins = thread.spins_for_library = spins_for_library(stack);
     if (spins) thread.flags &= ~ThreadStand::kComputes;
     const bool works = thread.has(ThreadStand::kComputes) || thread.has(ThreadStand::kMovesData);
     thread.idle_s = works ? 0

@@ -1,0 +1,72 @@
+#include "analysis/domains/hangs/objections.h"
+
+#include <fmt/format.h>
+
+namespace lagline::analysis {
+namespace {
+
+using format::ThreadStand;
+
+bool may_move_data(const StandingThread& thread) {
+  return thread.state == SampleState::file || thread.has(ThreadStand::kMovesData) ||
+         (thread.role == Role::io && thread.domain == Domain::mpi);
+}
+
+/// The kernel counts no bytes of a socket's own calls.
+bool may_download(const Party& party) {
+  if (party.state == Party::State::waits || party.stand->threads.empty()) return false;
+  const StandingThread& first = party.stand->threads[0];
+  return (first.state == SampleState::socket || first.state == SampleState::events) &&
+         first.has(ThreadStand::kIsOftenWoken);
+}
+
+std::string objection_of(const Party& party, const Hang& hang) {
+  if (party.state == Party::State::silent) return "may still be at work";
+  if (party.state == Party::State::gone) return "";
+  if (party.state == Party::State::works) return "is " + party.doing;
+  if (may_download(party) || std::ranges::any_of(party.stand->threads, may_move_data))
+    return "may be reading or writing";
+  if (party.waiter != nullptr && party.waiter->has(ThreadStand::kWorksBetweenPolls))
+    return "may be computing between its polls";
+  const bool may_run_kernel =
+      party.waits_for_gpu() && party.awaited->empty() &&
+      (hang.kind != Hang::Kind::mismatch || party.stand->communicators.empty());
+  return may_run_kernel ? "may be computing on its GPU" : "";
+}
+
+void weigh_party(const Party& party, std::string_view of_launch, Hang& hang) {
+  const std::string objection = hang.objection.empty() ? objection_of(party, hang) : "";
+  if (!objection.empty())
+    hang.objection = fmt::format("rank {}{} {}", party.rank(), of_launch, objection);
+  if (party.state == Party::State::gone) return;
+  const format::Pulse& pulse = party.stand->pulse;
+  hang.idle_s = std::min(hang.idle_s, pulse.children_idle_ms / 1000.0);
+  double threads_idle_s = INFINITY;
+  bool spins = false;
+  for (const StandingThread& thread : party.stand->threads) {
+    threads_idle_s = std::min(threads_idle_s, thread.idle_s);
+    spins = spins || thread.spins_for_library;
+  }
+  // The pulse knows of threads that have ended, but takes a library's spinning for work.
+  hang.idle_s = std::min({hang.idle_s, threads_idle_s, spins ? INFINITY : pulse.idle_ms / 1000.0});
+}
+
+}  // namespace
+
+void weigh_ending(std::span<const Party> parties, const Stands& helpers, const Stands& others,
+                  Hang& hang) {
+  hang.idle_s = hang.still_s;
+  for (const Party& party : parties) weigh_party(party, "", hang);
+  for (const ProcessStand* other : others) {
+    if (other->rank.is_unended()) weigh_party(party_of(*other, {}), " of another launch", hang);
+  }
+  for (const ProcessStand* helper : helpers) {
+    // A launcher, such as torchrun's agent, keeps looking after its ranks.
+    if (helper->rank.rank < 0 && parties.size() > 1) continue;
+    hang.idle_s = std::min(hang.idle_s, helper->pulse.idle_ms / 1000.0);
+    if (helper->pulse.idle_ms == 0 && hang.objection.empty())
+      hang.objection = fmt::format("its process {} is at work", helper->rank.pid);
+  }
+}
+
+}  // namespace lagline::analysis

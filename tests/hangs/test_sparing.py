@@ -1,0 +1,64 @@
+"""Jobs that stand still in part, and must not be ended."""
+
+import shutil
+import subprocess
+import time
+
+import pytest
+from hangs import ABORT, HEADLINE, built, first_report, recorded, started
+from support import execute, lagline, mpirun, report
+
+
+@pytest.mark.parametrize(
+    "mode, objection",
+    [
+        ("threads", "rank 1 is computing on threads that come and go"),
+        ("download", "rank 1 may be reading or writing"),
+        ("child", "rank 1 is waiting for a child process"),
+    ],
+)
+def test_work_that_no_lasting_thread_shows(run, mode, objection):
+    log = execute(*recorded(run, *ABORT), *mpirun(2), built("stuck"), mode).stderr
+    assert f"the job is not ended: {objection}" in log
+
+
+def test_a_rank_that_is_not_recorded(run, tmp_path):
+    shutil.copy(built("stuck"), tmp_path / "unseen")
+    ranks = [built("stuck"), "compute", ":", "-n", "1", tmp_path / "unseen", "compute"]
+    log = execute(*recorded(run, *ABORT, "--skip", "unseen"), *mpirun(1), *ranks).stderr
+    assert "the job is not ended: rank 1 left no record" in log
+
+
+def test_another_launch_that_computes(run):
+    launch = " ".join([*mpirun(2), str(built("stuck"))])
+    script = f"{launch} compute & other=$!; sleep 1; {launch} pipe & wait $other; kill $!; wait"
+    log = execute(*recorded(run, *ABORT), "sh", "-c", script).stderr
+    assert "stuck on a pipe" in first_report(log) and "of another launch is computing" in log
+
+
+def test_a_prompt_behind_the_launcher(run):
+    command = [*recorded(run, *ABORT), *mpirun(2), built("stuck"), "prompt"]
+    with started(*command, stdin=subprocess.PIPE) as job:
+        job.stdout.readline()
+        time.sleep(7)
+        assert HEADLINE not in job.communicate("\n")[1] and job.wait() == 0
+
+
+def test_a_message_that_is_yet_to_come_is_no_mismatch(run):
+    log = execute(
+        *recorded(run, "--hang-after", "3"), *mpirun(2), built("stuck"), "later-tag"
+    ).stderr
+    assert "leads back to rank 1" in first_report(log) and "tag" not in first_report(log)
+
+
+def test_a_file_system_that_shows_one_ranks_writes_late(run, tmp_path):
+    """The copy has one rank's file as it was 5 s before the other's."""
+    late = tmp_path / "late"
+    with started(*recorded(run), *mpirun(2), built("stuck"), "go-on") as job:
+        job.stdout.readline()
+        time.sleep(2)
+        shutil.copytree(run, late)
+        time.sleep(5)
+        shutil.copy(min(run.glob("*.process")), late)
+    assert len(report(late)["ranks"]) == 2 and "hang" not in report(late)
+    assert "standstill" not in lagline("report", "--summary", late).stdout
