@@ -13,6 +13,7 @@
 #include <sstream>
 
 #include "cli/command.h"
+#include "format/cpu_events.h"
 
 namespace lagline::cli {
 namespace {
@@ -56,39 +57,35 @@ constexpr std::string_view kCaches[] = {"l1-dcache", "l1-icache", "llc", "dtlb",
 constexpr std::pair<std::string_view, std::string_view> kCacheAccesses[] = {
     {"loads", "load-misses"}, {"stores", "store-misses"}, {"prefetches", "prefetch-misses"}};
 
-/// Each stands for the first of its events that this CPU has.
+/// With the generic event that is right on any CPU for which format/cpu_events.h has no other.
 constexpr std::pair<std::string_view, const char*> kPapiPresets[] = {
     {"PAPI_TOT_INS", "instructions"},
     {"PAPI_TOT_CYC", "cycles"},
     {"PAPI_REF_CYC", "ref-cycles"},
     {"PAPI_BR_INS", "branches"},
-    {"PAPI_BR_MSP", "branch-misses"},
-    {"PAPI_LD_INS", "l1-dcache-loads"},
-    {"PAPI_SR_INS", "l1-dcache-stores"},
-    {"PAPI_L1_DCM", "l1-dcache-load-misses"},
-    {"PAPI_L1_LDM", "l1-dcache-load-misses"},
-    {"PAPI_L1_ICM", "l1-icache-load-misses"},
-    {"PAPI_L2_DCM",
-     "l2_rqsts:all_demand_miss l2d_cache_refill "
-     "core_to_l2_cacheable_request_access_status:ls_rd_blk_c"},
-    {"PAPI_L2_TCM",
-     "l2_rqsts:miss l2d_cache_refill "
-     "core_to_l2_cacheable_request_access_status:ls_rd_blk_c:ic_fill_miss"},
-    {"PAPI_L3_TCA", "cache-references"},
-    {"PAPI_L3_TCM", "cache-misses"},
-    {"PAPI_L3_LDM", "llc-load-misses"},
-    {"PAPI_TLB_DM", "dtlb-load-misses"},
-    {"PAPI_TLB_IM", "itlb-load-misses"},
-    {"PAPI_RES_STL", "stalled-cycles-backend"},
-    {"PAPI_STL_ICY", "stalled-cycles-frontend"},
-    {"PAPI_FP_OPS", "retired_sse_avx_flops:any"},
-    // PAPI derives these from several events on every current CPU.
+    {"PAPI_BR_MSP", ""},
+    {"PAPI_TLB_IM", ""},
+    {"PAPI_LD_INS", ""},
+    {"PAPI_SR_INS", ""},
+    {"PAPI_L1_DCM", ""},
+    {"PAPI_L1_LDM", ""},
+    {"PAPI_L1_ICM", ""},
+    {"PAPI_L2_DCM", ""},
+    {"PAPI_L2_TCM", ""},
+    {"PAPI_L3_TCA", ""},
+    {"PAPI_L3_TCM", ""},
+    {"PAPI_L3_LDM", ""},
+    {"PAPI_TLB_DM", ""},
+    {"PAPI_RES_STL", ""},
+    {"PAPI_STL_ICY", ""},
+    {"PAPI_FP_OPS", ""},
     {"PAPI_DP_OPS", ""},
     {"PAPI_SP_OPS", ""},
     {"PAPI_FP_INS", ""},
     {"PAPI_VEC_INS", ""},
     {"PAPI_L1_TCM", ""},
-    {"PAPI_LST_INS", ""}};
+    {"PAPI_LST_INS", ""},
+};
 
 std::string in_lower_case(std::string_view text) {
   std::string lower(text);
@@ -158,12 +155,13 @@ std::optional<CounterEvent> find_plain_event(const std::string& name) {
 }
 
 std::optional<CounterEvent> find_any_event(const std::string& name) {
-  for (const auto& [preset, events] : kPapiPresets) {
+  for (const auto& [preset, generic] : kPapiPresets) {
     if (in_lower_case(preset) != name) continue;
-    for (const std::string& candidate : words_in(events)) {
-      if (const std::optional<CounterEvent> event = find_plain_event(candidate)) return event;
-    }
-    return CounterEvent{};
+    const auto own = format::cpu_event_for(preset, format::own_cpu_kind());
+    if (!own && *generic != '\0') return find_perf_event(generic);
+    CounterEvent event = own.value_or(CounterEvent{});
+    event.model = format::cpu_model();
+    return event;
   }
   return find_plain_event(name);
 }

@@ -3,8 +3,11 @@
 
 #include <algorithm>
 
+#include "cli/counter_trial.h"
 #include "cli/cpu_event_names.h"
 #include "cli/extensions.h"
+#include "format/cpu_events.h"
+#include "format/perf_events.h"
 #include "format/sample_records.h"
 #include "views/views.h"
 
@@ -78,7 +81,37 @@ class CounterDoctor : public DoctorExtension {
     return true;
   }
 
-  std::vector<Diagnosis> diagnose() override { return {}; }
+  /// Where nothing can be counted, the line `pmu` says why.
+  std::vector<Diagnosis> diagnose() override {
+    format::CounterEvent witness[4];
+    format::choose_pmu_events(witness);
+    format::fit_witness_events(witness, format::own_cpu_kind());
+    if (!count_in_trial(witness[1])) return {};
+    std::vector<std::string> right, absent, faults;
+    for (const std::string& name : tried_event_names()) {
+      const format::CounterEvent event =
+          name == format::kLoadsFromMemory  ? witness[2]
+          : name == format::kStallsOnMemory ? witness[3]
+                                            : find_cpu_event(name).value_or(format::CounterEvent{});
+      // Other work on the host can spoil one try.
+      constexpr int kTries = 5;
+      std::optional<TrialCounts> counts;
+      std::string fault;
+      for (int tried = 0; tried < kTries && (!counts || !fault.empty()); ++tried) {
+        const std::optional<TrialCounts> cycles = count_in_trial(witness[1]);
+        counts = cycles ? count_in_trial(event) : std::nullopt;
+        fault = cycles && counts ? fault_in(name, *counts, *cycles) : "";
+      }
+      (!counts ? absent : fault.empty() ? right : faults).push_back(fault.empty() ? name : fault);
+    }
+    if (!faults.empty()) {
+      return {{"cpu-counters", false, fmt::format("{}", fmt::join(faults, "; ")),
+               "do not trust these here; --no-cpu-counters keeps them out of the causes"}};
+    }
+    return {{"cpu-counters", true,
+             fmt::format("right on loops of known counts: {}{}{}", fmt::join(right, ", "),
+                         absent.empty() ? "" : "; not counted here: ", fmt::join(absent, ", "))}};
+  }
 
  private:
   bool list_ = false;

@@ -7,7 +7,7 @@
 
 namespace lagline::format {
 
-/// The CPU's instructions, cycles, cache misses and stalled cycles.
+/// The kernel's generic instructions, cycles, cache misses and stalled cycles.
 void choose_pmu_events(CounterEvent (&events)[4]);
 
 /// For a ring of one thread's switches, its samples, or both.

@@ -1,6 +1,9 @@
 #include "observer/process_counters.h"
 
+#include <array>
 #include <cerrno>
+
+#include "format/cpu_events.h"
 
 namespace lagline::observer {
 namespace {
@@ -11,10 +14,10 @@ using format::Counted;
 /// Returns null, or why it cannot be counted.
 const char* open_on_all_threads(const format::CounterEvent& event, int32_t pid,
                                 std::vector<Descriptor>& opened) {
-  if (event.type == format::CounterEvent::kNoType) return "this CPU has no event for it";
   if (event.model != 0 && event.model != format::cpu_model()) {
     return "its name was looked up on another kind of CPU; put `lagline run` after the launcher";
   }
+  if (event.type == format::CounterEvent::kNoType) return "this CPU has no event for it";
   const char* problem = nullptr;
   for_each_number_in(process_file(pid, "task").c_str(), [&](int32_t tid) {
     Descriptor counter(open_counter(event, tid, Counted::thread_and_later_ones));
@@ -83,8 +86,12 @@ const char* objection_to_pmu(const format::Live& live) {
 }
 
 const char* PmuWitness::open(const format::Wishes& wishes, int32_t tid) {
+  static const format::CpuKind kind = format::own_cpu_kind();
+  std::array events = std::to_array(wishes.pmu_events);
+  format::fit_witness_events(events, kind);
   for (size_t i = 0; i < std::size(counters_); ++i) {
-    counters_[i] = Descriptor(open_counter(wishes.pmu_events[i], tid, Counted::thread));
+    if (events[i].type == format::CounterEvent::kNoType) continue;
+    counters_[i] = Descriptor(open_counter(events[i], tid, Counted::thread));
     if (!counters_[0]) return counter_problem(wishes.pmu_events[0], errno);
   }
   return nullptr;

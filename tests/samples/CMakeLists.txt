@@ -10,5 +10,6 @@ endforeach()
 target_compile_options(stacked PRIVATE -fno-optimize-sibling-calls)
 target_link_libraries(stacked PRIVATE OpenMP::OpenMP_CXX)
 
-lagline_unit_tests(samples lagline_views)
+lagline_unit_tests(samples lagline_views pfm)
+target_sources(samples_test PRIVATE ${PROJECT_SOURCE_DIR}/src/cli/counter_trial.cpp)
 lagline_python_tests(samples)
