@@ -77,6 +77,7 @@ std::vector<Step> steps_of(std::vector<Process>& ranks, std::vector<Helper>& hel
       track.rank = &process.rank;
       bins = std::max(bins, track.lane.end_bin());
       steps.back().tracks.push_back(&track);
+      if (!track.lane.uuid.empty()) ++steps.back().gpu_users[track.lane.uuid];
     }
   }
   for (Helper& helper : helpers) {
@@ -87,6 +88,7 @@ std::vector<Step> steps_of(std::vector<Process>& ranks, std::vector<Helper>& hel
       track.lane.widen(bin_s);
       track.rank = &helper.rank;
       step.helper_tracks.push_back(&track);
+      if (!track.lane.uuid.empty()) ++step.gpu_users[track.lane.uuid];
     }
   }
   for (Step& step : steps) {

@@ -17,8 +17,7 @@ struct GpuReading {
 class GpuGauge {
  public:
   /// `pid` is the process's number as the observer knows it, or 0.
-  GpuGauge(const nvidia::Nvml& nvml, nvidia::Nvml::Device handle, uint32_t device, int32_t pid)
-      : nvml_(nvml), handle_(handle), device_(device), pid_(static_cast<uint32_t>(pid)) {}
+  GpuGauge(const nvidia::Nvml& nvml, nvidia::Nvml::Device handle, uint32_t device, int32_t pid);
 
   /// `now` is on the process's clock.
   GpuReading read(format::Time now);
@@ -29,6 +28,8 @@ class GpuGauge {
 
   const nvidia::Nvml& nvml_;
   nvidia::Nvml::Device handle_;
+  /// The same, unless that is a MIG instance. Those share their GPU's clock.
+  nvidia::Nvml::Device whole_;
   uint32_t device_;
   uint32_t pid_;
   /// As NVML numbers processes, which in a container is not as the observer does. 0 while unknown.

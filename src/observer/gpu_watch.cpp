@@ -69,7 +69,9 @@ struct GpuWatch::Errand {
     if (!missing) {
       nvidia::Nvml::Device handle = nullptr;
       const nvidia::Status status = nvml.device_by_uuid(uuid.c_str(), &handle);
-      if (status == 0) return GpuGauge(nvml, handle, device, pid);
+      const std::string as_instance = "MIG-" + std::string(format::after(uuid, "GPU-"));
+      if (status == 0 || nvml.device_by_uuid(as_instance.c_str(), &handle) == 0)
+        return GpuGauge(nvml, handle, device, pid);
       reason =
           nvidia::Message::of("NVML cannot see %s (%s)", uuid.c_str(), nvml.error_string(status));
     }

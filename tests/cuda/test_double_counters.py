@@ -42,6 +42,31 @@ def test_kernels_outside_the_window_are_timed(tmp_path):
     assert kernel_of(document, "void scale")["untimed"] == 0
 
 
+FELLOWS = (
+    "nccl ncclAllReduce 3 171 8 0 device 0 launch _Z13ncclDevKernelv 1 1 kernel-waits 1"
+    " device 1 launch _Z13ncclDevKernelv 1 1 kernel-waits 0 end"
+)
+BOTH = "launch a 1 1 device 1 launch a 1 1"
+
+
+@pytest.mark.parametrize(
+    "flags, script, blocks, lacks",
+    [
+        ("", f"{BOTH} {FELLOWS} {FELLOWS}", {0: 3, 1: 3}, None),
+        ("", f"launch a 1 1 {FELLOWS}", {0: 2}, 1),
+        ("--counters-from kernel:ncclDevKernel@2", f"{BOTH} {FELLOWS}", {}, 1),
+        ("--counters-to kernel:ncclDevKernel@2", f"{BOTH} {FELLOWS} {FELLOWS}", {}, 0),
+        ("--counters-kernel ncclDevKernel", f"{BOTH} {FELLOWS}", {}, 0),
+    ],
+    ids=["whole", "late-gpu", "from", "to", "chosen"],
+)
+def test_several_gpus_under_nccl_are_never_waited_for(tmp_path, flags, script, blocks, lacks):
+    document = count(tmp_path / "run", flags, script)
+    assert {row["device"]: row["value"] / 32 for row in document["counters"]} == blocks
+    reason = source_of(document, "gpu-counters")["reason"]
+    assert not reason if lacks is None else f"GPU {lacks} lacks the time from NCCL's" in reason
+
+
 def test_spellings_and_devices(tmp_path):
     names = ["sm__inst_executed", "cuda:::dram__bytes:stat=sum:device=1", "dram_bytes:device=0"]
     script = "launch a 1 1 device 1 launch a 1 2"

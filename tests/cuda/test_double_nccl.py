@@ -47,6 +47,12 @@ def test_each_form_of_a_collective_is_communication(tmp_path, work, each_s):
     assert document["nccl"][0]["under_way_s"] >= 20 * each_s * 0.98
 
 
+def test_a_put_has_its_bytes(tmp_path):
+    """NCCL's NcclNvtxParamsPut: the communicator, the bytes, and the peer with a context."""
+    document = record_script(tmp_path / "run", "repeat 10 nccl ncclPutSignal 3 171 4096 1 end end")
+    assert counts_of(document, domain="nccl") == {"ncclPutSignal": (10, 40960)}
+
+
 def test_one_kernel_carries_a_group(tmp_path):
     group = "nccl ncclGroupStart 0 end nccl ncclSend 3 171 8 1 end nccl ncclRecv 3 171 16 1 end"
     script = f"repeat 10 {group} nccl ncclGroupEnd 0 {KERNEL} end sync end"

@@ -12,7 +12,7 @@ from gpu_support import (
     labels_of,
     record_script,
 )
-from support import calls_of, lagline, record, source_of
+from support import calls_of, execute, lagline, mpirun, record, source_of
 
 STEPS = "copy 4096 repeat 30 push step launch _Z5saxpyPf 200 4 launch plain 100 8 sync pop end"
 
@@ -95,6 +95,10 @@ def steps_with(world):
         ("200 990 64 -1", "", "gpu-throttled", "heat took the GPU's clock from 1980 down to 990"),
         ("200 1980 0 50", "", "gpu-shared", "pid 4000000"),
         ("200 990 64 -1", "nvml-error=9", "unexplained", ""),
+        ("200 990 64 -1", "mig=1", "gpu-throttled", "from 1980 down to 990"),
+        ("200 1980 0 -1", "mps=1", "unexplained", ""),
+        ("200 1980 0 50", "mps=1", "gpu-shared", "pid 4000000"),
+        ("200 1980 0 -1", "pid-shift=5000000", "unexplained", ""),
     ],
 )
 def test_only_a_witness_names_the_cause(tmp_path, world, settings, cause, evidence):
@@ -104,7 +108,28 @@ def test_only_a_witness_names_the_cause(tmp_path, world, settings, cause, eviden
     assert spell[0]["cause"] == cause
     assert sum(each["lost_s"] for each in spell) == pytest.approx(1, rel=0.3)
     assert evidence in str(spell[0]["evidence"])
-    assert source_of(document, "gpu-witness")["active"] == (settings == "")
+    assert source_of(document, "gpu-witness")["active"] == ("nvml-error" not in settings)
+
+
+def test_in_a_container_the_jobs_other_rank_is_no_stranger(tmp_path):
+    """NVML's pids are the host's there. Each rank's double shows it one other process."""
+    env = {**double("pid-shift=5000000"), "DOUBLE_WORLD": tmp_path / "world"}
+    script = steps_with("200 1980 0 50").split()
+    _, document = record(tmp_path / "run", *mpirun(2), SCRIPT, *script, env=env)
+    assert {each["advice"] for each in gpu_incidents(document)} == {
+        "The job's own processes share this GPU. Give each a GPU of its own."
+    }
+
+
+@pytest.mark.parametrize("runtime", [12, 13])
+def test_the_cupti_of_the_programs_own_cuda_is_taken(tmp_path, runtime):
+    """Neither file is CUPTI, so the reason names the one that was opened."""
+    (tmp_path / "lib").mkdir()
+    for name in "libcupti.so.12", "libcupti.so.13", f"libcudart.so.{runtime}":
+        execute("cc", "-shared", "-x", "c", "/dev/null", "-o", tmp_path / "lib" / name)
+    env = {"LAGLINE_CUPTI": "", "LD_PRELOAD": tmp_path / "lib" / f"libcudart.so.{runtime}"}
+    document = record_script(tmp_path / "run", "launch k 1 1", env=env)
+    assert f"libcupti.so.{runtime} is not CUPTI" in source_of(document, "cuda")["reason"]
 
 
 def test_a_witness_with_no_slowdown_is_no_incident(tmp_path):

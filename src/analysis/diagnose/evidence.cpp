@@ -51,8 +51,9 @@ bool is_crowded_by_job(const Step& step, const Spell& lead) {
   for (const Remark& remark : lead.track->lane.remarks) {
     const double shared_s =
         std::min(lead.end_s, remark.end_s) - std::max(lead.start_s, remark.start_s);
-    if (remark.pid == 0 || remark.cause != lead.cause || shared_s <= 0) continue;
-    own_s += step.own_pids.contains({lead.track->rank->host, remark.pid}) ? shared_s : -shared_s;
+    if ((remark.pid == 0 && remark.neighbours == 0) || remark.cause != lead.cause || shared_s <= 0)
+      continue;
+    own_s += step.is_of_own(*lead.track, remark) ? shared_s : -shared_s;
   }
   return own_s > 0;
 }
@@ -104,9 +105,11 @@ void describe(const Step& step, const Episode& episode, const std::vector<Victim
   for (std::string& remark : remarks_on(lane, lead.cause, lead.start_s, lead.end_s)) {
     incident.evidence.push_back(std::move(remark));
   }
-  if (lead.cause != Cause::gpu_shared && is_crowded_by_job(step, lead)) {
-    incident.advice =
-        "The job's own processes took this core. Bind each to a core of its own, or start fewer.";
+  if (is_crowded_by_job(step, lead)) {
+    incident.advice = lead.cause == Cause::gpu_shared
+                          ? "The job's own processes share this GPU. Give each a GPU of its own."
+                          : "The job's own processes took this core. Bind each to a core of its "
+                            "own, or start fewer.";
   }
   if (victims.empty()) return;
   incident.evidence.push_back(ranks_text(incident.victims) + waited_text(step, lead, victims));

@@ -183,7 +183,7 @@ bool ranks_share_gpu(const Step& step) {
   const auto has_fellow = [&](const Track* track) {
     return track->lane.kind == Lane::Kind::gpu &&
            std::ranges::any_of(track->lane.remarks, [&](const Remark& remark) {
-             return step.own_pids.contains({track->rank->host, remark.pid});
+             return step.is_of_own(*track, remark);
            });
   };
   return step.processes.front()->exchanges.rounds && std::ranges::any_of(step.tracks, has_fellow);

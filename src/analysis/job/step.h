@@ -40,6 +40,8 @@ struct Step {
   std::vector<Track*> helper_tracks;
   /// Of all the job's processes, by host.
   std::set<std::pair<std::string, int>> own_pids;
+  /// By a GPU's UUID: how many of them use it.
+  std::map<std::string, int> gpu_users;
   std::optional<Loop> loop;
   double bin_s = 0;
   size_t bins = 0;
@@ -48,6 +50,14 @@ struct Step {
   std::vector<SlowTransfers> slow_transfers;
   /// By context: the ranks of a communicator.
   std::map<uint32_t, std::vector<int>> members;
+
+  /// Whether the process that it is about is the job's. In a container NVML gives the host's pids,
+  /// so a GPU's processes are counted too.
+  bool is_of_own(const Track& track, const Remark& remark) const {
+    const auto users = gpu_users.find(track.lane.uuid);
+    return own_pids.contains({track.rank->host, remark.pid}) ||
+           (remark.neighbours > 0 && users != gpu_users.end() && remark.neighbours < users->second);
+  }
 
   /// All lanes of up to about 64 ranks, spread over the job.
   std::vector<const Track*> some_tracks() const {

@@ -101,6 +101,8 @@ struct Remark {
   std::string text;
   /// The process that it is about, or 0.
   int pid = 0;
+  /// On a GPU: how many other processes it had at most.
+  int neighbours = 0;
 };
 
 /// A time in which a lane was slow for one cause.
@@ -121,6 +123,8 @@ struct Lane {
   Kind kind = Kind::thread;
   /// Such as "thread 2" or "GPU 0".
   std::string name;
+  /// Of a GPU, if it is known.
+  std::string uuid;
   double bin_s = 0;
   /// `bins[0]` begins at second `first_bin * bin_s`.
   size_t first_bin = 0;

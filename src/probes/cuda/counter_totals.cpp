@@ -64,6 +64,11 @@ bool load_counter_requests() {
   return !counter_requests.empty();
 }
 
+bool is_asked_for(uint32_t device) {
+  return std::any_of(counter_requests.begin(), counter_requests.end(),
+                     [&](const CounterRequest& request) { return request.applies_to(device); });
+}
+
 bool DeviceCounters::claim(uint32_t device) {
   if (claimed_) return record_.owner;
   claimed_ = true;

@@ -8,6 +8,7 @@ namespace lagline::cuda {
 
 /// Reads the list of counters. Returns false if there is none.
 bool load_counter_requests();
+bool is_asked_for(uint32_t device);
 
 class DeviceCounters {
  public:

@@ -31,6 +31,29 @@ bool counters_finished;
 /// With chosen kernels the lock is held across a launch, so that no other thread's gets counted.
 __thread bool holding_counters_lock;
 
+/// A bit for each device: it has had a launch; it is being counted; and it was counted or not
+/// against the window's wish.
+std::atomic<uint32_t> launched_devices, counted_devices, misjudged_devices;
+std::atomic<bool> has_exchanged;
+
+/// NCCL's kernel on one GPU ends only once the process has launched its fellow on another. So such
+/// a process must wait neither for a GPU nor for a thread that does.
+bool must_not_wait() {
+  const uint32_t devices = launched_devices;
+  return has_exchanged && (devices & (devices - 1)) != 0;
+}
+
+uint32_t bit_of(uint32_t device) { return device < format::kMaxGpuDevices ? 1U << device : 0; }
+
+/// Returns whether counting can begin or end before this launch.
+bool may_follow_window(uint32_t device, bool chosen) {
+  launched_devices |= bit_of(device);
+  if (!must_not_wait()) return true;
+  const bool is_counted = (counted_devices & bit_of(device)) != 0;
+  if (is_counted != (chosen && window_is_open())) misjudged_devices |= bit_of(device);
+  return false;
+}
+
 void fail_counters(const Problem& problem) {
   if (counters_failure.empty()) counters_failure = problem.line();
   recorder::set_source(kCounterSource, false, counters_failure.view());
@@ -87,6 +110,7 @@ void start_counting(CountedContext& counted) {
     driver.synchronize();
     set_untimed(kForCounters, true);
     counted.counting_since = recorder::ticks();
+    counted_devices |= bit_of(counted.device);
     return counted.session.begin();
   });
 }
@@ -96,12 +120,13 @@ void stop_counting(CountedContext& counted) {
   run_in_context(counted, [&] {
     double values[nvidia::kMaxCounters] = {};
     const Problem problem = counted.session.end(values);
-    if (!problem) {
+    if (!problem && (misjudged_devices & bit_of(counted.device)) == 0) {
       device_counters[counted.device].add(values, recorder::ticks() - counted.counting_since);
     }
     return problem;
   });
   counted.counting_since = 0;
+  counted_devices &= ~bit_of(counted.device);
 }
 
 void resume_timing_if_idle() {
@@ -113,12 +138,17 @@ void resume_timing_if_idle() {
 
 /// During a capture it waits for the next chance, which comes before anything more is launched.
 void stop_all_counting() {
+  if (must_not_wait()) {
+    misjudged_devices |= counted_devices;
+    return;
+  }
   if (!capture_under_way()) std::ranges::for_each(counted_contexts, stop_counting);
   resume_timing_if_idle();
 }
 
 void prepare_for_launch(nvidia::Context context, uint32_t device, bool chosen) {
-  if (counters_finished) return;
+  // Asked again, since the lock may have taken long.
+  if (counters_finished || !may_follow_window(device, chosen)) return;
   CountedContext* counted = find_counted(context, device);
   if (!window_is_open() || !chosen) return stop_all_counting();
   if (counted != nullptr) start_counting(*counted);
@@ -144,7 +174,15 @@ void finish_counters() {
   }
   bool counted_any = false;
   Message reason = counters_failure;
-  for (DeviceCounters& device : std::span(device_counters, format::kMaxGpuDevices)) {
+  for (uint32_t number = 0; number < format::kMaxGpuDevices; ++number) {
+    DeviceCounters& device = device_counters[number];
+    if (reason.empty() && (misjudged_devices & bit_of(number)) != 0 && is_asked_for(number) &&
+        !device.held_by_another()) {
+      reason = Message::of(
+          "GPU %u lacks the time from NCCL's first operation on: in a process with several GPUs, "
+          "counting cannot begin or end after that",
+          number);
+    }
     const Message missing = device.write(true);
     if (reason.empty()) reason = missing;
     counted_any |= device.intervals() > 0;
@@ -170,8 +208,9 @@ void prepare_counters() {
 void counters_before_launch(nvidia::Context context, uint32_t device, const char* symbol) {
   const std::string_view name = symbol != nullptr ? symbol : "";
   window_event_begins(Trigger::kernel, name);
-  if (!counters_lock.acquire()) return;
-  prepare_for_launch(context, device, is_chosen_kernel(name));
+  const bool chosen = is_chosen_kernel(name);
+  if (!may_follow_window(device, chosen) || !counters_lock.acquire()) return;
+  prepare_for_launch(context, device, chosen);
   holding_counters_lock = has_chosen_kernels();
   if (!holding_counters_lock) counters_lock.release();
 }
@@ -185,13 +224,24 @@ void counters_after_launch(const char* symbol) {
 }
 
 void counters_before_graph(nvidia::Context context, uint32_t device) {
-  if (has_chosen_kernels()) return;
+  if (has_chosen_kernels() || !may_follow_window(device, true)) return;
   if (const Guard guard{counters_lock}) prepare_for_launch(context, device, true);
+}
+
+void counters_before_exchange() {
+  if (has_exchanged) return;
+  // A thread that has found it safe to wait does so first.
+  const Guard guard{counters_lock};
+  has_exchanged = true;
 }
 
 void close_counters() {
   if (!counters_wanted) return;
-  if (const Guard guard{counters_lock}) stop_all_counting();
+  if (must_not_wait()) {
+    misjudged_devices |= counted_devices;
+  } else if (const Guard guard{counters_lock}) {
+    stop_all_counting();
+  }
 }
 
 void release_counters(nvidia::Context context) {

@@ -14,6 +14,8 @@ void prepare_counters();
 void counters_before_launch(nvidia::Context context, uint32_t device, const char* symbol);
 void counters_after_launch(const char* symbol);
 void counters_before_graph(nvidia::Context context, uint32_t device);
+/// NCCL is about to queue an operation.
+void counters_before_exchange();
 
 /// The window has closed: waits for the GPU and reads the values.
 void close_counters();

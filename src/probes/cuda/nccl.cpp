@@ -1,5 +1,6 @@
 #include "probes/cuda/nccl.h"
 
+#include "probes/cuda/counters.h"
 #include "probes/cuda/nccl_launches.h"
 
 namespace lagline::cuda {
@@ -74,8 +75,15 @@ void begin_nccl_call(std::string_view function, const nvidia::NvtxAttributes& at
   call.step = recorder::enter_split(*call.name, caller);
   if (function == "ncclGroupStart") ++call.open_groups;
   if (function == "ncclGroupEnd" && call.open_groups > 0) --call.open_groups;
+  if (function == "ncclPutSignal") {
+    // It launches nothing that is told from other work, and no call on the other side matches it.
+    const NcclPayload put = read_nccl_payload({.after_size = NcclOperation::rank}, attributes);
+    call.work = {.bytes = put.bytes, .object = context_of_hash(put.communicator)};
+  }
   const NcclOperation* operation =
       std::ranges::find(kNcclOperations, function, &NcclOperation::name);
+  if (counters_wanted && (operation != std::end(kNcclOperations) || function.ends_with("Signal")))
+    counters_before_exchange();
   if (operation == std::end(kNcclOperations)) return;
   const NcclPayload payload = read_nccl_payload(*operation, attributes);
   call.work = {.bytes = payload.bytes, .object = context_of_hash(payload.communicator)};

@@ -41,6 +41,11 @@ uint32_t double_user(uint32_t device);
 void double_note_use(uint32_t device);
 void double_set_world(uint32_t device, const DoubleWorld& world);
 
+/// Between these, a kernel of NCCL's runs that ends only when its fellow is launched.
+DOUBLE_EXPORT void double_set_kernel_waiting(bool is_waiting);
+/// Ends the process where the real thing would hang.
+void double_await_all_devices();
+
 /// For the current device.
 DOUBLE_EXPORT void double_change_world(const DoubleWorld& world);
 DOUBLE_EXPORT void double_set_device(uint32_t device);

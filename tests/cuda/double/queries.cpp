@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <string_view>
 
 #include "double.h"
@@ -14,6 +15,11 @@ using namespace lagline::nvidia;
 namespace {
 
 constexpr uint32_t kNeighbourPid = 4'000'000;
+constexpr uint32_t kMpsServerPid = 4'000'001;
+/// Added to the handle of a MIG instance.
+constexpr uintptr_t kInstance = 100;
+/// NVML's codes.
+constexpr Status kInvalidArgument = 2, kNotFound = 6;
 constexpr const char* kDoubleMetrics[] = {"sm__inst_executed", "dram__bytes", "sm__alone"};
 constexpr const char* kDoubleSuffixes[] = {".sum", ".max"};
 
@@ -25,6 +31,7 @@ struct DoublePlan {
 
 uint64_t threads_at_push[4];
 uint64_t threads_in_range;
+bool has_waiting_kernel;
 
 long setting_or(const char* name, long otherwise) {
   return double_setting(name) != 0 ? double_setting(name) : otherwise;
@@ -36,9 +43,23 @@ Status answer(T* result, std::type_identity_t<T> value) {
   return 0;
 }
 
-uint32_t device_of(const void* handle) { return reinterpret_cast<uintptr_t>(handle) - 1; }
+uint32_t device_of(const void* handle) {
+  return reinterpret_cast<uintptr_t>(handle) % kInstance - 1;
+}
+bool is_instance(const void* handle) { return reinterpret_cast<uintptr_t>(handle) > kInstance; }
+
+/// In a container, NVML gives the numbers that the host has for processes.
+uint32_t user_of(const void* handle) {
+  return double_user(device_of(handle)) + double_setting("pid-shift");
+}
 
 }  // namespace
+
+void double_set_kernel_waiting(bool is_waiting) { has_waiting_kernel = is_waiting; }
+
+void double_await_all_devices() {
+  if (has_waiting_kernel) std::abort();
+}
 
 #define DOUBLE_SUCCEEDS(function) \
   DOUBLE_EXPORT Status function() { return 0; }
@@ -142,22 +163,30 @@ DOUBLE_EXPORT Status cuptiRangeProfilerPushRange(Parameters<RangePush>* block) {
 }
 DOUBLE_EXPORT Status cuptiRangeProfilerPopRange(Parameters<RangeOnly>* block) {
   const uint32_t device = device_of(block->fields.profiler);
+  double_await_all_devices();
   return answer(&threads_in_range, double_threads_launched(device) - threads_at_push[device]);
 }
 DOUBLE_SUCCEEDS(cuptiRangeProfilerDisable)
 DOUBLE_SUCCEEDS(cuptiRangeProfilerCounterDataImageInitialize)
 DOUBLE_SUCCEEDS(cuptiRangeProfilerSetConfig)
-DOUBLE_SUCCEEDS(cuptiRangeProfilerStart)
+DOUBLE_EXPORT Status cuptiRangeProfilerStart() {
+  double_await_all_devices();
+  return 0;
+}
 DOUBLE_SUCCEEDS(cuptiRangeProfilerStop)
 DOUBLE_SUCCEEDS(cuptiRangeProfilerDecodeData)
 
 DOUBLE_EXPORT Status nvmlInit_v2() { return static_cast<Status>(double_setting("nvml-error")); }
 DOUBLE_EXPORT const char* nvmlErrorString(Status) { return "Driver Not Loaded"; }
 DOUBLE_EXPORT Status nvmlDeviceGetHandleByUUID(const char* uuid, uintptr_t* device) {
+  if (std::string_view(uuid).starts_with("MIG-") != (double_setting("mig") != 0)) return kNotFound;
+  if (double_setting("mig") != 0)
+    return answer(device, kInstance + uuid[std::size("MIG-0") - 1] - '0' + 1);
   return answer(device, uuid[std::size("GPU-0") - 1] - '0' + 1);
 }
 DOUBLE_EXPORT Status nvmlDeviceGetClockInfo(Nvml::Device device, int, uint32_t* mhz) {
   while (double_setting("nvml-hangs") != 0) pause();
+  if (is_instance(device)) return kInvalidArgument;
   return answer(mhz, double_world(device_of(device)).clock_mhz);
 }
 DOUBLE_EXPORT Status nvmlDeviceGetCurrentClocksThrottleReasons(Nvml::Device device,
@@ -166,14 +195,27 @@ DOUBLE_EXPORT Status nvmlDeviceGetCurrentClocksThrottleReasons(Nvml::Device devi
 }
 DOUBLE_EXPORT Status nvmlDeviceGetComputeRunningProcesses_v3(Nvml::Device device, uint32_t* count,
                                                              Nvml::Process* processes) {
-  processes[0] = {double_user(device_of(device)), 1 << 30};
-  processes[1] = {kNeighbourPid};
-  return answer(count, double_world(device_of(device)).neighbour_percent >= 0 ? 2 : 1);
+  *count = 0;
+  if (double_setting("mps") != 0) processes[(*count)++] = {kMpsServerPid, 30 << 20};
+  processes[(*count)++] = {user_of(device), 1 << 30};
+  if (double_world(device_of(device)).neighbour_percent >= 0)
+    processes[(*count)++] = {kNeighbourPid, 1 << 28};
+  return 0;
+}
+DOUBLE_EXPORT Status nvmlDeviceGetMPSComputeRunningProcesses_v3(Nvml::Device device,
+                                                                uint32_t* count,
+                                                                Nvml::Process* processes) {
+  processes[0] = {user_of(device), 1 << 30};
+  return answer(count, double_setting("mps") != 0 ? 1 : 0);
+}
+DOUBLE_EXPORT Status nvmlDeviceGetDeviceHandleFromMigDeviceHandle(Nvml::Device instance,
+                                                                  uintptr_t* device) {
+  return is_instance(instance) ? answer(device, device_of(instance) + 1) : kInvalidArgument;
 }
 DOUBLE_EXPORT Status nvmlDeviceGetProcessUtilization(Nvml::Device device, Nvml::ProcessUse* uses,
                                                      uint32_t* count, uint64_t) {
   const int percent = double_world(device_of(device)).neighbour_percent;
-  uses[0] = {.pid = double_user(device_of(device)), .sm_percent = 50};
+  uses[0] = {.pid = double_setting("mps") != 0 ? kMpsServerPid : user_of(device), .sm_percent = 50};
   uses[1] = {.pid = kNeighbourPid, .sm_percent = static_cast<uint32_t>(percent)};
   return answer(count, percent > 0 ? 2 : 1);
 }

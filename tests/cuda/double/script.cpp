@@ -120,6 +120,8 @@ class Script {
       cuCtxSynchronize();
     } else if (command == "device") {
       double_set_device(number());
+    } else if (command == "kernel-waits") {
+      double_set_kernel_waiting(number() != 0);
     } else if (command == "profiler") {
       number() != 0 ? cuProfilerStart() : cuProfilerStop();
     } else if (command == "all-reduce") {

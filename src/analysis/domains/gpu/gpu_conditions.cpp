@@ -112,7 +112,9 @@ std::vector<GpuConditions> find_gpu_conditions(const GpuTimeline& timeline,
       [&](double begin_s, double end_s) {
         const auto readings = readings_of(timeline, begin_s, end_s);
         const int pid = readings.empty() ? 0 : readings[readings.size() / 2].neighbour_pid;
-        remarks.push_back({begin_s, end_s, Cause::gpu_shared, sharing_text(readings), pid});
+        int most = 0;
+        for (const GpuReading& reading : readings) most = std::max(most, reading.neighbours);
+        remarks.push_back({begin_s, end_s, Cause::gpu_shared, sharing_text(readings), pid, most});
       });
   for_each_spell(
       intervals, [&](size_t index) { return conditions[index].throttled_share > 0; },

@@ -79,6 +79,7 @@ class GpuExtension : public Extension {
       if (timeline.intervals().empty()) continue;
       lanes.push_back(process.make_lane(Lane::Kind::gpu, fmt::format("GPU {}", device)));
       GpuUse& use = catalog_.devices[device];
+      lanes.back().uuid = use.uuid;
       for (const auto& [id, quiet_s] : fill_gpu_lane(timeline, facts, place_of, lanes.back())) {
         if (!catalog_.classes.contains(id)) continue;
         use.paces.push_back({key_of_gpu_class(catalog_.classes.at(id), process.catalog()),

@@ -55,6 +55,14 @@ Message runtime_root() {
   return root;
 }
 
+bool has_loaded(Message name) {
+  const auto is_it = [](dl_phdr_info* module, size_t, void* wanted) {
+    return std::strstr(module->dlpi_name, static_cast<Message*>(wanted)->c_str()) != nullptr ? 1
+                                                                                             : 0;
+  };
+  return dl_iterate_phdr(is_it, &name) != 0;
+}
+
 /// The folder above the one on $PATH that holds nvcc.
 Message compiler_root() {
   for (const char* next = setting("PATH"); next != nullptr && *next != '\0';) {
@@ -92,6 +100,12 @@ Problem find_cupti(int driver_major, void*& library) {
             "set LAGLINE_CUPTI to the path of libcupti.so, or unset it"};
   }
   const int newest = driver_major < kNewestCuda ? driver_major : kNewestCuda;
+  // The program may load the CUPTI of its own CUDA later on, and a newer one drops old GPUs.
+  for (int major = kOldestCuda; major < newest; ++major) {
+    if (!has_loaded(Message::of("/libcudart.so.%d", major))) continue;
+    library = search_cupti(major);
+    if (library != nullptr) return {};
+  }
   for (int major = newest; major >= kOldestCuda; --major) {
     library = search_cupti(major);
     if (library != nullptr) return {};
@@ -239,6 +253,8 @@ Problem Nvml::open() {
   bind(processes, "nvmlDeviceGetComputeRunningProcesses_v3");
   bind(process_use, "nvmlDeviceGetProcessUtilization");
   if (bind.missing != nullptr) return {Message::of("NVML lacks %s", bind.missing)};
+  bind(mps_clients, "nvmlDeviceGetMPSComputeRunningProcesses_v3");
+  bind(whole_device_of, "nvmlDeviceGetDeviceHandleFromMigDeviceHandle");
   if (const Status status = init()) {
     return {Message::of("NVML could not start (%s)", error_string(status))};
   }

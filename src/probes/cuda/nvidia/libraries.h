@@ -24,7 +24,7 @@ struct Binder {
 
 struct DeviceFacts {
   char name[96] = {};
-  /// As NVML and nvidia-smi spell it.
+  /// As NVML and nvidia-smi spell it, but for a MIG instance they write MIG in place of GPU.
   char uuid[48] = {};
   int sm = 0;
   int multiprocessors = 0;
@@ -105,6 +105,9 @@ struct Nvml {
   Status (*throttle_reasons)(Device, uint64_t*);
   Status (*processes)(Device, uint32_t* count, Process*);
   Status (*process_use)(Device, ProcessUse*, uint32_t* count, uint64_t since_unix_us);
+  /// These may be null.
+  Status (*mps_clients)(Device, uint32_t* count, Process*);
+  Status (*whole_device_of)(Device instance, Device*);
 
   /// Also initialises it.
   Problem open();
