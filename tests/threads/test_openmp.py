@@ -67,6 +67,11 @@ def test_tasks_in_a_barrier_are_work(run, compiler):
     assert sum(thread["work_s"] for thread in region["threads"]) >= 0.195
 
 
+def test_a_taskwait_with_dependences(run, compiler):
+    document = unharmed(run, built(compiler, "teams.c"), "depend")
+    assert counts_of(document, "openmp")["omp taskwait"] >= 7
+
+
 def test_each_threads_share(run, compiler):
     region = region_in(unharmed(run, built(compiler, "teams.c"), "uneven"), "uneven")
     first, second = region["threads"]

@@ -83,12 +83,12 @@ Result start_team(Body body, void* data, Rest... rest) {
                               : reinterpret_cast<uintptr_t>(return_address));
 }
 
-template <size_t kRuntime, Entry kEntry, WaitFor kWhat, class Result>
-Result wait_in_runtime() {
+template <size_t kRuntime, Entry kEntry, WaitFor kWhat, class Result, class... Rest>
+Result wait_in_runtime(Rest... rest) {
   const Afterwards end{[began = begin_wait_from(kWhat, __builtin_return_address(0))] {
     if (began) end_wait();
   }};
-  return reinterpret_cast<Result (*)()>(runtimes[kRuntime][kEntry])();
+  return reinterpret_cast<Result (*)(Rest...)>(runtimes[kRuntime][kEntry])(rest...);
 }
 
 template <size_t kRuntime, Entry kEntry, class... Rest>
@@ -107,8 +107,8 @@ std::array<void*, kEntries> wrappers() {
   return {
 #define START(result, name, parameters, arguments) \
   as_address<result(Body, void*, LAGLINE_LIST parameters)>(start_team<kRuntime, Entry::name>),
-#define WAIT(result, name, what) \
-  as_address<result()>(wait_in_runtime<kRuntime, Entry::name, WaitFor::what>),
+#define WAIT(result, name, what, parameters) \
+  as_address<result parameters>(wait_in_runtime<kRuntime, Entry::name, WaitFor::what>),
 #define TASK(name, parameters) \
   as_address<void(Body, void*, LAGLINE_LIST parameters)>(create_task<kRuntime, Entry::name>),
 #include "probes/openmp/gomp_functions.def"

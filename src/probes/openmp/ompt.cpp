@@ -27,6 +27,8 @@ struct Announcement {
 };
 __thread Announcement announced __attribute__((tls_model("initial-exec")));
 __thread uintptr_t fork_return_address __attribute__((tls_model("initial-exec")));
+/// A bit for each, the innermost lowest: whether it is recorded.
+__thread uint64_t open_taskwaits __attribute__((tls_model("initial-exec")));
 
 uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -81,8 +83,22 @@ void on_sync_wait(int kind, int scope, Data* /*parallel*/, Data* task, const voi
   begin_wait(for_tasks ? WaitFor::tasks : WaitFor::team, code != 0 ? code : region_code());
 }
 
+/// A `taskwait` with dependences is told of as a task that is made and completed.
+void on_task_create(Data* maker, const ompt::Frame* /*frame*/, Data* /*made*/, int flags,
+                    int /*has_dependences*/, const void* return_address) {
+  if ((flags & ompt::kTaskwaitTask) == 0) return;
+  const uintptr_t code = address_of(return_address);
+  const bool is_recorded = maker != nullptr && maker->value >= kWorkersShare;
+  open_taskwaits = open_taskwaits << 1 | (is_recorded ? 1 : 0);
+  if (is_recorded) begin_wait(WaitFor::tasks, code != 0 ? code : region_code());
+}
+
 /// Only the switches from a share to a task and back matter.
-void on_task_switch(Data* prior, int /*status*/, Data* next) {
+void on_task_switch(Data* prior, int status, Data* next) {
+  if (status == ompt::kTaskwaitComplete) {
+    if ((std::exchange(open_taskwaits, open_taskwaits >> 1) & 1) != 0) end_wait();
+    return;
+  }
   if (prior == nullptr || next == nullptr) return;
   if (prior->value >= kWorkersShare && next->value == kExplicitTask) begin_task();
   if (prior->value == kExplicitTask && next->value >= kWorkersShare) end_task();
@@ -96,6 +112,7 @@ int initialize(ompt::Lookup lookup, int /*initial_device*/, Data* /*tool*/) {
   };
   if (set(ompt::kParallelBegin, on_parallel_begin) && set(ompt::kImplicitTask, on_implicit_task) &&
       set(ompt::kTaskSchedule, on_task_switch) && set(ompt::kSyncRegionWait, on_sync_wait)) {
+    set(ompt::kTaskCreate, on_task_create);
     return 1;
   }
   recorder::set_source("openmp", false, "the OpenMP runtime does not report regions and barriers");

@@ -27,6 +27,7 @@ using StartTool = Tool* (*)(unsigned version, const char* runtime);
 
 enum Event {
   kParallelBegin = 3,
+  kTaskCreate = 5,
   kTaskSchedule = 6,
   kImplicitTask = 7,
   kSyncRegionWait = 16,
@@ -43,6 +44,8 @@ enum SyncRegion {
 inline constexpr int kSetAlways = 5;
 inline constexpr int kScopeBegin = 1;
 inline constexpr int kInitialTask = 0x1;
+inline constexpr int kTaskwaitTask = 0x10;
+inline constexpr int kTaskwaitComplete = 8;
 inline constexpr int kLeague = 0x40000000;
 
 }  // namespace lagline::openmp::ompt

@@ -121,6 +121,18 @@ static void tasks(void) {
   add(1);
 }
 
+static void depend(void) {
+  int made = 0;
+#pragma omp parallel num_threads(2) shared(made)
+#pragma omp master
+  for (int i = 0; i < 7; ++i) {
+#pragma omp task depend(out : made)
+    work(0.002), ++made;
+#pragma omp taskwait depend(in : made)
+    add(made);
+  }
+}
+
 /// The second thread has 0.3 s of work and the first 0.1 s.
 static void uneven(void) {
   for (int i = 0; i < 20; ++i) {
@@ -165,7 +177,7 @@ int main(int count, char** words) {
     void (*run)(void);
   } scenarios[] = {{"counts", counts},       {"loops", loops}, {"cancel", cancel},
                    {"recursion", recursion}, {"tasks", tasks}, {"uneven", uneven},
-                   {"nested", nested},       {"forks", forks}};
+                   {"nested", nested},       {"forks", forks}, {"depend", depend}};
   for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; ++i) {
     if (strcmp(scenarios[i].name, words[1]) != 0) continue;
     scenarios[i].run();
