@@ -121,6 +121,14 @@ def test_perfetto_has_a_track_for_each_counter(tmp_path):
     assert "rank 0/thread 0 instructions" not in counters
 
 
+def test_otf2_has_a_gpus_streams_in_a_group_of_their_own(tmp_path):
+    otf2_events(ROOT / "tests/views/runs/gpu-traced", tmp_path / "otf2")
+    definitions = execute("otf2-print", "-G", tmp_path / "otf2" / "traces.otf2").stdout
+    assert re.search(r'Name: "rank 0 GPU 0".*Type: ACCELERATOR,.*Creator: "rank 0"', definitions)
+    groups = re.findall(r'^LOCATION .*Type: (\w+),.*Group: "([^"]*)"', definitions, re.M)
+    assert set(groups) == {("CPU_THREAD", "rank 0"), ("ACCELERATOR_STREAM", "rank 0 GPU 0")}
+
+
 def test_long_work_shows_progress_only_on_a_terminal(hogged):
     """The export waits for its reader, which takes its time."""
     words = ["export", hogged, "--format", "perfetto", "-o", "-"]

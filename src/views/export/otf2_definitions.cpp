@@ -185,11 +185,24 @@ void Otf2Definitions::write_system() {
         writer_, slot, text(fmt::format("rank {}", slot % ranks_per_step_)),
         OTF2_LOCATION_GROUP_TYPE_PROCESS, nodes[slot], OTF2_UNDEFINED_LOCATION_GROUP));
   }
+  // Each GPU of a rank is a group of its own.
+  std::map<std::pair<OTF2_LocationGroupRef, uint32_t>, OTF2_LocationGroupRef> gpus;
   for (const auto& [id, location] : locations_) {
+    const auto slot = static_cast<OTF2_LocationGroupRef>(id);
+    if (!location.gpu) continue;
+    const auto [group, is_new] = gpus.try_emplace({slot, *location.gpu}, slots_ + gpus.size());
+    if (!is_new) continue;
+    check_otf2(OTF2_GlobalDefWriter_WriteLocationGroup(
+        writer_, group->second,
+        text(fmt::format("rank {} GPU {}", slot % ranks_per_step_, *location.gpu)),
+        OTF2_LOCATION_GROUP_TYPE_ACCELERATOR, nodes[slot], slot));
+  }
+  for (const auto& [id, location] : locations_) {
+    const auto slot = static_cast<OTF2_LocationGroupRef>(id);
     check_otf2(OTF2_GlobalDefWriter_WriteLocation(
         writer_, id, text(location.name),
         location.gpu ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM : OTF2_LOCATION_TYPE_CPU_THREAD,
-        location.events, static_cast<OTF2_LocationGroupRef>(id)));
+        location.events, location.gpu ? gpus.at({slot, *location.gpu}) : slot));
   }
 }
 

@@ -26,7 +26,7 @@ class Otf2Definitions {
   };
   struct Location {
     std::string name;
-    bool gpu = false;
+    std::optional<uint32_t> gpu = {};
     uint64_t events = 0;
   };
 

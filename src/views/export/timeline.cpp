@@ -190,7 +190,7 @@ void RankTimeline::walk_streams(uint32_t first_lane, const Visitor& visit) const
     });
     if (lane == lanes.end()) {
       const std::string name = fmt::format("GPU {} stream {}", of.device, event.stream);
-      lane = lanes.insert(lane, StreamLane{{next_lane++, name, true}});
+      lane = lanes.insert(lane, StreamLane{{next_lane++, name, of.device}});
     }
     lane->free_ns = moment.end_ns;
     visit(lane->lane, moment);

@@ -41,7 +41,8 @@ struct TimelineLane {
   /// From 0 within the rank.
   uint32_t number = 0;
   std::string name;
-  bool gpu = false;
+  /// Of a stream.
+  std::optional<uint32_t> gpu = {};
 };
 
 class RankTimeline {
