@@ -69,25 +69,9 @@ uint32_t find_region(Recording& recording, uint32_t site, uint32_t parent, const
   return true;
 }
 
-/// Whether the C string `text` is `name`. As the C library does, this may read past the end of a
-/// shorter text, but never into another page.
+/// Whether the C string `text` is `name`, which holds no zero.
 [[gnu::always_inline]] inline bool spells(const char* text, std::string_view name) {
   const size_t size = name.size();
-#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-  constexpr size_t kPageBytes = 4096;
-  const auto differ = [&]<class Word>(Word, size_t at) {
-    Word ours, theirs;
-    std::memcpy(&ours, name.data() + at, sizeof ours);
-    std::memcpy(&theirs, text + at, sizeof theirs);
-    return ours ^ theirs;
-  };
-  if (size >= 4 && reinterpret_cast<uintptr_t>(text) % kPageBytes + size < kPageBytes) [[likely]] {
-    if (size <= 8) return (differ(uint32_t{}, 0) | differ(uint32_t{}, size - 4) | text[size]) == 0;
-    uint64_t bits = differ(uint64_t{}, size - 8) | text[size];
-    for (size_t at = 0; at < size - 8; at += 8) bits |= differ(uint64_t{}, at);
-    return bits == 0;
-  }
-#endif
   return std::strncmp(text, name.data(), size) == 0 && text[size] == '\0';
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "recorder/regions.h"
 
@@ -12,7 +13,6 @@ namespace lagline::recorder {
 namespace {
 
 TEST(Spelling, EveryLetterAndTheLengthCount) {
-  // Room for reads past the end of a label.
   std::string text(128, '\0');
   for (std::string name; name.size() <= 40; name += static_cast<char>('A' + name.size())) {
     text.replace(0, name.size(), name);
@@ -24,6 +24,16 @@ TEST(Spelling, EveryLetterAndTheLengthCount) {
         text[at] = usual;
       }
     }
+  }
+}
+
+/// AddressSanitizer knows where each of these ends.
+TEST(Spelling, NothingIsReadPastALabel) {
+  for (size_t size = 0; size < 20; ++size) {
+    std::vector<char> text(size + 1, 'x');
+    text.back() = '\0';
+    for (size_t wanted = 0; wanted < 40; ++wanted)
+      EXPECT_EQ(spells(text.data(), std::string(wanted, 'x')), wanted == size);
   }
 }
 
