@@ -130,7 +130,8 @@ class Watcher {
       if (wishes_.aborts && !hang->objection.empty())
         say("the job is not ended: " + hang->objection);
     }
-    if (!wishes_.aborts || !may_abort || report_.empty()) return rest_s;
+    if (!wishes_.aborts || !may_abort || report_.empty() || !pulses_.goes_on_standing(limit_s_))
+      return rest_s;
     say(fmt::format("ending the job, with status {}", kHangStatus));
     format::close_file(format::open_file(abort_file_.c_str(), O_WRONLY | O_CREAT));
     abort();

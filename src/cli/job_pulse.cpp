@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <thread>
 
 #include "format/hang_records.h"
 #include "format/layout.h"
@@ -67,6 +68,22 @@ double JobPulseReader::standstill_s(double enough_s) {
     return job.still_ms / 1000.0;
   }
   return job.standstill_ms() / 1000.0;
+}
+
+bool JobPulseReader::goes_on_standing(double enough_s) {
+  using namespace std::chrono_literals;
+  if (standstill_s(enough_s) < enough_s) return false;
+  const auto since = std::chrono::steady_clock::now();
+  const auto is_stale = [&](const auto& each) {
+    return !ended_.contains(each.first) && each.second.seen <= since &&
+           since - each.second.seen < std::chrono::duration<double>(format::kLongestSilenceS);
+  };
+  for (auto pause = 400ms; pause < 2s; pause += pause / 2) {
+    std::this_thread::sleep_for(pause);
+    if (standstill_s(enough_s) < enough_s) return false;
+    if (std::ranges::none_of(growths_, is_stale)) return ended_.size() < growths_.size();
+  }
+  return false;
 }
 
 }  // namespace lagline::cli

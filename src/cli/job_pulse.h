@@ -15,6 +15,9 @@ class JobPulseReader {
   /// At most so long. It reads no further once a process shows that it is under `enough_s`, so a
   /// job that makes progress costs one file.
   double standstill_s(double enough_s);
+  /// Whether each living process writes again within a few seconds, and the job still stands. A
+  /// record that is a second old may be of a wait that has ended since.
+  bool goes_on_standing(double enough_s);
 
  private:
   struct Growth {

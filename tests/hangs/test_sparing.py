@@ -36,6 +36,14 @@ def test_another_launch_that_computes(run):
     assert "stuck on a pipe" in first_report(log) and "of another launch is computing" in log
 
 
+def test_a_rank_that_worked_until_it_went(run):
+    """The others may be about to go on. Here the launcher sees only a script that lives on."""
+    script = f"{built('stuck')} late-kill; sleep 200"
+    execute(*recorded(run, *ABORT), *mpirun(2), "sh", "-c", script, status=124)
+    ends_s = [rank["start_s"] + rank["wall_s"] for rank in report(run)["ranks"]]
+    assert ends_s[0] - ends_s[1] >= 2
+
+
 def test_a_prompt_behind_the_launcher(run):
     command = [*recorded(run, *ABORT), *mpirun(2), built("stuck"), "prompt"]
     with started(*command, stdin=subprocess.PIPE) as job:

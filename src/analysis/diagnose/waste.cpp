@@ -174,9 +174,11 @@ std::optional<WasteLoss> loss_of(const Result& result, const WasteRule& rule, ui
   for (Held& each : loss.found.held) each.sample.weight_s *= fit;
   loss.finding.lost_s = weight_of(loss.found.held);
   loss.found.unbounded_s *= ratio(loss.finding.lost_s, bounded_s);
-  loss.finding.at_most_s = std::min(loss.found.unbounded_s, result.wall_s);
+  loss.finding.at_most_s = loss.found.unbounded_s;
   name_who_and_when(loss);
   rule.explain(loss.found, loss.finding);
+  loss.finding.lost_s = std::min(loss.finding.lost_s, result.wall_s);
+  loss.finding.at_most_s = std::min(loss.finding.at_most_s, result.wall_s);
   // The others also wait for as much as the advice reaches beyond that.
   loss.waiting_s *= std::max(1.0, ratio(loss.finding.lost_s, weight_of(loss.found.held)));
   return loss;

@@ -110,7 +110,8 @@ static void go_wrong(const char* mode, MPI_Comm copy) {
   if (IS("compute")) compute_for(10);
   if (IS("write")) write_for(8);
   if (IS("nap")) sleep(9);
-  if (IS("kill")) raise(SIGKILL);
+  if (IS("late-kill")) compute_for(7);
+  if (IS("kill") || IS("late-kill")) raise(SIGKILL);
   if (IS("stop")) raise(SIGSTOP);
 }
 

@@ -29,6 +29,7 @@ class LastMoment {
   }
 
   bool goes_on() const { return goes_on_; }
+  double time_s() const { return time_s_; }
   /// Absent if it lives.
   std::optional<State> absence_of(const ProcessStand& stand) const {
     const double before_s = time_s_ - end_s_of(stand);
@@ -44,11 +45,12 @@ class LastMoment {
   double time_s_ = 0;
 };
 
-Party absent_party(const ProcessStand& stand, State state) {
+Party absent_party(const ProcessStand& stand, State state, double gone_s) {
   return {.stand = &stand,
           .state = state,
           .doing = state == State::silent ? "silent: its host has stopped writing"
-                                          : "gone: " + stand.rank.ended};
+                                          : "gone: " + stand.rank.ended,
+          .gone_s = gone_s};
 }
 
 std::vector<int> ranks_where(std::span<const Party> parties, auto&& test) {
@@ -155,7 +157,7 @@ std::optional<Hang> find_hang(const Stands& ranks, const Stands& all_helpers,
   parties.reserve(ranks.size());
   for (const ProcessStand* rank : ranks) {
     const std::optional<State> absence = moment.absence_of(*rank);
-    parties.push_back(absence ? absent_party(*rank, *absence)
+    parties.push_back(absence ? absent_party(*rank, *absence, moment.time_s() - end_s_of(*rank))
                               : party_of(*rank, helpers_by_rank[rank->rank.rank]));
   }
   const auto has = [&](State state) {

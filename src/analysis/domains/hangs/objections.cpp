@@ -38,8 +38,11 @@ void weigh_party(const Party& party, std::string_view of_launch, Hang& hang) {
   const std::string objection = hang.objection.empty() ? objection_of(party, hang) : "";
   if (!objection.empty())
     hang.objection = fmt::format("rank {}{} {}", party.rank(), of_launch, objection);
-  if (party.state == Party::State::gone) return;
   const format::Pulse& pulse = party.stand->pulse;
+  if (party.state == Party::State::gone) {
+    hang.idle_s = std::min(hang.idle_s, party.gone_s);
+    return;
+  }
   hang.idle_s = std::min(hang.idle_s, pulse.children_idle_ms / 1000.0);
   double threads_idle_s = INFINITY;
   bool spins = false;

@@ -26,6 +26,8 @@ struct Party {
   /// What its other threads and processes have to do with that.
   std::vector<std::string> details;
   bool has_lock_cycle = false;
+  /// For one that has gone: how long ago.
+  double gone_s = 0;
   /// The first few. Ranks in one collective share the list.
   std::shared_ptr<const std::vector<int>> awaited = std::make_shared<std::vector<int>>();
 
