@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 
+#include "cli/roll_call.h"
 #include "format/launcher.h"
 
 namespace lagline::cli {
@@ -104,7 +105,8 @@ Job find_job(const std::vector<std::string>& command) {
     job.rank = launcher.rank;
     job.size = launcher.size;
     job.first_on_host = launcher.rank == 0 || launcher.local_rank == 0;
-    if (job.key.starts_with(format::kRecurringStep)) job.seat = std::to_string(launcher.rank);
+    if (job.key.starts_with(format::kRecurringStep) || was_started_by_script(launcher.rank))
+      job.seat = std::to_string(launcher.rank);
   } else {
     join_torchrun_hosts(command, job);
   }

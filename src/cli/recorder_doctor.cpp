@@ -91,8 +91,9 @@ class RecorderDoctor : public DoctorExtension {
     for (const WitnessText& text : kWitnessTexts) {
       const format::Source& source = catalog.sources[text.source];
       const bool whole = source.active && source.reason.empty();
-      diagnoses.push_back({text.source, whole, std::string(whole ? text.purpose : source.reason),
-                           whole ? "" : text.remedy});
+      diagnoses.push_back(
+          {text.source, whole, std::string(whole ? text.purpose : source.reason),
+           whole || source.reason == format::kMemoryGoesWithJob ? "" : text.remedy});
     }
     return diagnoses;
   }

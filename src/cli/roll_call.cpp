@@ -19,7 +19,7 @@ namespace {
 /// The innermost launcher's word counts.
 int ranks_on_this_host() {
   for (const char* name : {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                           "PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE"}) {
+                           "PALS_LOCAL_SIZE", "PMI_LOCAL_SIZE", "JSM_NAMESPACE_LOCAL_SIZE"}) {
     if (const char* value = std::getenv(name))
       return std::clamp<int64_t>(format::number_at(value), 1, 1 << 16);
   }
@@ -45,7 +45,8 @@ struct Descent {
 /// The launcher is the nearest ancestor that does not have this rank's variable.
 Descent trace_descent(int rank) {
   std::string variable;
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "FLUX_TASK_RANK",
+                           "SLURM_PROCID", "PALS_RANKID"}) {
     if (variable.empty() && std::getenv(name) != nullptr)
       variable = fmt::format("{}{}={}", '\0', name, rank);
   }
@@ -115,6 +116,8 @@ class Roll {
 };
 
 }  // namespace
+
+bool was_started_by_script(int rank) { return trace_descent(rank).through_script; }
 
 RollCall call_the_roll(const format::Launcher& launcher, uint64_t command,
                        std::chrono::milliseconds patience) {

@@ -18,6 +18,9 @@ struct RollCall {
   std::filesystem::path launcher_program;
 };
 
+/// Whether one stands between the launcher and this command, and so may run others too.
+bool was_started_by_script(int rank);
+
 /// Meets the ranks of this host that give the same `command`, and takes them as a sign for the
 /// other hosts. Gives up once none has come for `patience`.
 RollCall call_the_roll(const format::Launcher& launcher, uint64_t command,

@@ -7,6 +7,13 @@
 
 namespace lagline::format {
 
+/// The pid of the launcher whose command line has been seen to.
+inline constexpr char kForwardedByVariable[] = "LAGLINE_FORWARDED_BY";
+
+/// A reason of the source `salvage`.
+inline constexpr char kMemoryGoesWithJob[] =
+    "Slurm removes this /dev/shm with the job, so `lagline salvage` works only until then";
+
 inline constexpr char kManifestFile[] = "lagline-run.txt";
 /// Begins the name of a file that is still being written.
 inline constexpr char kDraftPrefix[] = ".lagline-draft-";

@@ -65,6 +65,9 @@ class ProcStat {
   std::string_view name() const { return name_; }
   char state() const { return valid() ? rest_[0] : '?'; }
   int32_t parent() const { return field(4); }
+  int32_t group() const { return field(5); }
+  int32_t session() const { return field(6); }
+  bool has_terminal() const { return field(7) != 0; }
   /// The child of a fork, which has not become another program.
   bool is_forked() const { return (field(9) & 0x40) != 0; }
   bool is_exiting() const { return (field(9) & 0x4) != 0; }

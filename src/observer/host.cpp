@@ -188,7 +188,14 @@ void Host::close_if_idle(bool is_hurried) {
   board_.stage = Board::kClosed;
 }
 
+void Host::expect_end() {
+  commons_.is_told_to_end = true;
+  commons_.folder_due_ns = 0;
+  format::ring(board_.bell);
+}
+
 void Host::run() {
+  bool has_told_of_end = false;
   for (int64_t next_round_ns = 0;;) {
     const uint32_t bell = board_.bell;
     board_.heartbeat_ns.set(format::kernel_clock_ns(CLOCK_MONOTONIC));
@@ -204,6 +211,9 @@ void Host::run() {
       subjects_.remove_if([](const Entry& entry) { return entry.subject->is_over(); });
       if (board_.stage != Board::kClosed) find_processes();
       if (asked != board_.settles_done) settle(asked);
+      if (commons_.is_told_to_end && !std::exchange(has_told_of_end, true)) {
+        for (const Entry& entry : subjects_) entry.subject->wake();
+      }
       close_if_idle(false);
       if (board_.stage == Board::kClosed && subjects_.empty()) break;
     }

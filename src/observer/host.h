@@ -16,6 +16,8 @@ class Host {
 
   /// Returns when the job has left this host.
   void run();
+  /// It goes on, but writes what it has at once. Safe in a signal handler.
+  void expect_end();
 
  private:
   /// All of these need `mutex_`.

@@ -1,5 +1,7 @@
 #include "observer/host_witnesses.h"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -152,6 +154,21 @@ Competitor CompetitorWitness::look(int32_t cpu, int32_t own_pid, const Competito
     searched_ns_ = format::monotonic_ns();
   }
   return find_among_known(cpu, own_pid);
+}
+
+bool shared_memory_goes_with_job() {
+  const char* job = std::getenv("SLURM_JOB_ID");
+  struct stat own {};
+  if (job == nullptr || stat("/dev/shm", &own) != 0) return false;
+  std::vector<char> buffer(1 << 20);
+  const std::string_view of_host = format::read_start("/proc/1/mountinfo", buffer);
+  if (!of_host.empty()) {
+    const format::Text<40> device(" %u:%u ", major(own.st_dev), minor(own.st_dev));
+    return of_host.find(device.view()) == of_host.npos;
+  }
+  // Others' processes are hidden. The same plugin mounts a folder with this name on /tmp.
+  const std::string_view mounts = format::read_start("/proc/self/mountinfo", buffer);
+  return mounts.find(format::Text<80>("/%s/.%s", job, job).view()) != mounts.npos;
 }
 
 }  // namespace lagline::observer

@@ -51,6 +51,9 @@ class ThrottleWitness {
 /// The total in one cgroup's cpu.stat, of version 1 or 2. -1 if it has none.
 int64_t throttled_ns_in(std::string_view cpu_stat);
 
+/// As under Slurm's job_container/tmpfs.
+bool shared_memory_goes_with_job();
+
 struct Competitor {
   int32_t pid = 0;
   int32_t tid = 0;

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
 
 #include "observer/host.h"
@@ -44,6 +46,22 @@ void raise_limits() {
   }
 }
 
+void heed_sigterm(Host& host) {
+  static Host* told = &host;
+  struct sigaction action {};
+  action.sa_flags = SA_RESTART;
+  action.sa_handler = [](int) {
+    const int before = errno;
+    told->expect_end();
+    errno = before;
+  };
+  sigaction(SIGTERM, &action, nullptr);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, SIGTERM);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+}
+
 }  // namespace
 }  // namespace lagline::observer
 
@@ -62,6 +80,7 @@ int main() {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   Host host(*board);
+  heed_sigterm(host);
   host.run();
   // A thread may be stuck on a disk that hangs.
   _exit(0);

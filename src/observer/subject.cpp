@@ -117,10 +117,12 @@ void Subject::begin() {
     scribe_->set_source(lacks_memory ? "shared-memory" : "recorder", false, limitation_);
   }
   if (!live_.wishes.enabled("salvage")) mapping_->remove();
+  static const bool goes_with_job = shared_memory_goes_with_job();
   scribe_->set_source("salvage", live_.wishes.enabled("salvage"),
                       !live_.wishes.enabled("salvage")
                           ? "switched off; a kill of the observer too loses the last second"
                       : commons_.board.place > 0 ? "/dev/shm has no room, so the counts lie in /tmp"
+                      : goes_with_job            ? format::kMemoryGoesWithJob
                                                  : "");
   const std::string_view obstacle =
       clock_.is_foreign() ? "the process runs in an emulator" : handle_.obstacle();
@@ -298,6 +300,7 @@ void Subject::watch_until_end() {
   // The first is soon, so that a short process gets one.
   int64_t next_look_ns = format::monotonic_ns() + std::min(time_to_next_look_ns(), kSliceNs);
   uint64_t next_write = 1;
+  int64_t ending_since_ns = 0;
   while (true) {
     take_over_mapping();
     const uint32_t bell = live_.bell;
@@ -312,7 +315,14 @@ void Subject::watch_until_end() {
       if (!may_exec) look(true, false);
       if (threads_) commons_.seating.take_seat(threads_->busy_cpus(), sampler_->has_interpreter());
     }
-    const bool is_urgent = trace_is_filling();
+    // A scheduler kills what is left as soon as the ranks have gone.
+    const bool is_ending = commons_.is_told_to_end && ending_since_ns == 0;
+    if (is_ending) {
+      ending_since_ns = format::monotonic_ns();
+      if (!may_exec) look(true, false);
+      add_totals(false);
+    }
+    const bool is_urgent = is_ending || trace_is_filling();
     const bool is_regular = looks_ >= next_write;
     if ((is_urgent || ((is_regular || live_.write_wanted || !has_file_) && folder_is_due())) &&
         deserves_file()) {
@@ -326,7 +336,9 @@ void Subject::watch_until_end() {
       write();
       answer();
     }
-    rest(bell, std::min(next_look_ns, format::monotonic_ns() + 2 * kSliceNs));
+    const int64_t now_ns = format::monotonic_ns();
+    const bool may_die = ending_since_ns != 0 && now_ns - ending_since_ns < kLateNs;
+    rest(bell, std::min(next_look_ns, now_ns + (may_die ? kSliceNs / 50 : 2 * kSliceNs)));
   }
 }
 

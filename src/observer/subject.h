@@ -25,6 +25,8 @@ struct Commons {
   FrameTables frame_tables;
   /// A run's folder that does not exist may be made from this time on.
   std::atomic<int64_t> folder_due_ns = 0;
+  /// The observer was sent SIGTERM, as a scheduler sends it to all of a job.
+  std::atomic<bool> is_told_to_end = false;
   /// Takes in what the board and the mappings say, ahead of the host's next round.
   std::function<void()> find_processes;
   /// Runs when a process's file is whole, before the process hears of that.

@@ -13,7 +13,8 @@ namespace {
 /// Programs that only start others, or mount their containers.
 constexpr std::string_view kStarters =
     "lagline,sh,bash,csh,tcsh,zsh,mpirun,mpirun.*,mpiexec,mpiexec.*,orterun,orted,prterun,prted,"
-    "hydra_*_proxy,srun,salloc,sbatch,slurmstepd,aprun,jsrun,ssh,sshd,rsh,"
+    "hydra_*_proxy,srun,salloc,sbatch,slurmstepd,aprun,jsrun,lrun,ssh,sshd,rsh,"
+    "palsd,pbs_tmrsh,pbs_attach,pbsdsh,blaunch,qrsh,flux-shell,flux-broker,"
     "apptainer,singularity,starter-suid,podman,docker,runc,crun,bwrap,ch-run,enroot,enroot-*,"
     "squashfuse*,fuse-overlayfs,fuse2fs,fusermount*,gocryptfs,conmon,slirp4netns,"
     "gdb,lldb,strace,ltrace,numactl,taskset,hwloc-bind,setpriv,runuser,capsh,nsenter,unshare";
@@ -39,7 +40,8 @@ bool is_system_program(std::string_view path) {
 /// A launcher's child is a rank, and must not go missing however little it does.
 bool starts_ranks(std::string_view name) {
   constexpr std::string_view kLaunchers[] = {"mpirun", "mpiexec",    "orte",     "prte",
-                                             "hydra_", "slurmstepd", "torchrun", "pt_elastic"};
+                                             "hydra_", "slurmstepd", "torchrun", "pt_elastic",
+                                             "palsd",  "flux-shell", "jsmd"};
   return std::ranges::any_of(kLaunchers,
                              [&](std::string_view start) { return name.starts_with(start); });
 }

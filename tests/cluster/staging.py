@@ -51,8 +51,8 @@ def on_hosts(folder, script, clocks=("true", "true")):
     return staged([ROOT / "scripts" / "stage-hosts", *clocks, "--"], folder, script, BETWEEN_HOSTS)
 
 
-def in_slurm(folder, script):
-    return staged([ROOT / "scripts" / "stage-slurm"], folder, script, {})
+def in_slurm(folder, script, **env):
+    return staged([ROOT / "scripts" / "stage-slurm"], folder, script, env)
 
 
 def placement(document):

@@ -1,9 +1,12 @@
 """A real Slurm of one node."""
 
+import shlex
+import sys
+
 import pytest
 from cluster.staging import exchange, in_slurm, summaries
 from mpi.installations import MPICH, OPEN_MPI
-from support import report
+from support import report, source_of
 
 PLUGINS = {OPEN_MPI: "pmix", MPICH: "pmi2"}
 
@@ -51,3 +54,41 @@ def test_each_step_takes_the_folder_and_so_does_a_requeued_job(tmp_path):
         assert f".{step_id}:" in (tmp_path / run / "lagline-run.txt").read_text()
         ranks = report(tmp_path / run)["ranks"]
         assert [(rank["step"], rank["rank"]) for rank in ranks] == [(0, 0), (0, 1)]
+
+
+@pytest.mark.parametrize("tasks", [1, 2])
+def test_two_commands_typed_into_one_step_are_two_runs(tmp_path, tasks):
+    typed = "lagline run -- sleep 0.1\nlagline run -- dd if=/dev/null\nexit\n"
+    terminal = f"import pty; pty.spawn('srun -n {tasks} --pty bash --norc'.split())"
+    script = f'(printf %s {shlex.quote(typed)}; sleep 100) | {sys.executable} -c "{terminal}" &'
+    result = in_slurm(tmp_path, script + "\nwhile kill -0 $! 2>/dev/null; do sleep 0.2; done")
+    documents = [report(run) for run in sorted(tmp_path.glob("lagline-*"))]
+    assert [(each["program"], each["complete"]) for each in documents] == [
+        ("dd", True),
+        ("sleep", True),
+    ]
+    assert summaries(result.stdout) == 2
+
+
+@pytest.mark.parametrize("flags", ["", "-o run"])
+def test_two_commands_of_a_tasks_script_are_two_runs(tmp_path, flags):
+    script = f"lagline run {flags} -- sleep 0.1; lagline run {flags} -- dd if=/dev/null"
+    result = in_slurm(tmp_path, f"srun -n 2 sh -c '{script}'")
+    documents = [report(manifest.parent) for manifest in tmp_path.glob("*/lagline-run.txt")]
+    found = sorted((each["program"], len(each["ranks"])) for each in documents)
+    assert found == [("dd", 2), ("sleep", 2)] and summaries(result.stderr) == 2
+
+
+def test_a_shared_memory_that_goes_with_the_job(tmp_path):
+    """The job sees nothing of /tmp, so it works in /run."""
+    step = "srun -n 2 --mpi=pmi2 ./exchange sleep 5"
+    script = f"""mkdir /run/work && cp {exchange(MPICH)} /run/work/exchange && cd /run/work
+        sbatch -n 2 -o log --wrap 'UCX_TLS=self,sm lagline run -o run -- {step}'
+        until [ "$(grep -sc ^clock log)" = 4 ]; do sleep 0.05; done
+        scancel 1
+        while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
+        cp -r run {tmp_path}"""
+    in_slurm(tmp_path, script, STAGE_JOB_CONTAINER=1)
+    document = report(tmp_path / "run")
+    assert world(document)[:2] == WHOLE[:2]
+    assert "Slurm removes this /dev/shm with the job" in source_of(document, "salvage")["reason"]

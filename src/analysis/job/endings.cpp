@@ -7,6 +7,7 @@
 
 #include "analysis/base/wording.h"
 #include "analysis/reduce/ending.h"
+#include "format/layout.h"
 
 namespace lagline::analysis {
 namespace {
@@ -92,8 +93,12 @@ void add_problems(const std::vector<Process>& ranks, const format::Run& run, Res
     if (rank.running) {
       problems[*open_ends.insert("still running").first].insert(rank.rank);
     } else if (rank.ended == "unknown") {
-      const char* why = run.exit ? "if it was killed, `lagline salvage` on its host adds it"
-                                 : "running on another host, or killed";
+      const bool is_gone =
+          std::ranges::count(process.sources, format::kMemoryGoesWithJob, &Source::reason) > 0;
+      const char* why = run.exit && is_gone
+                            ? "if it was killed, its last second goes with the job's /dev/shm"
+                        : run.exit ? "if it was killed, `lagline salvage` on its host adds it"
+                                   : "running on another host, or killed";
       problems[*open_ends.insert(fmt::format("no end recorded ({})", why)).first].insert(rank.rank);
     } else if (!rank.ended_normally) {
       problems[rank.ended].insert(rank.rank);

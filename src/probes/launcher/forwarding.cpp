@@ -60,10 +60,42 @@ class Forwarding {
         keep_guest_in_setting(at + 1);
       }
     }
-    if (words_.find({"genvnone", "genvlist", "envnone", "envlist"}) == words_.size()) return;
+    const auto is_sparing = [](const char* variable) {
+      return !is_one_of(value_of(variable), {"", "all"});
+    };
+    if (!is_told_to_spare() && !is_sparing("HYDRA_ENV") && !is_sparing("I_MPI_HYDRA_ENV")) return;
     for_each_name([&](const char* name) {
       if (!is_set_for_hydra(name)) words_.insert(1, {"-genv", name, value_of(name)});
     });
+    // Intel's then keeps its id for the launch to itself.
+    words_.insert(1,
+                  {"-genv", format::kForwardedByVariable, value_of(format::kForwardedByVariable)});
+  }
+
+  /// So does the mpiexec of HPE's PALS.
+  void through_pals() {
+    for (size_t at = 0; (at = words_.find({"genv", "env"}, at + 1)) < words_.size();)
+      keep_guest_in_setting(at + 1);
+    if (!is_told_to_spare()) return;
+    for_each_name([&](const char* name) {
+      words_.insert(1, {"--env", printed(name, "%s=%s", name, value_of(name))});
+    });
+  }
+
+  /// So does Flux, whose rules apply in turn. A bare name brings back what an earlier one removed.
+  void through_flux() {
+    if (!is_one_of(words_[1], {"run", "submit"})) return;
+    words_.set_first_option(2);
+    size_t end = 0;
+    for (size_t at = 1;
+         (at = words_.find({"env", "env-remove", "env-file"}, at + 1)) < words_.size();) {
+      const bool holds_value = std::strchr(words_[at], '=') != nullptr;
+      keep_guest_in_setting(holds_value ? at : at + 1, holds_value ? "--env=" : "");
+      end = at + (holds_value ? 1 : 2);
+    }
+    if (end == 0) return;
+    for_each_name(
+        [&](const char* name) { words_.insert(end, {printed("--env=", "--env=%s", name)}); });
   }
 
   /// So does srun. `sbatch --export=NONE` tells it otherwise through a variable.
@@ -123,10 +155,16 @@ class Forwarding {
                    preloaded.data() + start, libraries);
   }
 
-  void keep_guest_in_setting(size_t at) {
+  void keep_guest_in_setting(size_t at, const char* option = "") {
     const char* word = words_[at];
-    if (!std::string_view(word).starts_with(kPreloadSetting)) return;
-    words_.replace(at, printed(word, "LD_PRELOAD=%s", with_guest(word + kPreloadSetting.size())));
+    const format::Text<32> start("%s%s", option, kPreloadSetting.data());
+    if (!std::string_view(word).starts_with(start.view())) return;
+    words_.replace(at,
+                   printed(word, "%s%s", start.c_str(), with_guest(word + start.view().size())));
+  }
+
+  bool is_told_to_spare() const {
+    return words_.find({"genvnone", "genvlist", "envnone", "envlist"}) < words_.size();
   }
 
   bool has_x_option(std::string_view name, size_t after) const {
@@ -212,14 +250,21 @@ class Forwarding {
   const std::string_view program = slash != nullptr ? slash + 1 : "";
   // Open MPI 5's mpirun becomes prterun, which is one of several names of its program.
   const bool open_mpi_5 = std::strcmp(program_invocation_short_name, "prterun") == 0;
-  if (!open_mpi_5 && !is_one_of(program, {"orterun", "mpiexec.hydra", "srun"})) return;
+  const bool pals = program == "mpiexec" && std::strstr(path, "/pals/") != nullptr;
+  if (!open_mpi_5 && !pals && !is_one_of(program, {"orterun", "mpiexec.hydra", "srun", "flux"}))
+    return;
 
   // The launcher may be about to be loaded again, under the same pid.
   const format::Text<16> pid("%d", getpid());
-  constexpr char kDoneVariable[] = "LAGLINE_FORWARDED_BY";
-  if (pid.view() == value_of(kDoneVariable) || setenv(kDoneVariable, pid.c_str(), 1) != 0) return;
+  if (pid.view() == value_of(format::kForwardedByVariable) ||
+      setenv(format::kForwardedByVariable, pid.c_str(), 1) != 0)
+    return;
   Forwarding forwarding(count, words, names);
-  if (program == "srun") {
+  if (pals) {
+    forwarding.through_pals();
+  } else if (program == "flux") {
+    forwarding.through_flux();
+  } else if (program == "srun") {
     forwarding.through_srun();
   } else if (program == "mpiexec.hydra") {
     forwarding.through_hydra();

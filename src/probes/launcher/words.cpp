@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 #include "format/system_files.h"
 
@@ -67,7 +68,7 @@ bool Words::is_option(size_t at) const {
   bool in_program = false;
   int certain_values = 0;
   bool may_be_value = false;
-  for (size_t i = 1; i <= at && i < size_; ++i) {
+  for (size_t i = first_option_; i <= at && i < size_; ++i) {
     const std::string_view word = words_[i];
     if (word == ":") {
       in_program = may_be_value = false;
@@ -79,10 +80,15 @@ bool Words::is_option(size_t at) const {
     } else if (word.starts_with('-')) {
       const std::string_view name = without_dashes(word);
       in_program = name.empty();
-      certain_values = is_one_of(name, {"mca", "gmca", "omca", "prtemca", "pmixmca", "genv", "env"})
-                           ? 2
-                       : is_one_of(name, {"J", "job-name", "launcher", "launcher-exec"}) ? 1
-                                                                                         : 0;
+      // These take NAME VALUE, or NAME=VALUE.
+      const bool sets_variable = is_one_of(name, {"genv", "env"});
+      const bool has_one_word = first_option_ > 1 || std::strchr((*this)[i + 1], '=') != nullptr;
+      certain_values = sets_variable ? (has_one_word ? 1 : 2)
+                       : is_one_of(name, {"mca", "gmca", "omca", "prtemca", "pmixmca"}) ? 2
+                       : is_one_of(name, {"J", "job-name", "launcher", "launcher-exec", "bootstrap",
+                                          "bootstrap-exec", "rmk"})
+                           ? 1
+                           : 0;
       may_be_value = certain_values == 0 && !holds_its_value(word);
     } else {
       in_program = !may_be_value || names_program(words_[i]);

@@ -16,6 +16,9 @@ class Words {
  public:
   Words(int count, char** words);
 
+  /// The words before it name a command of the launcher's.
+  void set_first_option(size_t at) { first_option_ = at; }
+
   size_t size() const { return size_; }
   const char* operator[](size_t at) const { return at < size_ ? words_[at] : ""; }
   /// Whether the word is one of the launcher's options or their values, and not the program's.
@@ -32,6 +35,7 @@ class Words {
  private:
   const char** words_;
   size_t size_;
+  size_t first_option_ = 1;
   bool changed_ = false;
   bool failed_ = false;
 };
