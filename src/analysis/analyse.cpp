@@ -117,6 +117,8 @@ Result analyse(const format::Run& run, const Options& options) {
   result.program = run.manifest.program;
   result.start_unix_s = run.manifest.start_unix_ns * kSecondsPerNs;
   result.notes = run.notes;
+  result.setup.label = run.manifest.label;
+  result.setup.job_id = run.manifest.job_id;
 
   options.stage_done("opened the run");
   Places places(run.symbols);
@@ -132,6 +134,7 @@ Result analyse(const format::Run& run, const Options& options) {
     keep_longer(step.loop, result.loop);
     find_awaited(step.processes, result);
     if (!step.tracks.empty()) undisputed.add(find_variance(step, result));
+    result.self_crowded_s += step.self_crowded_s;
   }
   if (!steps.empty()) result.heat_map = heat_map_of(ranks, steps[0].bin_s, steps[0].bins);
   for (Process& process : ranks) process.tracks = std::vector<Track>();

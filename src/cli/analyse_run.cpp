@@ -10,6 +10,7 @@
 
 #include "cli/load_run.h"
 #include "cli/progress.h"
+#include "format/hash.h"
 #include "views/views.h"
 
 namespace lagline::cli {
@@ -23,6 +24,14 @@ analysis::Result analyse_with_progress(const format::Run& run, analysis::Options
     progress.show(seconds / wall_s);
   };
   return analysis::analyse(run, options);
+}
+
+uint64_t identity_of_run(const format::Run& run) {
+  uint64_t hash = format::hash_text(run.manifest.job, run.manifest.start_unix_ns);
+  for (const std::filesystem::path& file : run.process_files) {
+    hash = format::hash_text(file.filename().native(), hash);
+  }
+  return hash;
 }
 
 analysis::Result analyse_run(const std::string& folder, const analysis::Options& options) {

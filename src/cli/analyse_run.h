@@ -11,6 +11,9 @@ namespace lagline::cli {
 analysis::Result analyse_with_progress(const format::Run& run, analysis::Options options,
                                        const std::string& activity = "reading the run");
 
+/// The same for a run, its copies and its pack.
+uint64_t identity_of_run(const format::Run& run);
+
 /// Opens the run first.
 analysis::Result analyse_run(const std::string& folder, const analysis::Options& options = {});
 

@@ -29,6 +29,8 @@ struct Argument {
   /// What the help shows after the option's name, such as "FILE".
   std::string value_name;
   bool required = false;
+  /// For a vector: one use of the option takes all the plain words after it.
+  bool takes_many = false;
 };
 
 class Command {

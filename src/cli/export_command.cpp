@@ -141,7 +141,7 @@ class ExportCommand : public Command {
 
   void write(const views::Export& job) const {
     if (format_ == "otf2") return write_archive(job);
-    views::OutputFile file(output_, folder_);
+    views::OutputFile file(output_, {folder_});
     if (format_ == "perfetto") views::write_perfetto(job, file.get());
     if (format_ == "sqlite") views::write_sqlite(job, file.draft());
     if (format_ == "folded") views::write_folded(job, file.get());

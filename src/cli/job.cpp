@@ -56,6 +56,8 @@ void join_torchrun_hosts(const std::vector<std::string>& command, Job& job) {
   job.seat = fmt::format("{}-{}", format::host_name().view(), format::number_at(node_rank));
 }
 
+}  // namespace
+
 /// Innermost first: Flux, for one, is often started inside another scheduler's job.
 std::string scheduler_job_id() {
   for (const char* name : {"FLUX_JOB_ID", "FLUX_ENCLOSING_ID", "SLURM_JOB_ID", "PBS_JOBID",
@@ -70,8 +72,6 @@ std::string scheduler_job_id() {
   }
   return {};
 }
-
-}  // namespace
 
 std::string Job::short_name() const {
   return format::short_job_name(format::JobKey("%s", key.c_str())).c_str();

@@ -18,6 +18,8 @@ struct Job {
   bool first_on_host = true;
   /// If a later launch may have the same key: this copy's name among those of one launch.
   std::string seat;
+  /// From --label.
+  std::string label;
 
   /// Eight hex digits that all its ranks share.
   std::string short_name() const;
@@ -27,6 +29,9 @@ struct Job {
   /// Says a line once for the whole job, as far as that can be told.
   void warn(const std::string& text) const;
 };
+
+/// Empty outside a scheduler's job.
+std::string scheduler_job_id();
 
 Job find_job(const std::vector<std::string>& command);
 

@@ -40,7 +40,7 @@ void declare(CLI::App& app, const Argument& argument) {
       },
       argument.target);
   option->required(argument.required);
-  if (option->nonpositional()) option->allow_extra_args(false);
+  if (option->nonpositional()) option->allow_extra_args(argument.takes_many);
 }
 
 /// Whether `word` is an option whose value is the next word.

@@ -1,5 +1,5 @@
 // `lagline report`: where the time went and why the run was slow; for many runs, which machines
-// slow them again and again.
+// slow them again and again, and how they scale.
 #include <fmt/format.h>
 
 #include <filesystem>
@@ -9,28 +9,19 @@
 #include "cli/command.h"
 #include "cli/load_run.h"
 #include "cli/progress.h"
+#include "cli/run_search.h"
 #include "cli/shared_work.h"
-#include "format/hash.h"
 #include "views/views.h"
 
 namespace lagline::cli {
 namespace {
 
-/// The same for a run, its copies and its pack.
-uint64_t identity_of_run(const format::Run& run) {
-  uint64_t hash = format::hash_text(run.manifest.job, run.manifest.start_unix_ns);
-  for (const std::filesystem::path& file : run.process_files) {
-    hash = format::hash_text(file.filename().native(), hash);
-  }
-  return hash;
-}
-
 class ReportCommand : public Command {
  public:
   std::vector<Argument> arguments() override {
     return {
-        {"RUN", &folders_, "A run's folder or pack; several list the hosts and GPUs that slow them",
-         "", true},
+        {"RUN", &folders_,
+         "A run's folder or pack (default: the newest here), or several to compare"},
         {"--json", &json_, "Print JSON"},
         {"--html", &page_, "Write a page that works offline", "FILE"},
         {"--summary", &summary_, "Print only the summary that `lagline run` printed"},
@@ -39,22 +30,25 @@ class ReportCommand : public Command {
         {"--callers", &callers_, "Print who calls a function, and who calls those", "NAME"},
         {"--idle-threads", &idle_threads_, "With --tree or --callers: show threads that only wait"},
         {"--culprits", &culprits_, "List the hosts and GPUs that slow the runs, even for one run"},
+        {"--weak", &weak_, "For runs at several sizes: the work grew with the cores"},
         {"--no-mpi", &no_mpi_, "Under mpirun or srun, do not share the work with the other ranks"},
         {"--timing", &timing_, "Say on standard error how long each stage of the analysis took"},
     };
   }
 
   int execute() override {
+    if (weak_ && folders_.size() < 2) throw UsageError("--weak compares runs; give two or more");
     culprits_ = culprits_ || folders_.size() > 1;
     if (json_ && summary_) throw UsageError("--json and --summary exclude each other; give one");
     if (!page_.empty() && (json_ || summary_)) {
       throw UsageError("--html excludes --json and --summary; give one");
     }
-    if (culprits_ && (summary_ || !page_.empty())) {
-      throw UsageError(
-          "--html and --summary show one run; give one, or use --json for the culprits of many");
-    }
+    if (culprits_ && summary_) throw UsageError("--summary shows one run; give one");
     check_tree_usage();
+    if (folders_.empty()) {
+      folders_ = {runs_in(".").back()};
+      fmt::print(stderr, "lagline: the newest run here is {}\n", views::printable(folders_[0]));
+    }
     if (page_.empty()) views::narrow_standard_output({folders_.begin(), folders_.end()});
     const auto work = [this](analysis::Options options) {
       if (timing_) options.stage_done = stage_printer();
@@ -81,8 +75,8 @@ class ReportCommand : public Command {
   }
 
   std::string request() const {
-    std::string text = fmt::format("{} {} {} {} {} {} {} {}", json_, summary_, all_rows_, culprits_,
-                                   page_, tree_, callers_, idle_threads_);
+    std::string text = fmt::format("{} {} {} {} {} {} {} {} {}", weak_, json_, summary_, all_rows_,
+                                   culprits_, page_, tree_, callers_, idle_threads_);
     for (const std::string& folder : folders_) text += '\0' + folder;
     return text;
   }
@@ -90,7 +84,7 @@ class ReportCommand : public Command {
   void report_one(const analysis::Options& options) const {
     const analysis::Result result = analyse_run(folders_[0], options);
     if (!page_.empty()) {
-      views::OutputFile file(page_, folders_[0]);
+      views::OutputFile file(page_, {folders_[0]});
       views::write_page(result, file.get());
       file.finish();
     } else if (wants_tree()) {
@@ -107,6 +101,7 @@ class ReportCommand : public Command {
 
   analysis::Recurrence tally_runs(const analysis::Options& options) const {
     analysis::RecurrenceTally tally;
+    analysis::ScalingTally scaling;
     Progress progress(fmt::format("reading {} runs", folders_.size()));
     std::map<uint64_t, std::string> seen;
     for (size_t i = 0; i < folders_.size(); ++i) {
@@ -118,11 +113,14 @@ class ReportCommand : public Command {
         const analysis::Result result = analysis::analyse(run, options);
         if (result.ranks.empty()) throw std::runtime_error("it holds no rank's records");
         tally.add(result);
+        scaling.add(result);
       } catch (const std::exception& error) {
         tally.skip({folders_[i], error.what()});
       }
     }
-    return tally.conclude();
+    analysis::Recurrence recurrence = tally.conclude();
+    recurrence.scaling = scaling.conclude(weak_);
+    return recurrence;
   }
 
   void report_many(const analysis::Options& options) const {
@@ -131,6 +129,11 @@ class ReportCommand : public Command {
       const analysis::SkippedRun& first = recurrence.skipped.front();
       throw std::runtime_error(
           fmt::format("no run can be read; {}: {}", first.folder, first.reason));
+    }
+    if (!page_.empty()) {
+      views::OutputFile file(page_, {folders_.begin(), folders_.end()});
+      views::write_recurrence_page(recurrence, file.get());
+      return file.finish();
     }
     if (!json_) return views::write_recurrence_text(recurrence, stdout, all_rows_);
     views::write_recurrence_json(recurrence, stdout);
@@ -148,6 +151,7 @@ class ReportCommand : public Command {
   bool summary_ = false;
   bool all_rows_ = false;
   bool culprits_ = false;
+  bool weak_ = false;
   bool no_mpi_ = false;
   bool timing_ = false;
 };
@@ -160,6 +164,7 @@ const RegisterCommand<ReportCommand> report_command(
     "  lagline report my-run --json | jq '.incidents[0]'\n"
     "  lagline report my-run --callers memcpy\n"
     "  lagline report runs/*                  the hosts and GPUs that slow run after run\n"
+    "  lagline report on-1 on-2 on-4 on-8     speed-up, and what stops the scaling\n"
     "  mpirun -n 16 lagline report big-run    the ranks share the work");
 
 }  // namespace

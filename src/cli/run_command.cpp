@@ -16,6 +16,7 @@
 #include "cli/spelling.h"
 #include "cli/supervisor.h"
 #include "format/layout.h"
+#include "format/manifest.h"
 
 namespace lagline::cli {
 namespace {
@@ -60,6 +61,8 @@ class RunCommand : public Command {
     std::vector<Argument> all = {
         {"-o,--output", &output_, "The run's folder; %j is the job's id (default: lagline-*)",
          "RUN"},
+        {"--label", &label_, "A note by which to know the run again", "TEXT"},
+        {"--keep-args", &keep_arguments_, "Keep the program's arguments, which can hold secrets"},
         {"--trace", &trace_, "Also keep every event, for timelines"},
         {"--max-size", &max_size_, "Stop a rank's trace at this size, as in 500M", "SIZE"},
         {"--counters", &counters_, "Counters to read, separated by commas", "LIST"},
@@ -87,10 +90,12 @@ class RunCommand : public Command {
     }
     if (!find_program(launch_.command[0])) return refuse_missing_program();
     const HangWishes hang_wishes = read_hang_wishes();
+    check_label();
     prepare_launch();
 
     Supervisor supervisor;
-    const Job job = find_job(launch_.command);
+    Job job = find_job(launch_.command);
+    job.label = label_;
     const ClaimedRun claimed = claim_or_run_unrecorded(supervisor, job);
     std::optional<RunPresence> presence;
     if (claimed.exists) presence.emplace(claimed.folder, job.first_on_host);
@@ -141,6 +146,13 @@ class RunCommand : public Command {
       throw UsageError("--on-hang abort never acts with --hang-after 0; drop one of them");
     }
     return wishes;
+  }
+
+  void check_label() const {
+    if (label_.size() > format::kLongestLabel || label_.find_first_of("\n\r\t") != label_.npos) {
+      throw UsageError(fmt::format("--label takes one line of up to {} bytes, without tabs",
+                                   format::kLongestLabel));
+    }
   }
 
   /// The exit statuses are a shell's.
@@ -229,6 +241,7 @@ class RunCommand : public Command {
                       name, did_you_mean(name, common_cpu_event_names())));
     }
 
+    if (keep_arguments_) launch_.environment[format::kKeepArgumentsVariable] = "1";
     if (trace_) launch_.environment[format::kTraceVariable] = "1";
     if (!max_size_.empty()) {
       launch_.environment[format::kMaxSizeVariable] = std::to_string(parse_size(max_size_));
@@ -252,6 +265,8 @@ class RunCommand : public Command {
   }
 
   std::string output_;
+  std::string label_;
+  bool keep_arguments_ = false;
   bool trace_ = false;
   bool quiet_ = false;
   std::optional<double> hang_after_s_;

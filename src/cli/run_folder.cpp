@@ -119,7 +119,9 @@ class Claimant {
              .start_unix_ns =
                  std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch())
                      .count(),
-             .host = format::host_name().c_str()} {}
+             .host = format::host_name().c_str(),
+             .label = job.label,
+             .job_id = scheduler_job_id()} {}
 
   /// Takes the first of FIRST, FIRST-restart-1, ... that is free or this launch's.
   ClaimedRun claim_in_turn(const fs::path& first, bool is_default) const {

@@ -177,7 +177,8 @@ void WatchedRun::put_on_run_clock(analysis::Result& result) {
   result.wall_s += origin_s_;
   // These would set parts of the window against sums over the whole run.
   result.coverage.reset();
-  static_cast<analysis::ExtensionResults&>(result) = {.standstill = std::move(result.standstill)};
+  static_cast<analysis::ExtensionResults&>(result) = {.standstill = std::move(result.standstill),
+                                                      .setup = std::move(result.setup)};
 
   std::erase_if(result.incidents, [&](const analysis::Incident& incident) {
     return incident.lost_s < std::min(1.0, 0.01 * result.wall_s);
@@ -185,6 +186,12 @@ void WatchedRun::put_on_run_clock(analysis::Result& result) {
   for (analysis::Incident& incident : result.incidents) {
     incident.start_s += origin_s_;
     incident.end_s += origin_s_;
+  }
+
+  // Of these, only the window's part is known.
+  for (analysis::Finding& finding : result.findings) {
+    finding.start_s = origin_s_ + finding.start_s.value_or(0);
+    finding.end_s = finding.end_s ? origin_s_ + *finding.end_s : result.wall_s;
   }
 
   const bool hung_long = std::ranges::any_of(result.ranks, stands_since_start);

@@ -67,6 +67,7 @@ inline constexpr char kRunVariable[] = "LAGLINE_RUN";
 inline constexpr char kManifestVariable[] = "LAGLINE_MANIFEST";
 /// The names of the variables that a launcher must pass on to its ranks, separated by commas.
 inline constexpr char kForwardVariable[] = "LAGLINE_FORWARD";
+inline constexpr char kKeepArgumentsVariable[] = "LAGLINE_KEEP_ARGS";
 inline constexpr char kTraceVariable[] = "LAGLINE_TRACE";
 /// The size in bytes at which a process's trace stops.
 inline constexpr char kMaxSizeVariable[] = "LAGLINE_MAX_SIZE";

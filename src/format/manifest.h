@@ -9,7 +9,9 @@
 
 namespace lagline::format {
 
-using ManifestText = Text<1024>;
+using ManifestText = Text<1536>;
+/// In bytes.
+inline constexpr size_t kLongestLabel = 200;
 
 /// `host` is the one by whose clock the start was read.
 ManifestText manifest_text(const char* job, const char* program, int64_t start_unix_ns,

@@ -146,10 +146,13 @@ std::optional<Manifest> read_manifest(const Run& run) {
         fmt::format("{} has format {}, and this Lagline reads up to {}; use a newer Lagline",
                     run.folder.string(), version, kVersion));
   }
-  Manifest manifest{static_cast<int>(version), std::string(manifest_value(text, "\njob")),
+  Manifest manifest{static_cast<int>(version),
+                    std::string(manifest_value(text, "\njob")),
                     std::string(manifest_value(text, "\nprogram")),
                     number_at(manifest_value(text, "\nstart-unix-ns")),
-                    std::string(manifest_value(text, "\nhost"))};
+                    std::string(manifest_value(text, "\nhost")),
+                    std::string(manifest_value(text, "\nlabel")),
+                    std::string(manifest_value(text, "\nscheduler-job"))};
   const int64_t check = number_at(manifest_value(text, "\ncheck"));
   if (version < 1 ||
       check != manifest_checksum(manifest.job, manifest.program, manifest.start_unix_ns)) {
@@ -213,9 +216,16 @@ bool holds_records(const fs::path& path) try {
 }
 
 std::string text_of(const Manifest& manifest) {
-  return manifest_text(manifest.job.c_str(), manifest.program.c_str(), manifest.start_unix_ns,
-                       manifest.host.c_str())
-      .c_str();
+  std::string text = manifest_text(manifest.job.c_str(), manifest.program.c_str(),
+                                   manifest.start_unix_ns, manifest.host.c_str())
+                         .c_str();
+  for (const auto& [key, value] :
+       {std::pair("label", manifest.label), {"scheduler-job", manifest.job_id}}) {
+    const std::string line =
+        value.substr(0, std::min(value.find_first_of("\n\r\t"), kLongestLabel));
+    if (!line.empty()) text += fmt::format("{} {}\n", key, line);
+  }
+  return text;
 }
 
 Manifest create_run(const fs::path& folder, const Manifest& manifest) {

@@ -24,6 +24,9 @@ struct Manifest {
   int64_t start_unix_ns = 0;
   /// By whose clock. Empty if unknown.
   std::string host = {};
+  /// From --label, and the scheduler's name for the job. Empty if there is none.
+  std::string label = {};
+  std::string job_id = {};
 };
 
 struct Run {

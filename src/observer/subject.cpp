@@ -9,6 +9,7 @@
 #include "format/file_writer.h"
 #include "observer/own_cost.h"
 #include "observer/python_frames.h"
+#include "observer/setup_facts.h"
 
 namespace lagline::observer {
 namespace {
@@ -132,6 +133,7 @@ void Subject::begin() {
         std::string(obstacle) + ", so its calls are counted but it has no witnesses or samples");
   } else if (is_running()) {
     scribe_->add(Stream::timeline, commons_.seating.cpus());
+    write_setup_facts(pid_, *scribe_);
     counters_.start(live_, *scribe_);
     threads_.emplace(Surroundings{live_, commons_.board, *scribe_, clock_, *sampler_,
                                   commons_.steal, commons_.competitors});

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "views/comparison.h"
+#include "views/scaling.h"
 #include "views/table/json.h"
 #include "views/table/shown.h"
 #include "views/views.h"
@@ -65,6 +67,21 @@ void describe_skipped(const analysis::SkippedRun& run, Fields& row) {
   row.add("reason", kName, run.reason, "Why");
 }
 
+void write_next_steps(const Recurrence& recurrence, TextWriter& out) {
+  if (recurrence.culprits.empty()) return;
+  std::vector<std::string> hosts;
+  hosts.reserve(recurrence.culprits.size());
+  for (const Offender& culprit : recurrence.culprits) {
+    hosts.push_back(culprit.machine.host);
+  }
+  out.blank_line();
+  out.unbroken("  hosts to look at: " + hosts_text(hosts, SIZE_MAX));
+  out.unbroken("  next: lagline report " +
+               shell_word(recurrence.runs[recurrence.culprits[0].worst_run].folder));
+}
+
+}  // namespace
+
 void describe_recurrence(const Recurrence& recurrence, Fields& report) {
   report.add("schema", kId, 1, "Keys may be added while it stays 1");
   report.add("host_count", kCount, recurrence.hosts, "The hosts of all runs");
@@ -87,40 +104,42 @@ void describe_recurrence(const Recurrence& recurrence, Fields& report) {
       6);
   add("culprits_once", "Culprits once", recurrence.culprits_once, 3);
   report.list("runs", "The runs that were read", {recurrence.runs, describe_digest});
+  report.list("scaling", "Each program that ran at several sizes",
+              {recurrence.scaling, describe_study});
   report.list("skipped", "Those that were not", {recurrence.skipped, describe_skipped});
 }
 
-void write_next_steps(const Recurrence& recurrence, TextWriter& out) {
-  if (recurrence.culprits.empty()) return;
-  std::vector<std::string> hosts;
-  hosts.reserve(recurrence.culprits.size());
-  for (const Offender& culprit : recurrence.culprits) {
-    hosts.push_back(culprit.machine.host);
-  }
-  out.blank_line();
-  out.unbroken("  hosts to look at: " + hosts_text(hosts, SIZE_MAX));
-  out.unbroken("  next: lagline report " +
-               shell_word(recurrence.runs[recurrence.culprits[0].worst_run].folder));
+std::string recurrence_headline(const Recurrence& recurrence) {
+  return fmt::format("{} on {}{}, {} in all; machines cost them {}",
+                     counted(recurrence.runs.size(), "run"), counted(recurrence.hosts, "host"),
+                     recurrence.gpus > 0 ? " with " + counted(recurrence.gpus, "GPU") : "",
+                     seconds_text(recurrence.wall_s), seconds_text(recurrence.lost_s));
 }
-
-}  // namespace
 
 void write_recurrence_text(const Recurrence& recurrence, std::FILE* file, bool all_rows) {
   TextWriter out(file, all_rows);
-  out.paragraph(
-      fmt::format("lagline: {} on {}{}, {} in all; machines cost them {}",
-                  counted(recurrence.runs.size(), "run"), counted(recurrence.hosts, "host"),
-                  recurrence.gpus > 0 ? " with " + counted(recurrence.gpus, "GPU") : "",
-                  seconds_text(recurrence.wall_s), seconds_text(recurrence.lost_s)),
-      0, Style::strong);
+  for (const analysis::ScalingStudy& study : recurrence.scaling) {
+    out.paragraph("lagline: " + scaling_headline(study), 0, Style::strong, 2);
+    write_exhibits([&](Fields& report) { exhibit_study(study, report); }, out);
+    out.blank_line();
+  }
+  out.paragraph("lagline: " + recurrence_headline(recurrence), 0, Style::strong);
+  std::set<std::string> programs;
+  for (const analysis::RunDigest& run : recurrence.runs) programs.insert(run.program);
+  if (programs.size() > 1) {
+    out.paragraph(fmt::format(
+        "they are runs of {} different programs; only runs of one program show its scaling",
+        programs.size()));
+  }
   for (const analysis::SkippedRun& run : recurrence.skipped) {
     out.paragraph(fmt::format("skipped {}: {}", run.folder, run.reason), 2, Style::alarm, 2);
   }
   const size_t incomplete =
       std::ranges::count(recurrence.runs, false, &analysis::RunDigest::complete);
   if (incomplete > 0) {
-    out.paragraph(
-        fmt::format("incomplete, and counted as far as recorded: {}", counted(incomplete, "run")));
+    out.paragraph(fmt::format("incomplete, and counted as far as recorded{}: {}",
+                              recurrence.scaling.empty() ? "" : " but not for scaling",
+                              counted(incomplete, "run")));
   }
   if (recurrence.culprits.empty())
     out.paragraph("no host or GPU was a culprit in more than one run");

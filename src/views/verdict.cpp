@@ -31,7 +31,7 @@ std::string_view way_between_ranks(const Result& result) {
 }
 
 std::string size_text(const Result& result) {
-  const size_t threads = std::max<size_t>(most_busy_threads(result), 1);
+  const size_t threads = std::max<size_t>(result.setup.threads, 1);
   if (is_lone(result)) return counted(threads, "thread");
   if (is_mixed(result)) return count_text(result.ranks.size()) + " processes";
   const std::string ranks = counted(result.ranks.size(), "rank");

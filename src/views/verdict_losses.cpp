@@ -125,17 +125,20 @@ std::vector<RankedLoss> ranked_losses(const Result& result, bool lone, bool brie
   return losses;
 }
 
+std::vector<Column> loss_columns() {
+  return {{"gain", Column::word},
+          {"when", Column::word},
+          {"who", Column::name},
+          {"why", Column::word},
+          {"where", Column::name}};
+}
+
 void write_losses(const Result& result, TextWriter& out, bool lone, bool brief) {
   std::vector<Row> rows;
   for (RankedLoss& loss : ranked_losses(result, lone, brief)) rows.push_back(std::move(loss.row));
   if (rows.empty()) return;
   out.blank_line();
-  out.table({{"gain", Column::word},
-             {"when", Column::word},
-             {"who", Column::name},
-             {"why", Column::word},
-             {"where", Column::name}},
-            rows, brief ? 3 : 16);
+  out.table(loss_columns(), rows, brief ? 3 : 16);
 }
 
 }  // namespace lagline::views

@@ -14,6 +14,7 @@ struct RankedLoss {
   std::optional<size_t> finding;
 };
 
+std::vector<Column> loss_columns();
 std::vector<RankedLoss> ranked_losses(const analysis::Result& result, bool lone, bool brief);
 /// `lone`: the run is one process without MPI, which has threads and no ranks to speak of.
 void write_losses(const analysis::Result& result, TextWriter& out, bool lone, bool brief);

@@ -46,8 +46,23 @@ void write_graph_json(analysis::Graph graph, std::FILE* out);
 // docs/diff.md
 void write_diff_text(const analysis::Diff& diff, std::FILE* file, bool all_rows);
 void write_diff_json(const analysis::Diff& diff, std::FILE* out);
+void write_diff_page(const analysis::Diff& diff, std::FILE* out);
 
-// Many runs. docs/scale.md
+// Many runs. docs/runs.md and scale.md
+struct ListedRun {
+  std::string folder;
+  std::string program = {};
+  std::string label = {};
+  std::string job_id = {};
+  double start_unix_s = 0;
+  double wall_s = 0;
+  size_t ranks = 0;
+  /// "complete", "incomplete", "running", "empty", or "unreadable" with a reason.
+  std::string state;
+  std::string reason = {};
+};
+void write_run_list(const std::vector<ListedRun>& runs, bool as_json, std::FILE* file);
+void write_recurrence_page(const analysis::Recurrence& recurrence, std::FILE* out);
 void write_recurrence_text(const analysis::Recurrence& recurrence, std::FILE* file, bool all_rows);
 void write_recurrence_json(const analysis::Recurrence& recurrence, std::FILE* file);
 

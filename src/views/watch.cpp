@@ -9,6 +9,7 @@
 
 #include "views/base/words.h"
 #include "views/verdict.h"
+#include "views/verdict_losses.h"
 
 namespace lagline::views {
 namespace {
@@ -145,26 +146,15 @@ std::vector<std::string> state_lines(analysis::Result& result) {
   return lines;
 }
 
-void write_latest(std::vector<analysis::Incident> incidents, TextWriter& out) {
+/// The first screen's list, without the evidence.
+void write_largest(const analysis::Result& result, TextWriter& out) {
   constexpr size_t kMostShown = 6;
-  std::stable_sort(incidents.begin(), incidents.end(),
-                   [](const auto& a, const auto& b) { return a.end_s > b.end_s; });
-  incidents.resize(std::min(incidents.size(), kMostShown));
   std::vector<Row> rows;
-  rows.reserve(incidents.size());
-  for (const analysis::Incident& each : incidents) {
-    rows.push_back(
-        {{fmt::format("{:.1f} - {:.1f} s", each.start_s, each.end_s), seconds_text(each.lost_s),
-          ranks_text(each.ranks), std::string(name_of(each.cause)), brief_text(each.where)}});
+  for (RankedLoss& loss : ranked_losses(result, is_lone(result), true)) {
+    if (rows.size() < kMostShown) rows.push_back({std::move(loss.row.cells)});
   }
   out.blank_line();
-  if (rows.empty()) return out.paragraph("no incident so far");
-  out.table({{"latest", Column::word},
-             {"lost"},
-             {"who", Column::name},
-             {"why", Column::word},
-             {"where", Column::name}},
-            rows);
+  rows.empty() ? out.paragraph("no loss so far") : out.table(loss_columns(), rows);
 }
 
 std::string slowest_text(const WatchState& state) {
@@ -216,17 +206,17 @@ std::vector<std::string> watch_screen(WatchState state, const Terminal& terminal
   constexpr size_t kMapFrameLines = 3;
   analysis::Result& result = state.result;
   if (result.ranks.empty()) return {"lagline: waiting for the job's first call"};
-  const auto latest = lines_of([&](TextWriter& out) { write_latest(result.incidents, out); });
+  const auto losses = lines_of([&](TextWriter& out) { write_largest(result, out); });
   keep_stalled(result);
   std::vector<std::string> lines = state_lines(result);
   if (const std::string lag = lag_text(state); !lag.empty()) {
     lines.insert(lines.begin() + 1, "  " + lag);
   }
   // The last row stays free, or the screen would scroll.
-  const size_t used = lines.size() + latest.size() + kMapFrameLines + 1;
+  const size_t used = lines.size() + losses.size() + kMapFrameLines + 1;
   const auto map = map_lines(state, std::max(terminal.rows, used + 2) - used, terminal.colour);
   lines.insert(lines.end(), map.begin(), map.end());
-  lines.insert(lines.end(), latest.begin(), latest.end());
+  lines.insert(lines.end(), losses.begin(), losses.end());
   lines.resize(std::min(lines.size(), terminal.rows - 1));
   return lines;
 }
@@ -254,6 +244,14 @@ void WatchLog::add(WatchState state) {
     say(fmt::format("{} {} since {:.1f} s{}: {}", ranks_text(incident.ranks),
                     name_of(incident.cause), incident.start_s, place.empty() ? "" : ", in " + place,
                     fmt::join(incident.evidence, "; ")));
+  }
+  const std::vector<RankedLoss> losses = ranked_losses(result, is_lone(result), true);
+  if (const auto index = losses.empty() ? std::nullopt : losses[0].finding) {
+    const analysis::Finding& finding = result.findings[*index];
+    if (told_findings_.emplace(finding.kind, finding.ranks).second) {
+      say(fmt::format("the largest loss so far is {}, {}: {}", finding.kind,
+                      seconds_text(finding.lost_s), finding.evidence));
+    }
   }
   std::vector<int> standstill = keep_stalled(result);
   if (!standstill.empty() && standstill != standstill_) {

@@ -44,6 +44,7 @@ class WatchLog {
  private:
   std::FILE* out_;
   std::vector<analysis::Incident> told_;
+  std::set<std::pair<std::string, std::vector<int>>> told_findings_;
   /// What tells the standstill that was last told from another.
   std::vector<int> standstill_;
 };

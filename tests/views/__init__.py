@@ -13,8 +13,8 @@ from support import LAGLINE, ROOT, TIMEOUT_S, environment, execute, mpirun, reco
 HOSTILE = "=1+1</script><img src=x onerror=alert(1)>'); DROP TABLE calls;--,\"\x1b[31m\udcff"
 
 
-def record_lammps(run, *flags):
-    lammps = ["lmp", "-in", ROOT / "bench" / "lammps" / "in.melt", "-var", "steps", "10"]
+def record_lammps(run, *flags, variables=("-var", "steps", "10")):
+    lammps = ["lmp", "-in", ROOT / "bench" / "lammps" / "in.melt", *variables]
     return record(run, *mpirun(2), *lammps, "-log", "none", "-screen", "none", flags=flags)[1]
 
 

@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
+import subprocess
 
 import pytest
 from simulator import simulate
-from support import lagline, mpirun, record
-from views import HOSTILE, build_ring, record_mixed
+from support import ROOT, execute, lagline, mpirun, record
+from views import HOSTILE, build_ring, record_lammps, record_mixed
 
 ALL_ALONG = "0-3:0:1000"
+CPUS = sorted(os.sched_getaffinity(0))[:2]
 
 
 def diff(before, after, *flags, **options):
@@ -51,6 +54,14 @@ def test_a_hog_in_the_first_run_does_not_hide_slower_code(tmp_path):
     found = diff(tmp_path / "before", tmp_path / "after", "--fail-above", "10", status=1)
     assert found["program"]["change_s"] == pytest.approx(2, rel=0.1)
     assert found["machine"]["change_s"] == pytest.approx(-2, rel=0.1)
+
+
+def test_slow_spells_in_the_first_run_do_not_hide_slower_code(tmp_path):
+    spells = [f"slow-core=0-3:{second}:{second}.6:0.4" for second in range(1, 10, 2)]
+    simulate(tmp_path / "before", *spells)
+    simulate(tmp_path / "after", f"work={ALL_ALONG}:0.15")
+    found = diff(tmp_path / "before", tmp_path / "after", "--fail-above", "10", status=1)
+    assert found["program"]["change_s"] == pytest.approx(1.5, rel=0.2)
 
 
 def test_a_slow_disk_is_not_the_programs_doing(tmp_path):
@@ -113,3 +124,78 @@ def test_bad_input_gets_a_remedy(tmp_path):
     before, after = simulated_pair(tmp_path, ["seconds=1"], [])
     assert "such as 10" in lagline("diff", before, after, "--fail-above=-1", status=2).stderr
     assert "does not exist" in lagline("diff", before, tmp_path / "none", status=1).stderr
+    assert "--vs" in lagline("diff", before, after, after, status=2).stderr
+    assert "same run" in lagline("diff", before, before, "--vs", after, status=2).stderr
+
+
+def sides(folder, lengths, *words):
+    """Simulated runs whose steps are longer by these shares."""
+    runs = [folder / str(i) for i in range(len(lengths))]
+    folder.mkdir()
+    for seed, (run, more) in enumerate(zip(runs, lengths)):
+        simulate(run, f"seed={seed}", f"work={ALL_ALONG}:{more}", *words)
+    return runs
+
+
+@pytest.mark.parametrize(
+    "before, after, fires",
+    [
+        ([0.001, 0.002, 0.003], [0.041, 0.042, 0.043], True),
+        ([0.01, 0.2, 0.4], [0.15, 0.35, 0.55], False),
+    ],
+)
+def test_several_runs_are_judged_by_their_own_spread(tmp_path, before, after, fires):
+    old, new = sides(tmp_path / "old", before), sides(tmp_path / "new", after)
+    found = diff(*old[:2], old[2], "--vs", *new, "--fail-above", "3", status=int(fires))
+    change_s = 10 * (sum(after) - sum(before)) / 3
+    assert (found["before_runs"], found["after_runs"]) == (3, 3)
+    assert found["program"]["change_s"] == pytest.approx(change_s, rel=0.15)
+    assert (found["program"]["uncertainty_s"] < change_s) == fires
+    assert found["verdict"] == ("program" if fires else "none")
+    # One pair would have been judged the other way.
+    diff(old[0], new[0], "--fail-above", "3", status=int(not fires))
+
+
+def record_team(run, threads, milliseconds):
+    program = run.parent / "team"
+    if not program.exists():
+        execute("cc", "-O1", "-g", "-pthread", "-o", program, ROOT / "tests" / "views" / "team.c")
+    cpus = ",".join(map(str, CPUS))
+    env = {"OMP_NUM_THREADS": str(threads), "LAGLINE_DISABLE": "speed-probe"}
+    return record(run, "taskset", "-c", cpus, program, threads, milliseconds, env=env)[1]
+
+
+def test_crowding_is_the_programs_doing_and_code_grows_by_wall_seconds(tmp_path):
+    record_team(tmp_path / "few", 2, 400)
+    record_team(tmp_path / "many", 8, 400)
+    found = diff(tmp_path / "few", tmp_path / "many", "--fail-above", "10", status=1)
+    # Each thread takes 0.4 s of CPU time, so six more on two cores take 1.2 s.
+    assert found["program"]["crowding_s"] > 0.8
+    assert {"name": "OMP_NUM_THREADS", "before": "2", "after": "8"} in found["differences"]
+    rows = [row for row in found["changes"] if row["kind"] == "function"]
+    assert 0 < sum(row["after_s"] for row in rows) <= 1.05 * found["after_s"]
+    path = found["paths"][0]
+    assert "work" in path["frames"] and 0.5 < path["change_s"] < path["after_s"]
+    assert path["after_s"] <= 1.05 * found["after_s"]
+
+
+def test_a_hog_beside_threads_that_make_no_calls_is_the_machines_doing(tmp_path):
+    record_team(tmp_path / "alone", 2, 600)
+    loop = ["sh", "-c", "while :; do :; done"]
+    hogs = [subprocess.Popen(["taskset", "-c", str(cpu), *loop]) for cpu in CPUS * 3]
+    try:
+        record_team(tmp_path / "beside", 2, 600)
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+    found = diff(tmp_path / "alone", tmp_path / "beside")
+    assert found["machine"]["preempted_s"] > 2 * abs(found["program"]["change_s"])
+
+
+def test_output_at_every_step_of_lammps_comes_first(tmp_path):
+    for name, thermo in [("rare", 0), ("always", 1)]:
+        variables = ["-var", "steps", 100, "-var", "thermo", thermo]
+        record_lammps(tmp_path / name, variables=variables)
+    text = " ".join(lagline("diff", tmp_path / "rare", tmp_path / "always").stdout.split())
+    assert re.match(r"lagline: [^:]*:[a-z ]*LAMMPS_NS::\w*(Thermo|Compute)\S* called MPI_", text)

@@ -22,6 +22,8 @@ OUTPUTS = {
     "report >": "report $0 --json > $1",
     "graph >": "graph $0 > $1",
     "diff >": "diff $0 $0 > $1",
+    "diff page": "diff $0 $0 --html $1",
+    "list >": "list $0 > $1",
     "watch >": "watch $0 > $1",
     "export >": "export $0 --format csv -o - > $1",
 }

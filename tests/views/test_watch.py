@@ -100,10 +100,12 @@ def test_incidents_are_told_once_and_outlast_the_window(tmp_path):
         lines += read_until(log.stdout.fileno(), rf"(^|\n){now}\.\d s: 4 of 4 ranks running.*\n")
         screen = fresh_screen(terminal)
         assert re.search(rf"lagline: {now}[.\d]* s so far", screen)
-        assert ("no incident so far" in screen) == (second == 15)
+        assert ("no loss so far" in screen) == (second == 15)
 
-    assert re.search(r"(19\.9|20\.0) - 26\.[01] s +3\.0 s +rank 1 +preempted +advance", screen)
-    assert re.search(r"(99\.9|100\.0) - 112\.[01] s .* rank 2 +slow-core", screen)
+    assert re.search(r"3\.0 s +(19\.9|20\.0) - 26\.[01] s +rank 1 \S+ +preempted +advance", screen)
+    assert re.search(
+        r"(99\.9|100\.0) - 112\.[01] s +rank 2 \S+ +slow-core.*preempted", screen, re.S
+    )
     assert re.search(r"rank 2 +\.{25,}O{16,18}\.{10,}", screen)
     assert re.search(r"rank 1 +\.{58}", screen) and "incomplete" not in screen
     # It ends once nobody reads.
@@ -162,3 +164,19 @@ def test_bad_input_gets_a_remedy(tmp_path):
     assert "does not exist" in lagline("watch", tmp_path / "none", status=1).stderr
     assert "0.05" in lagline("watch", tmp_path, "--interval", "0", status=2).stderr
     assert "2 seconds" in lagline("watch", tmp_path, "--window", "1", status=2).stderr
+
+
+def test_a_large_finding_stands_above_a_small_incident(tmp_path):
+    faults = ["pattern=collective", "work=2:0:99:0.5", "hog=1:14:15.5:0.6"]
+    simulate(tmp_path / "whole", "seconds=30", *faults)
+    replay = Replay(tmp_path / "whole", tmp_path / "run")
+    replay.grow_to(20)
+    words = ["watch", replay.run, "--interval", "0.05"]
+    watcher, terminal = on_terminal(*words, env={"NO_COLOR": "1"}, launcher=replay.clock_at(0))
+    log = subprocess.Popen([*replay.clock_at(0), LAGLINE, *words], stdout=subprocess.PIPE)
+    assert re.search(r"all along +rank 2 +imbalance.*preempted", fresh_screen(terminal), re.S)
+    read_until(log.stdout.fileno(), "the largest loss so far is imbalance")
+    os.close(terminal)
+    log.stdout.close()
+    watcher.wait(TIMEOUT_S)
+    log.wait(TIMEOUT_S)

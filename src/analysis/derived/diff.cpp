@@ -17,7 +17,8 @@ struct Taken {
   /// While it had work of its own, and in all.
   double from_work_s = 0;
   double in_all_s = 0;
-  /// Computation that was really sleep, and so does not depend on the core's speed.
+  /// For each look: the speed probe's time, and what the work took beyond its own quiet pace.
+  std::vector<std::pair<double, double>> probes_and_excess_s;
 };
 
 /// A run as the rank with most work of its own saw it. Launches follow each other, and so add up.
@@ -27,6 +28,8 @@ struct Pace {
   /// The same without preemption, and then on cores of the reference speed.
   double on_core_s = 0;
   double normal_s = 0;
+  /// `on_core_s` without the slow spells that the speed probe witnessed.
+  double steady_s = 0;
   double communication_s = 0;
   double io_s = 0;
   /// Summed over ranks.
@@ -70,6 +73,7 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
   const format::ProcessFile file = of.run.open(rank.file);
   const format::Catalog catalog = format::read_catalog(file);
   Taken taken;
+  double in_steps_s = 0;
   for (const format::Cell& cell : catalog.cells) {
     if (cell.id == 0 || cell.thread != thread || !format::is_step(cell.kind)) continue;
     const format::Sums& sums = catalog.totals[cell.id];
@@ -77,8 +81,8 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
     const bool own =
         !is_between_ranks(name.domain) && name.domain != Domain::io && name.role != Role::setup;
     taken.from_work_s += 1e-9 * (sums.gap_preempted_ns + (own ? sums.call_preempted_ns : 0));
+    in_steps_s += 1e-9 * (sums.gap_preempted_ns + sums.call_preempted_ns);
   }
-  double untimed_s = 0;
   const HeatMap& map = of.result.heat_map;
   std::vector<std::pair<double, double>> looks;
   file.read(format::Stream::timeline, [&](const format::RawRecord& record) {
@@ -86,16 +90,19 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
     const auto witness = *record.as<format::Witness>();
     if (witness.thread != thread) return;
     taken.in_all_s += 1e-9 * (witness.preempted_ns + witness.steal_ns);
-    untimed_s += 1e-9 * (witness.steal_ns + (witness.exact ? 0 : witness.preempted_ns));
     const double bin =
         ratio(1e-9 * (0.5 * witness.begin + 0.5 * witness.end + rank.to_run_ns), map.bin_s);
     if (witness.probe_milli <= 0 || bin < 0 || bin >= map.bins) return;
     const HeatCell& cell = map.at(&rank - of.result.ranks.data(), static_cast<size_t>(bin));
     if (cell.speed > 0 && !(cell.off_core > 0.05)) {
       looks.emplace_back(std::log(witness.probe_milli), -std::log(cell.speed));
+      const double work_s = 1e-9 * (witness.end - witness.begin) * (1 - std::fmax(cell.wait, 0.0F));
+      taken.probes_and_excess_s.emplace_back(witness.probe_milli, work_s * (1 - cell.speed));
     }
   });
   sensitivity.add(looks);
+  // Steal is in no step, nor is anything of a thread that makes no calls.
+  const double untimed_s = std::max(0.0, taken.in_all_s - in_steps_s);
   taken.from_work_s += untimed_s * ratio(rank.time.compute_s, rank.time.total_s());
   return taken;
 }
@@ -116,18 +123,44 @@ std::map<int, double> taken_from_teams(const Result& result) {
   return taken_s;
 }
 
-Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
-             Sensitivity& sensitivity) {
+/// By the index of the rank.
+std::vector<Taken> taken_from_ranks(const AnalysedRun& of, Sensitivity& sensitivity) {
   // A rank's times are those of its main thread.
   std::map<std::pair<int, double>, uint32_t> threads;
   for (const Thread& thread : of.result.threads) {
     threads.try_emplace({thread.rank, thread.time.total_s()}, thread.thread);
   }
+  std::vector<Taken> taken;
+  taken.reserve(of.result.ranks.size());
+  for (const Rank& rank : of.result.ranks) {
+    taken.push_back(taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity));
+  }
+  return taken;
+}
+
+/// From this time of the probe on, a core is slower than it usually was in the quicker run.
+double least_slow_probe(const std::vector<Taken>& before, const std::vector<Taken>& after) {
+  constexpr double kQuietQuantile = 0.25, kClearlySlower = 1.05;
+  double quiet = INFINITY;
+  for (const auto* run : {&before, &after}) {
+    std::vector<float> probes;
+    for (const Taken& taken : *run) {
+      for (const auto& [probe, excess_s] : taken.probes_and_excess_s) probes.push_back(probe);
+    }
+    if (!probes.empty()) quiet = std::min(quiet, quantile(std::move(probes), kQuietQuantile));
+  }
+  return kClearlySlower * quiet;
+}
+
+Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken,
+             std::optional<double> reference_probe_ns, double slow_probe) {
   std::map<int, double> team_taken_s = taken_from_teams(of.result);
   std::map<int, Pace> steps;
   for (const Rank& rank : of.result.ranks) {
-    const Taken taken =
-        taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity);
+    const Taken& taken = all_taken[&rank - of.result.ranks.data()];
+    double spells_s = 0;
+    for (const auto& [probe, excess_s] : taken.probes_and_excess_s)
+      spells_s += probe >= slow_probe ? excess_s : 0;
     const double work_s =
         rank.time.compute_s + rank.time.asleep_s + rank.time.gpu_calls_s + rank.time.sync_s;
     // The main thread waits out what is taken from the others.
@@ -145,6 +178,7 @@ Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
     }
     step.on_core_s = std::max(step.on_core_s, on_core_s + rank.time.io_s);
     step.normal_s = std::max(step.normal_s, on_core_s + rank.time.io_s + busy_s * (speed - 1));
+    step.steady_s = std::max(step.steady_s, on_core_s + rank.time.io_s - std::max(0.0, spells_s));
     step.taken_s += taken.in_all_s;
   }
   Pace pace;
@@ -152,6 +186,7 @@ Pace pace_of(const AnalysedRun& of, std::optional<double> reference_probe_ns,
     pace.work_s += step.work_s;
     pace.on_core_s += step.on_core_s - step.io_s;
     pace.normal_s += step.normal_s - step.io_s;
+    pace.steady_s += step.steady_s - step.io_s;
     pace.communication_s += step.communication_s;
     pace.io_s += step.io_s;
     pace.taken_s += step.taken_s;
@@ -187,17 +222,23 @@ class Comparison {
     const std::optional<double> probe_ns = mean_probe_of(before_);
     const std::optional<double> later_probe_ns = mean_probe_of(after_);
     if (probe_ns && later_probe_ns) diff_.probe_ratio = *later_probe_ns / *probe_ns;
-    first_ = pace_of(before, diff_.probe_ratio ? probe_ns : std::nullopt, sensitivity_);
-    second_ = pace_of(after, diff_.probe_ratio ? probe_ns : std::nullopt, sensitivity_);
+    diff_.changes = match_code({&before, 1}, {&after, 1});
+    const std::vector<Taken> earlier = taken_from_ranks(before, sensitivity_),
+                             later = taken_from_ranks(after, sensitivity_);
+    const double slow_probe = least_slow_probe(earlier, later);
+    first_ = pace_of(before, earlier, diff_.probe_ratio ? probe_ns : std::nullopt, slow_probe);
+    second_ = pace_of(after, later, diff_.probe_ratio ? probe_ns : std::nullopt, slow_probe);
   }
 
   Diff make() {
     diff_.before_s = before_.wall_s;
     diff_.after_s = after_.wall_s;
-    diff_.changes = match_code(before_, after_);
     split_work();
     split_communication();
     split_io();
+    Remainder preempted{diff_.preempted_s};
+    diff_.crowding_s = preempted.take(after_.self_crowded_s - before_.self_crowded_s);
+    diff_.preempted_s = preempted.left_s;
     diff_.start_and_end_s = diff_.change_s() - change(&Pace::work_s) -
                             change(&Pace::communication_s) - change(&Pace::io_s);
     add_notes();
@@ -225,7 +266,12 @@ class Comparison {
     const double seen_s = Remainder{full_probe_s}.take(incident_change({Cause::slow_core}));
     const double doubted_s =
         std::max(std::abs(probe_s), std::abs(Remainder(work).take(full_probe_s)));
-    diff_.slow_core_s = work.take(std::abs(seen_s) > std::abs(probe_s) ? seen_s : probe_s);
+    // Spells are measured against each run's own pace, and so count even if they hide a change.
+    const double spells_s = change(&Pace::on_core_s) - change(&Pace::steady_s);
+    work.left_s -= spells_s;
+    Remainder by_probe{std::abs(seen_s) > std::abs(probe_s) ? seen_s : probe_s};
+    by_probe.take(spells_s);
+    diff_.slow_core_s = spells_s + work.take(by_probe.left_s);
     diff_.incidents_s =
         work.take(incident_change({Cause::memory, Cause::gpu_shared, Cause::gpu_throttled}));
     // A slowdown that came and went within a run is not known to be the code's.
@@ -334,7 +380,7 @@ class Comparison {
 }  // namespace
 
 std::string_view Diff::verdict() const {
-  const double least_s = kRunToRunShare * before_s;
+  const double least_s = wall_uncertainty_s.value_or(kRunToRunShare * before_s);
   const double largest_s =
       std::max({std::abs(program_s()), std::abs(machine_s()), std::abs(unexplained_s())});
   const auto matters = [&](double part_s, double noise_s) {
@@ -361,7 +407,7 @@ const Change* Diff::function_to_blame() const {
   return sign * most->change_s() > least_s ? most : nullptr;
 }
 
-Diff compare(const AnalysedRun& before, const AnalysedRun& after) {
+Diff split_change(const AnalysedRun& before, const AnalysedRun& after) {
   return Comparison(before, after).make();
 }
 

@@ -33,13 +33,29 @@ void add_side(Change::Side& sum, const Change::Side& part) {
   sum.variance_s2 += part.variance_s2;
 }
 
-double ranks_per_launch(const Result& result) {
-  return static_cast<double>(result.ranks.size()) / std::max(1, result.steps);
+/// By function: the share of its threads' time that was wall time of their rank.
+std::map<std::string, double> wall_shares(const Result& result) {
+  const std::vector<double> wall_s = wall_seconds_by_node(result);
+  const CallTree& tree = result.samples.tree;
+  std::map<std::string, std::pair<double, double>> sums_s;
+  for (uint32_t node = 1; node < wall_s.size(); ++node) {
+    auto& [of_wall_s, of_threads_s] = sums_s[tree.name_at(node)];
+    of_wall_s += wall_s[node] * result.ranks_per_launch();
+    of_threads_s += tree.nodes()[node].self_s;
+  }
+  std::map<std::string, double> shares;
+  for (const auto& [name, sum_s] : sums_s) {
+    if (sum_s.second > 0) shares[name] = sum_s.first / sum_s.second;
+  }
+  return shares;
 }
 
-void add_functions(const Result& result, Change::Side Change::*side,
+/// `ranks` are those of all runs of its side.
+void add_functions(const Result& result, double ranks, Change::Side Change::*side,
                    std::map<CodeKey, Change>& code) {
-  const double ranks = ranks_per_launch(result);
+  const std::map<std::string, double> shares = wall_shares(result);
+  const double usual_share = std::min(
+      1.0, ratio(result.time.compute_s + result.time.sync_s, result.samples.between_calls_s));
   for (const HotFunction& function : result.samples.functions) {
     if (function.samples == 0) continue;
     const Frame& frame = function.frame;
@@ -50,17 +66,19 @@ void add_functions(const Result& result, Change::Side Change::*side,
     change.where = where;
     // A count varies by its square root. The few more stand for what a small count may have missed.
     constexpr double kUnseenSamples = 3;
-    const double sample_s = ratio(function.time_s / ranks, function.samples);
+    const auto share = shares.find(frame.function);
+    const double time_s =
+        function.time_s / ranks * (share != shares.end() ? share->second : usual_share);
+    const double sample_s = ratio(time_s, function.samples);
     add_side(change.*side,
              {.count = function.samples / ranks,
-              .time_s = function.time_s / ranks,
+              .time_s = time_s,
               .variance_s2 = sample_s * sample_s * (function.samples + kUnseenSamples)});
   }
 }
 
-void add_code(const Result& result, Change::Side Change::*side,
+void add_code(const Result& result, double ranks, Change::Side Change::*side,
               const std::set<std::string>& untimed, std::map<CodeKey, Change>& code) {
-  const double ranks = ranks_per_launch(result);
   const auto add = [&](Change::Kind kind, const Where& where, uint64_t addresses,
                        const Fragments& fragments) {
     Change& change = code[code_key(kind, where, addresses)];
@@ -70,6 +88,7 @@ void add_code(const Result& result, Change::Side Change::*side,
     add_side(change.*side,
              {fragments.count / ranks, fragments.time_s / ranks, fragments.preempted_s / ranks,
               fragments.count * deviation_s * deviation_s});
+    return &change;
   };
   for (const Site& site : result.sites) {
     if (site.role == Role::region || site.role == Role::kernel) continue;
@@ -78,7 +97,8 @@ void add_code(const Result& result, Change::Side Change::*side,
                       .file = caller.file,
                       .line = caller.line,
                       .call = site.name};
-    add(Change::call, where, hash_addresses(site, 1), site.calls);
+    add(Change::call, where, hash_addresses(site, 1), site.calls)->is_count_the_programs |=
+        site.bytes > 0 || site.role == Role::collective;
   }
   for (const Edge& edge : result.edges) {
     const uint64_t from = hash_addresses(result.sites[edge.from], 1);
@@ -97,20 +117,27 @@ double Change::uncertainty_s() const {
                     kRunToRunShare * std::min(before.time_s, after.time_s));
 }
 
-std::vector<Change> match_code(const Result& before, const Result& after) {
+std::vector<Change> match_code(std::span<const AnalysedRun> before,
+                               std::span<const AnalysedRun> after) {
   std::map<CodeKey, Change> code;
   // A kernel that either run did not time cannot be compared, and must not seem new or gone.
   std::set<std::string> untimed;
-  for (const Result* result : {&before, &after}) {
-    for (const Call& call : result->calls) {
-      if (call.role == Role::kernel && !call.has_time()) untimed.insert(call.name);
+  bool has_functions = true;
+  const std::array sides = {std::pair(before, &Change::before), std::pair(after, &Change::after)};
+  for (const auto& [runs, side] : sides) {
+    for (const auto& [run, result] : runs) {
+      has_functions = has_functions && !result.samples.functions.empty();
+      for (const Call& call : result.calls) {
+        if (call.role == Role::kernel && !call.has_time()) untimed.insert(call.name);
+      }
     }
   }
-  add_code(before, &Change::before, untimed, code);
-  add_code(after, &Change::after, untimed, code);
-  if (!before.samples.functions.empty() && !after.samples.functions.empty()) {
-    add_functions(before, &Change::before, code);
-    add_functions(after, &Change::after, code);
+  for (const auto& [runs, side] : sides) {
+    for (const auto& [run, result] : runs) {
+      const double ranks = result.ranks_per_launch() * runs.size();
+      add_code(result, ranks, side, untimed, code);
+      if (has_functions) add_functions(result, ranks, side, code);
+    }
   }
 
   // Code at the same addresses in both runs stays apart. The rest is pooled by its names.
@@ -123,6 +150,7 @@ std::vector<Change> match_code(const Result& before, const Result& after) {
       continue;
     }
     Change& pool = pools.try_emplace(key.first, Change{change.kind, change.where}).first->second;
+    pool.is_count_the_programs |= change.is_count_the_programs;
     add_side(pool.before, change.before);
     add_side(pool.after, change.after);
     if (change.after.time_s <= longest_s[key.first]) continue;

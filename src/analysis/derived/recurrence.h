@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "analysis/model/result.h"
+#include "analysis/derived/scaling.h"
 
 namespace lagline::analysis {
 
@@ -62,6 +62,7 @@ struct SkippedRun {
 struct Recurrence {
   std::vector<RunDigest> runs;
   std::vector<SkippedRun> skipped;
+  std::vector<ScalingStudy> scaling;
   size_t hosts = 0;
   size_t gpus = 0;
   double wall_s = 0;

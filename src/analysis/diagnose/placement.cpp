@@ -204,6 +204,7 @@ std::optional<Finding> find_bad_placement(Step& step) {
     const std::string& host = crowd.tracks.front()->rank->host;
     const Crowding crowding = excuse_crowd(crowd, step);
     Finding finding = remedy_for(crowd, crowding, cpus[host], step);
+    step.self_crowded_s = std::max(step.self_crowded_s, finding.at_most_s);
     const double crowded_s = crowding.bins.size() * step.bin_s;
     if (finding.lost_s < std::max(step.least_cost_s, kLeastGainShare * crowded_s)) continue;
     for (const int rank : ranks_in(crowd)) ranks.insert(rank);

@@ -157,6 +157,11 @@ WaitingAccount account_for_waiting(const Step& step, std::vector<Episode> episod
   if (step.processes.size() > 1) return account;
   for (const Episode& episode : account.episodes) explained_s += episode.lost_s;
   const Process& process = *step.processes.front();
+  // One rank of MPI waits for nobody, but starts and ends as many would.
+  for (const Track& track : process.tracks) {
+    if (track.itinerary.arrival_s)
+      account.rest.work_spans_s = {{track.itinerary.from_s, track.itinerary.until_s}};
+  }
   const Spinning spinning =
       charge_spinning(process, explained_s, least_waiting_s(step, process.rank.wall_s));
   if (spinning.finding) account.findings.push_back(*spinning.finding);

@@ -8,8 +8,10 @@
 #include "analysis/domains/python/python_places.h"
 #include "analysis/domains/regions/region_extension.h"
 #include "analysis/domains/samples/counter_extension.h"
+#include "analysis/domains/samples/edge_functions.h"
 #include "analysis/domains/samples/sample_extension.h"
 #include "analysis/domains/samples/sample_places.h"
+#include "analysis/domains/setup/setup_extension.h"
 #include "analysis/domains/steps/step_extension.h"
 #include "analysis/domains/threads/openmp_extension.h"
 #include "analysis/reduce/extension.h"
@@ -29,6 +31,7 @@ std::vector<std::unique_ptr<Extension>> make_extensions() {
   extensions.push_back(make_counter_extension());
   extensions.push_back(make_overhead_extension());
   extensions.push_back(make_stand_extension());
+  extensions.push_back(make_setup_extension());
   return extensions;
 }
 
@@ -41,6 +44,8 @@ void conclude_extensions(Result& result, const Options& options) {
   result.regions.conclude();
   conclude_openmp(result);
   conclude_samples(result);
+  name_edges_by_samples(result);
+  conclude_setup(result);
   conclude_python(result);
   conclude_steps(result);
   conclude_io(result);

@@ -18,6 +18,8 @@ void add_lane(const Track& track, const Bin& bin, HeatCell& cell) {
     if (lost_s > 0) own = std::min(own, 1 - share(lost_s));
     speed = std::fmin(speed, std::clamp(own, 0.0F, 2.0F));
   }
+  if (track.lane.kind == Lane::Kind::gpu)
+    cell.gpu_idle = std::fmax(cell.gpu_idle, share(bin.wait_s));
   if (track.main) cell.wait = share(bin.wait_s);
   if (track.witnessed) {
     const float asleep_s = std::max(0.0F, bin.excess_s.of(Cause::blocked));

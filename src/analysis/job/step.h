@@ -47,6 +47,8 @@ struct Step {
   size_t bins = 0;
   /// What an incident or a finding must cost to be worth a line.
   double least_cost_s = 0;
+  /// As in `Result`. The search for bad placement sets it.
+  double self_crowded_s = 0;
   std::vector<SlowTransfers> slow_transfers;
   /// By context: the ranks of a communicator.
   std::map<uint32_t, std::vector<int>> members;

@@ -12,6 +12,7 @@
 #include "analysis/model/python_profile.h"
 #include "analysis/model/region_tree.h"
 #include "analysis/model/sample_profile.h"
+#include "analysis/model/setup.h"
 #include "format/host_clock.h"
 
 namespace lagline::analysis {
@@ -33,6 +34,7 @@ struct ExtensionResults {
   IoProfile io;
   Overhead overhead;
   Standstill standstill;
+  Setup setup;
 };
 
 }  // namespace lagline::analysis

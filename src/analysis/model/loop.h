@@ -5,6 +5,13 @@
 
 namespace lagline::analysis {
 
+/// Some measured steps in a row.
+struct StepStretch {
+  double end_s = 0;
+  double median_s = 0;
+  double longest_s = 0;
+};
+
 struct Loop {
   /// Where it was seen.
   int rank = 0;
@@ -20,6 +27,8 @@ struct Loop {
   /// The medians of the first and the last quarter of the steps.
   double early_s = 0;
   double late_s = 0;
+  /// At most a few hundred, in time order.
+  std::vector<StepStretch> stretches;
   /// It drives a GPU, or PyTorch's ranks, from Python. What comes before it is start-up.
   bool is_training = false;
 

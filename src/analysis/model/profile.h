@@ -185,6 +185,8 @@ struct Edge {
   Where where;
   Fragments gaps;
   RankSpread spread;
+  /// The function that holds most of its samples. Empty if none does.
+  std::string mostly_in = {};
 };
 
 struct Thread {
@@ -200,6 +202,8 @@ struct Thread {
   /// The part of `time.sync_s` that samples show in a wait loop between calls.
   double spinning_s = 0;
   int step = 0;
+
+  bool is_busy(double wall_s) const { return time.compute_s >= 0.02 * wall_s; }
 };
 
 struct Counter {

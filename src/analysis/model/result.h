@@ -59,11 +59,14 @@ struct Result : ExtensionResults {
   std::optional<Finding> start_up;
   /// Of several launches, the one that lasted longest.
   std::optional<Loop> loop;
+  /// The wall time that the job's threads lost by taking the cores from each other.
+  double self_crowded_s = 0;
   Account account;
   HeatMap heat_map;
   /// Only for a traced run.
   std::optional<WaitAnalysis> waits;
 
+  double ranks_per_launch() const { return static_cast<double>(ranks.size()) / std::max(1, steps); }
   bool complete() const { return problems.empty() && !running; }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <compare>
 #include <string_view>
 
@@ -132,6 +133,7 @@ struct HeatCell {
   /// Shares of the bin.
   float wait;
   float off_core;
+  float gpu_idle = NAN;
 };
 
 struct HeatMap {

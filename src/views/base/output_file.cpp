@@ -26,7 +26,7 @@ std::runtime_error cannot_write(const std::string& path) {
 }
 
 /// Devices, pipes and links are written in place, as is a file in a folder that takes no other.
-int open_in_place(const std::string& path, const fs::path& run) {
+int open_in_place(const std::string& path, const std::vector<fs::path>& runs) {
   // A link may lead to a file that is yet to be made.
   constexpr int kMostLinks = 40;
   std::error_code ignored;
@@ -35,7 +35,7 @@ int open_in_place(const std::string& path, const fs::path& run) {
        ++i) {
     target = target.parent_path() / fs::read_symlink(target);
   }
-  const format::Readers readers({run}, target);
+  const format::Readers readers(runs, target);
   if (!fs::exists(target, ignored)) return readers.create_file(target);
   const int file = format::open_file(path.c_str(), O_WRONLY);
   struct stat status {};
@@ -53,10 +53,10 @@ int open_in_place(const std::string& path, const fs::path& run) {
 
 }  // namespace
 
-OutputFile::OutputFile(std::string path, const fs::path& run)
+OutputFile::OutputFile(std::string path, const std::vector<fs::path>& runs)
     : path_(std::move(path)), draft_(path_) {
   if (path_ == "-") {
-    narrow_standard_output({run});
+    narrow_standard_output(runs);
     file_ = stdout;
     return;
   }
@@ -68,12 +68,12 @@ OutputFile::OutputFile(std::string path, const fs::path& run)
   const fs::file_status old = fs::symlink_status(path_, ignored);
   int file = -1;
   if (!exists(old) || (is_regular_file(old) && access(path_.c_str(), W_OK) == 0)) {
-    const format::Readers readers({run}, path_);
+    const format::Readers readers(runs, path_);
     draft_ = fmt::format("{}.part-{:06x}", path_, format::random_token() >> 40);
     file = readers.create_file(draft_);
     if (file >= 0 && exists(old)) readers.set_mode(file, static_cast<mode_t>(old.permissions()));
   }
-  if (file < 0) file = open_in_place(draft_ = path_, run);
+  if (file < 0) file = open_in_place(draft_ = path_, runs);
   if (file >= 0) file_ = fdopen(file, "wb");
   if (file_ == nullptr) throw cannot_write(path_);
 }

@@ -9,11 +9,11 @@
 namespace lagline::views {
 
 /// "-" is standard output. A regular file is written beside its place, and takes that only once it
-/// is finished. It is no more readable than `run`. A run's records are never replaced. Errors are
+/// is finished. It is no more readable than `runs`. A run's records are never replaced. Errors are
 /// thrown as std::runtime_error.
 class OutputFile {
  public:
-  OutputFile(std::string path, const std::filesystem::path& run);
+  OutputFile(std::string path, const std::vector<std::filesystem::path>& runs);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();

@@ -1,17 +1,13 @@
 // The page's data: what its pictures need, and the cells of the report's tables. types.js describes
 // it for the scripts.
-#include <zlib.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <stdexcept>
 
 #include "analysis/derived/stacks.h"
-#include "page_template.h"
+#include "views/page/page_file.h"
+#include "views/page/page_samples.h"
 #include "views/report/report.h"
-#include "views/table/json.h"
-#include "views/table/shown.h"
 #include "views/verdict.h"
 #include "views/verdict_losses.h"
 #include "views/views.h"
@@ -21,36 +17,9 @@ namespace {
 
 constexpr size_t kMostHeatCells = 1 << 20;
 constexpr size_t kMostHeatBins = 4096;
-constexpr size_t kMostPageRows = 20'000;
 constexpr size_t kMostMatrixSide = 256;
 constexpr size_t kMostPageVertices = 20;
-/// Larger data is compressed. Smaller data stays text that can be searched.
-constexpr size_t kMostPlainBytes = 2 << 20;
 constexpr char kUnmeasuredCell = '\xFF';
-
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - at);
-    uint32_t group = 0;
-    for (size_t i = 0; i < count; ++i) group |= uint8_t(bytes[at + i]) << (16 - 8 * i);
-    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[group >> (18 - 6 * i) & 63] : '=';
-  }
-  return text;
-}
-
-std::string deflated(std::string_view text) {
-  uLongf size = compressBound(text.size());
-  std::string packed(size, '\0');
-  if (compress2(reinterpret_cast<Bytef*>(packed.data()), &size,
-                reinterpret_cast<const Bytef*>(text.data()), text.size(), 4) != Z_OK) {
-    throw std::runtime_error("there is too little memory to compress the page");
-  }
-  packed.resize(size);
-  return packed;
-}
 
 /// A byte of percent for each rank and each `merged` bins. Ranks are never merged here.
 std::string heat_layer(const analysis::HeatMap& map, size_t merged,
@@ -82,7 +51,8 @@ void describe_heat_map(const Result& result, Fields& heat) {
   heat.object("layers", "", [&](Fields& layers) {
     for (const auto& [name, field] :
          {std::pair("speed", &HeatCell::speed), std::pair("wait", &HeatCell::wait),
-          std::pair("off_core", &HeatCell::off_core), std::pair("gpu", &HeatCell::gpu_speed)}) {
+          std::pair("off_core", &HeatCell::off_core), std::pair("gpu", &HeatCell::gpu_speed),
+          std::pair("gpu_idle", &HeatCell::gpu_idle)}) {
       const std::string layer = heat_layer(map, merged, field);
       if (layer.find_first_not_of(kUnmeasuredCell) != std::string::npos) {
         layers.show(name, kWord, base64(layer));
@@ -113,10 +83,7 @@ void describe_matrix(const Result& result, Fields& matrix) {
 void describe_stack(const analysis::Stack& stack, Fields& row) {
   row.show("frames", kName, stack.frames);
   row.show("time_s", kSeconds, stack.time_s);
-  row.show("kind", kWord,
-           stack.kind == analysis::FrameKind::call    ? "call"
-           : stack.kind == analysis::FrameKind::state ? "state"
-                                                      : "");
+  row.show("kind", kWord, frame_class(stack.kind));
 }
 
 /// Each region's own time.
@@ -140,61 +107,21 @@ void describe_ranked(const RankedLoss& loss, Fields& row) {
   row.show("finding", kId, loss.finding);
 }
 
+void describe_stretch(const analysis::StepStretch& stretch, Fields& row) {
+  row.show("end_s", kSeconds, stretch.end_s);
+  row.show("median_s", kSeconds, stretch.median_s);
+  row.show("longest_s", kSeconds, stretch.longest_s);
+}
+
 void describe_heat_row(const analysis::Rank& rank, Fields& row) {
   row.show("rank", kId, rank.rank);
   row.show("step", kId, rank.step);
   row.show("host", kName, rank.host);
 }
 
-struct PageTable {
-  std::string_view section;
-  /// A list with all its data, which stays folded until it is wanted.
-  bool is_whole = false;
-  ShownTable shown;
-};
-
-/// Gathers the tables of a description.
-struct PageTables : Fields {
-  void exhibit(const Table& table, const Layout& layout) override {
-    ShownTable shown = shown_table(table, layout, kMostPageRows);
-    if (shown.is_blank()) return;
-    std::erase_if(shown.columns, [&](const ShownColumn& column) {
-      return !column.has_content && std::ranges::count(layout.details, column.key) > 0;
-    });
-    all.push_back({section, false, std::move(shown)});
-  }
-  void list(std::string_view key, std::string_view meaning, const Table& table,
-            const Look& /*look*/) override {
-    for (ShownTable& shown : whole_tables(key, meaning, table, kMostPageRows)) {
-      if (shown.rows > 0) all.push_back({section, true, std::move(shown)});
-    }
-  }
-
-  std::vector<PageTable> all;
-};
-
-void describe_column(ShownColumn column, Fields& row) {
-  if (column.unit->kind != Column::number) column.numbers.clear();
-  row.show("heading", kName, column.heading);
-  row.show("meaning", kName, column.meaning);
-  row.show("is_id", kFlag, column.unit == &kId);
-  row.show("is_share", kFlag, column.key == "share");
-  row.show("texts", kName, column.texts);
-  row.show("numbers", kNumber, column.numbers);
-}
-
-void describe_page_table(const PageTable& table, Fields& row) {
-  row.show("section", kName, table.section);
-  row.show("is_whole", kFlag, table.is_whole);
-  row.show("title", kName, table.shown.title);
-  row.show("rows", kCount, table.shown.rows);
-  row.show("left_out", kCount, table.shown.rows_left_out);
-  row.show("notes", kName, table.shown.notes);
-  row.list("columns", "", {table.shown.columns, describe_column});
-}
-
 void describe_page(const Result& result, Fields& page) {
   page.show("folder", kName, result.folder);
+  page.show("label", kName, result.setup.label);
   page.show("judgement", kName, judgement_text(result));
   std::vector<std::string> hang;
   if (const auto& found = result.standstill.hang) {
@@ -225,26 +152,20 @@ void describe_page(const Result& result, Fields& page) {
   page.list("memory", "",
             {analysis::fullest_spaces(result.memory),
              [](const auto* use, Fields& row) { describe_space(*use, row); }});
-  PageTables tables;
-  tables.section = "Verdict";
-  describe_standings(result, kMostPageRows, tables);
-  describe_report(result, tables);
-  page.list("tables", "", {tables.all, describe_page_table});
+  page.object("samples", "", [&](Fields& samples) { describe_page_samples(result, samples); });
+  page.list("steps", "", {result.loop.value_or(analysis::Loop{}).stretches, describe_stretch});
+  const auto describe_tables = [&](Fields& tables) {
+    tables.section = "Verdict";
+    describe_standings(result, kMostPageRows, tables);
+    describe_report(result, tables);
+  };
+  add_page_tables(describe_tables, page);
 }
 
 }  // namespace
 
 void write_page(const Result& result, std::FILE* out) {
-  constexpr std::string_view kSlot = "{{data}}";
-  std::string data =
-      json_of([&](Fields& page) { describe_page(result, page); }, {.with_shown = true});
-  if (data.size() > kMostPlainBytes) data = '"' + base64(deflated(data)) + '"';
-  const std::string_view html = kPageTemplate;
-  const size_t slot = html.find(kSlot);
-  for (const std::string_view part :
-       {html.substr(0, slot), std::string_view(data), html.substr(slot + kSlot.size())}) {
-    std::fwrite(part.data(), 1, part.size(), out);
-  }
+  write_page_of([&](Fields& page) { describe_page(result, page); }, out);
 }
 
 }  // namespace lagline::views

@@ -1,5 +1,6 @@
 // Calls, the computation between them, and messages.
 #include <fmt/format.h>
+#include <map>
 
 #include "analysis/derived/overview.h"
 #include "views/report/report.h"
@@ -38,7 +39,7 @@ void describe_call_totals(const Result& result, double whole_s, Fields& report) 
              {.text = fmt::format("{} on {}", seconds_text(total.max_s), call.rank)});
   });
   const bool summed = result.ranks.size() > 1;
-  const bool threaded = most_busy_threads(result) > 1;
+  const bool threaded = result.setup.threads > 1;
   report.exhibit(totals,
                  {.title = summed ? "Calls and regions, summed over ranks" : "Calls and regions",
                   .columns = {"name", "domain", "count", "time_s", "share", "bytes",
@@ -47,6 +48,13 @@ void describe_call_totals(const Result& result, double whole_s, Fields& report) 
 }
 
 void describe_edges(const Result& result, double whole_s, Fields& report) {
+  const auto place_of = [](const analysis::Edge& edge) {
+    const analysis::Where& where = edge.where;
+    const bool has_line = where.label.empty() && where.line > 0;
+    return brief_text(where) + (has_line ? fmt::format(":{}", where.line) : "");
+  };
+  std::map<std::pair<std::string, std::string>, int> alike;
+  for (const analysis::Edge& edge : result.edges) ++alike[{place_of(edge), edge.where.before}];
   const Table edges(result.edges, [&](const analysis::Edge& edge, Fields& row) {
     const analysis::Where& where = edge.where;
     row.add("from", kId, edge.from, "The call before it, as an index into `sites`");
@@ -54,14 +62,20 @@ void describe_edges(const Result& result, double whole_s, Fields& report) {
     add_fragments(edge.gaps, row);
     add_spread(edge.spread, row);
     add_where(where, row);
-    const bool has_line = where.label.empty() && where.line > 0;
-    row.show("in", kName, brief_text(where) + (has_line ? fmt::format(":{}", where.line) : ""));
+    row.add("mostly_in", kName, unless_empty(edge.mostly_in),
+            "The function with most of its samples");
+    row.show("in", kName, place_of(edge));
+    const std::string sign = edge.mostly_in.empty()
+                                 ? fmt::format("from call site {} to {}", edge.from, edge.to)
+                                 : "mostly in " + edge.mostly_in;
+    row.show("told by", kName, alike[{place_of(edge), where.before}] > 1 ? sign : "");
     row.show("up to", kName, where.before);
     row.show("share", kFineShare, edge.gaps.time_s / whole_s);
   });
   report.list("edges", "The computation between two sites, most time first", edges);
   report.exhibit(edges, {.title = "Computation between calls",
                          .columns = {"in", "up to", "count", "time_s", "share", "spread"},
+                         .details = {"told by"},
                          .most = 8});
 }
 

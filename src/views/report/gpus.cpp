@@ -131,8 +131,8 @@ void describe_device(const GpuUse& use, Fields& row) {
            {use.host_while_starved, describe_host_activity});
 
   for (const auto& [key, part_s] :
-       {std::pair("busy", use.busy_s), std::pair("starved", use.starved_s),
-        std::pair("queued", use.queued_s)}) {
+       {std::pair("busy", use.busy_s), std::pair("in NCCL", use.communication_s),
+        std::pair("awaits host", use.starved_s), std::pair("gaps", use.queued_s)}) {
     row.show(key, kShare, part_s / use.seen_s(), {.text = gpu_share_text(use, part_s)});
   }
   const Look least{.mark = use.handed_over_s ? ">=" : ""};
@@ -147,11 +147,17 @@ void describe_device(const GpuUse& use, Fields& row) {
 void describe_devices(const GpuProfile& gpu, Fields& report) {
   const Table devices(gpu.devices, describe_device);
   report.list("devices", "Each rank's [GPUs](cuda.md)", devices);
+  const bool communicates =
+      std::ranges::any_of(gpu.devices, [](const GpuUse& use) { return use.communication_s > 0; });
   report.exhibit(
       devices,
-      {.title = "GPUs (starved: waiting for the host; queued: idle with work submitted)",
-       .columns = {"rank", "name", "busy", "starved", "queued", "kernels", "copied", "streams"},
-       .details = {"note"}});
+      {.title = "GPUs",
+       .columns = {"rank", "name", "busy", communicates ? "in NCCL" : "", "awaits host", "gaps",
+                   "kernels", "copied", communicates ? "" : "streams"},
+       .details = {"note"},
+       .notes = {
+           std::string("gaps: idle between operations that the host had already submitted") +
+           (communicates ? "; in NCCL: the part of busy with nothing but communication" : "")}});
 
   const GpuUse all = all_gpu_use(gpu);
   if (!is_notably_starved(all) || !gpu.idle.empty()) return;

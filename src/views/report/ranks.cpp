@@ -72,7 +72,9 @@ void describe_rank(const analysis::Rank& rank, Fields& row) {
   add_time_split(time, row);
   row.show("comm+sync", kSeconds, time.communication_s + time.sync_s + time.gpu_calls_s);
   row.add("preempted_s", kSeconds, rank.preempted_s, "Waiting for a core");
-  row.add("speed_probe_ns", kNumber, rank.mean_probe_ns, "The mean time of the speed probe's loop");
+  row.add("speed_probe_ns", kNumber, rank.mean_probe_ns,
+          "The mean time of a fixed test loop: more means a slower core",
+          {.heading = "test loop ns"});
 }
 
 /// Ranks that stand at one place.

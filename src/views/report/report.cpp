@@ -54,6 +54,7 @@ void describe_report(const Result& result, Fields& report) {
       {describe_messages, "Messages"},
       {describe_exchanges, "Messages"},
       {describe_counters, "Counters"},
+      {describe_setup, "Set-up"},
       {describe_caveats, "Not measured"}};
   for (const auto& [describe, section] : kParts) {
     report.section = section;

@@ -38,6 +38,7 @@ void describe_ranks(const Result& result, Fields& report);
 void describe_threads(const Result& result, Fields& report);
 void describe_messages(const Result& result, Fields& report);
 void describe_counters(const Result& result, Fields& report);
+void describe_setup(const Result& result, Fields& report);
 void describe_caveats(const Result& result, Fields& report);
 
 // What the page draws pictures of.
@@ -84,8 +85,6 @@ void write_clock_summary(const Result& result, TextWriter& out);
 std::string overhead_text(const Result& result);
 /// "ranks 0-63 on node01, rank 97 on node02", or for many hosts "ranks 0-255 on node[01-04]".
 std::string ranks_by_host_text(const Result& result, int step, const std::vector<int>& ranks);
-/// The most threads that did some work in one rank.
-size_t most_busy_threads(const Result& result);
 /// The share of their time in which the busy threads did not wait, if a rank has several.
 std::optional<double> working_share_of_threads(const Result& result);
 

@@ -13,10 +13,6 @@ namespace {
 using analysis::ParallelRegion;
 using analysis::TeamMember;
 
-bool is_busy(const Result& result, const analysis::Thread& thread) {
-  return thread.time.compute_s >= 0.02 * result.wall_s;
-}
-
 /// Each thread's share of the work, or for a large team the least and the most.
 std::string work_shares_text(const ParallelRegion& region) {
   constexpr size_t kThreadsListed = 8;
@@ -102,7 +98,8 @@ void describe_threads(const Result& result, Fields& report) {
   report.list("threads", "Each rank's threads", {result.threads, describe_thread});
   std::vector<analysis::Thread> busy = result.threads;
   // A main thread that only waits for the others belongs with them.
-  std::erase_if(busy, [&](const auto& each) { return !is_busy(result, each) && each.thread > 0; });
+  std::erase_if(busy,
+                [&](const auto& each) { return !each.is_busy(result.wall_s) && each.thread > 0; });
   if (busy.size() <= result.ranks.size()) return;
   const bool many = busy.size() > Layout{}.most && !report.all_rows;
   report.exhibit({busy, describe_thread},
@@ -112,22 +109,11 @@ void describe_threads(const Result& result, Fields& report) {
                   .largest = many ? "compute_s" : ""});
 }
 
-size_t most_busy_threads(const Result& result) {
-  std::map<int, std::set<uint32_t>> busy;
-  size_t most = 0;
-  for (const analysis::Thread& thread : result.threads) {
-    if (!is_busy(result, thread)) continue;
-    busy[thread.rank].insert(thread.thread);
-    most = std::max(most, busy[thread.rank].size());
-  }
-  return most;
-}
-
 std::optional<double> working_share_of_threads(const Result& result) {
-  if (most_busy_threads(result) < 2) return std::nullopt;
+  if (result.setup.threads < 2) return std::nullopt;
   double waiting_s = 0, all_s = 0;
   for (const analysis::Thread& thread : result.threads) {
-    if (!is_busy(result, thread)) continue;
+    if (!thread.is_busy(result.wall_s)) continue;
     waiting_s += thread.time.sync_s + thread.time.communication_s + thread.time.asleep_s;
     all_s += thread.time.total_s() - thread.time.setup_s;
   }

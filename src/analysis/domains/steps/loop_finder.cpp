@@ -238,6 +238,13 @@ Loop loop_of(const Candidate& chosen, const Recurrences& all) {
   loop.p99_s = median_length_s(intervals, 0.99);
   loop.early_s = median_length_s(intervals.first(quarter));
   loop.late_s = median_length_s(intervals.last(quarter));
+  constexpr size_t kMostStretches = 400;
+  const size_t length = intervals.size() / kMostStretches + 1;
+  for (size_t first = 0; first < intervals.size(); first += length) {
+    const auto stretch = intervals.subspan(first, std::min(length, intervals.size() - first));
+    loop.stretches.push_back({stretch.back().end_s, median_length_s(stretch),
+                              std::ranges::max(stretch, {}, &Interval::length_s).length_s});
+  }
   add_slow_steps(intervals, ratio(series.last - series.first - set_up, intervals.size()), loop);
   return loop;
 }

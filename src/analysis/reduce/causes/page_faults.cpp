@@ -77,7 +77,7 @@ Explanation explain_faults(const Seen& seen) {
   if (counted.major_faults >= 1)
     evidence += fmt::format(", of which {} went to disk", count_text(counted.major_faults));
   if (const double fault_s = seen.track.cost_of_one_s(Cause::page_faults); fault_s > 0) {
-    evidence += fmt::format("; a fit gives {} for each", seconds_text(fault_s));
+    evidence += fmt::format("; each cost about {}", seconds_text(fault_s));
   }
   const bool paging = counted.blocked_s > seen.total_s / 2 && counted.major_faults >= 1;
   return {evidence, paging

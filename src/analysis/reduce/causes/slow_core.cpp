@@ -52,7 +52,8 @@ Testimony hear_cycles(const Track& track, const std::vector<Look>& looks) {
 Explanation explain_slow_core(const Seen& seen) {
   const double probe =
       ratio(ratio(seen.activity.probe_ns, seen.activity.probes), seen.track.quiet_probe_ns, 1);
-  return {fmt::format("{}, and the speed probe {}", seen.longer_text(), percent_text(probe - 1)),
+  return {fmt::format("{}, and a fixed test loop (the speed probe) {}", seen.longer_text(),
+                      percent_text(probe - 1)),
           fmt::format("Check {} for a busy sibling hyperthread, or a power or heat limit.",
                       seen.host())};
 }
