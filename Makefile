@@ -63,4 +63,5 @@ sanitize: test-programs
 	scripts/sanitize $(BUILD)
 
 clean:
-	rm -rf $(BUILD) build-lint build-asan build-tsan build-ubsan build-aarch64 build-tarball build-intel-mpi
+	rm -rf $(BUILD) build-lint build-asan build-tsan build-ubsan build-aarch64 build-tarball build-intel-mpi \
+	  build-firefox

@@ -1,8 +1,8 @@
 # The page's style and scripts become string constants, so that the program needs no data files.
 find_package(ZLIB REQUIRED)
 
-set(scripts words.js dom.js table.js verdict.js incidents.js heat_data.js heat_paint.js heat_map.js
-            flame.js matrix.js graph.js memory.js time.js main.js)
+set(scripts words.js dom.js search.js table.js verdict.js incidents.js heat_data.js heat_paint.js
+            heat_map.js flame.js matrix.js graph.js memory.js plot.js time.js comparison.js main.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.css sections.css
              ${scripts})
 file(READ page.css PAGE_STYLE)

@@ -74,15 +74,20 @@ function hint(text) {
 }
 
 /**
- * Shows lines beside a point of the window.
- * @param {number} x
- * @param {number} y
- * @param {string[]} lines
+ * Whose tip it is, and where the page was scrolled to when it appeared.
+ * @type {{owner: ?Element, scrollY: number}}
  */
-function showTip(x, y, lines) {
+let shownTip = { owner: null, scrollY: 0 };
+
+/**
+ * Shows lines beside a point of the window.
+ * @param {Element} owner @param {number} x @param {number} y @param {string[]} lines
+ */
+function showTip(owner, x, y, lines) {
   const tip = part("#tip");
   tip.replaceChildren(...lines.filter(Boolean).map((line) => html("div", {}, line)));
   tip.hidden = false;
+  shownTip = { owner, scrollY };
   const fits = x + 28 + tip.offsetWidth < innerWidth;
   tip.style.left = `${Math.max(0, fits ? x + 14 : x - 14 - tip.offsetWidth)}px`;
   tip.style.top = `${Math.min(y + 14, innerHeight - tip.offsetHeight - 4)}px`;
@@ -92,19 +97,60 @@ function hideTip() {
   part("#tip").hidden = true;
 }
 
+/** @param {Element} owner */
+function hideTipOf(owner) {
+  if (shownTip.owner === owner) hideTip();
+}
+
 /**
- * Gives an element a tip under the pointer and with the focus.
+ * A finger leaves as soon as it has tapped, so its tip stays until the next tap.
+ * @param {PointerEvent} event
+ */
+function hideTipOfMouse(event) {
+  if (event.pointerType !== "touch") hideTip();
+}
+
+function startTips() {
+  addEventListener("pointerdown", hideTip, true);
+  addEventListener("keydown", (event) => event.key === "Escape" && hideTip());
+  addEventListener("scroll", ({ target }) => (target !== document || scrollY !== shownTip.scrollY) && hideTip(), true);
+}
+
+/**
+ * Gives an element a tip under the pointer, on a tap and with the focus.
  * @template {HTMLElement | SVGElement} E
  * @param {E} element @param {string[]} lines
  */
 function withTip(element, lines) {
-  element.onpointermove = (event) => showTip(event.clientX, event.clientY, lines);
+  element.onpointermove = element.onpointerdown = (event) => showTip(element, event.clientX, event.clientY, lines);
   element.onfocus = () => {
+    if (element.matches(":active")) return;
+    element.scrollIntoView({ block: "nearest", inline: "nearest" });
     const box = element.getBoundingClientRect();
-    showTip(box.left, box.bottom - 10, lines);
+    showTip(element, box.left, box.bottom - 10, lines);
   };
-  element.onpointerleave = element.onblur = hideTip;
+  element.onpointerleave = hideTipOfMouse;
+  element.onblur = () => hideTipOf(element);
   return element;
+}
+
+/**
+ * Makes the elements one stop of the Tab key, within which the arrows move.
+ * @param {(HTMLElement | SVGElement)[]} elements
+ */
+function shareTabStop(elements) {
+  elements.forEach((element, i) => {
+    element.tabIndex = i === 0 ? 0 : -1;
+    element.addEventListener("focus", () => {
+      for (const other of elements) other.tabIndex = other === element ? 0 : -1;
+    });
+    element.onkeydown = (event) => {
+      const arrow = ARROWS[event.key];
+      if (!arrow) return;
+      event.preventDefault();
+      elements[clamp(i + arrow[0] + arrow[1], 0, elements.length - 1)].focus();
+    };
+  });
 }
 
 /** @param {string} name Of a colour in page.css. */

@@ -1,7 +1,10 @@
 // The state transition graph: calls from top to bottom in their usual order, and the computation
 // between them as arrows. Loops and skips run down the left side.
 
-const GRAPH = { left: 190, width: 430, height: 26, pitch: 56, top: 6 };
+/** On a narrow screen, the figures go below the names. `letters` is what fits in a box. */
+const WIDE_GRAPH = { left: 190, width: 430, height: 26, pitch: 56, top: 6, whole: 1080, letters: 58 };
+const NARROW_GRAPH = { left: 50, width: 300, height: 42, pitch: 88, top: 6, whole: 352, letters: 36 };
+/** @typedef {typeof WIDE_GRAPH} GraphLayout */
 
 /**
  * Follows the commonest arcs from the start.
@@ -20,10 +23,12 @@ function vertexOrder({ vertices, edges: arcs }) {
   };
   const all = [...vertices.keys()];
   all.filter((vertex) => vertices[vertex].name.startsWith("MPI_Init")).forEach(visit);
-  for (const vertex of all) if (!arcs.some((arc) => arc.to === vertex)) visit(vertex);
+  for (const { from } of arcs) if (!arcs.some((arc) => arc.to === from)) visit(from);
   for (const arc of arcs) visit(arc.from);
   all.forEach(visit);
-  return [...order];
+  /** @param {number} vertex */
+  const isEnd = (vertex) => Number(vertices[vertex].name === "MPI_Finalize");
+  return [...order].sort((a, b) => isEnd(a) - isEnd(b));
 }
 
 /** @param {Row} part A vertex or an arc. @param {number} total_s */
@@ -32,18 +37,20 @@ function figuresText({ count, time_s }, total_s) {
   return `${countText(count)} × ${secondsText(time_s / Math.max(1, count))} = ${secondsText(time_s)} (${share})`;
 }
 
-/** @param {Row} arc @param {number} from @param {number} to Rows. @param {number} total_s */
-function arcShape(arc, from, to, total_s) {
-  const { left, height, pitch, top } = GRAPH;
+/**
+ * @param {Row} arc @param {number} from @param {number} to Rows.
+ * @param {number} total_s @param {GraphLayout} layout
+ */
+function arcShape(arc, from, to, total_s, { left, height, pitch, top }) {
   const [start, end] = [top + from * pitch + height - 7, top + to * pitch + 7];
-  const bulge = left - Math.min(220, 30 + 14 * Math.abs(to - from));
+  const bulge = left - (left / 190) * Math.min(220, 30 + 14 * Math.abs(to - from));
   const d =
     to === from + 1
       ? `M${left + 24},${start + 7} V${end - 13}`
       : `M${left},${start} C${bulge},${start} ${bulge},${end} ${left - 6},${end}`;
   const share = arc.time_s / total_s;
   const kind = arc.skipped > 0 ? "skip" : share >= 0.02 ? "heavy" : "";
-  const line = svg("path", { d, class: kind, "stroke-width": 1.2 + 8 * share });
+  const line = svg("path", { d, class: kind, tabindex: -1, "stroke-width": 1.2 + 8 * share });
   return withTip(line, [arc.skipped > 0 ? "" : arc.place, arcText(arc, total_s)]);
 }
 
@@ -53,10 +60,10 @@ function arcText(arc, total_s) {
   return `${shorten(arc.brief_place, 50)}  ${figuresText(arc, total_s)}`;
 }
 
-/** @type {Section} */
-function graphSection({ graph }) {
-  if (graph.edges.length === 0 || !(graph.time_s > 0)) return [];
-  const { left, width, height, pitch, top } = GRAPH;
+/** @param {PageData["graph"]} graph @param {GraphLayout} layout */
+function graphPicture(graph, layout) {
+  const { left, width, height, pitch, top, whole, letters } = layout;
+  const is_wide = layout === WIDE_GRAPH;
   const order = vertexOrder(graph);
   const head = svg(
     "marker",
@@ -71,9 +78,9 @@ function graphSection({ graph }) {
     },
     svg("polygon", { points: "0,0 9,6 0,12" }),
   );
-  const picture = svg("svg", { class: "graph", width: 1080, height: order.length * pitch }, head);
+  const picture = svg("svg", { class: "graph", width: whole, viewBox: `0 0 ${whole} ${order.length * pitch}` }, head);
   for (const arc of graph.edges) {
-    picture.append(arcShape(arc, order.indexOf(arc.from), order.indexOf(arc.to), graph.time_s));
+    picture.append(arcShape(arc, order.indexOf(arc.from), order.indexOf(arc.to), graph.time_s, layout));
   }
   order.forEach((index, row) => {
     const vertex = graph.vertices[index];
@@ -82,10 +89,10 @@ function graphSection({ graph }) {
     const figures = figuresText(vertex, graph.time_s);
     const box = svg(
       "g",
-      { tabindex: 0 },
+      {},
       svg("rect", { x: left, y, width, height, rx: 5 }),
-      svg("text", { x: left + 10, y: y + 17 }, shorten(name, 58)),
-      svg("text", { x: left + width + 10, y: y + 17, class: "minor" }, figures),
+      svg("text", { x: left + 10, y: y + 17 }, shorten(name, letters)),
+      svg("text", { x: left + (is_wide ? width : 0) + 10, y: y + height - 9, class: "minor" }, figures),
     );
     picture.append(withTip(box, [name, figures]));
     // The arcs come longest first, so this is the main computation after the call.
@@ -93,13 +100,29 @@ function graphSection({ graph }) {
     if (!arc) return;
     const target = order.indexOf(arc.to) === row + 1 ? "" : `, then ${graph.vertices[arc.to].name}`;
     const kind = arc.time_s >= 0.02 * graph.time_s ? "heavy" : "minor";
-    const label = arcText(arc, graph.time_s) + shorten(target, 40);
-    picture.append(svg("text", { x: left + 40, y: y + height + 19, class: kind }, label));
+    const lines =
+      is_wide || arc.skipped > 0
+        ? [arcText(arc, graph.time_s) + (is_wide ? shorten(target, 40) : "")]
+        : [shorten(arc.brief_place, letters - 4), figuresText(arc, graph.time_s)];
+    lines.forEach((line, i) => {
+      picture.append(svg("text", { x: left + 40, y: y + height + 19 + 15 * i, class: kind }, line));
+    });
   });
+  shareTabStop([...picture.querySelectorAll("g")]);
+  return picture;
+}
+
+/** @type {Section} */
+function graphSection({ graph }) {
+  if (graph.edges.length === 0 || !(graph.time_s > 0)) return [];
+  const holder = html("div");
+  const wide = matchMedia("(min-width: 1000px)");
+  wide.onchange = () => holder.replaceChildren(graphPicture(graph, wide.matches ? WIDE_GRAPH : NARROW_GRAPH));
+  wide.dispatchEvent(new Event("change"));
   const cut = `Left out: ${graph.left_out_vertices} calls and ${secondsText(graph.left_out_s)}.`;
   const meaning = "Boxes are calls, and arrows the computation between them.";
   return [
     hint(graph.left_out_vertices > 0 ? `${meaning} ${cut}` : meaning),
-    html("div", { class: "scroll" }, picture),
+    holder,
   ];
 }

@@ -41,6 +41,13 @@ const LAYERS = {
     meaning: "of normal GPU speed",
     level: (percent) => (100 - percent) / 50,
   },
+  gpu_idle: {
+    title: "GPU idle",
+    ramp: "off",
+    ends: ["0%", "100% of the time"],
+    meaning: "of the time with an idle GPU",
+    level: (percent) => percent / 100,
+  },
 };
 
 /** @param {string} base64 */
@@ -68,10 +75,11 @@ class HeatData {
   }
 
   /**
-   * The rows of a loss's culprits.
+   * The rows of a loss's culprits, or all if it names none.
    * @param {Loss} loss
    */
   rowsOf(loss) {
+    if (loss.ranks.length === 0) return [...this.ranks.keys()];
     return loss.ranks.flatMap((rank) => this.rows.get(`${loss.step} ${rank}`) ?? []);
   }
 

@@ -101,15 +101,38 @@ class HeatMap {
     this.view = span_s === wall_s && count === rows ? this.whole : part;
     this.box.hidden = true;
     this.paint();
+    const shown = Array.from({ length: count }, (_, i) => firstRow + i);
+    narrowTo(this.view === this.whole ? null : { rows: shown, start_s, end_s: part.end_s });
+  }
+
+  /** @param {Loss} loss @returns {Excerpt} */
+  excerptOf(loss) {
+    return { rows: this.data.rowsOf(loss), start_s: loss.start_s ?? 0, end_s: loss.end_s ?? this.whole.end_s };
+  }
+
+  /**
+   * Moves the page, and the view if that cuts the loss off.
+   * @param {Loss} loss
+   */
+  reveal(loss) {
+    const { rows, start_s, end_s } = this.excerptOf(loss);
+    const { view } = this;
+    const fits =
+      start_s >= view.start_s && end_s <= view.end_s && rows.every((row) => row >= view.firstRow && row < view.endRow);
+    if (view !== this.whole && !fits) this.zoomTo(loss);
+    this.canvas.scrollIntoView({ block: "nearest" });
+    narrowTo(this.excerptOf(loss));
   }
 
   /** @param {Loss} loss */
   zoomTo(loss) {
-    const rows = this.data.rowsOf(loss);
-    const margin_s = (loss.end_s - loss.start_s) / 2;
-    const [start_s, end_s] = [loss.start_s - margin_s, loss.end_s + margin_s];
-    this.cursor = { seconds: loss.start_s + margin_s, row: rows[0] };
+    const excerpt = this.excerptOf(loss);
+    const { rows } = excerpt;
+    const margin_s = (excerpt.end_s - excerpt.start_s) / 2;
+    const [start_s, end_s] = [excerpt.start_s - margin_s, excerpt.end_s + margin_s];
+    this.cursor = { seconds: excerpt.start_s + margin_s, row: rows[0] };
     this.show({ start_s, end_s, firstRow: rows[0] - 8, endRow: rows[rows.length - 1] + 9 });
+    narrowTo(excerpt);
   }
 
   /**
@@ -156,7 +179,7 @@ class HeatMap {
     const [x, y] = [frame.x(this.cursor.seconds), frame.y(this.cursor.row + 0.5)];
     let found = { index: -1, area: Infinity };
     this.losses.forEach((loss, index) => {
-      for (const [left, top, width, height] of frame.boxesOf(loss)) {
+      for (const [left, top, width, height] of frame.boxesOf(loss, this.chosen)) {
         const inside = x >= left && x <= left + width && y >= top && y <= top + height;
         if (inside && width * height < found.area) found = { index, area: width * height };
       }
@@ -190,7 +213,7 @@ class HeatMap {
     this.canvas.style.cursor = index >= 0 ? "pointer" : "crosshair";
     const { left, top } = this.canvas.getBoundingClientRect();
     const title = `Rank ${rank} (${host}) at ${seconds.toFixed(2)} s`;
-    showTip(left + frame.x(seconds), top + frame.y(row + 0.5), [title, ...lines]);
+    showTip(this.canvas, left + frame.x(seconds), top + frame.y(row + 0.5), [title, ...lines]);
   }
 
   /**
@@ -232,7 +255,7 @@ class HeatMap {
     else return;
     event.preventDefault();
     this.outline(this.spanFrom(this.cursor));
-    this.describe();
+    if (event.key !== "Escape") this.describe();
   }
 
   listen() {
@@ -245,6 +268,7 @@ class HeatMap {
       if (event.button !== 0) return;
       start = { x: event.offsetX, y: event.offsetY, ...follow(event) };
       canvas.setPointerCapture(event.pointerId);
+      this.describe();
     };
     canvas.onpointermove = (event) => {
       follow(event);
@@ -270,10 +294,10 @@ class HeatMap {
     };
     canvas.ondblclick = () => this.show(this.whole);
     canvas.onkeydown = (event) => this.onKey(event);
-    canvas.onpointerleave = hideTip;
+    canvas.onpointerleave = hideTipOfMouse;
     canvas.onblur = () => {
       this.box.hidden = true;
-      hideTip();
+      hideTipOf(canvas);
     };
   }
 }

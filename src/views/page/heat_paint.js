@@ -58,18 +58,19 @@ class HeatFrame {
 
   /**
    * The boxes around a loss, a little wider than its cells so as not to cover them. What holds
-   * all along has none.
-   * @param {Loss} loss
+   * all along has them only while it is chosen, or they would cover all others.
+   * @param {Loss} loss @param {Loss} [chosen]
    * @returns {[number, number, number, number][]} Left, top, width and height.
    */
-  boxesOf(loss) {
+  boxesOf(loss, chosen) {
     const { firstRow, endRow, start_s, end_s } = this.view;
-    if (loss.start_s == null || loss.end_s < start_s || loss.start_s > end_s) return [];
+    const [from_s, to_s] = [loss.start_s ?? 0, loss.end_s ?? end_s];
+    if ((loss.start_s == null && loss !== chosen) || to_s < start_s || from_s > end_s) return [];
     const rows = this.data.rowsOf(loss).filter((row) => row >= firstRow && row < endRow);
     const cells = new Set(rows.map((row) => Math.floor((row - firstRow) / this.rowsPerCell)));
     const pad = this.rowPx * this.rowsPerCell < 10 ? 4 : -1;
-    const left = this.x(Math.max(loss.start_s, start_s));
-    const width = Math.max(6, this.x(Math.min(loss.end_s, end_s)) - left);
+    const left = this.x(Math.max(from_s, start_s));
+    const width = Math.max(6, this.x(Math.min(to_s, end_s)) - left);
     return runsOf([...cells]).map(([first, last]) => {
       const top = this.y(firstRow + first * this.rowsPerCell) - pad;
       return [left, top, width, this.y(firstRow + (last + 1) * this.rowsPerCell) + pad - top];
@@ -144,7 +145,7 @@ function paintLosses(pen, frame, losses, chosen) {
   pen.textAlign = "center";
   pen.strokeStyle = ink;
   for (let i = losses.length; i-- > 0;) {
-    const boxes = frame.boxesOf(losses[i]);
+    const boxes = frame.boxesOf(losses[i], chosen);
     pen.lineWidth = losses[i] === chosen ? 3 : 1;
     for (const box of boxes) pen.strokeRect(...box);
     if (boxes.length === 0 || (i >= NUMBERED_LOSSES && losses[i] !== chosen)) continue;

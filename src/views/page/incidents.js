@@ -56,12 +56,18 @@ class LossList {
     this.buttons = losses.map(({ gain, why, who, when }, i) => {
       const texts = [`${i + 1}`, gain, why, who ? `${who}, ${when}` : when];
       const cells = texts.map((text) => html("span", {}, text));
-      return fill(button(null, () => this.choose(i)), {}, cells);
+      return fill(button(null, () => this.reveal(i)), {}, cells);
     });
     this.list = html("div", { id: "incidents" }, ...this.buttons);
     this.element = html("div", { class: "causes" }, this.list, this.evidence);
-    if (map) map.onChoose = (i) => this.choose(i);
+    if (map) map.onChoose = (i) => this.reveal(i);
     this.choose(0);
+  }
+
+  /** @param {number} index */
+  reveal(index) {
+    this.choose(index);
+    this.map?.reveal(this.losses[index]);
   }
 
   /** @param {number} index */
@@ -72,8 +78,7 @@ class LossList {
     this.list.scrollTop = clamp(scrollTop, offsetTop + 40 - clientHeight, offsetTop);
     const loss = this.losses[index];
     this.map?.mark(loss);
-    const is_placed = this.map && loss.start_s != null && loss.ranks.length > 0;
-    const zoom = is_placed && button("Zoom to it", () => this.map?.zoomTo(loss));
+    const zoom = this.map && button("Zoom to it", () => this.map?.zoomTo(loss));
     const head = html("div", { class: "tools" }, html("h3", {}, capital(lossText(loss))), zoom);
     this.evidence.replaceChildren(head, lossFacts(loss));
   }

@@ -2,7 +2,7 @@
 
 /**
  * Large data stands in the page as one compressed string.
- * @returns {Promise<PageData>}
+ * @returns {Promise<PageData | ComparisonData>}
  */
 async function readData() {
   const data = JSON.parse(part("#data").textContent ?? "");
@@ -11,7 +11,20 @@ async function readData() {
   return new Response(new Blob([bytesOf(data)]).stream().pipeThrough(inflater)).json();
 }
 
-/** Follows the system's theme until the button is used. */
+/**
+ * Some browsers give a file no storage.
+ * @template T
+ * @param {(storage: Storage) => T} use
+ */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+/** Follows the system's theme until the button is used, and remembers that choice. */
 function startTheme() {
   /** @param {boolean} dark */
   const apply = (dark) => {
@@ -20,9 +33,17 @@ function startTheme() {
     dispatchEvent(new Event("theme"));
   };
   const system = matchMedia("(prefers-color-scheme: dark)");
-  system.onchange = () => apply(system.matches);
-  part("#theme").onclick = () => apply(document.documentElement.dataset.theme !== "dark");
-  apply(system.matches);
+  const follow = () => {
+    const chosen = withStorage((storage) => storage.getItem("lagline-theme"));
+    apply(chosen ? chosen === "dark" : system.matches);
+  };
+  system.onchange = follow;
+  part("#theme").onclick = () => {
+    const dark = document.documentElement.dataset.theme !== "dark";
+    withStorage((storage) => storage.setItem("lagline-theme", dark ? "dark" : "light"));
+    apply(dark);
+  };
+  follow();
 }
 
 /**
@@ -31,6 +52,7 @@ function startTheme() {
  */
 const SECTIONS = [
   ["variance", "Who and when", lossSection],
+  ["flame", "Flame graph", flameSection],
   ["time", "Time", timeSection],
   ["functions", "Functions"],
   ["calls", "Calls"],
@@ -38,39 +60,41 @@ const SECTIONS = [
   ["gpu", "GPU"],
   ["threads", "Threads"],
   ["files", "Files"],
-  ["flame", "Flame graph", flameSection],
   ["messages", "Messages", messageSection],
   ["graph", "Graph", graphSection],
   ["ranks", "Ranks"],
   ["memory", "Memory", memorySection],
 ];
 
+/** @param {string} title @param {Child[]} children @param {string} id */
+function addSection(title, children, id = title.toLowerCase().replaceAll(" ", "-")) {
+  if (!children.some(Boolean)) return;
+  part("nav").append(html("a", { href: `#${id}` }, title));
+  part("main").append(html("section", { id }, html("h2", {}, title), ...children));
+}
+
 /** @param {PageData} data */
-function addSections(data) {
-  /** @param {string} title @param {boolean} whole */
-  const tablesOf = (title, whole = false) =>
-    data.tables.filter((each) => each.section === title && each.is_whole === whole).map(tableElement);
-  part("main").append(html("section", { id: "verdict" }, ...verdictSection(data, tablesOf("Verdict"))));
+function addRun(data) {
+  const { incidents, findings } = data.report;
+  for (const loss of data.losses) Object.assign(loss, incidents[loss.incident] ?? findings[loss.finding]);
+  const verdict = verdictSection(data, tablesIn(data.tables, "Verdict", false));
+  part("main").append(html("section", { id: "verdict" }, ...verdict));
   // Any other section that a table names comes last.
-  const others = new Set(data.tables.map(({ section }) => section));
-  for (const title of ["Verdict", ...SECTIONS.map((section) => section[1])]) others.delete(title);
-  /** @type {typeof SECTIONS} */
-  const rest = [...others].map((title) => [title.toLowerCase().replaceAll(" ", "-"), title]);
-  for (const [id, title, draw] of [...SECTIONS, ...rest]) {
-    const children = draw ? draw(data, tablesOf(title)) : tablesOf(title);
-    children.push(...tablesOf(title, true));
-    if (!children.some(Boolean)) continue;
-    part("nav").append(html("a", { href: `#${id}` }, title));
-    part("main").append(html("section", { id }, html("h2", {}, title), ...children));
+  const titles = new Set([...SECTIONS.map((section) => section[1]), ...data.tables.map(({ section }) => section)]);
+  titles.delete("Verdict");
+  for (const title of titles) {
+    const [id, , draw] = SECTIONS.find((section) => section[1] === title) ?? [];
+    const tables = tablesIn(data.tables, title, false);
+    addSection(title, [...(draw ? draw(data, tables) : tables), ...tablesIn(data.tables, title, true)], id);
   }
 }
 
 async function start() {
   startTheme();
+  startTips();
   const data = await readData();
-  const { incidents, findings } = data.report;
-  for (const loss of data.losses) Object.assign(loss, incidents[loss.incident] ?? findings[loss.finding]);
-  addSections(data);
+  if ("report" in data) addRun(data);
+  else addComparison(data);
   // By the second frame the canvases have been painted.
   requestAnimationFrame(() =>
     requestAnimationFrame(() => (document.body.dataset.readyMs = performance.now().toFixed(0))),

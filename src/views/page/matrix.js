@@ -22,9 +22,9 @@ class MessageMatrix {
       tabindex: 0,
       role: "application",
       "aria-label": "Messages by sender and receiver. Arrow keys move.",
-      style: `width: ${size}px; height: ${size}px`,
+      style: `width: min(${size}px, 100vw - 56px); aspect-ratio: 1`,
     });
-    this.cellPx = (size - MATRIX_MARGIN) / this.side;
+    this.box = html("div", { class: "box", hidden: "" });
     this.key = html("p", { class: "hint" });
     const measures = choice(["Bytes", "Messages"], (i) => {
       this.measure = i === 0 ? "bytes" : "count";
@@ -32,8 +32,8 @@ class MessageMatrix {
     });
     const blocks = block > 1 && hint(`A cell is the pair with most bytes of ${block} × ${block}.`);
     const tools = html("div", { class: "tools" }, measures);
-    this.element = html("div", {}, tools, this.canvas, this.key, blocks);
-    this.canvas.onpointermove = ({ offsetX, offsetY }) =>
+    this.element = html("div", {}, tools, html("div", { class: "plot" }, this.canvas, this.box), this.key, blocks);
+    this.canvas.onpointermove = this.canvas.onpointerdown = ({ offsetX, offsetY }) =>
       this.describe([offsetX, offsetY].map((at) => Math.floor((at - MATRIX_MARGIN) / this.cellPx)));
     this.canvas.onkeydown = (event) => {
       const arrow = ARROWS[event.key];
@@ -41,8 +41,17 @@ class MessageMatrix {
       event.preventDefault();
       this.describe(this.cursor.map((at, i) => at + arrow[i]));
     };
-    this.canvas.onpointerleave = this.canvas.onblur = hideTip;
+    this.canvas.onpointerleave = hideTipOfMouse;
+    this.canvas.onfocus = () => this.describe(this.cursor);
+    this.canvas.onblur = () => {
+      this.box.hidden = true;
+      hideTipOf(this.canvas);
+    };
     keepPainted(this.canvas, () => this.paint());
+  }
+
+  get cellPx() {
+    return (this.canvas.clientWidth - MATRIX_MARGIN) / this.side;
   }
 
   /** @param {number} cell */
@@ -56,10 +65,13 @@ class MessageMatrix {
     const [column, row] = this.cursor;
     const pair = this.cells.get(row * this.side + column);
     const { from, to } = pair ?? { from: row * this.block, to: column * this.block };
+    const side = Math.ceil(this.cellPx);
+    this.box.style.cssText = `left:${this.pixel(column)}px; top:${this.pixel(row)}px; width:${side}px; height:${side}px`;
+    this.box.hidden = false;
     const { left, top } = this.canvas.getBoundingClientRect();
-    showTip(left + this.pixel(column + 0.5), top + this.pixel(row + 0.5), [
+    showTip(this.canvas, left + this.pixel(column + 0.5), top + this.pixel(row + 0.5), [
       `Rank ${from} to rank ${to}`,
-      pair ? `${countText(pair.count)} messages, ${bytesText(pair.bytes)}` : "no messages",
+      pair ? `${countText(pair.count)} messages, ${countText(pair.bytes)} bytes` : "no messages",
     ]);
   }
 

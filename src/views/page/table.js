@@ -8,10 +8,12 @@ function plainText(meaning) {
   return meaning.replace(/\[([^\]]*)\]\([^)]*\)/g, "$1").replaceAll("`", "");
 }
 
-/** @param {ShownColumn} column @param {number} row */
-function tableCell({ texts, numbers, is_share }, row) {
-  const text = texts[row];
-  const cell = html("td", text.length > 40 ? { title: text } : {}, shorten(text, 90));
+const LONGEST_CELL = 90;
+
+/** @param {ShownColumn} column @param {number} row @param {boolean} inFull */
+function tableCell({ heading, texts, numbers, is_share, is_bytes }, row, inFull) {
+  const exact = is_bytes && numbers[row] ? `${countText(Number(numbers[row]))} B` : texts[row];
+  const cell = html("td", { "data-heading": heading }, inFull ? exact : shorten(texts[row], LONGEST_CELL));
   cell.classList.toggle("number", numbers.length > 0);
   if (is_share && numbers[row]) {
     cell.classList.add("share");
@@ -34,14 +36,23 @@ class DataTable {
       return html("th", { scope: "col", class: numbers.length > 0 ? "number" : "" }, sorter);
     });
     this.body = html("tbody");
-    this.footer = html("p", { class: "hint" });
+    this.inFull = false;
+    const toggle = button("In full", () => {
+      this.inFull = !this.inFull;
+      toggle.setAttribute("aria-pressed", `${this.inFull}`);
+      this.show();
+    });
+    toggle.setAttribute("aria-pressed", "false");
+    const is_cut = columns.some(({ is_bytes, texts }) => is_bytes || texts.some((text) => text.length > LONGEST_CELL));
+    this.count = html("span", { role: "status" });
+    this.more = button("Show more", () => this.showMore());
     const table = html("table", {}, html("thead", {}, html("tr", {}, ...this.heads)), this.body);
     this.element = html(
       "div",
       { class: "table" },
-      html("div", { class: "tools" }, html("h3", {}, title), this.rows.length > 5 && this.search),
+      html("div", { class: "tools" }, html("h3", {}, title), is_cut && toggle, rows > 5 && this.search),
       html("div", { class: "scroll" }, table),
-      this.footer,
+      html("p", { class: "hint" }, this.count, this.more),
     );
     this.show();
   }
@@ -64,31 +75,30 @@ class DataTable {
     this.show();
   }
 
-  /** The rows that hold every word of the search. */
-  matches() {
-    const words = this.search.value.toLowerCase().split(" ").filter(Boolean);
-    if (words.length === 0) return this.rows;
-    const searched = this.columns.filter(({ numbers, is_id }) => is_id || numbers.length === 0);
-    return this.rows.filter((row) => {
-      const text = searched.map(({ texts }) => texts[row].toLowerCase()).join(" ");
-      return words.every((word) => text.includes(word));
-    });
-  }
-
   show() {
-    const rows = this.matches();
+    const rows = this.rows.filter(rowFilter(this.columns, this.search.value));
     const lines = rows
       .slice(0, this.limit)
-      .map((row) => html("tr", {}, ...this.columns.map((column) => tableCell(column, row))));
+      .map((row) => html("tr", {}, ...this.columns.map((column) => tableCell(column, row, this.inFull))));
     this.body.replaceChildren(...lines);
-    this.footer.replaceChildren(rows.length === 0 ? "Nothing matches." : "");
-    if (rows.length <= this.limit) return;
-    const more = () => {
-      this.limit += MORE_ROWS;
-      this.show();
-    };
-    this.footer.append(`${this.limit} of ${countText(rows.length)} `, button("Show more", more));
+    this.more.hidden = rows.length <= this.limit;
+    const shown = this.more.hidden ? "" : `${this.limit} of ${countText(rows.length)} `;
+    this.count.textContent = rows.length === 0 ? "Nothing matches." : shown;
   }
+
+  /** The reader goes on at the first new row. */
+  showMore() {
+    const first = this.limit;
+    this.limit += MORE_ROWS;
+    this.show();
+    this.body.rows[first].tabIndex = -1;
+    this.body.rows[first].focus();
+  }
+}
+
+/** @param {PageTable[]} tables @param {string} section @param {boolean} whole */
+function tablesIn(tables, section, whole) {
+  return tables.filter((each) => each.section === section && each.is_whole === whole).map(tableElement);
 }
 
 /** @param {PageTable} table */

@@ -21,8 +21,18 @@ function efficiencyTiles({ efficiency, coverage, overhead, ranks }) {
   return html("div", { class: "tiles" }, ...known);
 }
 
+/** @param {PageData["steps"]} steps */
+function stepPlot(steps) {
+  /** @type {Line[]} */
+  const lines = [{ name: "the usual step", points: steps.map((at) => [at.end_s, at.median_s]) }];
+  if (steps.some((at) => at.longest_s > at.median_s)) {
+    lines.push({ name: "the longest", points: steps.map((at) => [at.end_s, at.longest_s]), is_faint: true });
+  }
+  return linePlot("Step times", lines, (seconds) => `${seconds} s`, secondsText);
+}
+
 /** @type {Section} */
-function timeSection({ report }, tables) {
+function timeSection({ report, steps }, tables) {
   const names = {
     compute: "compute",
     asleep: "asleep",
@@ -39,5 +49,5 @@ function timeSection({ report }, tables) {
     const time_s = report.time[`${key}_s`];
     return [`${name} ${percentText(time_s / total_s, 1)}`, time_s, key];
   });
-  return [splitBar(parts), efficiencyTiles(report), ...tables];
+  return [splitBar(parts), efficiencyTiles(report), steps.length > 1 && stepPlot(steps), ...tables];
 }

@@ -21,12 +21,26 @@
  *   account: Record<string, number>}} RunReport
  */
 
-/** @typedef {{frames: string[], time_s: number, kind: "" | "call" | "state"}} Stack */
+/**
+ * A diff's have `before_s`, and `time_s` is then the time after.
+ * @typedef {{frames: string[], time_s: number, before_s?: number, kind?: string}} Stack
+ */
+/**
+ * A sample has an entry in each of the last four. A frame has one in `parents` and `names`, and a
+ * name one in `texts` and `kinds`.
+ * @typedef {{texts: string[], kinds: string[], parents: number[], names: number[], rows: number[],
+ *   frames: number[], times_ms: number[], weights_us: number[]}} Samples
+ */
+/**
+ * Some rows of `report.ranks`, for some seconds.
+ * @typedef {{rows: number[], start_s: number, end_s: number}} Excerpt
+ */
 /** @typedef {{from: number, to: number, count: number, bytes: number}} Pair */
 
 /**
  * @typedef {object} PageData
  * @property {string} folder
+ * @property {string} label
  * @property {string} judgement What follows the run's length in the text report's first line.
  * @property {string[]} hang For a job that stands still: where the waiting ends, and then why.
  * @property {RunReport} report
@@ -37,6 +51,8 @@
  * @property {{ranks: number, block: number, cells: Pair[]}} matrix
  * @property {Row & {vertices: Row[], edges: Row[]}} graph
  * @property {Stack[]} sampled_stacks
+ * @property {Samples} samples
+ * @property {{end_s: number, median_s: number, longest_s: number}[]} steps
  * @property {Stack[]} stacks
  * @property {Stack[]} region_stacks
  * @property {Row[]} memory Each space on its fullest rank.
@@ -44,9 +60,15 @@
  */
 
 /**
+ * What comparison_page.cpp writes.
+ * @typedef {{headline: string, leads: string[], problems: string[], changed_stacks?: Stack[],
+ *   studies?: Row[], tables: PageTable[]}} ComparisonData
+ */
+
+/**
  * `numbers` is empty for a column of text. Both lists may end early.
  * @typedef {{heading: string, meaning: string, is_id: boolean, is_share: boolean,
- *   texts: string[], numbers: (?number)[]}} ShownColumn
+ *   is_bytes: boolean, is_ranks: boolean, texts: string[], numbers: (?number)[]}} ShownColumn
  * @typedef {{section: string, is_whole: boolean, title: string, rows: number, left_out: number,
  *   notes: string[], columns: ShownColumn[]}} PageTable
  */

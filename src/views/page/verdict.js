@@ -36,10 +36,25 @@ const ACCOUNT_CLASSES = {
   finish: "edge",
 };
 
+/**
+ * What the kinds of findings mean whose names do not say it.
+ * @type {Record<string, string | undefined>}
+ */
+const KIND_WORDS = {
+  input: "waiting for input",
+  gc: "garbage collection",
+  gil: "waiting for Python's interpreter lock",
+  lock: "waiting for a lock",
+  io: "costly I/O",
+  kernel: "time in system calls",
+  "gpu-idle": "an idle GPU",
+  placement: "crowded cores",
+};
+
 /** @param {Loss} loss */
 function lossText({ who, why, cause }) {
   if (cause && CAUSE_WORDS[cause]) return `${who} ${CAUSE_WORDS[cause]}`;
-  return who ? `${why}, ${who}` : why;
+  return [KIND_WORDS[why] ?? why, who].filter(Boolean).join(", ");
 }
 
 /** @param {RunReport} report @param {string} judgement */
@@ -76,15 +91,15 @@ function leadSentence(report, losses) {
 
 /**
  * The wall time, in parts that add up to it.
- * @param {RunReport} report
+ * @param {RunReport} report @param {boolean} hangs
  */
-function accountBar({ account, wall_s }) {
+function accountBar({ account, wall_s }, hangs) {
   let losses = 0;
   /** @type {[string, number, string][]} */
   const parts = Object.entries(account)
     .filter(([, time_s]) => time_s > 0)
     .map(([name, time_s]) => [
-      `${name} ${secondsText(time_s)} (${percentText(time_s / wall_s)})`,
+      `${hangs && name === "finish" ? "standstill" : name} ${secondsText(time_s)} (${percentText(time_s / wall_s)})`,
       time_s,
       ACCOUNT_CLASSES[name] ?? `loss${losses++ % 3}`,
     ]);
@@ -92,11 +107,12 @@ function accountBar({ account, wall_s }) {
 }
 
 /** @type {Section} */
-function verdictSection({ report, folder, judgement, losses, hang }, tables) {
+function verdictSection({ report, folder, label, judgement, losses, hang }, tables) {
   const hosts = new Set(report.ranks.map((rank) => rank.host)).size;
   const ranks = report.ranks.length;
   const facts = [
     report.program,
+    label,
     `${countText(ranks)} ${ranks === 1 ? "rank" : "ranks"}`,
     `${countText(hosts)} ${hosts === 1 ? "host" : "hosts"}`,
     new Date(1000 * report.start_unix_s).toLocaleString("sv").slice(0, 16),
@@ -111,6 +127,6 @@ function verdictSection({ report, folder, judgement, losses, hang }, tables) {
     ...hang.slice(1).map((text) => html("p", { class: "reason" }, `${capital(text)}.`)),
     ...report.problems.slice(0, 8).map((text) => html("p", { class: "problem" }, capital(text))),
     ...tables,
-    accountBar(report),
+    accountBar(report, hang.length > 0),
   ];
 }
