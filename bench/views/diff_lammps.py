@@ -4,7 +4,7 @@
 Usage: bench/views/diff_lammps.py [--lagline PATH] [--pairs N] [--steps N] [CASE]...
   same   LAMMPS, twice
   hog    LAMMPS, then beside a busy loop
-  steps  LAMMPS, then with 20% more steps
+  steps  LAMMPS, then with as many more steps as take 15% of its wall time
   loop   loop.c, then with an inner loop that is 20% longer
 Needs Debian's lammps, Open MPI, and two otherwise idle cores.
 """
@@ -13,9 +13,11 @@ import argparse
 import contextlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,9 +48,25 @@ def busy_loop() -> Iterator[None]:
             hog.kill()
 
 
+def wall_seconds(command: list[str]) -> float:
+    start_s = time.monotonic()
+    subprocess.run(command, check=True)
+    return time.monotonic() - start_s
+
+
+def steps_for_regression(steps: int) -> int:
+    """Starting and ending take no longer with more steps."""
+    fixed_s, whole_s = [
+        statistics.median(wall_seconds(lammps_command(count)) for _ in range(3))
+        for count in [0, steps]
+    ]
+    return round(steps * (1 + 0.15 * whole_s / (whole_s - fixed_s)))
+
+
 def commands_of(case: str, steps: int, folder: Path) -> tuple[list[str], list[str]]:
     if case != "loop":
-        return lammps_command(steps), lammps_command(steps * 6 // 5 if case == "steps" else steps)
+        later_steps = steps_for_regression(steps) if case == "steps" else steps
+        return lammps_command(steps), lammps_command(later_steps)
     loop = folder / "loop"
     subprocess.run(["mpicc.openmpi", "-O2", "-g", "-o", loop, HERE / "loop.c"], check=True)
     return on_two_ranks(loop, SWEEPS), on_two_ranks(loop, SWEEPS * 6 // 5)
