@@ -93,7 +93,7 @@ class DiffCommand : public Command {
 
   static void check_limit(const analysis::Diff& diff, double limit_percent) {
     const double percent = 100 * diff.program_s() / diff.before_s;
-    if (percent <= limit_percent || diff.program_s() <= diff.uncertainty_s) return;
+    if (percent <= limit_percent || !diff.is_program_beyond_doubt()) return;
     throw std::runtime_error(fmt::format("the program's share, {:+.1f}%, is above the limit of {}%",
                                          percent, limit_percent));
   }

@@ -130,6 +130,7 @@ class ReportCommand : public Command {
       throw std::runtime_error(
           fmt::format("no run can be read; {}: {}", first.folder, first.reason));
     }
+    if (weak_ && recurrence.scaling.empty()) throw std::runtime_error(views::kNoScaling);
     if (!page_.empty()) {
       views::OutputFile file(page_, {folders_.begin(), folders_.end()});
       views::write_recurrence_page(recurrence, file.get());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/presence.h"
 #include "format/layout.h"
 #include "format/run.h"
 #include "views/base/words.h"
@@ -13,17 +14,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A run that cannot be opened counts as the oldest. Whoever reads it says what is wrong.
+/// For a run that cannot be opened, when it was written. Whoever reads it says what is wrong.
 int64_t start_of(const fs::path& run) try {
   return format::open_run(run).manifest.start_unix_ns;
 } catch (const std::runtime_error&) {
-  return 0;
+  return written_at(run).value_or(std::chrono::nanoseconds(0)).count();
 }
 
+/// What cannot be looked into is known by the name that Lagline gives it.
 bool is_run(const fs::path& path) {
-  std::error_code unreadable;
-  if (fs::is_regular_file(path, unreadable)) return start_of(path) != 0;
-  return fs::exists(path / format::kManifestFile, unreadable);
+  std::error_code error;
+  if (fs::is_regular_file(path, error)) {
+    return path.extension() == ".lagline" ||
+           (!fs::exists(path.parent_path() / format::kManifestFile, error) &&
+            format::holds_records(path));
+  }
+  return fs::exists(path / format::kManifestFile, error) ||
+         (error == std::errc::permission_denied &&
+          path.filename().string().starts_with("lagline-"));
 }
 
 }  // namespace

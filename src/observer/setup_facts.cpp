@@ -40,8 +40,7 @@ bool is_worth_keeping(std::string_view variable) {
   name += '_';
   const bool may_be_secret =
       holds_any(name, {"KEY", "TOKEN", "SECRET", "PASS", "PWD", "AUTH", "CRED", "CERT", "COOKIE",
-                       "LICENSE", "USER", "UUID", "VNI", "_ID_", "_IDS_", "URL", "URI_", "ADDR"}) ||
-      holds_any(variable, {"://", "@"});
+                       "LICENSE", "USER", "UUID", "VNI", "_ID_", "_IDS_", "URL", "URI_", "ADDR"});
   // Launchers set these anew for each job, and Lagline sets those that name its library.
   const bool is_plumbing =
       holds_any(name, {"HYDRA", "HOSTNAME", "_INFO_", "MAPPING", "_PORT_", "_JOB_"}) ||
@@ -81,7 +80,11 @@ void write_setup_facts(int32_t pid, format::Scribe& scribe) {
   write(Fact::environment);
   size_t kept = 0;
   for (const std::string& variable : variables) {
-    if (is_worth_keeping(variable) && kept++ < kMostFacts) write(Fact::variable, variable);
+    if (!is_worth_keeping(variable) || kept++ >= kMostFacts) continue;
+    // An address may hold a password.
+    const bool is_withheld = holds_any(variable, {"://", "@"});
+    write(Fact::variable,
+          is_withheld ? std::string(format::before(variable, '=')) + "=(withheld)" : variable);
   }
 
   if (std::ranges::count(variables, std::string(format::kKeepArgumentsVariable) + "=1") == 0)

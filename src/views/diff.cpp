@@ -165,7 +165,10 @@ std::string diff_headline(const Diff& diff) {
   std::string blame = fmt::format("the {} did it", verdict);
   if (verdict == "both") blame = "program and machine both changed";
   if (verdict == "unexplained") blame = "no witness says why";
-  if (verdict == "none") blame = "within the noise";
+  if (verdict == "none") {
+    const bool is_large = std::abs(diff.change_s()) > 2 * analysis::kRunToRunShare * diff.before_s;
+    blame = is_large ? "the runs vary too much to tell" : "within the noise";
+  }
   return fmt::format("{}, then {} ({:+.1f}%): {}", seconds_text(diff.before_s),
                      seconds_text(diff.after_s), 100 * diff.change_s() / diff.before_s, blame);
 }
@@ -173,8 +176,9 @@ std::string diff_headline(const Diff& diff) {
 std::vector<std::string> diff_leads(const Diff& diff) {
   std::vector<std::string> leads;
   if (const Change* call = most_changed_count(diff)) {
-    leads.push_back(fmt::format("{} called {} {}, then {}", brief_text(call->where),
-                                call->where.call, counted(std::llround(call->before.count), "time"),
+    leads.push_back(fmt::format("{} called {} {}, then {}",
+                                shorten(printable(brief_text(call->where)), 44), call->where.call,
+                                counted(std::llround(call->before.count), "time"),
                                 count_text(call->after.count)));
   }
   const bool blames_program = diff.verdict() == "program" || diff.verdict() == "both";

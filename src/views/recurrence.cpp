@@ -124,13 +124,11 @@ void write_recurrence_text(const Recurrence& recurrence, std::FILE* file, bool a
     out.blank_line();
   }
   out.paragraph("lagline: " + recurrence_headline(recurrence), 0, Style::strong);
-  std::set<std::string> programs;
-  for (const analysis::RunDigest& run : recurrence.runs) programs.insert(run.program);
-  if (programs.size() > 1) {
-    out.paragraph(fmt::format(
-        "they are runs of {} different programs; only runs of one program show its scaling",
-        programs.size()));
-  }
+  const auto differs = [&](const analysis::RunDigest& run) {
+    return run.ranks != recurrence.runs.front().ranks;
+  };
+  if (recurrence.scaling.empty() && std::ranges::any_of(recurrence.runs, differs))
+    out.paragraph(kNoScaling);
   for (const analysis::SkippedRun& run : recurrence.skipped) {
     out.paragraph(fmt::format("skipped {}: {}", run.folder, run.reason), 2, Style::alarm, 2);
   }

@@ -13,7 +13,7 @@ using analysis::ScalingStudy;
 void describe_point(const ScalingPoint& point, Fields& row) {
   row.add("cores", kCount, point.cores(), "Ranks times threads");
   row.add("ranks", kCount, point.ranks, "Of each run");
-  row.add("threads", kCount, point.threads, "The most that did some work in one rank");
+  row.add("threads", kCount, point.threads, "Those of a rank that share its work and have a core");
   row.add("runs", kCount, point.runs, "The times are means over them");
   row.add("wall_s", kSeconds, point.wall_s, "A run's length", {.heading = "time"});
   row.add("ideal_s", kSeconds, point.ideal_s, "The same, if it scaled perfectly");

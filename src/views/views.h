@@ -61,6 +61,9 @@ struct ListedRun {
   std::string state;
   std::string reason = {};
 };
+inline constexpr char kNoScaling[] =
+    "no scaling is shown: that needs complete runs of one program, each of one launch, on "
+    "different numbers of cores";
 void write_run_list(const std::vector<ListedRun>& runs, bool as_json, std::FILE* file);
 void write_recurrence_page(const analysis::Recurrence& recurrence, std::FILE* out);
 void write_recurrence_text(const analysis::Recurrence& recurrence, std::FILE* file, bool all_rows);

@@ -11,6 +11,7 @@ from support import LAGLINE, ROOT, TIMEOUT_S, environment, execute, mpirun, reco
 
 # Markup, a formula, SQL, a terminal escape, separators and a byte that is not UTF-8.
 HOSTILE = "=1+1</script><img src=x onerror=alert(1)>'); DROP TABLE calls;--,\"\x1b[31m\udcff"
+CPUS = sorted(os.sched_getaffinity(0))[:2]
 
 
 def record_lammps(run, *flags, variables=("-var", "steps", "10")):
@@ -33,6 +34,15 @@ def record_mixed(run, packing=3000):
     if not source_of(document, "sampling")["active"]:
         pytest.skip("this kernel allows no sampling")
     return document
+
+
+def record_team(run, threads, milliseconds):
+    program = run.parent / "team"
+    if not program.exists():
+        execute("cc", "-O1", "-g", "-pthread", "-o", program, ROOT / "tests" / "views" / "team.c")
+    cpus = ",".join(map(str, CPUS))
+    env = {"OMP_NUM_THREADS": str(threads), "LAGLINE_DISABLE": "speed-probe"}
+    return record(run, "taskset", "-c", cpus, program, threads, milliseconds, env=env)[1]
 
 
 def on_terminal(*arguments, env=None, launcher=(), stdout=None):

@@ -1,4 +1,4 @@
-"""The pages in Chromium and Firefox: their verdicts, and their use on a phone and without a mouse."""
+"""The pages in Chromium and Firefox: their verdicts, and use on a phone or by keyboard."""
 
 import shutil
 
@@ -59,7 +59,8 @@ def assert_fits(page, width):
     """Nothing needs scrolling sideways: not the page, its navigation, a table or the graph."""
     browser.load_in_frame(page.driver, page.file, width)
     script = """return [...document.querySelectorAll(arguments[0])]
-        .filter((each) => each.scrollWidth > each.clientWidth + 1).map((each) => each.textContent)"""
+        .filter((each) => each.scrollWidth > each.clientWidth + 1)
+        .map((each) => each.textContent)"""
     assert page.driver.execute_script(script, "html, nav" + ", .scroll" * (width < 700)) == []
 
 

@@ -7,15 +7,14 @@ import subprocess
 
 import pytest
 from simulator import simulate
-from support import ROOT, execute, lagline, mpirun, record
-from views import HOSTILE, build_ring, record_lammps, record_mixed
+from support import lagline, mpirun, record
+from views import CPUS, HOSTILE, build_ring, record_lammps, record_mixed, record_team
 
 ALL_ALONG = "0-3:0:1000"
-CPUS = sorted(os.sched_getaffinity(0))[:2]
 
 
-def diff(before, after, *flags, **options):
-    return json.loads(lagline("diff", before, after, "--json", *flags, **options).stdout)
+def diff(*words, **options):
+    return json.loads(lagline("diff", "--json", *words, **options).stdout)
 
 
 def simulated_pair(folder, shared, changed):
@@ -146,7 +145,7 @@ def sides(folder, lengths, *words):
 )
 def test_several_runs_are_judged_by_their_own_spread(tmp_path, before, after, fires):
     old, new = sides(tmp_path / "old", before), sides(tmp_path / "new", after)
-    found = diff(*old[:2], old[2], "--vs", *new, "--fail-above", "3", status=int(fires))
+    found = diff(*old, "--vs", *new, "--fail-above", "3", status=int(fires))
     change_s = 10 * (sum(after) - sum(before)) / 3
     assert (found["before_runs"], found["after_runs"]) == (3, 3)
     assert found["program"]["change_s"] == pytest.approx(change_s, rel=0.15)
@@ -156,13 +155,9 @@ def test_several_runs_are_judged_by_their_own_spread(tmp_path, before, after, fi
     diff(old[0], new[0], "--fail-above", "3", status=int(not fires))
 
 
-def record_team(run, threads, milliseconds):
-    program = run.parent / "team"
-    if not program.exists():
-        execute("cc", "-O1", "-g", "-pthread", "-o", program, ROOT / "tests" / "views" / "team.c")
-    cpus = ",".join(map(str, CPUS))
-    env = {"OMP_NUM_THREADS": str(threads), "LAGLINE_DISABLE": "speed-probe"}
-    return record(run, "taskset", "-c", cpus, program, threads, milliseconds, env=env)[1]
+def test_a_still_slower_run_does_not_open_the_gate(tmp_path):
+    old, new = sides(tmp_path / "old", [0.001, 0.002, 0.003]), sides(tmp_path / "new", [0.3, 1])
+    assert diff(*old, "--vs", *new, "--fail-above", "10", status=1)["verdict"] == "program"
 
 
 def test_crowding_is_the_programs_doing_and_code_grows_by_wall_seconds(tmp_path):
@@ -179,12 +174,13 @@ def test_crowding_is_the_programs_doing_and_code_grows_by_wall_seconds(tmp_path)
     assert path["after_s"] <= 1.05 * found["after_s"]
 
 
-def test_a_hog_beside_threads_that_make_no_calls_is_the_machines_doing(tmp_path):
-    record_team(tmp_path / "alone", 2, 600)
+@pytest.mark.parametrize("threads", [2, 4])
+def test_a_hog_beside_threads_that_make_no_calls_is_the_machines_doing(tmp_path, threads):
+    record_team(tmp_path / "alone", threads, 600)
     loop = ["sh", "-c", "while :; do :; done"]
     hogs = [subprocess.Popen(["taskset", "-c", str(cpu), *loop]) for cpu in CPUS * 3]
     try:
-        record_team(tmp_path / "beside", 2, 600)
+        record_team(tmp_path / "beside", threads, 600)
     finally:
         for hog in hogs:
             hog.kill()

@@ -5,11 +5,12 @@ import json
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from simulator import simulate
 from support import ROOT, execute, lagline, mpirun, record, report
-from views import HOSTILE, build_ring
+from views import HOSTILE, build_ring, record_team
 
 KEPT = {"OMP_NUM_THREADS": "3", "NCCL_ALGO": "Ring", "OMP_WAIT_POLICY": "passive"}
 SECRETS = {
@@ -48,6 +49,7 @@ def test_a_run_knows_how_it_was_made_and_holds_no_secret(tmp_path, ring):
     assert (setup["label"], setup["job_id"], setup["arguments"]) == ("a <b> c", "77.head", None)
     variables = {row["name"]: row["values"] for row in setup["variables"]}
     assert {name: variables[name][0] for name in KEPT} == KEPT
+    assert variables["PYTORCH_MIRROR"] == ["(withheld)"]
     assert setup["threads"] == 1 and len(setup["cpu_models"]) == 1 and setup["cpus_per_rank"]
     build_id = execute("readelf", "-n", ring).stdout.split("Build ID: ")[1].split()[0]
     assert {"path": str(ring), "build_id": build_id} in setup["libraries"]
@@ -92,22 +94,28 @@ def test_runs_are_listed_oldest_first_and_the_newest_is_reported(tmp_path, ring)
     (tmp_path / "notes.txt").write_text("no run")
     (tmp_path / "newer").mkdir()
     (tmp_path / "newer" / "lagline-run.txt").write_text("lagline-run 99\n")
+    (tmp_path / "cut.lagline").write_bytes((tmp_path / "whole.tar").read_bytes()[:100])
+    for name in ["newer", "cut.lagline"]:
+        os.utime(tmp_path / name, (1, 1))
     document = record(tmp_path / "a", *mpirun(2), ring, 20, flags=["--label", HOSTILE])[1]
 
     runs = json.loads(lagline("list", "--json", cwd=tmp_path).stdout)["runs"]
     assert [(run["run"], run["state"], run["rank_count"]) for run in runs] == [
+        ("cut.lagline", "unreadable", None),
         ("newer", "unreadable", None),
         ("hung", "incomplete", 4),
         ("whole.tar", "complete", 8),
         ("a", "complete", 2),
     ]
-    assert runs[3]["wall_s"] == pytest.approx(document["wall_s"], abs=0.01)
-    assert runs[2]["wall_s"] == pytest.approx(report(tmp_path / "whole.tar")["wall_s"], abs=0.01)
-    assert "<img src=x" in runs[3]["label"]
+    assert runs[4]["wall_s"] == pytest.approx(document["wall_s"], abs=0.01)
+    assert runs[3]["wall_s"] == pytest.approx(report(tmp_path / "whole.tar")["wall_s"], abs=0.01)
+    assert "<img src=x" in runs[4]["label"]
     text = lagline("list", cwd=tmp_path).stdout
     assert "\x1b" not in text and "use a newer Lagline" in " ".join(text.split())
     newest = lagline("report", "--json", cwd=tmp_path)
     assert json.loads(newest.stdout)["program"] == "ring" and "here is a\n" in newest.stderr
+    os.utime(tmp_path / "newer", (4e9, 4e9))
+    assert "use a newer Lagline" in lagline("report", cwd=tmp_path, status=1).stderr
 
 
 def study(*words):
@@ -150,4 +158,20 @@ def test_serial_code_and_the_waiting_for_it_stop_the_scaling(tmp_path, ring):
 
     record(tmp_path / "other", *mpirun(2), ring, 20)
     assert study(tmp_path / "1", tmp_path / "other") == []
-    assert "2 different programs" in lagline("report", tmp_path / "1", tmp_path / "other").stdout
+    assert "no scaling is shown" in lagline("report", tmp_path / "1", tmp_path / "other").stdout
+    result = lagline("report", tmp_path / "1", tmp_path / "other", "--weak", status=1)
+    assert "one program" in result.stderr
+
+
+def test_scripts_are_told_apart_and_threads_count_only_with_cores(tmp_path):
+    work = "import time\nwhile time.thread_time() < 0.5: pass\n"
+    for name, ranks in [("a", 1), ("a", 2), ("b", 2)]:
+        (tmp_path / f"{name}.py").write_text(work)
+        record(tmp_path / f"{name}{ranks}", *mpirun(ranks), sys.executable, tmp_path / f"{name}.py")
+    assert [each["program"] for each in study(tmp_path / "a1", tmp_path / "a2")] == ["a.py"]
+    assert study(tmp_path / "a1", tmp_path / "b2") == []
+
+    for threads in [1, 6]:
+        record_team(tmp_path / str(threads), threads, 600 // threads)
+    (found,) = study(tmp_path / "1", tmp_path / "6")
+    assert [point["cores"] for point in found["points"]] == [1, 2]

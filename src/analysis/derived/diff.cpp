@@ -34,6 +34,9 @@ struct Pace {
   double io_s = 0;
   /// Summed over ranks.
   double taken_s = 0;
+  /// Of the rank's `Team` that has most.
+  double team_cpu_s = 0;
+  double team_taken_s = 0;
 };
 
 /// How closely a program's time follows the speed probe's within its runs. Code that waits for
@@ -107,20 +110,31 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
   return taken;
 }
 
-/// By rank: the longest that one of its busy threads was preempted.
-std::map<int, double> taken_from_teams(const Result& result) {
+/// A rank's busy threads, while they had work.
+struct Team {
+  double cpu_s = 0;
+  double taken_s = 0;
+  /// From one of them.
+  double most_taken_s = 0;
+};
+
+/// By rank.
+std::map<int, Team> teams_of(const Result& result) {
   std::map<int, double> busiest_s;
   for (const Thread& thread : result.threads) {
     busiest_s[thread.rank] = std::max(busiest_s[thread.rank], thread.time.compute_s);
   }
-  std::map<int, double> taken_s;
+  std::map<int, Team> teams;
   for (const Thread& thread : result.threads) {
+    const double taken_s =
+        ratio(thread.time.compute_s, thread.time.total_s()) * thread.preempted_s.value_or(0);
+    Team& team = teams[thread.rank];
+    team.cpu_s += thread.time.compute_s - taken_s;
     if (thread.time.compute_s < busiest_s[thread.rank] / 2) continue;
-    const double computing = ratio(thread.time.compute_s, thread.time.total_s());
-    taken_s[thread.rank] =
-        std::max(taken_s[thread.rank], computing * thread.preempted_s.value_or(0));
+    team.taken_s += thread.preempted_s.value_or(0);
+    team.most_taken_s = std::max(team.most_taken_s, taken_s);
   }
-  return taken_s;
+  return teams;
 }
 
 /// By the index of the rank.
@@ -154,7 +168,7 @@ double least_slow_probe(const std::vector<Taken>& before, const std::vector<Take
 
 Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken,
              std::optional<double> reference_probe_ns, double slow_probe) {
-  std::map<int, double> team_taken_s = taken_from_teams(of.result);
+  std::map<int, Team> teams = teams_of(of.result);
   std::map<int, Pace> steps;
   for (const Rank& rank : of.result.ranks) {
     const Taken& taken = all_taken[&rank - of.result.ranks.data()];
@@ -165,7 +179,7 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken,
         rank.time.compute_s + rank.time.asleep_s + rank.time.gpu_calls_s + rank.time.sync_s;
     // The main thread waits out what is taken from the others.
     const double waited_out_s =
-        std::clamp(team_taken_s[rank.rank] - taken.from_work_s, 0.0, rank.time.sync_s);
+        std::clamp(teams[rank.rank].most_taken_s - taken.from_work_s, 0.0, rank.time.sync_s);
     const double on_core_s = work_s - taken.from_work_s - waited_out_s;
     const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s);
     const double speed =
@@ -182,6 +196,10 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken,
     step.taken_s += taken.in_all_s;
   }
   Pace pace;
+  for (const auto& [rank, team] : teams) {
+    pace.team_cpu_s = std::max(pace.team_cpu_s, team.cpu_s);
+    pace.team_taken_s = std::max(pace.team_taken_s, team.taken_s);
+  }
   for (const auto& [number, step] : steps) {
     pace.work_s += step.work_s;
     pace.on_core_s += step.on_core_s - step.io_s;
@@ -237,7 +255,7 @@ class Comparison {
     split_communication();
     split_io();
     Remainder preempted{diff_.preempted_s};
-    diff_.crowding_s = preempted.take(after_.self_crowded_s - before_.self_crowded_s);
+    diff_.crowding_s = preempted.take(crowding_claim_s());
     diff_.preempted_s = preempted.left_s;
     diff_.start_and_end_s = diff_.change_s() - change(&Pace::work_s) -
                             change(&Pace::communication_s) - change(&Pace::io_s);
@@ -257,9 +275,31 @@ class Comparison {
     return change_s;
   }
 
+  bool has_same_threads() const {
+    const auto shape = [](const Result& of) {
+      return std::tuple(of.ranks.size(), of.other_processes, of.setup.threads,
+                        of.setup.cpus_per_rank);
+    };
+    return shape(before_) == shape(after_);
+  }
+
+  /// An outsider on their cores makes threads wait longer for each other too. So where the same
+  /// threads share the same cores, only their work is let change that.
+  double crowding_claim_s() const {
+    const double change_s = after_.self_crowded_s - before_.self_crowded_s;
+    if (!has_same_threads() || before_.self_crowded_s <= 0 || after_.self_crowded_s <= 0)
+      return change_s;
+    return before_.self_crowded_s * (ratio(second_.team_cpu_s, first_.team_cpu_s, 1) - 1);
+  }
+
   void split_work() {
     diff_.preempted_s = change(&Pace::work_s) - change(&Pace::on_core_s);
     Remainder work{change(&Pace::on_core_s)};
+    if (has_same_threads() && before_.setup.threads > 1) {
+      // What their CPU time does not explain was waiting for one of them that was preempted.
+      Remainder waiting{change(&Pace::on_core_s) - change(&Pace::team_cpu_s)};
+      diff_.preempted_s += work.take(waiting.take(change(&Pace::team_taken_s) - diff_.preempted_s));
+    }
     const double full_probe_s = change(&Pace::on_core_s) - change(&Pace::normal_s);
     const double probe_s = sensitivity_.value() * full_probe_s;
     // Whatever the fit over whole runs says, an incident has seen the code follow the probe.
@@ -386,7 +426,7 @@ std::string_view Diff::verdict() const {
   const auto matters = [&](double part_s, double noise_s) {
     return std::abs(part_s) > noise_s && std::abs(part_s) > largest_s / 3;
   };
-  const bool program = matters(program_s(), std::max(uncertainty_s, 0.01 * before_s));
+  const bool program = is_program_beyond_doubt() && matters(program_s(), 0.01 * before_s);
   const bool machine = matters(machine_s(), least_s);
   if (program || machine) return program && machine ? "both" : program ? "program" : "machine";
   return std::abs(change_s()) > std::max(least_s, uncertainty_s) ? "unexplained" : "none";

@@ -57,6 +57,8 @@ struct Diff {
   double uncertainty_s = 0;
   /// Of the change in wall time. Present if both come from the runs' own spread.
   std::optional<double> wall_uncertainty_s;
+  /// Each run of one side differs clearly from each of the other in the program's share.
+  bool are_sides_apart = false;
   /// The speed probe's time after, over its time before. Absent unless it ran in both.
   std::optional<double> probe_ratio;
   /// Largest change first.
@@ -70,6 +72,9 @@ struct Diff {
 
   double change_s() const { return after_s - before_s; }
   double program_s() const { return more_work_s + slower_code_s + traffic_s + crowding_s; }
+  bool is_program_beyond_doubt() const {
+    return are_sides_apart || std::abs(program_s()) > uncertainty_s;
+  }
   double machine_s() const { return preempted_s + slow_core_s + incidents_s; }
   double unexplained_s() const { return start_and_end_s + no_witness_s; }
   /// "program", "machine", "both", "unexplained" or "none".

@@ -98,7 +98,7 @@ void add_code(const Result& result, double ranks, Change::Side Change::*side,
                       .line = caller.line,
                       .call = site.name};
     add(Change::call, where, hash_addresses(site, 1), site.calls)->is_count_the_programs |=
-        site.bytes > 0 || site.role == Role::collective;
+        site.bytes > 0 || (site.role == Role::collective && is_between_ranks(site.domain));
   }
   for (const Edge& edge : result.edges) {
     const uint64_t from = hash_addresses(result.sites[edge.from], 1);

@@ -36,6 +36,7 @@ Diff split_of_means(std::span<const AnalysedRun> before, std::span<const Analyse
   for (const auto share : kShares) diff.*share = 0;
   diff.before_s = diff.after_s = 0;
   double program_squares = 0, wall_squares = 0;
+  std::vector<std::ranges::minmax_result<double>> ranges_s;
   for (const auto& [runs, sign, wall_s] :
        {std::tuple(before, -1, &diff.before_s), std::tuple(after, 1, &diff.after_s)}) {
     std::vector<Diff> splits;
@@ -46,11 +47,16 @@ Diff split_of_means(std::span<const AnalysedRun> before, std::span<const Analyse
       *wall_s += split.after_s / runs.size();
       program_s += split.program_s() / runs.size();
     }
+    const auto [least, most] = std::ranges::minmax_element(splits, {}, &Diff::program_s);
+    ranges_s.push_back({least->program_s(), most->program_s()});
     for (const Diff& split : splits) {
       program_squares += std::pow(split.program_s() - program_s, 2);
       wall_squares += std::pow(split.after_s - *wall_s, 2);
     }
   }
+  diff.are_sides_apart =
+      std::max(ranges_s[1].min - ranges_s[0].max, ranges_s[0].min - ranges_s[1].max) >
+      kRunToRunShare * diff.before_s;
   const size_t freedom = before.size() + after.size() - 2;
   if (freedom < kLeastFreedom) return diff;
   const auto interval_s = [&](double squares) {

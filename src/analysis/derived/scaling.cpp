@@ -1,15 +1,52 @@
 #include "analysis/derived/scaling.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "analysis/base/statistics.h"
 
 namespace lagline::analysis {
+namespace {
+
+/// The threads of a rank that share its work, as far as it has cores for them. Those that feed a
+/// GPU are not what its work is shared among.
+size_t sharing_threads(const Result& result) {
+  constexpr double kLeastShare = 0.25;
+  if (!result.gpu.devices.empty()) return 1;
+  std::map<int, double> busiest_s;
+  for (const Thread& thread : result.threads)
+    busiest_s[thread.rank] = std::max(busiest_s[thread.rank], thread.time.compute_s);
+  std::map<int, size_t> counts;
+  size_t most = 1;
+  for (const Thread& thread : result.threads) {
+    if (thread.time.compute_s > kLeastShare * busiest_s[thread.rank])
+      most = std::max(most, ++counts[thread.rank]);
+  }
+  const std::set<size_t>& cpus = result.setup.cpus_per_rank;
+  return cpus.empty() ? most : std::min(most, *cpus.rbegin());
+}
+
+/// The command may be a wrapper or an interpreter, so this is the ranks' script or executable.
+std::string name_of_code(const Result& result) {
+  const CallTree& tree = result.samples.tree;
+  const std::vector<double> totals_s = tree.totals_s();
+  std::string file = result.ranks.front().executable;
+  double most_s = totals_s[0] / 10;
+  // The outermost module holds all others.
+  for (uint32_t node = 1; node < totals_s.size(); ++node) {
+    if (tree.name_at(node) != "<module>" || totals_s[node] <= most_s) continue;
+    most_s = totals_s[node];
+    file = tree.text(tree.entry_at(node).file);
+  }
+  return file.empty() ? result.program : std::filesystem::path(file).filename().string();
+}
+
+}  // namespace
 
 void ScalingTally::add(const Result& result) {
   if (!result.complete() || result.steps > 1) return;
-  const size_t ranks = result.ranks.size(), threads = std::max<size_t>(result.setup.threads, 1);
-  Sums& sums = sums_[result.program][{ranks * threads, ranks}];
+  const size_t ranks = result.ranks.size(), threads = sharing_threads(result);
+  Sums& sums = sums_[name_of_code(result)][{ranks * threads, ranks}];
   ScalingPoint& point = sums.point;
   const Account& account = result.account;
   point.ranks = ranks;

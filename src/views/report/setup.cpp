@@ -17,7 +17,7 @@ void describe_variable(const std::pair<std::string, std::set<std::string>>& vari
   row.add("values", kName, in_order(variable.second), "Several if the ranks differ");
 }
 
-void describe_library(const std::pair<std::string, std::string>& library, Fields& row) {
+void describe_build(const std::pair<std::string, std::string>& library, Fields& row) {
   row.add("path", kName, library.first, "The file");
   row.add("build_id", kWord, library.second, "In hex, or for a file with none `file-SIZE-MTIME`");
 }
@@ -39,7 +39,7 @@ void describe_setup(const Result& result, Fields& report) {
     row.list("variables", "Those that bear on speed",
              {entries_of(setup.variables.value_or(Variables())), describe_variable});
     row.list("libraries", "The files in which a call or a sample was seen",
-             {in_order(setup.libraries), describe_library});
+             {in_order(setup.libraries), describe_build});
   });
   const Table facts(analysis::setup_facts(result),
                     [](const analysis::SetupFact& fact, Fields& row) {
