@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support import ROOT, execute, lagline, mpirun, record
+from support import ROOT, execute, lagline, mpirun, record, report
 from training_support import PROGRAMS
 
 
@@ -18,6 +18,11 @@ def test_lammps(tmp_path):
     lammps = ["lmp", "-in", ROOT / "bench" / "lammps" / "in.melt", "-var", "steps", "200"]
     _, document = record(tmp_path / "run", *mpirun(2), *lammps, "-log", "none", "-screen", "none")
     assert document["steps"]["count"] == pytest.approx(200, abs=1)
+
+
+def test_a_stage_that_some_steps_leave_out_is_no_step():
+    """LAMMPS's 200 steps on crowded cores, which made 361 exchanges seem to come evenly."""
+    assert report(ROOT / "tests" / "training" / "runs" / "lammps-crowded")["steps"]["count"] == 200
 
 
 def test_stages_are_no_steps_and_slow_steps_show_their_code(tmp_path, solver):

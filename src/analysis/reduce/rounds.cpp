@@ -189,7 +189,6 @@ ProcessExchanges RoundReader::finish() {
   const auto most =
       std::ranges::max_element(drafts_, {}, [](const auto& each) { return each.second.rounds; });
   if (most == drafts_.end() || most->second.rounds == 0) return found;
-  found.is_on_gpu = most->first != format::kHostTrack;
   Itinerary& itinerary = found.rounds.emplace(std::move(most->second.itinerary));
   describe_kinds(itinerary, most->second.counts);
   std::set<uint32_t> groups;

@@ -20,7 +20,6 @@ struct ProcessExchanges {
   std::vector<SentOver> sent;
   /// Of the track that has most. A message's kind has its communicator as its group.
   std::optional<Itinerary> rounds;
-  bool is_on_gpu = false;
   /// All its waiting in rounds, and the part that no call of NCCL's or Gloo's shows.
   double waited_s = 0;
   double waited_elsewhere_s = 0;

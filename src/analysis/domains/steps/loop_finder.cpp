@@ -104,8 +104,9 @@ double count_at(const BeatSeries& series, double time_s) {
   return next[-1].number + unmeasured * ratio(time_s - next[-1].end_s, begin_s - next[-1].end_s);
 }
 
-/// Whether `inner` occurs equally often in each of `outer`'s steps, and at most so often.
-bool encloses(const Candidate& outer, const Candidate& inner, double most_passes) {
+/// Whether `inner` occurs equally often in that share of `outer`'s steps, and at most so often.
+bool encloses(const Candidate& outer, const Candidate& inner, double most_passes,
+              double least_share = kNearlyAllSteps) {
   const double multiple = std::round(inner.count / outer.count);
   if (multiple > most_passes) return false;
   if (outer.count >= kManySteps && is_about(inner.count / multiple, outer.count)) return true;
@@ -120,7 +121,7 @@ bool encloses(const Candidate& outer, const Candidate& inner, double most_passes
     return std::abs(count - passes) <= std::max(0.4, passes / 5);
   };
   return passes > 0 && counts.size() >= kFewestIntervals &&
-         std::ranges::count_if(counts, fits) >= kNearlyAllSteps * counts.size() - 1;
+         std::ranges::count_if(counts, fits) >= least_share * counts.size() - 1;
 }
 
 bool is_of_same_loop(const Candidate& rarer, const Candidate& of) {
@@ -131,9 +132,11 @@ bool is_of_same_loop(const Candidate& rarer, const Candidate& of) {
 const Candidate* choose_by_rhythm(std::span<const Candidate> candidates, const Recurrences& all) {
   const Candidate* chosen = candidates.data();
   for (const Candidate& outer : candidates) {
-    if ((!is_of_same_loop(outer, *chosen) ||
-         support_of(outer.count, all) > 2 * support_of(chosen->count, all)) &&
-        encloses(outer, *chosen, kMostStages)) {
+    // A count that few things have is that of a stage, even if some steps leave the stage out.
+    const bool is_likelier = support_of(outer.count, all) > 2 * support_of(chosen->count, all);
+    if ((!is_of_same_loop(outer, *chosen) || is_likelier) &&
+        encloses(outer, *chosen, kMostStages,
+                 is_likelier ? kLeastOrdinarySteps : kNearlyAllSteps)) {
       chosen = &outer;
     }
   }
