@@ -69,7 +69,7 @@ def test_no_cause_without_a_witness(job):
 
 
 def test_regression_finds_the_cost_of_a_fault(job):
-    assert "1.0 us for each" in only_incident(job("page-faults=1:3:5:0.5"))["evidence"]
+    assert "each cost about 1.0 us" in only_incident(job("page-faults=1:3:5:0.5"))["evidence"]
 
 
 def test_breakdown_holds_what_the_witness_does_not_explain(job):

@@ -11,7 +11,7 @@ from docs import blocks_of
 from simulator import simulate
 from support import LAGLINE, ROOT, execute
 
-PAGES = "run doctor watch report json page diff graph export pack merge salvage sampling"
+PAGES = "run list doctor watch report json page diff graph export pack merge salvage sampling"
 
 # One task on this host. tests/cluster runs the real one.
 SRUN = """#!/bin/sh
@@ -34,6 +34,8 @@ def prepare_folder(tmp_path_factory):
     (folder / "runs").mkdir()
     for run in ["my-run", "yesterday", "today", "runs/1", "runs/2"]:
         simulate(folder / run, "trace=1", "samples=1", "seconds=6", "step=0.05", "hog=1:2:4:0.5")
+    for seed, run in enumerate(["old-1", "old-2", "old-3", "new-1", "new-2", "new-3"]):
+        simulate(folder / run, "seconds=1", f"seed={seed}")
     return folder
 
 

@@ -158,7 +158,7 @@ def test_absent_cpu_counters_are_noted_only_on_request(tmp_path):
 @pytest.mark.parametrize(
     "words, status, remedy",
     [
-        (["report"], 2, "RUN"),
+        (["report"], 1, "no run in this folder"),
         (["report", "nowhere"], 1, "does not exist"),
         (["report", ".", "--json", "--summary"], 2, "give one"),
         (["run", "--counters", "cycels", "true"], 2, "did you mean cycles?"),

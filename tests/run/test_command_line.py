@@ -40,7 +40,7 @@ def test_help_and_version():
         (["run", "--max-size", "lots", "true"], "'lots'"),
         (["run", "--only", "bin/solver", "true"], "is a path"),
         (["run", "--counters", "no_such_thing", "true"], "no_such_thing"),
-        (["report"], "RUN"),
+        (["diff"], "RUN"),
         (["graph", "a", "b"], "'b'"),
     ],
 )

@@ -60,7 +60,7 @@ def test_unreadable_and_repeated_runs_are_named_and_skipped(week, tmp_path):
     assert document["culprits"] == tally(*runs)["culprits"]
     assert "skipped" in lagline("report", runs[0], bad[1]).stdout
     assert lagline("report", *bad[:2], status=1).stderr.startswith("lagline: no run can be read")
-    lagline("report", *runs, "--html", tmp_path / "page.html", status=2)
+    lagline("report", *runs, "--summary", status=2)
 
 
 def test_the_programs_own_faults_blame_no_host(tmp_path):

@@ -24,14 +24,16 @@ def simulate_two(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "command, count, page, some_key",
+    "command, count, pages, some_key",
     [
         ("diff", 2, "diff", "after_count"),
         ("graph", 1, "graph", "id"),
-        ("report", 2, "scale", "gpu"),
+        ("report", 2, "scale runs", "gpu"),
+        ("list", 1, "list", "state"),
     ],
 )
-def test_a_page_names_each_key_of_its_document(runs, command, count, page, some_key):
+def test_a_page_names_each_key_of_its_document(runs, command, count, pages, some_key):
     keys = keys_of(json.loads(lagline(command, *runs[:count], "--json").stdout))
-    spans = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / f"{page}.md").read_text())
+    text = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages.split())
+    spans = re.findall(r"`([^`\n]+)`", text)
     assert some_key in keys and keys <= set(re.findall(r"\w+", " ".join(spans)))

@@ -172,6 +172,6 @@ def test_scripts_are_told_apart_and_threads_count_only_with_cores(tmp_path):
     assert study(tmp_path / "a1", tmp_path / "b2") == []
 
     for threads in [1, 6]:
-        record_team(tmp_path / str(threads), threads, 600 // threads)
+        record_team(tmp_path / str(threads), threads, 500)
     (found,) = study(tmp_path / "1", tmp_path / "6")
     assert [point["cores"] for point in found["points"]] == [1, 2]
