@@ -121,15 +121,20 @@ static void tasks(void) {
   add(1);
 }
 
+/// The second thread takes no task: older LLVM runtimes may crash if it does.
 static void depend(void) {
   int made = 0;
-#pragma omp parallel num_threads(2) shared(made)
-#pragma omp master
-  for (int i = 0; i < 7; ++i) {
-#pragma omp task depend(out : made)
-    work(0.002), ++made;
+  _Atomic int is_done = 0;
+#pragma omp parallel num_threads(2)
+  {
+    for (int i = 0; i < 7 && omp_get_thread_num() == 0; ++i) {
+#pragma omp task depend(out : made) shared(made)
+      work(0.002), ++made;
 #pragma omp taskwait depend(in : made)
-    add(made);
+      add(made);
+    }
+    if (omp_get_thread_num() == 0) is_done = 1;
+    while (!is_done) work(0.001);
   }
 }
 
