@@ -1,4 +1,4 @@
-// In each step, rank 0 plans alone, and then all ranks share twice as much work.
+// In each step, rank 0 plans alone, and then all ranks share half as much work.
 #include <mpi.h>
 #include <time.h>
 
@@ -14,9 +14,9 @@ static inline __attribute__((always_inline)) void burn(double seconds) {
   }
 }
 
-__attribute__((noinline)) static void plan(void) { burn(0.008); }
+__attribute__((noinline)) static void plan(void) { burn(0.016); }
 
-__attribute__((noinline)) static void solve(int ranks) { burn(0.016 / ranks); }
+__attribute__((noinline)) static void solve(int ranks) { burn(0.008 / ranks); }
 
 int main(int argc, char** argv) {
   int rank = 0, ranks = 0, value = 0;

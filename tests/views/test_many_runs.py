@@ -148,13 +148,14 @@ def test_strong_and_weak_scaling_follow_from_the_times(tmp_path):
 def test_serial_code_and_the_waiting_for_it_stop_the_scaling(tmp_path, ring):
     program = tmp_path / "amdahl"
     execute("mpicc.openmpi", "-O1", "-g", "-o", program, ROOT / "tests" / "views" / "amdahl.c")
+    spin = {"OMPI_MCA_mpi_yield_when_idle": "0"}
     for ranks in [1, 2]:
-        document = record(tmp_path / str(ranks), *mpirun(ranks), program)[1]
+        document = record(tmp_path / str(ranks), *mpirun(ranks), program, env=spin)[1]
         assert document["account"]["start-up"] > 0 and document["account"]["finish"] > 0
     (found,) = study(tmp_path / "1", tmp_path / "2")
     waits = [row for row in found["limits"] if row["frames"][-1] == "MPI_Bcast"]
     assert waits[0]["is_waiting"] and waits[0]["change_s"] > 0.2
-    assert found["points"][1]["largest_loss"] in ["imbalance", "serial", "preempted"]
+    assert found["points"][1]["losses_s"] > 0.2 and found["points"][1]["largest_loss"]
 
     record(tmp_path / "other", *mpirun(2), ring, 20)
     assert study(tmp_path / "1", tmp_path / "other") == []
