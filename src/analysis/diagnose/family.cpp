@@ -79,13 +79,17 @@ Family::Family(std::vector<SampledProcess> processes, double cores)
 }
 
 /// Such threads may have waited for a core too, so they count as busy throughout if they were for
-/// a good part of the time. What comes after the last look at the process is taken to be the same.
+/// a tenth of the time. What comes after the last look at the process is taken to be the same.
 void Family::add_unwatched(const RankSamples& process) {
-  constexpr double kMostlyBusy = 0.3, kLastLookS = 0.2;
-  for (const UnwatchedSpan& span : process.unwatched) {
+  constexpr double kMostlyBusy = 0.1, kLastLookS = 0.3, kLongestGapS = 0.5;
+  float until_s = static_cast<float>(process.start_s);
+  for (UnwatchedSpan span : process.unwatched) {
+    // CPU time is told only once enough has added up, which takes several looks on crowded cores.
+    if (span.from_s - until_s < kLongestGapS) span.from_s = std::min(span.from_s, until_s);
+    until_s = span.to_s;
     const double share = ratio(span.cpu_s, span.to_s - span.from_s);
     const bool is_last =
-        &span == &process.unwatched.back() && process.end_s - span.to_s < kLastLookS;
+        span.to_s == process.unwatched.back().to_s && process.end_s - span.to_s < kLastLookS;
     const double to_s = is_last ? process.end_s : span.to_s;
     for (size_t window = windows_.cell_at(span.from_s); window <= windows_.cell_at(to_s);
          ++window) {
