@@ -4,14 +4,18 @@
 Usage: overhead.py LAGLINE [--pairs N] [--only WORKLOAD:TOOL,...]
 
 Separate PyTorch processes differ by tens of percent, so each figure comes from one process in which
-phases with the tool on and off alternate. The tool "nothing" shows the method's own noise.
+phases with the tool on and off alternate. The tool "nothing" shows the method's own noise, and
+"callbacks" what CUPTI takes to call a function that does nothing around each launch.
 """
 
 import argparse
 import contextlib
 import ctypes
+import functools
 import json
+import os
 import random
+import signal
 import statistics
 import subprocess
 import sys
@@ -28,7 +32,10 @@ WORKLOADS = {"launch-bound": (16, 64, 32), "gpu-bound": (8, 4096, 4096)}
 # The flags of `lagline run`, or None to run without it.
 TOOLS: dict[str, list[str] | None] = {
     "nothing": None,
+    "callbacks": None,
+    "driver-callbacks": None,
     "lagline": [],
+    "lagline-no-samples": ["--no-sampling"],
     "lagline-time-all": ["--time-all-kernels"],
     "torch.profiler": None,
 }
@@ -64,6 +71,34 @@ def make_training(workload: str) -> Steps:
     return run
 
 
+@functools.cache
+def empty_callbacks(with_runtime: bool) -> Callable[[bool], None]:
+    """Returns their switch."""
+    driver_api, runtime_api = 1, 2
+    cupti = ctypes.CDLL(f"libcupti.so.{import_module('torch').version.cuda.split('.')[0]}")
+    subscriber, name = ctypes.c_void_p(), ctypes.c_char_p()
+    if cupti.cuptiSubscribe(ctypes.byref(subscriber), ctypes.CDLL(None).getpagesize, None) != 0:
+        sys.exit("CUPTI takes no subscriber")
+    launches = [
+        (domain, number)
+        for domain in ([driver_api, runtime_api] if with_runtime else [driver_api])
+        for number in range(1, 1024)
+        if cupti.cuptiGetCallbackName(domain, number, ctypes.byref(name)) == 0
+        and b"LaunchKernel" in (name.value or b"")
+    ]
+
+    def switch(on: bool) -> None:
+        for domain, number in launches:
+            cupti.cuptiEnableCallback(int(on), subscriber, domain, number)
+
+    return switch
+
+
+@functools.cache
+def observer() -> int:
+    return int(subprocess.check_output(["pgrep", "-f", f"lagline-observer {os.getcwd()}/"]))
+
+
 @contextlib.contextmanager
 def switched(tool: str, on: bool) -> Iterator[None]:
     if tool == "torch.profiler" and on:
@@ -73,8 +108,14 @@ def switched(tool: str, on: bool) -> Iterator[None]:
     elif tool.startswith("lagline") and not on:
         guest = ctypes.CDLL(None)
         guest.lagline_set_paused_v1(1)
+        os.kill(observer(), signal.SIGSTOP)
         yield
+        os.kill(observer(), signal.SIGCONT)
         guest.lagline_set_paused_v1(0)
+    elif tool.endswith("callbacks") and on:
+        empty_callbacks(tool == "callbacks")(True)
+        yield
+        empty_callbacks(tool == "callbacks")(False)
     else:
         yield
 
@@ -109,7 +150,7 @@ def describe(results: list[tuple[float, float]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lagline")
+    parser.add_argument("lagline", type=os.path.abspath)
     parser.add_argument("--pairs", type=int, default=100)
     parser.add_argument("--only", default=",".join(DEFAULT_CASES))
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
@@ -119,7 +160,14 @@ def main() -> None:
         if options.inside:
             print(json.dumps(measure(workload, tool, options.pairs)))
             continue
-        command = [sys.executable, __file__, options.lagline, "--inside", "--only", case]
+        command = [
+            sys.executable,
+            os.path.abspath(__file__),
+            options.lagline,
+            "--inside",
+            "--only",
+            case,
+        ]
         command += ["--pairs", str(options.pairs)]
         with tempfile.TemporaryDirectory() as folder:
             flags = TOOLS[tool]
@@ -132,7 +180,7 @@ def main() -> None:
                     *flags,
                     "--",
                 ] + command
-            done = subprocess.run(command, capture_output=True, text=True)
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode != 0:
             sys.exit(f"{case} failed:\n{done.stderr}")
         print(f"{workload:<14}{tool:<18}{describe(json.loads(done.stdout))}", flush=True)

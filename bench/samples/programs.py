@@ -40,6 +40,13 @@ def parse_options(description: str | None, seconds: float) -> argparse.Namespace
     return options
 
 
+def prepare_water(folder: Path, gmx: str, side_nm: int) -> None:
+    (folder / "topol.top").write_text(WATER_TOPOLOGY)
+    (folder / "grompp.mdp").write_text(WATER_SETTINGS)
+    output_of(folder, gmx, "solvate", "-cs", "-box", side_nm, "-o", "conf.gro", "-p", "topol.top")
+    output_of(folder, gmx, "grompp", "-maxwarn", 2)
+
+
 def prepare(name: str, folder: Path, options: argparse.Namespace) -> list[Word]:
     """Returns the command."""
     seconds: float = options.seconds
@@ -47,10 +54,7 @@ def prepare(name: str, folder: Path, options: argparse.Namespace) -> list[Word]:
         melt = ROOT / "bench/lammps/in.melt"
         return ["lmp", "-in", melt, "-var", "steps", int(70 * seconds), "-log", "none"]
     if name == "gmx":
-        (folder / "topol.top").write_text(WATER_TOPOLOGY)
-        (folder / "grompp.mdp").write_text(WATER_SETTINGS)
-        output_of(folder, "gmx", "solvate", "-cs", "-box", 4, "-o", "conf.gro", "-p", "topol.top")
-        output_of(folder, "gmx", "grompp", "-maxwarn", 2)
+        prepare_water(folder, "gmx", 4)
         return ["gmx", "mdrun", "-nt", 1, "-pin", "off", "-nsteps", int(150 * seconds)]
     silicon = (ROOT / "bench/accuracy/si.in").read_text()
     # The number of k-points grows with the cube of this, and the time with it.
