@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <optional>
 
 #include "format/module_key.h"
@@ -15,11 +16,32 @@ namespace {
 
 using format::Location;
 
+/// Where elfutils finds no debug file it loads its web client, with some thirty libraries, which
+/// doubles the time of a short job's summary. So it searches only if there is something to find.
+int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base,
+                    const char* file, const char* link, GElf_Word checksum, char** found) {
+  namespace fs = std::filesystem;
+  const int descriptor =
+      dwfl_build_id_find_debuginfo(module, data, name, base, file, link, checksum, found);
+  if (descriptor >= 0 || file == nullptr) return descriptor;
+  std::error_code ignored;
+  for (const fs::path& path : {fs::path(file), fs::canonical(file, ignored)}) {
+    const fs::path folder = path.parent_path();
+    const std::string wanted = link != nullptr ? link : path.filename().string() + ".debug";
+    for (const fs::path& place :
+         {folder, folder / ".debug", "/usr/lib/debug" / folder.relative_path()}) {
+      if (fs::exists(place / wanted, ignored))
+        return dwfl_standard_find_debuginfo(module, data, name, base, file, link, checksum, found);
+    }
+  }
+  return -1;
+}
+
 Dwfl* begin_session() {
   // With this set, elfutils would ask servers for debug files while the job holds its nodes.
   unsetenv("DEBUGINFOD_URLS");
   static const Dwfl_Callbacks callbacks{.find_elf = dwfl_build_id_find_elf,
-                                        .find_debuginfo = dwfl_standard_find_debuginfo,
+                                        .find_debuginfo = find_debug_file,
                                         .section_address = dwfl_offline_section_address};
   return dwfl_begin(&callbacks);
 }
