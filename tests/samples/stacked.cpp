@@ -183,6 +183,12 @@ FRAME void between_reads() {
   require(read(file, &byte, 1) == 1, "the second read works");
 }
 
+FRAME void nap_and_join() {
+  leaf(0.2);
+  for (int nap = 0; nap < 4000; ++nap) usleep(125);
+  std::thread([] { usleep(250'000); }).join();
+}
+
 FRAME void in_kernel() {
   constexpr size_t kBytes = 16 << 20;
   for (const double until = cpu_s() + 0.5; cpu_s() < until;) {
@@ -272,6 +278,7 @@ int main(int count, char** words) {
                    {"unusual", unusual_frames},
                    {"sleep", sleep_in_turn},
                    {"reads", between_reads},
+                   {"naps", nap_and_join},
                    {"kernel", kernel_and_own},
                    {"idle", idle_threads},
                    {"teams", teams},

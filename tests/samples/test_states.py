@@ -3,7 +3,7 @@
 import pytest
 from run.subjects import UNPRIVILEGED
 from samples.stacks import STACKED, record_stacks
-from support import ONE_CORE
+from support import ONE_CORE, calls_of
 
 
 @pytest.mark.parametrize("disabled", ["", "switches"], ids=["timed", "no switches"])
@@ -22,6 +22,12 @@ def test_a_sleep_between_two_reads_is_no_computation(run):
         2, abs=0.2
     )
     assert sum(row["time_s"] for row in document["functions"]) < 0.1
+
+
+def test_naps_that_no_sample_meets_are_not_given_to_a_timed_wait(run):
+    _, document, stacks = record_stacks(run, STACKED, "naps", rate=59)
+    timed_s = calls_of(document, 0, "thread")["pthread_join"]["time_s"]
+    assert 0 < stacks.time_s("pthread_join", end="(asleep: condition)") <= 1.001 * timed_s
 
 
 @pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as is", "unprivileged"])

@@ -194,6 +194,29 @@ bool SampleReader::spins(const Sighting& sighting) {
          2 * pauses.pausing > pauses.samples;
 }
 
+/// Few samples meet sleep, and the observer's own waking ends a nap of microseconds. So what was
+/// missed elsewhere must not give a call more time than it was timed to have taken.
+void SampleReader::limit_to_call(Sighting& sighting) {
+  if (call_time_left_s_.empty()) {
+    const format::Catalog& catalog = process_.catalog();
+    call_time_left_s_.resize(catalog.sites.size() + 1);
+    for (const format::Cell& cell : catalog.cells) {
+      if (cell.site < catalog.sites.size())
+        call_time_left_s_[cell.site] += std::max<int64_t>(catalog.totals[cell.id].call, 0) * 1e-9;
+    }
+    for (const format::ThreadState& state : catalog.states) {
+      if (state.open_site < catalog.sites.size()) call_time_left_s_[state.open_site] = INFINITY;
+    }
+  }
+  // A record that was cut off has samples beyond its totals.
+  if (!process_.catalog().end || sighting.site >= call_time_left_s_.size()) return;
+  // A read that proves to be of a pipe is in no total.
+  if (process_.catalog().name_of_site(sighting.site).role == Role::io) return;
+  double& left_s = call_time_left_s_[sighting.site];
+  sighting.sample.weight_s = std::min<double>(sighting.sample.weight_s, left_s);
+  left_s = std::max(0.0, left_s - sighting.sample.weight_s);
+}
+
 void SampleReader::scale(uint32_t number, ThreadTally& thread) {
   double user_s = 0;
   double kernel_s = 0;
@@ -225,6 +248,7 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
     if (spins(each)) each.state = SampleState::spinning;
     if (each.state == SampleState::spinning) spinning_s += each.sample.weight_s;
     each.sample.weight_s *= is_asleep(each.state) ? asleep : on_core;
+    if (is_asleep(each.state) && each.sample.in_call) limit_to_call(each);
     if (each.state == SampleState::spinning && !each.sample.in_call) {
       thread.spinning_s += each.sample.weight_s * wall_per_cpu;
     }

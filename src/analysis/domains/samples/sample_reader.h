@@ -91,6 +91,7 @@ class SampleReader {
   void see(uint32_t thread, double time_s, double weight_s, format::Doing doing,
            const format::Hit& hit, const format::HitDetail& detail);
   uint16_t call_of(uint32_t site);
+  void limit_to_call(Sighting& sighting);
   void scale(uint32_t number, ThreadTally& thread);
   void place_kernel_time(ThreadTally& thread, double kernel_s, bool yields);
   void describe_process();
@@ -110,6 +111,8 @@ class SampleReader {
   /// By module and function.
   std::map<std::pair<uint32_t, uint64_t>, Pauses> pauses_;
   std::unordered_map<uint32_t, uint16_t> site_calls_;
+  /// By site: the time of its calls that no sample of sleep has taken yet.
+  std::vector<double> call_time_left_s_;
   /// The first changes of its resident memory: when, and to what.
   std::vector<std::pair<float, float>> resident_;
   /// Those in which a sample fell outside any import.
