@@ -79,8 +79,10 @@ void exhibit_shares(const Diff& diff, Fields& report) {
   const Table table(lines, [&](const DiffShare::Part& line, Fields& row) {
     row.show("share of", kWord, line.key);
     row.show("change", kChange, line.change_s);
-    row.show("of before", kWord,
-             *line.key == '\0' ? "" : fmt::format("{:+.1f}%", 100 * line.change_s / diff.before_s));
+    row.show(
+        "of before", kFineShare, line.change_s / diff.before_s,
+        {.text = *line.key == '\0' ? " "
+                                   : fmt::format("{:+.1f}%", 100 * line.change_s / diff.before_s)});
     row.show("what", kName, line.meaning);
   });
   report.exhibit(table, {.title = "Who did it",

@@ -95,11 +95,15 @@ function leadSentence(report, losses) {
  */
 function accountBar({ account, wall_s }, hangs) {
   let losses = 0;
+  const wordsFor = (/** @type {string} */ name) => {
+    if (name === "small-losses" || name === "unexplained-waiting") return name.replace("-", " ");
+    return hangs && name === "finish" ? "standstill" : name;
+  };
   /** @type {[string, number, string][]} */
   const parts = Object.entries(account)
     .filter(([, time_s]) => time_s > 0)
     .map(([name, time_s]) => [
-      `${hangs && name === "finish" ? "standstill" : name} ${secondsText(time_s)} (${percentText(time_s / wall_s)})`,
+      `${wordsFor(name)} ${secondsText(time_s)} (${percentText(time_s / wall_s)})`,
       time_s,
       ACCOUNT_CLASSES[name] ?? `loss${losses++ % 3}`,
     ]);

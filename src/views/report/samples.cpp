@@ -64,14 +64,16 @@ std::string shares_line(const std::vector<TimeShare>& shares, size_t room) {
   return line;
 }
 
-/// A step is what the most frequent of the large phases does once.
-std::string runs_text(const std::vector<TimeShare>& phases) {
+/// A step is what the most frequent of the large phases does once, or about once.
+std::string runs_text(const std::vector<TimeShare>& phases,
+                      const std::optional<analysis::Loop>& loop) {
   constexpr double kLargePhase = 0.1, kFewestSteps = 8;
   double steps = 0;
   for (const TimeShare& phase : phases) {
     if (phase.share >= kLargePhase) steps = std::max(steps, phase.runs.value_or(0));
   }
   if (steps < kFewestSteps) return "";
+  if (loop && std::abs(loop->count / steps - 1) < 0.1) steps = loop->count;
   std::vector<std::string> parts;
   for (const TimeShare& phase : phases) {
     if (!phase.runs || phase.share < kLargePhase / 2) continue;
@@ -217,7 +219,8 @@ void write_sample_summary(const Result& result, TextWriter& out) {
     const std::string line = shares_line(samples.phases, TextWriter::kColumns - sizeof "  time: ");
     if (line.empty() || samples.samples < kFewestSamplesShown) return;
     out.unbroken("  time: " + line);
-    if (const std::string runs = runs_text(samples.phases); !runs.empty()) out.paragraph(runs, 8);
+    if (const std::string runs = runs_text(samples.phases, result.loop); !runs.empty())
+      out.paragraph(runs, 8);
     return;
   }
   std::vector<TimeShare> hot;
