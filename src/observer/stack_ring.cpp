@@ -183,6 +183,10 @@ void StackRing::set_period(int64_t period_ns) {
   }
 }
 
+void StackRing::restart() {
+  if (event_) ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period_ns_);
+}
+
 void StackRing::set_wakes(bool wakes) {
   wakes = wakes || is_small_;
   if (!event_ || wakes == wakes_) return;

@@ -40,6 +40,8 @@ class StackRing {
   void add_faults(int32_t tid);
   int64_t period_ns() const { return period_ns_; }
   void set_period(int64_t period_ns);
+  /// The next sample comes a whole period from now.
+  void restart();
 
   /// Whether each sample ends the await_sample() of the thread that calls this. A ring that is too
   /// small to last between two looks does that in any case.

@@ -1,12 +1,22 @@
 #include "observer/thread_sampler.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "format/hash.h"
 
 namespace lagline::observer {
 
 using format::Doing;
+
+namespace {
+
+/// A sleep ends this much late, so the last of the way to an instant is spent awake.
+constexpr int64_t kWakingNs = 200'000;
+
+int64_t wall_ns() { return format::clock_ns(CLOCK_REALTIME); }
+
+}  // namespace
 
 ThreadSampler::ThreadSampler(Sampler& sampler, const ProcessClock& clock, int32_t pid, int32_t tid,
                              uint32_t number)
@@ -41,6 +51,7 @@ void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
   std::optional<TakenSample> sample =
       sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack);
   if (raw.is_fault) return keep(std::move(sample), raw.perf_ns, 0, out);
+  beat_.note_sample(raw.perf_ns + wall_offset_ns_, ring_.period_ns());
   constexpr double kWeightOfSample = 1.0 / 64;
   deep_share_ += kWeightOfSample * ((sample && sample->went_past_copy ? 1 : 0) - deep_share_);
   if (sampler_.has_interpreter()) {
@@ -69,6 +80,30 @@ void ThreadSampler::fit_ring_to_depth() {
   if (!ring_.wakes() && deep_share_ > kOftenDeep && ring_.deepen(tid_)) deep_share_ = 0;
   ring_.set_wakes(sampler_.has_interpreter() ||
                   deep_share_ > (ring_.wakes() ? kSeldomDeep : kOftenDeep));
+}
+
+void ThreadSampler::seek_beat() {
+  if (!ring_.is_open()) return;
+  const int64_t now_ns = wall_ns();
+  beat_.plan(now_ns, ring_.period_ns(), format::mix(now_ns, tid_) >> 32);
+}
+
+int64_t ThreadSampler::beat_due_ns() const {
+  if (beat_.restart_ns() == SampleBeat::kNever) return INT64_MAX;
+  // The wall clock may have been set back.
+  return format::monotonic_ns() +
+         std::min(beat_.restart_ns() - wall_ns() - kWakingNs, format::kSliceNs);
+}
+
+void ThreadSampler::meet_beat() {
+  constexpr int64_t kLateNs = 2'000;
+  const int64_t instant_ns = beat_.restart_ns();
+  int64_t left_ns = instant_ns - wall_ns();
+  if (left_ns > kWakingNs) return;
+  while (left_ns > 0 && left_ns <= kWakingNs) left_ns = instant_ns - wall_ns();
+  const bool is_met = std::abs(left_ns) < kLateNs;
+  if (is_met) ring_.restart();
+  beat_.settle(is_met);
 }
 
 void ThreadSampler::take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out) {
@@ -101,6 +136,8 @@ void ThreadSampler::take(SwitchRing& switches, std::vector<Happening>& out) {
   due_ns_ = INT64_MAX;
   const bool has_interpreter = sampler_.has_interpreter() && ring_.period_ns() != 0;
   if (!ring_.is_open() && !has_interpreter) return;
+  meet_beat();
+  wall_offset_ns_ = wall_ns() - perf_clock_ns();
   dropped_ += ring_.read([&](const RawSample& raw) { take_tick(raw, switches, out); });
   if (!sampler_.may_read()) return;
   ring_.set_period(sampler_.pace().period_ns(number_));

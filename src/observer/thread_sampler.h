@@ -1,7 +1,10 @@
 // Takes one thread's samples, running or asleep, and keeps them until their steps are known.
 #pragma once
 
+#include <algorithm>
+
 #include "observer/missed_ticks.h"
+#include "observer/sample_beat.h"
 #include "observer/sampler.h"
 #include "observer/sleep_state.h"
 #include "observer/stack_ring.h"
@@ -17,7 +20,7 @@ class ThreadSampler {
   int error() const { return error_; }
   bool wakes() const { return ring_.wakes(); }
   /// When take() should be called at the latest, on the monotonic clock.
-  int64_t due_ns() const { return due_ns_; }
+  int64_t due_ns() const { return std::min(due_ns_, beat_due_ns()); }
   /// It slept, and the kernel would not tell where.
   bool was_refused() const { return was_refused_; }
 
@@ -26,6 +29,9 @@ class ThreadSampler {
   /// The thread makes many page faults. Where the clock does not sample the kernel, they get
   /// samples of their own.
   void expect_faults();
+
+  /// The thread may be in lockstep with others, which then lose what its samples take.
+  void seek_beat();
 
   /// Unwinds what the ring holds and, if that is due, the thread itself if it sleeps. Each sample
   /// becomes a happening in `out`, as do the switches that are read meanwhile.
@@ -40,6 +46,8 @@ class ThreadSampler {
   void take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out);
   void take_without_perf(std::vector<Happening>& out);
   void fit_ring_to_depth();
+  void meet_beat();
+  int64_t beat_due_ns() const;
   void take_sleep(SwitchRing& switches, int64_t weight_ns, std::vector<Happening>& out);
   void follow_sleep(SwitchRing& switches, std::vector<Happening>& out);
 
@@ -53,6 +61,9 @@ class ThreadSampler {
   /// The recent share of its stacks that were longer than their copy.
   double deep_share_ = 0;
   MissedTicks missed_;
+  SampleBeat beat_;
+  /// What the wall clock is ahead of perf's.
+  int64_t wall_offset_ns_ = 0;
   int64_t own_tick_ns_ = INT64_MAX;
   int64_t due_ns_ = INT64_MAX;
   KeptFile sleep_file_;

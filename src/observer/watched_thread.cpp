@@ -98,6 +98,9 @@ void WatchedThread::follow_steps(Time until, bool is_last) {
   std::erase_if(finder_.pending(), [&](const Happening& each) { return each.time > until; });
   finder_.place(progress, around_.clock, is_last, samples_);
   samples_until_ = progress.time;
+  // Ranks that are sampled at the same instants tell less than ranks sampled in turn, so that is
+  // only for steps of under about 0.2 ms, where a thread stops marking each.
+  if (finder_.marked_steps().size() >= format::Mark::kPerRing / 4) sampler_.seek_beat();
   for (const format::Snapshots& record : snapshots_.take(finder_.marked_steps(), around_.clock)) {
     around_.scribe.add(Stream::timeline, record);
   }

@@ -171,10 +171,11 @@ Recording* set_up_recording(Board& board, bool forked, bool kept) {
 
   recording->live = live;
   recording->board = &board;
-  recording->thresholds = {.probe_period = ticks_for_ns(kProbePeriodNs),
-                           .tight_gap = ticks_for_ns(500),
-                           .poll_run = ticks_for_ns(40'000),
-                           .chore_period = ticks_for_ns(format::kSliceNs)};
+  recording->thresholds = {
+      .probe_period = static_cast<Time>(std::bit_ceil<uint64_t>(ticks_for_ns(kProbePeriodNs))),
+      .tight_gap = ticks_for_ns(500),
+      .poll_run = ticks_for_ns(40'000),
+      .chore_period = ticks_for_ns(format::kSliceNs)};
   recording->pid = live->process.pid;
   recording->traced = settings().traced;
   recording->probes_speed = enabled("speed-probe");

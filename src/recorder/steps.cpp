@@ -53,7 +53,7 @@ void record_pause(Thread* thread) {
 
 void run_speed_probe(Thread* thread) {
   ThreadDetails& details = *thread->details;
-  details.next_probe = thread->begin + details.recording->thresholds.probe_period;
+  details.next_probe = (thread->begin | (details.recording->thresholds.probe_period - 1)) + 1;
   look_for_denormals(*details.recording->live);
   if (!details.recording->probes_speed) return;
   const Time time = time_speed_probe();
