@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -48,6 +49,12 @@ struct Life {
 };
 
 constinit Life life;
+
+/// A handler runs with its signal blocked, and may have interrupted any library.
+bool may_be_in_signal_handler() {
+  sigset_t blocked{};
+  return pthread_sigmask(SIG_BLOCK, nullptr, &blocked) != 0 || sigisemptyset(&blocked) == 0;
+}
 constinit std::atomic<bool> library_is_loaded = false;
 constinit std::atomic<void (*)()> start_hooks[8] = {};
 
@@ -279,6 +286,10 @@ void at_intervals(void (*hook)()) {
   if (recording != nullptr) add_once(recording->interval_hooks, hook);
 }
 
+void at_immediate_exit(void (*hook)()) {
+  if (Recording* recording = active_recording()) recording->immediate_exit_hook = hook;
+}
+
 void run_interval_hooks(Recording& recording) { run_hooks(recording.interval_hooks); }
 
 void expect_abort(int code) {
@@ -312,6 +323,9 @@ void finish_recording(Ending ending, int code) {
       void (*hook)() = entry.exchange(nullptr);
       if (hook != nullptr && ending == Ending::exit) hook();
     }
+    void (*last_hook)() = recording->immediate_exit_hook.exchange(nullptr);
+    if (last_hook != nullptr && ending == Ending::immediate_exit && !may_be_in_signal_handler())
+      last_hook();
     run_interval_hooks(*recording);
     if (current_thread->gate == kPolling) {
       end_quick_polls(current_thread);

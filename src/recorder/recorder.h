@@ -115,6 +115,8 @@ void expect_abort(int code);
 /// Runs `hook` on the exiting thread just before the last write, after the program's own exit
 /// handlers and destructors.
 void at_finish(void (*hook)());
+/// Runs `hook` in _exit, unless a signal handler may have called that. There is room for one.
+void at_immediate_exit(void (*hook)());
 /// Runs `hook` on one of the program's threads as it makes a call, about once a second, and before
 /// the process ends or becomes another program. It may be in a signal handler.
 void at_intervals(void (*hook)());

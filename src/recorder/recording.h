@@ -44,6 +44,7 @@ struct Tables {
 
 /// Times in ticks that the threads compare against.
 struct Thresholds {
+  /// A power of two, so that all threads of a host probe at the same multiples of it.
   Time probe_period;
   /// A gap between two polls that is no longer than this holds no real work.
   Time tight_gap;
@@ -74,6 +75,7 @@ struct Recording {
   std::atomic<uint32_t> stalled_at;
 
   std::atomic<void (*)()> finish_hooks[8];
+  std::atomic<void (*)()> immediate_exit_hook;
   std::atomic<void (*)()> interval_hooks[4];
   std::atomic<void (*)(bool)> pause_hooks[4];
   Lock queue_lock;

@@ -113,6 +113,12 @@ def test_exit_while_threads_launch(tmp_path):
     assert counts_of(document)[ITERATE][0] > 0
 
 
+def test_an_immediate_exit_loses_nothing(tmp_path):
+    _, document = record(tmp_path / "run", program("workload"), "_exit", 5000)
+    assert counts_of(document)[ITERATE] == (20000, 0)
+    assert source_of(document, "cuda")["reason"] is None
+
+
 def test_device_reset(tmp_path):
     _, document = record(tmp_path / "run", program("workload"), "phases", 1)
     assert kernel_of(document, "saxpy")["count"] == 10

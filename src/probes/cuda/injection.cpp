@@ -29,6 +29,7 @@ namespace {
 /// Counters have to wait for the kernels that are still queued; the flush alone does not.
 constexpr int64_t kExitWaitMs = 10'000;
 constexpr int64_t kExitWaitWithCountersMs = 60'000;
+constexpr int64_t kImmediateExitWaitMs = 1000;
 
 std::atomic<bool> running;
 std::atomic<bool> injected;
@@ -42,18 +43,24 @@ void ask_for_the_rest() {
   describe_new_devices();
 }
 
-void finish_at_exit() {
+void finish_within(int64_t limit_ms) {
   const KeepErrno kept;
   if (recorder::is_hands_off() || getpid() != probed_pid || !running.exchange(false)) return;
   stop_taking_submissions();
   const OwnCalls own;
   const Unrecorded unrecorded;
   // A stuck driver must not keep the program from ending.
-  const bool answered =
-      run_within(counters_wanted ? kExitWaitWithCountersMs : kExitWaitMs, ask_for_the_rest);
+  const bool answered = run_within(limit_ms, ask_for_the_rest);
   advance_timeline(INT64_MAX);
   tend_in_full();
   finish_process_record(answered);
+}
+
+void finish_at_exit() { finish_within(counters_wanted ? kExitWaitWithCountersMs : kExitWaitMs); }
+
+/// That is how Python's forked workers end.
+void finish_at_immediate_exit() {
+  if (!recorder::inside_call() && !makes_own_calls()) finish_within(kImmediateExitWaitMs);
 }
 
 void follow_pause(bool paused) {
@@ -79,6 +86,7 @@ Problem attach_probe() {
   running = true;
   start_process_record();
   renew_exit_handler();
+  recorder::at_immediate_exit(finish_at_immediate_exit);
   recorder::at_pause(follow_pause);
   return {};
 }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -177,6 +178,9 @@ class Script {
       return std::system((std::string(word()) + " >/dev/null").c_str()) == 0;
     } else if (command == "_exit") {
       _exit(0);
+    } else if (command == "_exit-in-handler") {
+      std::signal(SIGUSR1, [](int) { _exit(0); });
+      std::raise(SIGUSR1);
     } else {
       return false;
     }

@@ -172,5 +172,6 @@ int main(int argc, char** argv) {
   if (mode == "threads") threads(number(2), false);
   if (mode == "abandon") threads(0, true);
   if (mode == "local") local();
+  if (mode == "_exit") threads(number(2), false), _exit(0);
   return x != nullptr ? 0 : 2;
 }
