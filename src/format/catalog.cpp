@@ -84,7 +84,7 @@ class CatalogBuilder {
     return region.parent < region.id && catalog_.regions.set(region.id, region);
   }
   bool keep(const Cell& cell) {
-    return cell.id != 0 && cell.kind <= CellKind::counted && cell.thread < kMaxThreads &&
+    return cell.id != 0 && cell.kind <= CellKind::estimated && cell.thread < kMaxThreads &&
            catalog_.cells.set(cell.id, cell);
   }
   bool keep(const Total& total) {

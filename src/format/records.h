@@ -229,9 +229,10 @@ enum class CellKind : uint8_t {
   region_end,    ///< No call time. `region` is the one that ends; the count is its count.
   paused,        ///< Recording was paused for the call time. No site.
   // Asides, which lie within steps and have no gap.
-  sent,     ///< Messages to `peer` that no `send` step covers. Only count and bytes; no site.
-  waited,   ///< A share of some call's time that went on waiting for `peer`. No site.
-  counted,  ///< Calls made inside another call, and ranges that do not nest. Time may be 0.
+  sent,       ///< Messages to `peer` that no `send` step covers. Only count and bytes; no site.
+  waited,     ///< A share of some call's time that went on waiting for `peer`. No site.
+  counted,    ///< Calls made inside another call, and ranges that do not nest. Time may be 0.
+  estimated,  ///< Calls too frequent to be timed. Their time is an estimate, and lies in a gap too.
 };
 
 constexpr bool is_step(CellKind kind) { return kind <= CellKind::paused; }

@@ -96,12 +96,17 @@ format::LiveCounts* counts_of(const Thread* thread, const LiveCell* cell) {
   return all != nullptr && cell != thread->cells ? all + (cell - thread->cells) : nullptr;
 }
 
+LiveCell* find_aside(Thread* thread, format::Cell cell) {
+  cell.thread = thread->details->number;
+  return find_or_add(*thread->details->recording, CellKey::of(cell),
+                     cell.kind == CellKind::sent ? kRoomForPeers : kRoomForSites);
+}
+
 void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time) {
   Recording& recording = *thread->details->recording;
   cell.thread = thread->details->number;
   const bool by_peer = cell.kind != CellKind::counted;
-  LiveCell* found = find_or_add(recording, CellKey::of(cell),
-                                cell.kind == CellKind::sent ? kRoomForPeers : kRoomForSites);
+  LiveCell* found = find_aside(thread, cell);
   if (found == nullptr && by_peer) {
     cell.peer = format::kOtherPeers;
     found = find_or_add(recording, CellKey::of(cell), format::kMaxCells);

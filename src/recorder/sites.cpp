@@ -136,6 +136,7 @@ void reset_paths(Thread* thread) {
   PathCache& cache = thread->details->paths;
   cache.code_generation = thread->details->recording->live->code_generation;
   if (cache.used > 0) cache.unwinder.forget();
+  forget_counted_sites(thread);
   forget_paths(thread);
 }
 

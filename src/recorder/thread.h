@@ -24,8 +24,13 @@ struct KnownPath {
   /// The path that came after this one last time: the first guess.
   KnownPath* successor;
   uint32_t site;
-  /// Empty polls here that closely followed another, and how many it takes to stop timing each.
-  uint16_t tight_polls;
+  union {
+    /// Empty polls here that closely followed another.
+    uint16_t tight_polls;
+    /// For a call that is no poll; see budget.h.
+    uint16_t uncharged_calls;
+  };
+  /// How many it takes to stop timing each.
   uint16_t tight_polls_needed;
   /// The slots that a short path has no use for point at their own value.
   struct {
@@ -80,6 +85,7 @@ enum Extra : uint32_t {
 inline constexpr uint32_t kLastingExtras = kTraced | kListenedTo | kCounted;
 
 struct ThreadDetails;
+struct CountedSite;
 
 /// Lies in memory that a fork wipes, so that a child finds the gate closed.
 struct Thread {
@@ -99,6 +105,8 @@ struct Thread {
   format::LiveCell* last_cell;
   format::LiveCell* next_cell;
   format::LiveCell* cells;
+  /// Null while no site is over the budget.
+  CountedSite* last_counted;
   QuickPoll quick_polls[16];
   ThreadDetails* details;
 };

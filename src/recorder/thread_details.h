@@ -1,6 +1,7 @@
 // The part of a thread's state that only the slow paths use.
 #pragma once
 
+#include "recorder/budget.h"
 #include "recorder/recording.h"
 #include "recorder/step_counters.h"
 #include "recorder/unwind.h"
@@ -69,6 +70,7 @@ struct ThreadDetails {
   StepCounters counters;
   PollingLoop polling;
   RegionStack regions;
+  CallBudget budget;
   PathCache paths;
 };
 
@@ -79,6 +81,8 @@ void forget_thread_after_fork();
 void close_own_gate();
 
 void reset_paths(Thread* thread);
+/// Times all calls again.
+void forget_counted_sites(Thread* thread);
 /// Goes back to whole paths, if learning them can be afforded again.
 void reconsider_short_paths(Thread* thread);
 /// Notes when a step's gap and call took place, if the observer has asked for that.
@@ -97,6 +101,8 @@ format::LiveCell* find_cell(Thread* thread, format::CellKey key, uint64_t bytes)
 format::LiveCell* cell_for_work(Thread* thread, format::LiveCell* cell, uint32_t work);
 /// Null without --counters.
 format::LiveCounts* counts_of(const Thread* thread, const format::LiveCell* cell);
+/// A cell that is no step. Null if there is no room for one with all its detail.
+format::LiveCell* find_aside(Thread* thread, format::Cell cell);
 /// Adds to a cell that is no step.
 void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time);
 

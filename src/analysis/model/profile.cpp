@@ -15,6 +15,7 @@ void Fragments::add(const Fragments& other) {
   sampled += other.sampled;
   sampled_s += other.sampled_s;
   sampled_s2 += other.sampled_s2;
+  untimed += other.untimed;
 }
 
 std::optional<double> Fragments::deviation_s() const {

@@ -148,6 +148,8 @@ struct Fragments {
   double sampled = 0;
   double sampled_s = 0;
   double sampled_s2 = 0;
+  /// The part of `count` whose time is an estimate.
+  uint64_t untimed = 0;
 
   void add(const Fragments& other);
   /// The standard deviation of a fragment's duration. Absent if too few were sampled.
@@ -202,6 +204,8 @@ struct Thread {
   /// The part of `time.sync_s` that samples show in a wait loop between calls.
   double spinning_s = 0;
   int step = 0;
+  /// On its process's own clock.
+  double start_s = 0;
 
   bool is_busy(double wall_s) const { return time.compute_s >= 0.02 * wall_s; }
 };

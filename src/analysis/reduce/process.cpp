@@ -50,7 +50,7 @@ class ProcessReader : public ProcessContext {
   void read() {
     Classes classes = learn_classes();
     process_.exchanges = rounds_->finish();
-    add_totals(catalog_, classes, looks_, process_);
+    add_totals(catalog_, classes, looks_, places_, process_);
     add_ending(catalog_, places_, clock_, process_);
     add_thread_tracks(classes);
     for (const auto& extension : process_.extensions) {

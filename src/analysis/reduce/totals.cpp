@@ -45,6 +45,7 @@ std::vector<Call> calls_of(const format::Catalog& catalog) {
     // A region counts when it begins, so that one that never ended is there too.
     Call& call = calls[name];
     call.count += total.count;
+    call.untimed += cell.kind == CellKind::estimated ? total.count : 0;
     call.bytes += total.bytes;
     call.time_s += total.call * kSecondsPerNs;
   }
@@ -176,6 +177,7 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     const format::Thread& record = catalog.threads[number];
     thread.thread = number;
     thread.tid = record.tid;
+    thread.start_s = record.start * kSecondsPerNs;
     thread.name = record.name;
     thread.affinity = record.affinity;
     process.threads.push_back(thread);
@@ -200,8 +202,17 @@ Fragments fragments_of(const FragmentClass& of) {
   return fragments;
 }
 
-void add_graph(const Classes& classes, Process& process) {
+void add_graph(const format::Catalog& catalog, const Classes& classes, ProcessPlaces& places,
+               Process& process) {
   std::map<uint64_t, SiteTotal> sites;
+  for (const format::Cell& cell : catalog.cells) {
+    if (cell.id == 0 || cell.kind != CellKind::estimated) continue;
+    const format::Sums total = plausible(catalog.totals[cell.id]);
+    const uint64_t key = places.site(cell.site);
+    if (key == 0) continue;
+    Fragments& calls = sites.try_emplace(key, SiteTotal{key}).first->second.calls;
+    calls.add({.count = total.count, .time_s = total.call * kSecondsPerNs, .untimed = total.count});
+  }
   std::map<uint64_t, EdgeTotal> edges;
   for (const FragmentClass& of : classes.all()) {
     const Fragments fragments = fragments_of(of);
@@ -239,11 +250,11 @@ bool is_recursion(const format::Catalog& catalog, const format::Name& name, uint
 }
 
 void add_totals(const format::Catalog& catalog, const Classes& classes, const Looks& looks,
-                Process& process) {
+                ProcessPlaces& places, Process& process) {
   process.calls = calls_of(catalog);
   process.messages = messages_of(catalog);
   add_threads(catalog, looks, process);
-  add_graph(classes, process);
+  add_graph(catalog, classes, places, process);
   for (const format::Counter& counter : catalog.counters) {
     if (!std::isfinite(counter.value)) continue;
     process.counters.push_back(

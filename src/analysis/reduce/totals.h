@@ -8,7 +8,7 @@ namespace lagline::analysis {
 
 /// Fills in the process's tables, its main thread and its coverage.
 void add_totals(const format::Catalog& catalog, const Classes& classes, const Looks& looks,
-                Process& process);
+                ProcessPlaces& places, Process& process);
 
 /// Whether a region of this name, begun in the region `outer`, lies within another of its own name.
 /// It is then already part of that one's time.

@@ -77,10 +77,10 @@ class Call : public Arguments<kLanguage> {
     return thread_ != nullptr ? recorder::call_begin(thread_) : 0;
   }
 
- private:
   LAGLINE_INLINE const recorder::Name& name() const { return *this->entry_.name; }
   LAGLINE_INLINE recorder::Caller caller() const { return this->frame_.caller(); }
 
+ private:
   recorder::Thread* thread_ = nullptr;
 };
 

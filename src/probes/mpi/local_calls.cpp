@@ -2,32 +2,46 @@
 
 #include "probes/mpi/call.h"
 #include "probes/mpi/shapes.h"
+#include "recorder/budget.h"
 
 namespace lagline::mpi {
 namespace {
 
+/// `forward` makes the call, and its result is returned.
+template <Language kLanguage>
+LAGLINE_INLINE auto record_local(Call<kLanguage>& call, uint32_t group, auto forward) {
+  const bool may_wait = call.name().role != format::Role::local;
+  if (const auto counted = may_wait
+                               ? recorder::CountedCall{}
+                               : recorder::try_counted_call(call.name(), call.caller(), group)) {
+    const auto result = forward();
+    recorder::end_counted_call(counted);
+    return result;
+  }
+  if (!call.begin(kNoPeer, group)) return forward();
+  const auto result = forward();
+  call.end(0, {.object = group});
+  if (call.thread() != nullptr && !may_wait) recorder::charge_budget(call.thread());
+  return result;
+}
+
 template <Language kLanguage>
 Word plain(const EntryPoint& entry, Frame& frame) {
   Call<kLanguage> call(entry, frame);
-  if (!call.begin()) return call.pass();
-  return call.end(call.forward_blindly());
+  return record_local(call, 0, [&] { return call.forward_blindly(); });
 }
 
 double read_mpi_clock(const EntryPoint& entry, Frame& frame) {
-  const auto next = reinterpret_cast<double (*)()>(entry.next.load(std::memory_order_relaxed));
   Call<Language::c> call(entry, frame);
-  if (!call.begin()) return next();
-  const double seconds = next();
-  call.end(0);
-  return seconds;
+  return record_local(call, 0,
+                      reinterpret_cast<double (*)()>(entry.next.load(std::memory_order_relaxed)));
 }
 
 template <Language kLanguage, Object kObject>
 Word on_object(const EntryPoint& entry, Frame& frame) {
   Call<kLanguage> call(entry, frame);
-  const uint32_t group = call.communicator(entry.at, kObject).group;
-  if (!call.begin(kNoPeer, group)) return call.pass();
-  return call.end(call.forward_blindly(), {.object = group});
+  return record_local(call, call.communicator(entry.at, kObject).group,
+                      [&] { return call.forward_blindly(); });
 }
 
 /// The window comes last.

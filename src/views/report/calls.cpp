@@ -87,6 +87,8 @@ void describe_sites(const Result& result, double whole_s, Fields& report) {
             "The call. A region is two sites with no time: `NAME` and `end of NAME`.",
             {.heading = "call"});
     add_fragments(site.calls, row);
+    row.add("estimated", kFlag, true, "Only if some were not timed",
+            {.absent = site.calls.untimed == 0});
     row.add("bytes", kAnyBytes, site.bytes, "What the calls moved");
     add_spread(site.spread, row);
     add_path(site.path, row);

@@ -47,7 +47,8 @@ void add_path(const std::vector<analysis::Frame>& path, Fields& row) {
 
 void add_fragments(const analysis::Fragments& fragments, Fields& row) {
   row.add("count", kCount, fragments.count, "Passes, summed over ranks");
-  row.add("time_s", kSeconds, fragments.time_s, "Their time");
+  row.add("time_s", kSeconds, fragments.time_s, "Their time",
+          {.mark = fragments.untimed > 0 ? "~" : ""});
   row.add("stddev_s", kSeconds, fragments.deviation_s(), "Of one pass, from samples");
   row.add("preempted_s", kSeconds, fragments.preempted_s, "The part spent waiting for a core");
   row.add("trusted_s", kSeconds, fragments.trusted_s, "The part in trusted classes");

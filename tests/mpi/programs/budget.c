@@ -1,0 +1,68 @@
+/* Calls that wait for nobody, by the million. */
+#include "scenario.h"
+
+enum { kRounds = 200, kCalls = 50000 };
+
+static void __attribute__((noinline)) ask(MPI_Comm communicator, int wanted) {
+  int answer = -1;
+  MPI_Comm_rank(communicator, &answer);
+  CHECK(answer == wanted);
+}
+
+static void millions(void) {
+  double last_s = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    for (int call = 0; call < kCalls; ++call) {
+      ask(call % 2 ? WORLD : MPI_COMM_SELF, call % 2 ? rank : 0);
+      const double now_s = MPI_Wtime();
+      CHECK(now_s >= last_s);
+      last_s = now_s;
+    }
+    int ranks = 0;
+    MPI_Comm_size(WORLD, &ranks);
+    MPI_Barrier(WORLD);
+  }
+}
+
+static void paused(void) {
+  for (int round = 0; round < 2 * kRounds; ++round) {
+    MPI_Pcontrol(round % 2);
+    for (int call = 0; call < kCalls; ++call) ask(WORLD, rank);
+  }
+}
+
+/* One site packs a word at a time, and later megabytes. Rank 0 prints what the latter took. */
+static void growing(void) {
+  enum { kBytes = 4 << 20 };
+  static char from[kBytes], to[kBytes];
+  volatile int bytes = 8;
+  double begin_s = 0;
+  for (int call = -kRounds * kCalls; call < 3000; ++call) {
+    if (call == 0) bytes = kBytes, begin_s = PMPI_Wtime();
+    int position = 0;
+    MPI_Pack(from, bytes, MPI_BYTE, to, kBytes, &position, WORLD);
+  }
+  printf("%f\n", PMPI_Wtime() - begin_s);
+}
+
+static void polling(void) {
+  MPI_Request request;
+  int done = 0;
+  long polls = 0;
+  MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, WORLD, &request);
+  for (; !done; ++polls) {
+    MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    ask(WORLD, 0);
+    if (polls == kRounds * kCalls) MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+  }
+  printf("%ld\n", polls);
+}
+
+int main(int argc, char** argv) {
+  const struct Scenario scenarios[] = {{"millions", millions},
+                                       {"paused", paused},
+                                       {"growing", growing},
+                                       {"polling", polling},
+                                       {NULL}};
+  return run_scenario(argc, argv, scenarios);
+}
