@@ -80,10 +80,6 @@ constexpr CpuEvent kCpuEvents[] = {
     {"PAPI_FP_OPS", kZen2 | kZen3 | kZen5, 0x0f03, "RETIRED_SSE_AVX_FLOPS:ANY"},
     {"PAPI_FP_OPS", kZen4, 0x1f03, "RETIRED_SSE_AVX_FLOPS:ANY"}};
 
-std::string_view field_of(std::string_view cpuinfo, std::string_view key) {
-  return after(before(after(cpuinfo, key), '\n'), ": ");
-}
-
 bool is_among(uint64_t number, std::initializer_list<uint64_t> numbers) {
   return std::ranges::count(numbers, number) > 0;
 }
@@ -111,6 +107,10 @@ CpuKind arm_kind(uint64_t implementer, uint64_t part) {
 }
 
 }  // namespace
+
+std::string_view field_of(std::string_view cpuinfo, std::string_view key) {
+  return after(before(after(cpuinfo, key), '\n'), ": ");
+}
 
 CpuKind cpu_kind(std::string_view cpuinfo) {
   const std::string_view vendor = field_of(cpuinfo, "vendor_id");

@@ -30,6 +30,7 @@ enum CpuKind : uint32_t {
 };
 
 /// `cpuinfo` is the start of /proc/cpuinfo.
+std::string_view field_of(std::string_view cpuinfo, std::string_view key);
 CpuKind cpu_kind(std::string_view cpuinfo);
 CpuKind own_cpu_kind();
 

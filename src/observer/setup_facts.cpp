@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "format/cpu_events.h"
 #include "format/layout.h"
 #include "format/setup_records.h"
 #include "observer/proc_files.h"
@@ -59,9 +60,7 @@ std::vector<std::string> entries_of(const char* path, char separator) {
 std::string cpu_model() {
   char buffer[4096];
   const std::string_view text = format::read_start("/proc/cpuinfo", buffer);
-  const auto field = [&](std::string_view key) {
-    return std::string(format::after(format::before(format::after(text, key), '\n'), ": "));
-  };
+  const auto field = [&](std::string_view key) { return std::string(format::field_of(text, key)); };
   if (field("CPU part").empty()) return field("model name");
   return "Arm implementer " + field("CPU implementer") + ", part " + field("CPU part");
 }

@@ -164,6 +164,17 @@ def test_serial_code_and_the_waiting_for_it_stop_the_scaling(tmp_path, ring):
     assert "one program" in result.stderr
 
 
+def test_threads_that_follow_each_other_are_one_core(tmp_path):
+    script = """import sys, threading, time
+def work():
+    while time.thread_time() < 0.5: pass
+for _ in range(int(sys.argv[1])):
+    thread = threading.Thread(target=work); thread.start(); thread.join()"""
+    for threads in ["1", "3"]:
+        record(tmp_path / threads, sys.executable, "-c", script, threads)
+    assert study(tmp_path / "1", tmp_path / "3") == []
+
+
 def test_scripts_are_told_apart_and_threads_count_only_with_cores(tmp_path):
     work = "import time\nwhile time.thread_time() < 0.5: pass\n"
     for name, ranks in [("a", 1), ("a", 2), ("b", 2)]:

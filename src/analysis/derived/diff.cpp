@@ -4,223 +4,12 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <map>
 
 #include "analysis/base/statistics.h"
-#include "format/catalog.h"
+#include "analysis/derived/diff_pace.h"
 
 namespace lagline::analysis {
 namespace {
-
-/// What was taken from a rank's main thread.
-struct Taken {
-  /// While it had work of its own, and in all.
-  double from_work_s = 0;
-  double in_all_s = 0;
-  /// For each look: the speed probe's time, and what the work took beyond its own quiet pace.
-  std::vector<std::pair<double, double>> probes_and_excess_s;
-};
-
-/// A run as the rank with most work of its own saw it. Launches follow each other, and so add up.
-struct Pace {
-  /// Computing, or waiting for its threads and GPU.
-  double work_s = 0;
-  /// The same without preemption, and then on cores of the reference speed.
-  double on_core_s = 0;
-  double normal_s = 0;
-  /// `on_core_s` without the slow spells that the speed probe witnessed.
-  double steady_s = 0;
-  double communication_s = 0;
-  double io_s = 0;
-  /// Summed over ranks.
-  double taken_s = 0;
-  /// Of the rank's `Team` that has most.
-  double team_cpu_s = 0;
-  double team_taken_s = 0;
-};
-
-/// How closely a program's time follows the speed probe's within its runs. Code that waits for
-/// latencies hardly notices what slows the probe.
-class Sensitivity {
- public:
-  /// One rank's undisturbed looks in time order: the logarithms of the probe's and the code's time.
-  void add(const std::vector<std::pair<double, double>>& looks) {
-    double mean = 0;
-    double code_mean = 0;
-    for (const auto& [probe, code] : looks) {
-      mean += probe / looks.size();
-      code_mean += code / looks.size();
-    }
-    // Products with the look before leave the probe's own noise out.
-    for (size_t i = 1; i < looks.size(); ++i, ++count_) {
-      probe_ += (looks[i - 1].first - mean) * (looks[i].first - mean);
-      code_ += (looks[i - 1].first - mean) * (looks[i].second - code_mean);
-    }
-  }
-
-  /// 1 if the probe hardly varied, and so gave no evidence.
-  double value() const {
-    constexpr double kLeastVariance = 0.01 * 0.01;
-    const double prior = kLeastVariance * count_;
-    return std::clamp(ratio(code_ + prior, probe_ + prior, 1), 0.0, 1.0);
-  }
-
- private:
-  double probe_ = 0;
-  double code_ = 0;
-  size_t count_ = 0;
-};
-
-Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
-                 Sensitivity& sensitivity) {
-  const format::ProcessFile file = of.run.open(rank.file);
-  const format::Catalog catalog = format::read_catalog(file);
-  Taken taken;
-  double in_steps_s = 0;
-  for (const format::Cell& cell : catalog.cells) {
-    if (cell.id == 0 || cell.thread != thread || !format::is_step(cell.kind)) continue;
-    const format::Sums& sums = catalog.totals[cell.id];
-    const format::Name& name = catalog.name_of_site(cell.site);
-    const bool own =
-        !is_between_ranks(name.domain) && name.domain != Domain::io && name.role != Role::setup;
-    taken.from_work_s += 1e-9 * (sums.gap_preempted_ns + (own ? sums.call_preempted_ns : 0));
-    in_steps_s += 1e-9 * (sums.gap_preempted_ns + sums.call_preempted_ns);
-  }
-  const HeatMap& map = of.result.heat_map;
-  std::vector<std::pair<double, double>> looks;
-  file.read(format::Stream::timeline, [&](const format::RawRecord& record) {
-    if (record.type() != format::Witness::kType) return;
-    const auto witness = *record.as<format::Witness>();
-    if (witness.thread != thread) return;
-    taken.in_all_s += 1e-9 * (witness.preempted_ns + witness.steal_ns);
-    const double bin =
-        ratio(1e-9 * (0.5 * witness.begin + 0.5 * witness.end + rank.to_run_ns), map.bin_s);
-    if (witness.probe_milli <= 0 || bin < 0 || bin >= map.bins) return;
-    const HeatCell& cell = map.at(&rank - of.result.ranks.data(), static_cast<size_t>(bin));
-    if (cell.speed > 0 && !(cell.off_core > 0.05)) {
-      looks.emplace_back(std::log(witness.probe_milli), -std::log(cell.speed));
-      const double work_s = 1e-9 * (witness.end - witness.begin) * (1 - std::fmax(cell.wait, 0.0F));
-      taken.probes_and_excess_s.emplace_back(witness.probe_milli, work_s * (1 - cell.speed));
-    }
-  });
-  sensitivity.add(looks);
-  // Steal is in no step, nor is anything of a thread that makes no calls.
-  const double untimed_s = std::max(0.0, taken.in_all_s - in_steps_s);
-  taken.from_work_s += untimed_s * ratio(rank.time.compute_s, rank.time.total_s());
-  return taken;
-}
-
-/// A rank's busy threads, while they had work.
-struct Team {
-  double cpu_s = 0;
-  double taken_s = 0;
-  /// From one of them.
-  double most_taken_s = 0;
-};
-
-/// By rank.
-std::map<int, Team> teams_of(const Result& result) {
-  std::map<int, double> busiest_s;
-  for (const Thread& thread : result.threads) {
-    busiest_s[thread.rank] = std::max(busiest_s[thread.rank], thread.time.compute_s);
-  }
-  std::map<int, Team> teams;
-  for (const Thread& thread : result.threads) {
-    const double taken_s =
-        ratio(thread.time.compute_s, thread.time.total_s()) * thread.preempted_s.value_or(0);
-    Team& team = teams[thread.rank];
-    team.cpu_s += thread.time.compute_s - taken_s;
-    if (thread.time.compute_s < busiest_s[thread.rank] / 2) continue;
-    team.taken_s += thread.preempted_s.value_or(0);
-    team.most_taken_s = std::max(team.most_taken_s, taken_s);
-  }
-  return teams;
-}
-
-/// By the index of the rank.
-std::vector<Taken> taken_from_ranks(const AnalysedRun& of, Sensitivity& sensitivity) {
-  // A rank's times are those of its main thread.
-  std::map<std::pair<int, double>, uint32_t> threads;
-  for (const Thread& thread : of.result.threads) {
-    threads.try_emplace({thread.rank, thread.time.total_s()}, thread.thread);
-  }
-  std::vector<Taken> taken;
-  taken.reserve(of.result.ranks.size());
-  for (const Rank& rank : of.result.ranks) {
-    taken.push_back(taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity));
-  }
-  return taken;
-}
-
-/// From this time of the probe on, a core is slower than it usually was in the quicker run.
-double least_slow_probe(const std::vector<Taken>& before, const std::vector<Taken>& after) {
-  constexpr double kQuietQuantile = 0.25, kClearlySlower = 1.05;
-  double quiet = INFINITY;
-  for (const auto* run : {&before, &after}) {
-    std::vector<float> probes;
-    for (const Taken& taken : *run) {
-      for (const auto& [probe, excess_s] : taken.probes_and_excess_s) probes.push_back(probe);
-    }
-    if (!probes.empty()) quiet = std::min(quiet, quantile(std::move(probes), kQuietQuantile));
-  }
-  return kClearlySlower * quiet;
-}
-
-Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken,
-             std::optional<double> reference_probe_ns, double slow_probe) {
-  std::map<int, Team> teams = teams_of(of.result);
-  std::map<int, Pace> steps;
-  for (const Rank& rank : of.result.ranks) {
-    const Taken& taken = all_taken[&rank - of.result.ranks.data()];
-    double spells_s = 0;
-    for (const auto& [probe, excess_s] : taken.probes_and_excess_s)
-      spells_s += probe >= slow_probe ? excess_s : 0;
-    const double work_s =
-        rank.time.compute_s + rank.time.asleep_s + rank.time.gpu_calls_s + rank.time.sync_s;
-    // The main thread waits out what is taken from the others.
-    const double waited_out_s =
-        std::clamp(teams[rank.rank].most_taken_s - taken.from_work_s, 0.0, rank.time.sync_s);
-    const double on_core_s = work_s - taken.from_work_s - waited_out_s;
-    const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s);
-    const double speed =
-        reference_probe_ns && rank.mean_probe_ns ? *reference_probe_ns / *rank.mean_probe_ns : 1;
-    Pace& step = steps[rank.step];
-    if (work_s + rank.time.io_s >= step.work_s + step.io_s) {
-      step.work_s = work_s;
-      step.communication_s = rank.time.communication_s;
-      step.io_s = rank.time.io_s;
-    }
-    step.on_core_s = std::max(step.on_core_s, on_core_s + rank.time.io_s);
-    step.normal_s = std::max(step.normal_s, on_core_s + rank.time.io_s + busy_s * (speed - 1));
-    step.steady_s = std::max(step.steady_s, on_core_s + rank.time.io_s - std::max(0.0, spells_s));
-    step.taken_s += taken.in_all_s;
-  }
-  Pace pace;
-  for (const auto& [rank, team] : teams) {
-    pace.team_cpu_s = std::max(pace.team_cpu_s, team.cpu_s);
-    pace.team_taken_s = std::max(pace.team_taken_s, team.taken_s);
-  }
-  for (const auto& [number, step] : steps) {
-    pace.work_s += step.work_s;
-    pace.on_core_s += step.on_core_s - step.io_s;
-    pace.normal_s += step.normal_s - step.io_s;
-    pace.steady_s += step.steady_s - step.io_s;
-    pace.communication_s += step.communication_s;
-    pace.io_s += step.io_s;
-    pace.taken_s += step.taken_s;
-  }
-  return pace;
-}
-
-std::optional<double> mean_probe_of(const Result& result) {
-  double sum_ns = 0;
-  int count = 0;
-  for (const Rank& rank : result.ranks) {
-    sum_ns += rank.mean_probe_ns.value_or(0);
-    count += rank.mean_probe_ns ? 1 : 0;
-  }
-  return count > 0 ? std::optional(sum_ns / count) : std::nullopt;
-}
 
 /// A change that causes take their parts of. None explains more than is left, or the opposite.
 struct Remainder {
@@ -236,16 +25,9 @@ struct Remainder {
 class Comparison {
  public:
   Comparison(const AnalysedRun& before, const AnalysedRun& after)
-      : before_(before.result), after_(after.result) {
-    const std::optional<double> probe_ns = mean_probe_of(before_);
-    const std::optional<double> later_probe_ns = mean_probe_of(after_);
-    if (probe_ns && later_probe_ns) diff_.probe_ratio = *later_probe_ns / *probe_ns;
+      : before_(before.result), after_(after.result), paces_(paces_of(before, after)) {
+    diff_.probe_ratio = paces_.probe_ratio;
     diff_.changes = match_code({&before, 1}, {&after, 1});
-    const std::vector<Taken> earlier = taken_from_ranks(before, sensitivity_),
-                             later = taken_from_ranks(after, sensitivity_);
-    const double slow_probe = least_slow_probe(earlier, later);
-    first_ = pace_of(before, earlier, diff_.probe_ratio ? probe_ns : std::nullopt, slow_probe);
-    second_ = pace_of(after, later, diff_.probe_ratio ? probe_ns : std::nullopt, slow_probe);
   }
 
   Diff make() {
@@ -264,7 +46,7 @@ class Comparison {
   }
 
  private:
-  double change(double Pace::*part) const { return second_.*part - first_.*part; }
+  double change(double Pace::*part) const { return paces_.after.*part - paces_.before.*part; }
 
   double incident_change(std::initializer_list<Cause> causes) const {
     double change_s = 0;
@@ -289,7 +71,8 @@ class Comparison {
     const double change_s = after_.self_crowded_s - before_.self_crowded_s;
     if (!has_same_threads() || before_.self_crowded_s <= 0 || after_.self_crowded_s <= 0)
       return change_s;
-    return before_.self_crowded_s * (ratio(second_.team_cpu_s, first_.team_cpu_s, 1) - 1);
+    return before_.self_crowded_s *
+           (ratio(paces_.after.team_cpu_s, paces_.before.team_cpu_s, 1) - 1);
   }
 
   void split_work() {
@@ -301,7 +84,7 @@ class Comparison {
       diff_.preempted_s += work.take(waiting.take(change(&Pace::team_taken_s) - diff_.preempted_s));
     }
     const double full_probe_s = change(&Pace::on_core_s) - change(&Pace::normal_s);
-    const double probe_s = sensitivity_.value() * full_probe_s;
+    const double probe_s = paces_.sensitivity * full_probe_s;
     // Whatever the fit over whole runs says, an incident has seen the code follow the probe.
     const double seen_s = Remainder{full_probe_s}.take(incident_change({Cause::slow_core}));
     const double doubted_s =
@@ -333,7 +116,7 @@ class Comparison {
     constexpr double kProbeDoubt = 0.5;
     constexpr double kPreemptionDoubt = 0.1;
     diff_.uncertainty_s =
-        std::hypot(std::hypot(2 * std::sqrt(variance_s2), kRunToRunShare * first_.on_core_s),
+        std::hypot(std::hypot(2 * std::sqrt(variance_s2), kRunToRunShare * paces_.before.on_core_s),
                    kProbeDoubt * doubted_s, kPreemptionDoubt * diff_.preempted_s);
   }
 
@@ -362,15 +145,15 @@ class Comparison {
     diff_.preempted_s += waiting.take(change(&Pace::taken_s) - diff_.preempted_s);
     diff_.incidents_s += waiting.take(incident_change({Cause::network}));
     // Where ranks take turns, the waiting grows with the work that it waits for.
-    const double waiting_per_work = ratio(first_.communication_s, first_.work_s);
+    const double waiting_per_work = ratio(paces_.before.communication_s, paces_.before.work_s);
     for (double* part_s : {&diff_.slow_core_s, &diff_.slower_code_s, &diff_.more_work_s}) {
       *part_s += waiting.take(*part_s * waiting_per_work);
     }
     const auto communicates = [](const Call& call) {
       return call.role != Role::io && is_between_ranks(call.domain);
     };
-    diff_.traffic_s +=
-        waiting.take(traffic_claim(communicates, first_.communication_s, second_.communication_s));
+    diff_.traffic_s += waiting.take(
+        traffic_claim(communicates, paces_.before.communication_s, paces_.after.communication_s));
     diff_.no_witness_s += waiting.left_s;
   }
 
@@ -378,7 +161,7 @@ class Comparison {
     Remainder io{change(&Pace::io_s)};
     diff_.incidents_s += io.take(incident_change({Cause::io}));
     diff_.traffic_s += io.take(traffic_claim([](const Call& call) { return call.role == Role::io; },
-                                             first_.io_s, second_.io_s));
+                                             paces_.before.io_s, paces_.after.io_s));
     diff_.no_witness_s += io.left_s;
   }
 
@@ -411,9 +194,7 @@ class Comparison {
 
   const Result& before_;
   const Result& after_;
-  Sensitivity sensitivity_;
-  Pace first_;
-  Pace second_;
+  Paces paces_;
   Diff diff_;
 };
 

@@ -20,8 +20,7 @@ uint64_t hash_addresses(const Site& site, uint64_t hash) {
 }
 
 CodeKey code_key(Change::Kind kind, const Where& where, uint64_t addresses) {
-  // Code without a name is known as module+offset, and only the module stays.
-  const std::string function = where.function.substr(0, where.function.rfind("+0x"));
+  const std::string function = lasting_name(where.function);
   return {{std::to_string(kind), function, where.label, where.call, where.after, where.before},
           addresses};
 }
@@ -60,7 +59,7 @@ void add_functions(const Result& result, double ranks, Change::Side Change::*sid
     if (function.samples == 0) continue;
     const Frame& frame = function.frame;
     const Where where{.function = frame.function, .file = frame.file, .line = frame.line};
-    const bool is_named = frame.function.find("+0x") == std::string::npos;
+    const bool is_named = lasting_name(frame.function) == frame.function;
     Change& change = code[code_key(Change::function, where, is_named ? 0 : frame.offset)];
     change.kind = Change::function;
     change.where = where;
@@ -159,10 +158,7 @@ std::vector<Change> match_code(std::span<const AnalysedRun> before,
   }
   for (auto& [names, pool] : pools) {
     // The sum of a stripped file's functions must not stand under the address of one of them.
-    const size_t offset = pool.where.function.rfind("+0x");
-    if (pool.kind == Change::function && offset != std::string::npos) {
-      pool.where.function = "code in " + pool.where.function.substr(0, offset);
-    }
+    if (pool.kind == Change::function) pool.where.function = lasting_name(pool.where.function);
     changes.push_back(pool);
   }
   std::stable_sort(changes.begin(), changes.end(), [](const Change& a, const Change& b) {

@@ -16,11 +16,21 @@ size_t sharing_threads(const Result& result) {
   std::map<int, double> busiest_s;
   for (const Thread& thread : result.threads)
     busiest_s[thread.rank] = std::max(busiest_s[thread.rank], thread.time.compute_s);
-  std::map<int, size_t> counts;
-  size_t most = 1;
+  std::map<int, std::vector<const Thread*>> teams;
   for (const Thread& thread : result.threads) {
     if (thread.time.compute_s > kLeastShare * busiest_s[thread.rank])
-      most = std::max(most, ++counts[thread.rank]);
+      teams[thread.rank].push_back(&thread);
+  }
+  size_t most = 1;
+  // Threads that follow each other share nothing.
+  for (const auto& [rank, team] : teams) {
+    for (const Thread* thread : team) {
+      const double middle_s = thread->start_s + thread->time.total_s() / 2;
+      most = std::max<size_t>(most, std::ranges::count_if(team, [&](const Thread* other) {
+                                return other->start_s <= middle_s &&
+                                       middle_s <= other->start_s + other->time.total_s();
+                              }));
+    }
   }
   const std::set<size_t>& cpus = result.setup.cpus_per_rank;
   return cpus.empty() ? most : std::min(most, *cpus.rbegin());
@@ -72,11 +82,8 @@ std::vector<ScalingStudy> ScalingTally::conclude(bool is_weak) const {
     ScalingStudy& study = studies.emplace_back(ScalingStudy{program, is_weak});
     for (const auto& [size, sums] : sizes) {
       ScalingPoint& point = study.points.emplace_back(sums.point);
-      double most_s = 0;
-      for (const auto& [name, time_s] : sums.losses_s) {
-        point.losses_s += time_s;
-        if (time_s > most_s) std::tie(point.largest_loss, most_s) = std::tie(name, time_s);
-      }
+      for (const auto& [name, time_s] : sums.losses_s) point.losses_s += time_s;
+      if (point.losses_s > 0) point.largest_loss = heaviest(sums.losses_s);
       for (double* time_s : {&point.wall_s, &point.start_and_end_s, &point.work_s,
                              &point.transfer_s, &point.losses_s}) {
         *time_s /= point.runs;

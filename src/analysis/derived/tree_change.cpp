@@ -6,13 +6,13 @@
 #include "analysis/base/statistics.h"
 
 namespace lagline::analysis {
-namespace {
 
-/// Code without a name is known as module+offset, and only the module outlasts a rebuild.
 std::string lasting_name(const std::string& function) {
   const size_t offset = function.rfind("+0x");
   return offset == std::string::npos ? function : "code in " + function.substr(0, offset);
 }
+
+namespace {
 
 /// Appends the paths below `node`, which is at the end of `frames`, that changed by `least_s` in
 /// its direction. Returns the sum of their changes.

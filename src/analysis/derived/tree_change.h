@@ -5,6 +5,9 @@
 
 namespace lagline::analysis {
 
+/// Code without a name is known as module+offset, and only the module outlasts a rebuild.
+std::string lasting_name(const std::string& function);
+
 /// By node of the sampled tree: the part of a rank's wall time that went to stacks which end there,
 /// as a mean over ranks. That is the main thread's time. Where it waits for other threads, their
 /// work stands in for it. Empty for a run without stacks.
