@@ -122,6 +122,10 @@ def restarts_workers():
     train(Samples(0.4, 0), epochs=5)
 
 
+def mostly_restarts_workers():
+    train(Samples(1.5, 0), epochs=4)
+
+
 def loads_slowly():
     train(Samples(0, 0.02), epochs=4)
 

@@ -63,7 +63,11 @@ def test_start_up_names_its_largest_part(run):
 @needs_torch
 @pytest.mark.parametrize(
     "habit, function, restarts",
-    [("restarts_workers", "open_index", True), ("loads_slowly", "decode", False)],
+    [
+        ("restarts_workers", "open_index", True),
+        ("mostly_restarts_workers", "open_index", True),
+        ("loads_slowly", "decode", False),
+    ],
 )
 def test_a_loop_that_waits_for_its_loader(run, habit, function, restarts):
     _, document = record_python(run, habit)

@@ -74,18 +74,35 @@ Restarts restarts_in(const WasteCase& found) {
   for (const float time_s : loop->source.reaped_s) {
     if (time_s > ends_s.back() + kSameEndS) ends_s.push_back(time_s);
   }
-  double all_s = 0, late_s = 0, restarted_s = 0;
-  for (const auto& [process, sample] : found.held) {
-    const auto end = std::ranges::upper_bound(ends_s, sample.time_s);
-    if (process != loop) continue;
-    all_s += sample.weight_s;
-    if (end - ends_s.begin() < 2 || end == ends_s.end()) continue;
-    restarted_s += sample.weight_s;
-    // The end is noticed up to a tenth of a second late, when the next has begun.
-    const double length_s = *end - end[-1], before_end_s = *end - 0.1 - sample.time_s;
-    late_s += before_end_s > 0 && before_end_s < kLastPart * length_s ? sample.weight_s : 0;
+  // The end is noticed up to a tenth of a second late, when the next has begun.
+  constexpr double kNoticedS = 0.1;
+  double restarted_s = 0, epochs_s = 0, late_s = 0, late_parts_s = 0;
+  const std::vector<KeptSample>& samples = loop->samples;
+  const KeptSample& pattern = found.held.front().sample;
+  const auto is_held = [&](const KeptSample& each) { return each.waste == pattern.waste; };
+  for (size_t i = 2; i < ends_s.size(); ++i) {
+    const std::span epoch(std::ranges::lower_bound(samples, ends_s[i - 1], {}, &KeptSample::time_s),
+                          std::ranges::lower_bound(samples, ends_s[i], {}, &KeptSample::time_s));
+    // Setting up may take most of an epoch. It is over once the loop has worked on a batch.
+    const auto worked = std::find_if(
+        std::ranges::find_if(epoch, is_held), epoch.end(),
+        [&](const KeptSample& each) { return each.thread == pattern.thread && !is_held(each); });
+    const double length_s = ends_s[i] - ends_s[i - 1], until_s = ends_s[i] - kNoticedS;
+    double from_s = until_s - kLastPart * length_s;
+    if (worked != epoch.end() && worked->time_s < until_s)
+      from_s = std::max<double>(from_s, worked->time_s);
+    epochs_s += length_s;
+    late_parts_s += until_s - from_s;
+    for (const KeptSample& sample : epoch) {
+      if (!is_held(sample)) continue;
+      restarted_s += sample.weight_s;
+      late_s += sample.time_s > from_s && sample.time_s < until_s ? sample.weight_s : 0;
+    }
   }
-  return {ends_s.size() - 1, found.unbounded_s * ratio(restarted_s - late_s / kLastPart, all_s)};
+  double all_s = 0;
+  for (const KeptSample& sample : samples) all_s += is_held(sample) ? sample.weight_s : 0;
+  const double steady_s = epochs_s * ratio(late_s, late_parts_s);
+  return {ends_s.size() - 1, found.unbounded_s * ratio(restarted_s - steady_s, all_s)};
 }
 
 /// Of the time in which they neither wait for work nor for a core.
