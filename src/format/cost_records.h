@@ -19,9 +19,11 @@ struct OwnCost {
   int64_t timer_ps = 0;
   /// The interrupt for one sample, or 0 if it was not timed.
   int64_t interrupt_ns = 0;
+  /// The part of `helper_ns` on CPUs that the job left idle.
+  int64_t aside_ns = 0;
 
   void fields(auto&& visit) {
-    visit(start_ns, helper_ns, asides_ns, most_asides_ns, timer_ps, interrupt_ns);
+    visit(start_ns, helper_ns, asides_ns, most_asides_ns, timer_ps, interrupt_ns, aside_ns);
   }
 };
 

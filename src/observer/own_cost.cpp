@@ -5,6 +5,7 @@
 
 #include "format/perf_events.h"
 #include "observer/proc_files.h"
+#include "observer/seating.h"
 
 namespace lagline::observer {
 namespace {
@@ -66,7 +67,8 @@ format::OwnCost measure_own_cost(const format::Live& live, const ProcessClock& c
       .start_ns = live.start_cost_ns.get(),
       .helper_ns = format::kernel_clock_ns(CLOCK_THREAD_CPUTIME_ID),
       .timer_ps = time_the_timer_ps(clock),
-      .interrupt_ns = mean_interrupt_ns(clock, samples >= kSamplesToFirstTrial && !is_last)};
+      .interrupt_ns = mean_interrupt_ns(clock, samples >= kSamplesToFirstTrial && !is_last),
+      .aside_ns = Seating::cpu_time_aside_ns()};
   for (const format::LiveThread& thread : live.threads_in_use()) {
     const int64_t asides_ns = clock.ns_for_ticks(thread.asides.get());
     cost.asides_ns += asides_ns;

@@ -12,6 +12,10 @@ class PulseTaker {
   void take(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
             const ThreadWatch* threads, Sampler& sampler);
 
+  /// A thread waits while others, which are not watched, use the CPU. They may only be helping it
+  /// to wait, as NCCL's do.
+  bool may_hide_a_wait() const { return pulse_.has_brief_workers && pulse_.waiting_ms > 0; }
+
  private:
   /// Of one thread's steps.
   struct Counts {

@@ -31,6 +31,29 @@ void ask_for_short_turns() {
   if (wishes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &wishes, 0);
 }
 
+/// Where the calling thread sits.
+struct Seat {
+  cpu_set_t cpus{};
+  /// As it is until the job has made a CPU busy.
+  bool is_aside = true;
+  /// Its CPU time when that last changed, and until then while it was not.
+  int64_t changed_ns = 0;
+  int64_t shared_ns = 0;
+};
+thread_local Seat seat;
+
+void move_to(const cpu_set_t& cpus, bool is_aside) {
+  if (CPU_COUNT(&cpus) == 0) return;
+  if (std::exchange(seat.is_aside, is_aside) != is_aside) {
+    const int64_t cpu_ns = format::kernel_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (is_aside) seat.shared_ns += cpu_ns - seat.changed_ns;
+    seat.changed_ns = cpu_ns;
+  }
+  if (CPU_EQUAL(&cpus, &seat.cpus)) return;
+  seat.cpus = cpus;
+  sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 }  // namespace
 
 Seating::Seating() {
@@ -47,6 +70,23 @@ Seating::Seating() {
   cpus_ = {static_cast<uint32_t>(CPU_COUNT(&allowed_)), static_cast<uint32_t>(CPU_COUNT(&widest))};
 }
 
+cpu_set_t Seating::idle_cpus(int64_t now_ns) const {
+  cpu_set_t cpus = allowed_;
+  for (int32_t cpu = 0; cpu < cpu_count_; ++cpu) {
+    if (busy_until_ns_[cpu] > now_ns) CPU_CLR(cpu, &cpus);
+  }
+  return cpus;
+}
+
+void Seating::step_aside() {
+  if (!seat.is_aside) move_to(idle_cpus(format::monotonic_ns()), true);
+}
+
+int64_t Seating::cpu_time_aside_ns() {
+  return (seat.is_aside ? format::kernel_clock_ns(CLOCK_THREAD_CPUTIME_ID) : seat.changed_ns) -
+         seat.shared_ns;
+}
+
 void Seating::take_seat(std::span<const int32_t> busy_cpus, bool shares_first) {
   constexpr int64_t kBusyForNs = 5 * format::kSliceNs;
   const int64_t now_ns = format::monotonic_ns();
@@ -57,26 +97,18 @@ void Seating::take_seat(std::span<const int32_t> busy_cpus, bool shares_first) {
     cpu_count_ = std::max(cpu_count_.load(), cpu + 1);
     choices.push_back(cpu);
   }
-  cpu_set_t seats = allowed_;
-  for (int32_t cpu = 0; cpu < cpu_count_; ++cpu) {
-    if (busy_until_ns_[cpu] <= now_ns) continue;
-    CPU_CLR(cpu, &seats);
-    if (busy_cpus.empty()) choices.push_back(cpu);
+  cpu_set_t seats = idle_cpus(now_ns);
+  const bool shares = shares_first && !choices.empty();
+  if (CPU_COUNT(&seats) > 0 && !shares) return move_to(seats, true);
+  for (int32_t cpu = 0; busy_cpus.empty() && cpu < cpu_count_; ++cpu) {
+    if (busy_until_ns_[cpu] > now_ns) choices.push_back(cpu);
   }
-  if (shares_first && !busy_cpus.empty() && !choices.empty()) {
-    CPU_ZERO(&seats);
-    CPU_SET(choices[0], &seats);
-    ask_for_short_turns();
-  }
+  if (choices.empty()) return;
+  if (shares) ask_for_short_turns();
+  CPU_ZERO(&seats);
   // Moving costs as much as a look, so a thread stays for a second.
-  if (CPU_COUNT(&seats) == 0 && !choices.empty()) {
-    CPU_SET(choices[now_ns / 1'000'000'000 % choices.size()], &seats);
-  }
-  thread_local cpu_set_t taken{};
-  if (CPU_COUNT(&seats) > 0 && !CPU_EQUAL(&seats, &taken)) {
-    taken = seats;
-    sched_setaffinity(0, sizeof seats, &seats);
-  }
+  CPU_SET(choices[shares ? 0 : now_ns / 1'000'000'000 % choices.size()], &seats);
+  move_to(seats, false);
 }
 
 int64_t time_to_next_look_ns() {

@@ -24,9 +24,16 @@ class Seating {
   /// the first of them, so that the thread there stands still while its frames are read.
   void take_seat(std::span<const int32_t> busy_cpus, bool shares_first = false);
 
+  /// Moves the calling thread to the idle CPUs, if there are any, until its next take_seat().
+  void step_aside();
+  /// The calling thread's CPU time on CPUs that the job left idle.
+  static int64_t cpu_time_aside_ns();
+
   format::HostCpus cpus() const { return cpus_; }
 
  private:
+  cpu_set_t idle_cpus(int64_t now_ns) const;
+
   format::HostCpus cpus_;
   /// Those that the observer was started with. It takes no others, but for the job's own.
   cpu_set_t allowed_{};

@@ -312,10 +312,12 @@ void Subject::watch_until_end() {
     // The pid may be another program's at any moment.
     const bool may_exec = live_.ending.get() == Ending::exec;
     if (threads_ && !may_exec) threads_->follow_threads();
-    if (format::monotonic_ns() >= next_look_ns - kSliceNs / 50) {
+    const bool looks = format::monotonic_ns() >= next_look_ns - kSliceNs / 50;
+    if (looks) {
       next_look_ns = format::monotonic_ns() + time_to_next_look_ns();
+      // Only an interpreter's samples need the program's own CPU.
+      if (sampler_->has_interpreter()) commons_.seating.step_aside();
       if (!may_exec) look(true, false);
-      if (threads_) commons_.seating.take_seat(threads_->busy_cpus(), sampler_->has_interpreter());
     }
     // A scheduler kills what is left as soon as the ranks have gone.
     const bool is_ending = commons_.is_told_to_end && ending_since_ns == 0;
@@ -334,10 +336,13 @@ void Subject::watch_until_end() {
         add_totals(false);
         if (!may_exec)
           pulses_.take(live_, *scribe_, clock_, threads_ ? &*threads_ : nullptr, *sampler_);
+        if (threads_ && pulses_.may_hide_a_wait()) threads_->hurry_search();
       }
       write();
       answer();
     }
+    if (looks && threads_)
+      commons_.seating.take_seat(threads_->busy_cpus(), sampler_->has_interpreter());
     const int64_t now_ns = format::monotonic_ns();
     const bool may_die = ending_since_ns != 0 && now_ns - ending_since_ns < kLateNs;
     rest(bell, std::min(next_look_ns, now_ns + (may_die ? kSliceNs / 50 : 2 * kSliceNs)));

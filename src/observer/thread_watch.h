@@ -28,6 +28,7 @@ class ThreadWatch {
   /// Gives numbers to threads that have none and are busy, or wait for a mutex. It looks when the
   /// process has used CPU time out of sight, and otherwise seldom.
   void search();
+  void hurry_search() { next_search_ns_ = 0; }
 
   /// Null if that number has no living thread.
   const WatchedThread* thread(uint32_t number) const {

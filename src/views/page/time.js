@@ -14,8 +14,7 @@ function efficiencyTiles({ efficiency, coverage, overhead, ranks }) {
     value === null ? [] : html("div", {}, name, html("b", {}, percentText(value)), hint(meaning)),
   );
   if (overhead.share !== null) {
-    const { share, left_out } = overhead;
-    const figure = `${left_out.length > 0 ? ">" : ""}${percentText(share, share < 0.001 ? 2 : 1)}`;
+    const figure = percentText(overhead.share, overhead.share < 0.001 ? 2 : 1);
     known.push(html("div", {}, "Overhead", html("b", {}, figure), hint("Lagline's, estimated")));
   }
   return html("div", { class: "tiles" }, ...known);

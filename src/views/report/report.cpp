@@ -11,22 +11,25 @@
 namespace lagline::views {
 namespace {
 
-constexpr std::string_view kNoOwnCost = "no rank recorded its own cost";
+/// Empty if there is an estimate.
+std::string why_no_overhead(const Result& result) {
+  if (!result.overhead.time || result.wall_s <= 0) return "no rank recorded its own cost";
+  const std::vector<std::string>& left_out = result.overhead.left_out;
+  return left_out.empty() ? "" : "a run cannot measure " + joined(left_out, ", or ");
+}
 
 std::optional<double> overhead_share(const Result& result) {
-  if (!result.overhead.time || result.wall_s <= 0) return std::nullopt;
+  if (!why_no_overhead(result).empty()) return std::nullopt;
   return result.overhead.time->total_s() / result.wall_s;
 }
 
 std::string overhead_parts_text(const Result& result) {
-  if (!overhead_share(result)) return fmt::format("unavailable: {}", kNoOwnCost);
+  if (!overhead_share(result)) return "unavailable: " + why_no_overhead(result);
   const analysis::OwnTime& time = *result.overhead.time;
-  const std::string text =
-      fmt::format("{} of the run: {} in calls, {} for sampling, {} to observe and {} to start",
-                  overhead_text(result), seconds_text(time.calls_s), seconds_text(time.sampling_s),
-                  seconds_text(time.helper_s), seconds_text(time.start_s));
-  const std::vector<std::string>& left_out = result.overhead.left_out;
-  return text + (left_out.empty() ? "" : "; not measured: " + joined(left_out, ", "));
+  return fmt::format("{} of the run: {} in calls, {} for sampling, {} to observe and {} to start",
+                     overhead_text(result), seconds_text(time.calls_s),
+                     seconds_text(time.sampling_s), seconds_text(time.helper_s),
+                     seconds_text(time.start_s));
 }
 
 }  // namespace
@@ -118,24 +121,27 @@ std::string overhead_text(const Result& result) {
   const std::optional<double> share = overhead_share(result);
   if (!share) return "";
   const int decimals = *share < 0.001 ? 2 : *share < 0.1 ? 1 : 0;
-  return fmt::format("{}{:.{}f}%", result.overhead.left_out.empty() ? "" : ">", 100 * *share,
-                     decimals);
+  return fmt::format("{:.{}f}%", 100 * *share, decimals);
 }
 
 void describe_overhead(const Result& result, Fields& report) {
   const analysis::Overhead& overhead = result.overhead;
+  const std::string reason = why_no_overhead(result);
   const auto time = overhead.time.value_or(analysis::OwnTime{NAN, NAN, NAN, NAN});
   report.object(
       "overhead", "Lagline's [own cost, estimated](overhead.md#the-reports-own-estimate)",
       [&](Fields& row) {
         row.add("share", kShare, overhead_share(result), "Of `wall_s`");
-        row.add("time_s", kSeconds, time.total_s(), "The sum of the next four");
+        row.add("time_s", kSeconds, known_if(overhead_share(result).has_value(), time.total_s()),
+                "The sum of the next four");
         row.add("calls_s", kSeconds, time.calls_s, "In the wrappers of calls");
         row.add("sampling_s", kSeconds, time.sampling_s, "In the interrupts that take samples");
-        row.add("helper_s", kSeconds, time.helper_s, "The observer's CPU time");
+        row.add("helper_s", kSeconds, time.helper_s,
+                "The observer's time on CPUs that the job uses");
         row.add("start_s", kSeconds, time.start_s, "To start");
-        row.add("left_out", kName, overhead.left_out, "Costs that the estimate cannot see");
-        row.add("reason", kName, known_if(!overhead.time, kNoOwnCost), "Why the figures are null");
+        row.add("left_out", kName, overhead.left_out,
+                "Costs that a run cannot measure. With any, `share` and `time_s` are null.");
+        row.add("reason", kName, unless_empty(reason), "Why figures are null");
       });
   report.exhibit(no_rows(), {.title = "Lagline's own overhead, estimated",
                              .notes = {overhead_parts_text(result)}});

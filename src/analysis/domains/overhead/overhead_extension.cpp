@@ -28,6 +28,7 @@ double expected_cost_s(const format::Cell& cell, const format::Sums& sums, doubl
     case CellKind::counted:
       return sums.count * 2 * timer_s + cold_s;
     case CellKind::empty_poll:
+    case CellKind::estimated:
       return sums.count * timer_s / 2;
     default:
       return 0;
@@ -75,7 +76,8 @@ class OverheadExtension : public Extension {
     const int64_t interrupt_ns = cost_->interrupt_ns > 0 ? cost_->interrupt_ns : kUsualInterruptNs;
     time_ = {.calls_s = largest_value(calls_s) + seconds(cost_->most_asides_ns),
              .sampling_s = largest_value(interrupts_) * seconds(interrupt_ns),
-             .helper_s = seconds(cost_->helper_ns),
+             .helper_s = seconds(cost_->helper_ns) -
+                         std::min(seconds(cost_->aside_ns), seconds(cost_->helper_ns)),
              .start_s = seconds(cost_->start_ns)};
     return {};
   }
