@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from cluster.staging import exchange, on_hosts, on_nodes, placement, summaries
@@ -108,6 +109,14 @@ def test_one_time_line_and_a_slow_link(tmp_path):
         state["late_sender_s"] + state["late_receiver_s"] for state in document["wait_states"]
     ]
     assert min(late_s[:2]) > 1 and document["wait_states"][2]["transfer_s"] > 0.5
+
+
+def test_without_a_pause_the_slow_link_is_one_incident():
+    """The run above, as recorded on a quiet machine. Its link was slow for 3 s."""
+    incidents = report(Path(__file__).parent / "runs" / "slow-link")["incidents"]
+    (incident,) = [each for each in incidents if each["cause"] == "network"]
+    assert incident["hosts"] == ["node3", "node4"]
+    assert incident["end_s"] - incident["start_s"] == approx(3, abs=0.3)
 
 
 @pytest.mark.parametrize("pattern", ["halo", "collective"])

@@ -3,6 +3,7 @@
 import pytest
 from gpu_support import (
     DOUBLE,
+    HERE,
     SCRIPT,
     counts_of,
     double,
@@ -12,7 +13,7 @@ from gpu_support import (
     labels_of,
     record_script,
 )
-from support import calls_of, execute, lagline, mpirun, record, source_of
+from support import calls_of, execute, lagline, mpirun, record, report, source_of
 
 STEPS = "copy 4096 repeat 30 push step launch _Z5saxpyPf 200 4 launch plain 100 8 sync pop end"
 
@@ -109,6 +110,17 @@ def test_only_a_witness_names_the_cause(tmp_path, world, settings, cause, eviden
     assert sum(each["lost_s"] for each in spell) == pytest.approx(1, rel=0.3)
     assert evidence in str(spell[0]["evidence"])
     assert source_of(document, "gpu-witness")["active"] == ("nvml-error" not in settings)
+
+
+@pytest.mark.parametrize(
+    "name, cause",
+    [("throttled", "gpu-throttled"), ("shared", "gpu-shared"), ("no-nvml", "unexplained")],
+)
+def test_without_a_pause_the_spell_is_one_incident(name, cause):
+    """The first three cases above, as recorded on a quiet machine."""
+    (incident,) = report(HERE / "runs" / f"double-{name}")["incidents"]
+    assert (incident["cause"], incident["where"]["label"]) == (cause, "k")
+    assert incident["lost_s"] == pytest.approx(1, rel=0.05)
 
 
 def test_in_a_container_the_jobs_other_rank_is_no_stranger(tmp_path):
@@ -210,18 +222,33 @@ def test_exit_while_a_thread_launches(tmp_path):
     assert document["ranks"][0]["ended"] == "exit 0"
 
 
-def test_exit_with_no_flush(tmp_path):
-    document = record_script(tmp_path / "run", f"{STEPS} sleep-ms 300 _exit")
+def test_an_immediate_exit_loses_nothing(tmp_path):
+    document = record_script(tmp_path / "run", "repeat 100 work k 20 end _exit")
+    assert counts_of(document)["k"] == (2000, 0) and source_of(document, "cuda")["reason"] is None
+
+
+def test_a_stuck_driver_does_not_hold_an_immediate_exit(tmp_path):
+    document = record_script(tmp_path / "run", "work k 20 launch last 1 1 _exit", "stuck=1")
+    assert document["ranks"][0]["ended"] == "_exit 0"
+    assert "did not answer at exit" in source_of(document, "cuda")["reason"]
+
+
+def test_a_signal_handlers_exit_leaves_the_driver_alone(tmp_path):
+    document = record_script(tmp_path / "run", f"{STEPS} sleep-ms 300 _exit-in-handler")
     assert not document["complete"] and "are missing" in source_of(document, "cuda")["reason"]
 
 
 def test_a_burst_is_written_at_its_end(tmp_path):
-    document = record_script(tmp_path / "run", "repeat 5 work k 20 end sleep-ms 300 _exit")
+    document = record_script(
+        tmp_path / "run", "repeat 5 work k 20 end sleep-ms 300 _exit-in-handler"
+    )
     assert counts_of(document)["k"] == (100, 0)
 
 
 def test_full_buffers_are_written_with_no_further_call(tmp_path):
-    document = record_script(tmp_path / "run", "repeat 2000 launch k 500 1 end sleep-ms 3000 _exit")
+    document = record_script(
+        tmp_path / "run", "repeat 2000 launch k 500 1 end sleep-ms 3000 _exit-in-handler"
+    )
     # All but the last buffer, of at most 16 KB.
     assert 2000 - 150 < counts_of(document)["k"][0] <= 2000
 

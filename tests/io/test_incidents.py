@@ -2,10 +2,13 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from mpi.installations import COMPILERS, OPEN_MPI
-from support import execute, lagline
+from support import execute, lagline, report
+
+RUNS = Path(__file__).parent / "runs"
 
 
 def record_checkpoints(subject, count, naming, slow):
@@ -59,6 +62,14 @@ def test_a_steady_disk_loses_no_more_than_the_program_saw(subject):
     lost_s = beyond_quickest_s(times) + subject.files["progress.log"]["time_s"]
     assert sum(found["excess_s"] for found in incidents) <= 1.1 * lost_s
     assert len(subject.files) == 21 and subject.files["state-007.chk"]["sync_s"] >= 0.01
+
+
+def test_on_a_quiet_machine_only_the_spell_is_an_incident():
+    """The steady disk and the first slow spell above, as recorded on one."""
+    assert report(RUNS / "steady")["incidents"] == []
+    (incident,) = report(RUNS / "slow-spell")["incidents"]
+    assert incident["cause"] == "io" and "progress.log" not in incident["evidence"]
+    assert incident["excess_s"] == pytest.approx(0.19 * 6, rel=0.05)
 
 
 def test_a_log_line_does_not_cut_the_computation_between_mpi_calls(subject):
