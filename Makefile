@@ -37,6 +37,10 @@ bench:
 	@PYTHONPATH=bench python3 -B -m table --lagline $(BUILD)/bin/lagline --cache $(BUILD)/bench-table \
 		$(call bench_path,MPIP,mpip) $(call bench_path,CALIPER,caliper) \
 		$(call bench_path,KOKKOS_TOOLS,kokkos-tools) $(call bench_path,KOKKOS,kokkos) $(BENCH_FLAGS)
+ifeq ($(BENCH_FLAGS),)
+	@PYTHONPATH=bench /usr/bin/python3 -B -m programs.overhead lmp python training \
+		--lagline $(BUILD)/bin/lagline --seconds 2 --rounds 8 --tools lagline perf py-spy torch.profiler
+endif
 
 package: deb
 	@$(MAKE) --no-print-directory tarball

@@ -1,4 +1,4 @@
-"""Measures what Lagline adds to whole runs of real programs.
+"""Measures what Lagline and its peers add to whole runs of real programs.
 
 Usage: python3 -m programs.overhead [PROGRAM...], from bench/. In each round, a bare job and one
 for each tool take turns on the same cores. The tool `nothing` shows the method's own noise.
@@ -15,18 +15,9 @@ from pathlib import Path
 
 from harness import LAGLINE, Word, mpirun, report_of
 
+from programs.tools import PEERS, TOOLS, takes_turns, words_before_program
 from programs.turns import Job, race
 from programs.workloads import WORKLOADS, Workload
-
-# Each leaves out one more source than the one above it: variables, and flags of `lagline run`.
-PARTS = {
-    "lagline": ("", []),
-    "less-samples": ("", ["--no-sampling"]),
-    "less-probe": ("speed-probe", ["--no-sampling"]),
-    "less-switches": ("speed-probe,switches", ["--no-sampling"]),
-    "less-calls": ("speed-probe,switches", ["--no-sampling", "--no-mpi", "--no-io"]),
-}
-TOOLS = ["nothing", *PARTS]
 
 
 @dataclass
@@ -36,13 +27,6 @@ class Figures:
     whole: list[float] = field(default_factory=list)
     loop: list[float] = field(default_factory=list)
     estimate: list[float] = field(default_factory=list)
-
-
-def words_of(tool: str, lagline: Path) -> list[Word]:
-    if tool not in PARTS:
-        return []
-    disabled, flags = PARTS[tool]
-    return ["env", f"LAGLINE_DISABLE={disabled}", lagline, "run", "-q", "-o", "run", *flags, "--"]
 
 
 def mean_with_interval(values: list[float]) -> str:
@@ -77,13 +61,12 @@ def run_round(
         jobs = {
             tool: Job(
                 shutil.copytree(given, Path(scratch, str(place))),
-                words_of(tool, options.lagline) + launcher,
-                program,
+                words_before_program(tool, options.lagline, launcher) + program,
                 ranks,
             )
             for place, tool in enumerate(tools)
         }
-        race(list(jobs.values()), workload.takes_turns)
+        race(list(jobs.values()), workload.takes_turns and all(map(takes_turns, tools)))
         bare = jobs.pop("bare")
         for tool, job in jobs.items():
             own = figures[tool]
@@ -103,8 +86,15 @@ def run_round(
 
 def measure(name: str, options: argparse.Namespace) -> None:
     workload = WORKLOADS[name]
-    figures = {tool: Figures() for tool in options.tools}
-    tools = ["bare", *options.tools]
+    figures = {}
+    for tool in options.tools:
+        if tool in PEERS and name not in PEERS[tool].programs:
+            continue
+        if tool in PEERS and not shutil.which(str(PEERS[tool].words[0])):
+            print(f"| {name} | | {tool} | n/a: it is not on PATH | | |")
+        else:
+            figures[tool] = Figures()
+    tools = ["bare", *figures]
     bare_s = []
     with tempfile.TemporaryDirectory() as given:
         program = workload.prepare(Path(given), options.ranks, options.seconds)

@@ -18,7 +18,7 @@ from harness import ENVIRONMENT, Word
 TURN_S = 0.1
 LEAD_S = 0.01
 # Each rank stops itself just before it becomes the program.
-HELD = ["sh", "-c", 'echo $$ >> ranks; kill -STOP $$; exec "$@"', "sh"]
+HELD: list[Word] = ["sh", "-c", 'echo $$ >> ranks; kill -STOP $$; exec "$@"', "sh"]
 
 
 def is_stopped(pid: int) -> bool:
@@ -26,9 +26,9 @@ def is_stopped(pid: int) -> bool:
 
 
 class Job:
-    """A job whose ranks run only when they are given a turn."""
+    """A job whose ranks run only when they are given a turn. Its command must have HELD in it."""
 
-    def __init__(self, folder: Path, before: list[Word], program: list[Word], ranks: int) -> None:
+    def __init__(self, folder: Path, command: list[Word], ranks: int) -> None:
         self.folder = folder
         self.rank_count = ranks
         self.time_s = 0.0
@@ -38,7 +38,7 @@ class Job:
         self.observers: list[int] = []
         self.pipe, writing_end = os.pipe()
         self.launcher = subprocess.Popen(
-            [str(word) for word in [*before, *HELD, *program]],
+            [str(word) for word in command],
             cwd=folder,
             env=ENVIRONMENT,
             stdin=subprocess.DEVNULL,

@@ -31,17 +31,27 @@ def lammps(folder: Path, ranks: int, seconds: float) -> list[Word]:
 
 def espresso(folder: Path, ranks: int, seconds: float) -> list[Word]:
     # The time grows with the number of k-points, and that with the cube of this.
-    side = round(3.6 * (seconds * ranks**0.6) ** (1 / 3))
+    side = round(3.6 * (seconds * ranks**0.8) ** (1 / 3))
     silicon = (ROOT / "bench/accuracy/si.in").read_text()
     (folder / "si.in").write_text(silicon.replace("8 8 8", f"{side} {side} {side}"))
-    return ["pw.x", "-in", "si.in"]
+    # Two atoms cannot keep more than two ranks busy, so each pair gets k-points of its own.
+    return ["pw.x", "-nk", max(1, ranks // 2), "-in", "si.in"]
 
 
 def gromacs(folder: Path, ranks: int, seconds: float) -> list[Word]:
     prepare_water(folder, "gmx_mpi", 6)
     # Its own tuning goes by the clock, and would give each job other work.
     fixed = ["-npme", "0", "-dlb", "no", "-notunepme", "-ntomp", "1", "-pin", "off", "-noconfout"]
-    return ["gmx_mpi", "mdrun", *fixed, "-nsteps", round(45 * ranks**0.85 * seconds)]
+    cells = [ranks // 2, 2, 1] if ranks % 2 == 0 else [ranks, 1, 1]
+    return [
+        "gmx_mpi",
+        "mdrun",
+        *fixed,
+        "-dd",
+        *cells,
+        "-nsteps",
+        round(45 * ranks**0.85 * seconds),
+    ]
 
 
 def hpcc(folder: Path, ranks: int, seconds: float) -> list[Word]:
@@ -58,6 +68,10 @@ def pure_python(folder: Path, ranks: int, seconds: float) -> list[Word]:
     return [sys.executable, HERE / "pure.py", round(130 * seconds)]
 
 
+def training(folder: Path, ranks: int, seconds: float) -> list[Word]:
+    return [sys.executable, HERE / "training.py", round(500 * seconds)]
+
+
 OWN_LOOP = ("loop begins", "loop ends")
 WORKLOADS = {
     "lmp": Workload("lmp", lammps, ("Per MPI rank memory", "Loop time")),
@@ -66,4 +80,5 @@ WORKLOADS = {
     "hpcc": Workload("hpcc", hpcc),
     "lockstep": Workload("mpicc.openmpi", lockstep, OWN_LOOP, takes_turns=False),
     "python": Workload(sys.executable, pure_python, OWN_LOOP, uses_mpi=False),
+    "training": Workload(sys.executable, training, OWN_LOOP, uses_mpi=False),
 }
