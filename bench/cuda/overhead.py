@@ -150,7 +150,7 @@ def describe(results: list[tuple[float, float]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lagline", type=os.path.abspath)
+    parser.add_argument("lagline", type=lambda path: os.path.abspath(path))
     parser.add_argument("--pairs", type=int, default=100)
     parser.add_argument("--only", default=",".join(DEFAULT_CASES))
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)

@@ -1,7 +1,7 @@
 """Measures what Lagline and its peers add to whole runs of real programs.
 
-Usage: python3 -m programs.overhead [PROGRAM...], from bench/. In each round, a bare job and one
-for each tool take turns on the same cores. The tool `nothing` shows the method's own noise.
+Usage: python3 -m programs.overhead [PROGRAM...], from bench/. In each round, a job under each
+tool takes turns with a bare one on the same cores. The tool `nothing` shows the method's own noise.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from harness import LAGLINE, Word, mpirun, report_of
 
@@ -22,11 +23,14 @@ from programs.workloads import WORKLOADS, Workload
 
 @dataclass
 class Figures:
-    """One value for each round, as a share of the bare job's time."""
+    """One value for each round."""
 
+    bare_s: list[float] = field(default_factory=list)
+    # What the tool added, as a share of the bare job's.
     whole: list[float] = field(default_factory=list)
     loop: list[float] = field(default_factory=list)
-    estimate: list[float] = field(default_factory=list)
+    # The `overhead` of Lagline's report.
+    own: list[dict[str, Any]] = field(default_factory=list)
 
 
 def mean_with_interval(values: list[float]) -> str:
@@ -39,49 +43,65 @@ def mean_with_interval(values: list[float]) -> str:
     return f"{statistics.mean(values):+.2%} ± {half_width:.2%}"
 
 
+def launcher_of(ranks: int) -> list[Word]:
+    return [*mpirun("openmpi", ranks), "--use-hwthread-cpus", "--bind-to", "hwthread"]
+
+
 def loop_s(job: Job, marks: tuple[str, str]) -> float:
     return job.time_of(marks[1]) - job.time_of(marks[0])
 
 
-def run_round(
+def run_pair(
     workload: Workload,
     given: Path,
     program: list[Word],
-    tools: list[str],
+    tool: str,
     options: argparse.Namespace,
-    figures: dict[str, Figures],
-) -> float:
-    """`given` holds the input. Adds to the figures, and returns the bare job's seconds."""
+    figures: Figures,
+) -> None:
+    """`given` holds the input. Adds one round to the figures."""
     ranks = options.ranks if workload.uses_mpi else 1
-    # One core for all jobs, since a machine's cores differ.
+    # One core for both jobs, since a machine's cores differ.
     launcher: list[Word] = ["taskset", "-c", max(os.sched_getaffinity(0))]
     if workload.uses_mpi:
-        launcher = [*mpirun("openmpi", ranks), "--use-hwthread-cpus", "--bind-to", "hwthread"]
+        launcher = launcher_of(ranks)
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = {
-            tool: Job(
-                shutil.copytree(given, Path(scratch, str(place))),
-                words_before_program(tool, options.lagline, launcher) + program,
+        bare, job = (
+            Job(
+                shutil.copytree(given, Path(scratch, folder)),
+                words_before_program(each, options.lagline, launcher) + program,
                 ranks,
             )
-            for place, tool in enumerate(tools)
-        }
-        race(list(jobs.values()), workload.takes_turns and all(map(takes_turns, tools)))
-        bare = jobs.pop("bare")
-        for tool, job in jobs.items():
-            own = figures[tool]
-            own.whole.append(job.time_s / bare.time_s - 1)
-            if workload.loop:
-                own.loop.append(loop_s(job, workload.loop) / loop_s(bare, workload.loop) - 1)
-            if tool == "lagline":
-                report = report_of(options.lagline, job.folder / "run")
-                if not report["complete"] or len(report["ranks"]) != ranks:
-                    raise SystemExit("Lagline did not record the whole job")
-                if report["overhead"]["time_s"] is not None:
-                    own.estimate.append(report["overhead"]["time_s"] / bare.time_s)
-            shares = " ".join(f"{each[-1]:+.2%}" for each in vars(own).values() if each)
-            print(f"{tool}: {bare.time_s:.3f} s {shares}", file=sys.stderr)
-    return bare.time_s
+            for folder, each in (("a", "nothing"), ("b", tool))
+        )
+        order = [bare, job] if len(figures.bare_s) % 2 == 0 else [job, bare]
+        race(order, workload.takes_turns and takes_turns(tool))
+        figures.bare_s.append(bare.time_s)
+        figures.whole.append(job.time_s / bare.time_s - 1)
+        if workload.loop:
+            figures.loop.append(loop_s(job, workload.loop) / loop_s(bare, workload.loop) - 1)
+        if tool == "lagline":
+            report = report_of(options.lagline, job.folder / "run")
+            if not report["complete"] or len(report["ranks"]) != ranks:
+                raise SystemExit("Lagline did not record the whole job")
+            figures.own.append(report["overhead"])
+    shares = " ".join(f"{each[-1]:+.2%}" for each in (figures.whole, figures.loop) if each)
+    print(f"{tool}: {bare.time_s:.3f} s {shares}", file=sys.stderr, flush=True)
+
+
+def estimate_text(figures: Figures) -> str:
+    """The total if most reports give one, and its parts."""
+    if not figures.own:
+        return ""
+
+    def share(key: str) -> str:
+        known_s = [each[key] for each in figures.own if each[key] is not None]
+        if 2 * len(known_s) <= len(figures.own):
+            return "left out"
+        return f"{statistics.median(known_s) / statistics.median(figures.bare_s):.2%}"
+
+    parts = ", ".join(f"{part} {share(part + '_s')}" for part in ("calls", "sampling", "helper"))
+    return f"{share('time_s')} ({parts})"
 
 
 def measure(name: str, options: argparse.Namespace) -> None:
@@ -94,21 +114,19 @@ def measure(name: str, options: argparse.Namespace) -> None:
             print(f"| {name} | | {tool} | n/a: it is not on PATH | | |")
         else:
             figures[tool] = Figures()
-    tools = ["bare", *figures]
-    bare_s = []
     with tempfile.TemporaryDirectory() as given:
         program = workload.prepare(Path(given), options.ranks, options.seconds)
         for _ in range(options.rounds):
-            bare_s.append(run_round(workload, Path(given), program, tools, options, figures))
-            tools.append(tools.pop(0))
+            for tool, own in figures.items():
+                run_pair(workload, Path(given), program, tool, options, own)
     for tool, own in figures.items():
         cells = [
             name,
-            f"{statistics.median(bare_s):.1f} s",
+            f"{statistics.median(own.bare_s):.1f} s",
             tool,
             mean_with_interval(own.whole),
             mean_with_interval(own.loop),
-            f"{statistics.median(own.estimate):.2%}" if own.estimate else "",
+            estimate_text(own),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
 

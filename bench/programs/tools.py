@@ -54,10 +54,13 @@ def takes_turns(tool: str) -> bool:
     return tool not in PEERS or not PEERS[tool].catches_up
 
 
+def recording_words(part: str, lagline: Path) -> list[Word]:
+    disabled, flags = PARTS[part]
+    return ["env", f"LAGLINE_DISABLE={disabled}", lagline, "run", "-q", "-o", "run", *flags, "--"]
+
+
 def words_before_program(tool: str, lagline: Path, launcher: list[Word]) -> list[Word]:
     if tool in PARTS:
-        disabled, flags = PARTS[tool]
-        record: list[Word] = [lagline, "run", "-q", "-o", "run", *flags, "--"]
-        return ["env", f"LAGLINE_DISABLE={disabled}", *record, *launcher, *HELD]
-    words = PEERS[tool].words if tool in PEERS else []
+        return [*recording_words(tool, lagline), *launcher, *HELD]
+    words: list[Word] = PEERS[tool].words if tool in PEERS else []
     return [*words, *launcher, *HELD] if takes_turns(tool) else [*HELD, *words, *launcher]

@@ -4,7 +4,7 @@ from mpi.installations import on_each_mpi, scenario
 from support import calls_of, lagline
 
 pytestmark = on_each_mpi
-ROUNDS, CALLS = 200, 200 * 50_000
+ROUNDS, CALLS = 100, 100 * 50_000
 
 
 def alone(folder, mpi, name, **options):

@@ -1,7 +1,7 @@
 """Each report estimates what recording cost, and says what it cannot see."""
 
 import pytest
-from support import BUILD, ROOT, lagline, record, report, source_of
+from support import BUILD, ROOT, lagline, mpirun, record, report, source_of
 
 SAMPLED = BUILD / "tests" / "samples" / "sampled"
 PARTS = ("calls_s", "sampling_s", "helper_s", "start_s")
@@ -49,6 +49,14 @@ def test_a_cost_that_cannot_be_seen_leaves_the_estimate_out(run):
     assert "--counters" in overhead["left_out"][0] and "--counters" in overhead["reason"]
     assert overhead["share"] is None and overhead["time_s"] is None and overhead["start_s"] > 0
     assert "overhead" not in result.stderr
+
+
+def test_ranks_that_may_wait_for_each_other_get_parts_and_no_total(run):
+    result, document = record(run, *mpirun(2), SAMPLED, "split")
+    overhead = document["overhead"]
+    assert overhead["share"] is None and "each other's pauses" in overhead["reason"]
+    assert "overhead" not in result.stderr
+    assert "to observe" in " ".join(lagline("report", run).stdout.split())
 
 
 def test_a_run_that_holds_no_cost_has_no_estimate():

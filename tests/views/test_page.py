@@ -6,7 +6,7 @@ import shutil
 import pytest
 from selenium.webdriver import Keys
 from simulator import simulate
-from support import ROOT, lagline, report
+from support import BUILD, ROOT, lagline, record, report
 from views import HOSTILE, browser, record_lammps, record_mixed
 from views.page import Page
 
@@ -25,6 +25,13 @@ def show_pages(chromium):
     assert [url for url in browser.requests(chromium) if not url.endswith(".html")] == []
 
 
+def test_the_overhead_of_a_lone_thread_has_a_tile(show, tmp_path):
+    _, document = record(tmp_path / "run", BUILD / "tests" / "samples" / "sampled", "split")
+    tiles = show(tmp_path / "run").texts(".tiles div")
+    (overhead,) = percents(tile for tile in tiles if "Overhead" in tile)
+    assert overhead == pytest.approx(100 * document["overhead"]["share"], abs=0.051)
+
+
 def test_a_lammps_report_can_be_clicked_through(show, tmp_path):
     document = record_lammps(tmp_path / "run")
     page = show(tmp_path / "run")
@@ -32,8 +39,7 @@ def test_a_lammps_report_can_be_clicked_through(show, tmp_path):
     sections = page.texts("nav a")
     assert {"Time", "Calls", "Flame graph", "Messages", "Graph", "Ranks"} <= set(sections)
     assert "GPU" not in sections and "Waits" not in sections
-    (overhead,) = percents(tile for tile in page.texts(".tiles div") if "Overhead" in tile)
-    assert overhead == pytest.approx(100 * document["overhead"]["share"], abs=0.051)
+    assert not any("Overhead" in tile for tile in page.texts(".tiles div"))
 
     page.click("#calls .table", "count")
     counts = page.texts("#calls > .table:nth-of-type(1) td:nth-child(3)")

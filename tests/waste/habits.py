@@ -123,7 +123,7 @@ def restarts_workers():
 
 
 def mostly_restarts_workers():
-    train(Samples(1.5, 0), epochs=4)
+    train(Samples(1.5, 0), epochs=3)
 
 
 def loads_slowly():

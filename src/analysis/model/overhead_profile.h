@@ -13,9 +13,11 @@ struct OwnTime {
   double calls_s = 0;
   /// The interrupts of the thread that had most.
   double sampling_s = 0;
-  /// The observer's, whether or not it found a free core.
+  /// The observer's, on CPUs that the job uses.
   double helper_s = 0;
   double start_s = 0;
+  /// The part of `calls_s` in empty polls.
+  double polls_s = 0;
 
   double total_s() const { return calls_s + sampling_s + helper_s + start_s; }
 };

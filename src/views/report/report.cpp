@@ -24,12 +24,16 @@ std::optional<double> overhead_share(const Result& result) {
 }
 
 std::string overhead_parts_text(const Result& result) {
-  if (!overhead_share(result)) return "unavailable: " + why_no_overhead(result);
+  const std::string reason = why_no_overhead(result);
+  if (!result.overhead.time) return "unavailable: " + reason;
   const analysis::OwnTime& time = *result.overhead.time;
-  return fmt::format("{} of the run: {} in calls, {} for sampling, {} to observe and {} to start",
-                     overhead_text(result), seconds_text(time.calls_s),
-                     seconds_text(time.sampling_s), seconds_text(time.helper_s),
-                     seconds_text(time.start_s));
+  const std::string parts = fmt::format(
+      "{} in calls, {} for sampling, {} to observe and {} to start", seconds_text(time.calls_s),
+      seconds_text(time.sampling_s), seconds_text(time.helper_s), seconds_text(time.start_s));
+  return reason.empty()
+             ? fmt::format("{} of the run: {}", overhead_text(result), parts)
+             : fmt::format("The total is unavailable: {}. The rank that lost most lost {}.", reason,
+                           parts);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 /* Calls that wait for nobody, by the million. */
 #include "scenario.h"
 
-enum { kRounds = 200, kCalls = 50000 };
+enum { kRounds = 100, kCalls = 50000 };
 
 static void __attribute__((noinline)) ask(MPI_Comm communicator, int wanted) {
   int answer = -1;

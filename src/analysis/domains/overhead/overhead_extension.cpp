@@ -66,11 +66,13 @@ class OverheadExtension : public Extension {
     const auto seconds = [](int64_t ns) { return std::max<int64_t>(ns, 0) * 1e-9; };
     const double timer_s = seconds(cost_->timer_ps) / 1000;
     const format::Catalog& catalog = process.catalog();
-    std::map<uint32_t, double> calls_s;
+    std::map<uint32_t, double> calls_s, polls_s;
     expected_s_ = seconds(cost_->asides_ns);
     for (uint32_t id = 1; id < catalog.cells.size(); ++id) {
       const double cell_s = expected_cost_s(catalog.cells[id], catalog.totals[id], timer_s);
       calls_s[catalog.cells[id].thread] += cell_s;
+      if (catalog.cells[id].kind == format::CellKind::empty_poll)
+        polls_s[catalog.cells[id].thread] += cell_s;
       expected_s_ += cell_s;
     }
     const int64_t interrupt_ns = cost_->interrupt_ns > 0 ? cost_->interrupt_ns : kUsualInterruptNs;
@@ -78,7 +80,8 @@ class OverheadExtension : public Extension {
              .sampling_s = largest_value(interrupts_) * seconds(interrupt_ns),
              .helper_s = seconds(cost_->helper_ns) -
                          std::min(seconds(cost_->aside_ns), seconds(cost_->helper_ns)),
-             .start_s = seconds(cost_->start_ns)};
+             .start_s = seconds(cost_->start_ns),
+             .polls_s = largest_value(polls_s)};
     return {};
   }
 
@@ -112,6 +115,7 @@ double correction_by_samples(const Overhead& overhead) {
   return weight_s > 0 ? (weight_s + overhead.sampled_s) / (weight_s + overhead.expected_s) : 1;
 }
 
+/// Those that could put the estimate off by half.
 std::vector<std::string> unseen_costs(const Result& result) {
   const auto is_active = [&](std::string_view start) {
     return std::ranges::any_of(result.sources, [&](const Source& source) {
@@ -121,6 +125,14 @@ std::vector<std::string> unseen_costs(const Result& result) {
   std::vector<std::string> costs;
   if (is_active("cuda")) costs.emplace_back("CUPTI's work");
   if (is_active("counter ")) costs.emplace_back("the kernel's work for --counters");
+  // One's pause holds up the others. That has cost a job five times what its dearest rank lost.
+  const auto is_busy = [&](const Thread& thread) { return thread.is_busy(result.wall_s); };
+  if (result.ranks_per_launch() > 1 ||
+      std::ranges::count_if(result.threads, is_busy) > result.steps) {
+    costs.emplace_back("what ranks or threads lose by waiting for each other's pauses");
+  } else if (2 * result.overhead.time->polls_s > result.overhead.time->total_s()) {
+    costs.emplace_back("what empty polls cost the code between them");
+  }
   return costs;
 }
 
@@ -137,6 +149,7 @@ void conclude_overhead(Result& result) {
   std::map<int, OwnTime> dearest;
   for (auto [step, time] : std::exchange(overhead.ranks, {})) {
     time.calls_s *= correction;
+    time.polls_s *= correction;
     if (time.total_s() > dearest[step].total_s()) dearest[step] = time;
   }
   OwnTime& sum = overhead.time.emplace();
@@ -145,6 +158,7 @@ void conclude_overhead(Result& result) {
     sum.sampling_s += time.sampling_s;
     sum.helper_s += time.helper_s;
     sum.start_s += time.start_s;
+    sum.polls_s += time.polls_s;
   }
   overhead.left_out = unseen_costs(result);
 }
