@@ -60,6 +60,26 @@ LiveCell* coarse_cell(Recording& recording, format::Cell cell) {
   return &recording.live->cells[0];
 }
 
+void add_by_name(Thread* thread, const Name& name, uint64_t bytes, Time time, uint64_t count) {
+  const uint32_t site = pathless_site(*thread->details->recording, name);
+  add_aside(thread, {.kind = CellKind::counted, .site = site, .region = current_region()}, bytes,
+            time, count);
+}
+
+void postpone(Thread* thread, const Name& name, uint64_t bytes, Time time) {
+  for (PostponedCalls& calls : thread->details->postponed) {
+    const Name* known = nullptr;
+    if (!calls.name.compare_exchange_strong(known, &name) && known != &name) continue;
+    calls.bytes += bytes;
+    calls.time += time;
+    ++calls.count;
+    thread->details->has_postponed = true;
+    thread->attention = 0;
+    return;
+  }
+  count_dropped(1);
+}
+
 }  // namespace
 
 LiveCell* find_cell(Thread* thread, CellKey key, uint64_t bytes) {
@@ -102,7 +122,7 @@ LiveCell* find_aside(Thread* thread, format::Cell cell) {
                      cell.kind == CellKind::sent ? kRoomForPeers : kRoomForSites);
 }
 
-void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time) {
+void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time, uint64_t count) {
   Recording& recording = *thread->details->recording;
   cell.thread = thread->details->number;
   const bool by_peer = cell.kind != CellKind::counted;
@@ -114,7 +134,7 @@ void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time) {
   if (found == nullptr) found = coarse_cell(recording, cell);
   found->call.add(time);
   found->bytes.add(bytes);
-  found->count.publish(found->count.get() + 1);
+  found->count.publish(found->count.get() + count);
 }
 
 void add_sent(int32_t peer, uint64_t bytes) {
@@ -132,9 +152,17 @@ void add_waited(int32_t peer, Time time) {
 void add_counted(const Name& name, uint64_t bytes, Time time) {
   Thread* thread = registered_thread();
   if (thread == nullptr || thread->details->recording->paused) return;
-  const uint32_t site = pathless_site(*thread->details->recording, name);
-  add_aside(thread, {.kind = CellKind::counted, .site = site, .region = current_region()}, bytes,
-            time);
+  if (holds_a_lock()) return postpone(thread, name, bytes, time);
+  add_by_name(thread, name, bytes, time, 1);
+}
+
+void add_postponed_calls(Thread* thread) {
+  while (thread->details->has_postponed.exchange(false)) {
+    for (PostponedCalls& calls : thread->details->postponed) {
+      if (const uint64_t count = calls.count.exchange(0))
+        add_by_name(thread, *calls.name, calls.bytes.exchange(0), calls.time.exchange(0), count);
+    }
+  }
 }
 
 }  // namespace lagline::recorder

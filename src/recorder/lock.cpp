@@ -18,6 +18,8 @@ namespace {
 /// The address of a thread-local variable names the thread.
 const void* this_thread() { return &current_thread; }
 
+__thread uint32_t locks_held __attribute__((tls_model("initial-exec")));
+
 }  // namespace
 
 void wait_while(std::atomic<uint32_t>& word, uint32_t value, int64_t timeout_ns) {
@@ -35,6 +37,7 @@ bool Lock::try_acquire() {
   uint32_t expected = 0;
   if (!state_.compare_exchange_strong(expected, 1, std::memory_order_acquire)) return false;
   holder_.store(this_thread(), std::memory_order_relaxed);
+  ++locks_held;
   note_taken(this);
   return true;
 }
@@ -51,6 +54,7 @@ bool Lock::acquire() {
     if (monotonic_ns() - since >= kWaitNs && --patience == 0) return false;
   }
   holder_.store(this_thread(), std::memory_order_relaxed);
+  ++locks_held;
   note_taken(this);
   return true;
 }
@@ -59,7 +63,10 @@ void Lock::release() {
   note_given_up(this);
   holder_.store(nullptr, std::memory_order_relaxed);
   if (state_.exchange(0, std::memory_order_release) == 2) wake_all(state_);
+  --locks_held;
 }
+
+bool holds_a_lock() { return locks_held != 0; }
 
 void Lock::reset() {
   state_.store(0);

@@ -22,6 +22,9 @@ class Lock {
   std::atomic<const void*> holder_{nullptr};
 };
 
+/// Whether this thread does. A signal handler cannot then count on getting one.
+bool holds_a_lock();
+
 /// Holds a lock for a scope, if it could be had: `if (Guard guard{lock}) { ... }`.
 class Guard {
  public:

@@ -55,6 +55,14 @@ struct RegionStack {
   Entry entries[kMaxDepth];
 };
 
+/// Calls of a signal handler that found its own thread holding a lock.
+struct PostponedCalls {
+  std::atomic<const Name*> name;
+  std::atomic<uint64_t> count;
+  std::atomic<uint64_t> bytes;
+  std::atomic<Time> time;
+};
+
 struct ThreadDetails {
   Recording* recording;
   uint32_t number;
@@ -70,6 +78,8 @@ struct ThreadDetails {
   StepCounters counters;
   PollingLoop polling;
   RegionStack regions;
+  PostponedCalls postponed[8];
+  std::atomic<bool> has_postponed;
   CallBudget budget;
   PathCache paths;
 };
@@ -104,6 +114,7 @@ format::LiveCounts* counts_of(const Thread* thread, const format::LiveCell* cell
 /// A cell that is no step. Null if there is no room for one with all its detail.
 format::LiveCell* find_aside(Thread* thread, format::Cell cell);
 /// Adds to a cell that is no step.
-void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time);
+void add_aside(Thread* thread, format::Cell cell, uint64_t bytes, Time time, uint64_t count = 1);
+void add_postponed_calls(Thread* thread);
 
 }  // namespace lagline::recorder

@@ -59,7 +59,9 @@ class Call {
     FileSums& sums = sums_of(file);
     add_step_to_file(thread_, sums, file, kind, bytes, time);
     end_step(end, bytes, sums.family.load(std::memory_order_relaxed));
+    // With the gate still closed: a signal handler could not define a site meanwhile.
     sample(file, target, time, thread_->last_end);
+    if (thread_->gate != recorder::kClosed) recorder::reopen_gate(thread_);
     return true;
   }
 
@@ -79,7 +81,6 @@ class Call {
                          {.bytes = bytes, .object = family});
     }
     thread_->live->open_site.set(0);
-    recorder::reopen_gate(thread_);
   }
 
   [[gnu::always_inline]] static void sample(Entry file, Target target, Time time, Time end) {
