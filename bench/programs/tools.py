@@ -10,7 +10,7 @@ from programs.turns import HELD
 # Lagline's default, so that each sample is compared with one of the peer's.
 RATE = 59
 # Each leaves out one more source than the one above it: variables, and flags of `lagline run`.
-PARTS = {
+PARTS: dict[str, tuple[str, list[Word]]] = {
     "lagline": ("", []),
     "less-samples": ("", ["--no-sampling"]),
     "less-probe": ("speed-probe", ["--no-sampling"]),

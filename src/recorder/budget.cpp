@@ -15,8 +15,9 @@ constexpr int kTimePerBudget = 100;
 constexpr int kReadingsPerCall = 3;
 /// A prime, so as not to fall into step with the program's loop.
 constexpr uint32_t kCallsPerEstimate = 61;
-/// A longer call may have lost its core, and stands only for itself.
+/// A longer call may have lost its core. It stands only for itself, unless such calls recur.
 constexpr int64_t kBriefCallNs = 20'000;
+constexpr uint32_t kLongMemory = 16384;
 
 constexpr int kReadings = 8;
 
@@ -91,17 +92,22 @@ CountedCall slow::begin_estimate(CountedSite* site, Caller caller) {
     reopen_gate(thread);
     return {};
   }
-  return {site, kOpen, is_due ? ticks() : 0};
+  site->cell->count.add(1);
+  thread->last_counted = site;
+  return {thread, site, kOpen, is_due ? ticks() : 0};
 }
 
 void slow::end_estimate(Thread* thread, CountedSite* site, Time begin) {
   const Time end = ticks();
   const Time time = (end - begin) - (ticks() - end);
   const Time brief = ticks_for_ns(kBriefCallNs);
-  site->owed += time > brief ? time : kCallsPerEstimate * (time < -brief ? 0 : time);
+  const bool is_long = time > brief;
+  site->owed +=
+      is_long && site->long_memory == 0 ? time : kCallsPerEstimate * (time < -brief ? 0 : time);
   if (site->owed > 0) site->cell->call.add(std::exchange(site->owed, 0));
-  site->long_calls = time > brief ? site->long_calls + 1 : 0;
-  if (site->long_calls == 2) forget_counted_sites(thread);
+  // Two in a row: the site's calls have grown long, and can afford to be timed.
+  if (is_long && site->long_memory == kLongMemory) forget_counted_sites(thread);
+  site->long_memory = is_long ? kLongMemory : std::max(site->long_memory, 1U) - 1;
 }
 
 void forget_counted_sites(Thread* thread) {

@@ -25,8 +25,8 @@ struct CountedSite {
   /// The one that came next last time.
   CountedSite* successor;
   uint32_t calls_until_timed;
-  /// Timed calls in a row that were not brief.
-  uint32_t long_calls;
+  /// For how many more timed calls it is remembered that one was long.
+  uint32_t long_memory;
   /// Estimates are differences of readings, and those below zero are made up by later ones.
   Time owed;
 
@@ -46,6 +46,7 @@ struct CallBudget {
 };
 
 struct CountedCall {
+  Thread* thread;
   CountedSite* site;
   /// What the gate was before.
   uintptr_t gate;
@@ -80,7 +81,8 @@ void charge_budget(Thread* thread);
     thread->last_counted = site;
     if (--site->calls_until_timed != 0 && thread->attention.load(std::memory_order_relaxed) != 0)
         [[likely]] {
-      return {site, gate, 0};
+      site->cell->count.add(1);
+      return {thread, site, gate, 0};
     }
   }
   thread->gate = gate;
@@ -88,7 +90,7 @@ void charge_budget(Thread* thread);
 }
 
 [[gnu::always_inline]] inline void end_counted_call(CountedCall call) {
-  Thread* thread = current_thread;
+  Thread* thread = call.thread;
   // The call forked and this is the child.
   if (thread->gate == kClosed) [[unlikely]] {
     return;
@@ -96,7 +98,6 @@ void charge_budget(Thread* thread);
   if (call.begin != 0) [[unlikely]] {
     slow::end_estimate(thread, call.site, call.begin);
   }
-  call.site->cell->count.add(1);
   std::atomic_signal_fence(std::memory_order_seq_cst);
   thread->gate = call.gate;
 }

@@ -26,10 +26,11 @@ bool on_signal_stack() {
   if (caller.sp >= open_sp) return !on_signal_stack();
   // Deeper on the stack: this is a call within the open one only while its return address stands.
   constexpr uintptr_t kSameStackBytes = 1 << 20;
-  const Caller& open = thread->path->caller;
   // A poll that is only counted may be at another site than `path`.
-  if (open.sp == open_sp && open_sp - caller.sp < kSameStackBytes &&
-      thread->live->open_site.get() != 0 && !thread->live->is_in_polling_loop()) {
+  const bool is_timed = thread->live->open_site.get() != 0 && !thread->live->is_in_polling_loop();
+  const bool is_counted = thread->live->open_site.get() == 0 && thread->last_counted != nullptr;
+  const Caller& open = is_counted ? thread->last_counted->path.caller : thread->path->caller;
+  if (open.sp == open_sp && open_sp - caller.sp < kSameStackBytes && (is_timed || is_counted)) {
 #if defined(__x86_64__)
     return reinterpret_cast<const uintptr_t*>(open_sp)[-1] != open.pc;
 #else
@@ -160,11 +161,15 @@ bool slow::attend(Thread* thread) {
     return false;
   }
   do_chores(thread);
+  add_postponed_calls(thread);
   if (thread->live->first_begin.get() == 0) {
     thread->last_end = thread->begin;
     thread->live->first_begin.publish(thread->begin);
   }
   if (recording.paused) {
+    // Calls that are only counted have left the gap open, and it is no part of the pause.
+    if (thread->last_counted != nullptr && !details.was_paused)
+      add_step(thread, format::CellKind::paused, 0, thread->begin, {});
     details.was_paused = true;
     thread->attention = 0;
     reopen_gate(thread);

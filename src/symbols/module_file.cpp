@@ -16,25 +16,37 @@ namespace {
 
 using format::Location;
 
+/// Whether any file lies where elfutils looks for this one's debug file. `link` may be null.
+bool has_candidate(const char* file, const char* link) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  for (const fs::path& path : {fs::path(file), fs::canonical(file, ignored)}) {
+    const fs::path folder = path.parent_path(), all = "/usr/lib/debug";
+    std::vector<fs::path> places{folder, folder / ".debug", folder / ".dwz", all, all / ".dwz"};
+    const std::string text = folder.string();
+    for (size_t slash = text.find('/'); slash != text.npos; slash = text.find('/', slash + 1))
+      places.push_back(all / text.substr(slash + 1));
+    const fs::path wanted = link != nullptr ? link : path.filename().string() + ".debug";
+    for (const fs::path& place : places) {
+      for (const fs::path& each : {wanted, wanted.filename(), path.filename()}) {
+        if (fs::exists(place / each, ignored) && !fs::equivalent(place / each, path, ignored))
+          return true;
+      }
+    }
+  }
+  return false;
+}
+
 /// Where elfutils finds no debug file it loads its web client, with some thirty libraries, which
 /// doubles the time of a short job's summary. So it searches only if there is something to find.
 int find_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Addr base,
                     const char* file, const char* link, GElf_Word checksum, char** found) {
-  namespace fs = std::filesystem;
   const int descriptor =
       dwfl_build_id_find_debuginfo(module, data, name, base, file, link, checksum, found);
   if (descriptor >= 0 || file == nullptr) return descriptor;
-  std::error_code ignored;
-  for (const fs::path& path : {fs::path(file), fs::canonical(file, ignored)}) {
-    const fs::path folder = path.parent_path();
-    const std::string wanted = link != nullptr ? link : path.filename().string() + ".debug";
-    for (const fs::path& place :
-         {folder, folder / ".debug", "/usr/lib/debug" / folder.relative_path()}) {
-      if (fs::exists(place / wanted, ignored))
-        return dwfl_standard_find_debuginfo(module, data, name, base, file, link, checksum, found);
-    }
-  }
-  return -1;
+  return has_candidate(file, link)
+             ? dwfl_standard_find_debuginfo(module, data, name, base, file, link, checksum, found)
+             : -1;
 }
 
 Dwfl* begin_session() {

@@ -20,6 +20,7 @@ def test_counts_stay_exact_and_only_frequent_calls_are_estimated(tmp_path, mpi):
         "MPI_Wtime",
     }
     assert calls["MPI_Comm_rank"]["time_s"] < calls["MPI_Wtime"]["time_s"] < run.report["wall_s"]
+    assert run.report["steps"]["count"] == ROUNDS and run.report["threads"][0]["calls"] > 2 * CALLS
     (site,) = [row for row in run.report["sites"] if row["name"] == "MPI_Wtime"]
     assert site["count"] == CALLS and site["estimated"]
     (line, *_) = [
@@ -39,6 +40,18 @@ def test_a_site_whose_calls_grow_long_is_timed_again(tmp_path, mpi):
     run.expect(0, Pack=(CALLS + 3000, 0))
     pack = calls_of(run.report, 0)["MPI_Pack"]
     assert pack["estimated"] and pack["time_s"] > 0.8 * float(run.result.stdout.split()[0])
+
+
+def test_long_calls_that_recur_among_brief_ones_are_estimated_in_full(tmp_path, mpi):
+    run = alone(tmp_path, mpi, "mixed", prints=None)
+    assert calls_of(run.report, 0)["MPI_Pack"]["time_s"] > 0.5 * float(run.result.stdout.split()[0])
+
+
+def test_a_counted_calls_callback_may_fork_and_jump(tmp_path, mpi):
+    run = alone(tmp_path, mpi, "callbacks")
+    run.expect(0, Comm_call_errhandler=(CALLS, 0), Barrier=(1, 0))
+    calls = calls_of(run.report, 0)
+    assert calls["MPI_Comm_call_errhandler"]["estimated"] and calls["MPI_Barrier"]["time_s"] > 0
 
 
 def test_counted_calls_within_a_polling_loop(tmp_path, mpi):

@@ -60,6 +60,14 @@ def test_a_separate_debug_file(run, tmp_path):
     assert "inlined" in functions(record(run, program)[1], "here")
 
 
+def test_a_debug_file_of_the_programs_own_name(run, tmp_path):
+    program = build(tmp_path / "program", "solve", "-g")
+    (tmp_path / ".debug").mkdir()
+    execute("objcopy", "--only-keep-debug", program, tmp_path / ".debug" / "program")
+    execute("objcopy", "--strip-all", program)
+    assert "inlined" in functions(record(run, program)[1], "here")
+
+
 def test_libraries_that_follow_each_other_at_one_address(run, tmp_path):
     names = ["first", "other"]
     libraries = [build(tmp_path / f"{n}.so", n, "-DLIBRARY", "-shared", "-fPIC") for n in names]

@@ -106,8 +106,12 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     if (cell.id == 0) continue;
     const format::Name& name = catalog.name_of_site(cell.site);
     if (name.id != 0) process.domains |= 1U << static_cast<int>(name.domain);
-    if (!format::is_step(cell.kind)) continue;
     const format::Sums total = plausible(catalog.totals[cell.id]);
+    if (cell.kind == CellKind::estimated) {
+      threads[cell.thread].calls += total.count;
+      mpi_calls[cell.thread] += total.count;
+    }
+    if (!format::is_step(cell.kind)) continue;
     Thread& thread = threads[cell.thread];
     stepped_awake_s[cell.thread] +=
         (total.gap + total.call - total.gap_blocked_ns - total.call_blocked_ns) * kSecondsPerNs;

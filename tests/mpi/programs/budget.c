@@ -1,4 +1,8 @@
 /* Calls that wait for nobody, by the million. */
+#include <setjmp.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "scenario.h"
 
 enum { kRounds = 100, kCalls = 50000 };
@@ -58,11 +62,61 @@ static void polling(void) {
   printf("%ld\n", polls);
 }
 
+/* One call in 1,009 packs megabytes. It prints what those took. */
+static void mixed(void) {
+  enum { kBytes = 1 << 20 };
+  static char from[kBytes], to[kBytes];
+  double long_s = 0;
+  for (int call = 0; call < 4 * kRounds * kCalls; ++call) {
+    volatile int bytes = call > kRounds * kCalls && call % 1009 == 0 ? kBytes : 8;
+    const double begin_s = bytes > 8 ? PMPI_Wtime() : 0;
+    int position = 0;
+    MPI_Pack(from, bytes, MPI_BYTE, to, kBytes, &position, WORLD);
+    if (bytes > 8) long_s += PMPI_Wtime() - begin_s;
+  }
+  printf("%f\n", long_s);
+}
+
+static jmp_buf escape;
+static int handled;
+
+/* It forks once, and its child makes a recorded call before it returns. Later it jumps out. */
+static void on_error(MPI_Comm* communicator, int* error, ...) {
+  if (++handled == kRounds * kCalls / 2) {
+    const pid_t child = fork();
+    int status = 0;
+    if (child == 0) handled = -1, MPI_Wtime();
+    CHECK(child == 0 || (waitpid(child, &status, 0) == child && status == 0));
+  } else if (handled == kRounds * kCalls) {
+    longjmp(escape, 1);
+  }
+}
+
+static void __attribute__((noinline)) wait_deeper(void) {
+  volatile char room[4096];
+  for (size_t i = 0; i < sizeof room; ++i) room[i] = 0;
+  MPI_Barrier(WORLD);
+  CHECK(room[0] == 0);
+}
+
+static void callbacks(void) {
+  MPI_Errhandler handler;
+  MPI_Comm_create_errhandler(on_error, &handler);
+  MPI_Comm_set_errhandler(WORLD, handler);
+  if (setjmp(escape) == 0) {
+    while (handled >= 0) MPI_Comm_call_errhandler(WORLD, MPI_ERR_OTHER);
+    _exit(0);
+  }
+  wait_deeper();
+}
+
 int main(int argc, char** argv) {
   const struct Scenario scenarios[] = {{"millions", millions},
                                        {"paused", paused},
                                        {"growing", growing},
                                        {"polling", polling},
+                                       {"mixed", mixed},
+                                       {"callbacks", callbacks},
                                        {NULL}};
   return run_scenario(argc, argv, scenarios);
 }

@@ -195,14 +195,19 @@ bool SampleReader::spins(const Sighting& sighting) {
 }
 
 /// Few samples meet sleep, and the observer's own waking ends a nap of microseconds. So what was
-/// missed elsewhere must not give a call more time than it was timed to have taken.
+/// missed elsewhere must not give a call more time than it was timed to have taken. This is for
+/// the first thread: the others may be cancelled in a call, which then has no time.
 void SampleReader::limit_to_call(Sighting& sighting) {
   if (call_time_left_s_.empty()) {
     const format::Catalog& catalog = process_.catalog();
     call_time_left_s_.resize(catalog.sites.size() + 1);
     for (const format::Cell& cell : catalog.cells) {
-      if (cell.site < catalog.sites.size())
-        call_time_left_s_[cell.site] += std::max<int64_t>(catalog.totals[cell.id].call, 0) * 1e-9;
+      if (cell.site >= catalog.sites.size()) continue;
+      // A call that a longjmp has left is counted, with no time.
+      call_time_left_s_[cell.site] +=
+          cell.kind == format::CellKind::counted
+              ? INFINITY
+              : std::max<int64_t>(catalog.totals[cell.id].call, 0) * 1e-9;
     }
     for (const format::ThreadState& state : catalog.states) {
       if (state.open_site < catalog.sites.size()) call_time_left_s_[state.open_site] = INFINITY;
@@ -248,7 +253,7 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
     if (spins(each)) each.state = SampleState::spinning;
     if (each.state == SampleState::spinning) spinning_s += each.sample.weight_s;
     each.sample.weight_s *= is_asleep(each.state) ? asleep : on_core;
-    if (is_asleep(each.state) && each.sample.in_call) limit_to_call(each);
+    if (number == 0 && is_asleep(each.state) && each.sample.in_call) limit_to_call(each);
     if (each.state == SampleState::spinning && !each.sample.in_call) {
       thread.spinning_s += each.sample.weight_s * wall_per_cpu;
     }

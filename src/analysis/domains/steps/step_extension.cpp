@@ -1,5 +1,8 @@
 #include "analysis/domains/steps/step_extension.h"
+#include <set>
+#include <tuple>
 
+#include "analysis/base/statistics.h"
 #include "analysis/domains/samples/sample_places.h"
 #include "analysis/domains/steps/loop_finder.h"
 #include "analysis/reduce/slices.h"
@@ -69,6 +72,7 @@ class StepExtension : public Extension {
           catalog.name_of_site(cell.site).domain != Domain::io)
         calls_.counts[cell.id] = catalog.totals[cell.id].count;
     }
+    join_counts_across_budget(catalog);
     for (const format::ExchangeKind& kind : catalog.exchanges)
       calls_.counts[kFirstExchange + kind.id] = kind.count;
     for (const auto& [name, count] : by_name) kernels_.tallies.push_back(count);
@@ -89,6 +93,28 @@ class StepExtension : public Extension {
   }
 
  private:
+  /// Once a site's calls are only counted, the call after them is a step from an earlier site, and
+  /// so in another cell.
+  void join_counts_across_budget(const format::Catalog& catalog) {
+    std::set<uint32_t> counted;
+    for (const format::Cell& cell : catalog.cells) {
+      if (cell.kind == format::CellKind::estimated) counted.insert(cell.site);
+    }
+    if (counted.empty()) return;
+    std::map<std::tuple<uint32_t, uint32_t, uint32_t, int32_t>,
+             std::pair<uint64_t, std::map<uint32_t, uint64_t>>>
+        by_call;
+    for (const auto& [id, count] : calls_.counts) {
+      const format::Cell& cell = catalog.cells[id];
+      auto& [before, after] = by_call[{cell.site, cell.region, cell.size, cell.peer}];
+      (counted.contains(cell.from) ? before : after[id]) += count;
+    }
+    for (const auto& [call, counts] : by_call) {
+      if (!counted.contains(std::get<0>(call)) && !counts.second.empty())
+        calls_.counts[heaviest(counts.second)] += counts.first;
+    }
+  }
+
   bool holds_gpu_work(const Loop& loop) const {
     double within_s = 0, all_s = 0;
     for (const auto& [tenth, busy_s] : busy_s_) {
