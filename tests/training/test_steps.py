@@ -36,9 +36,9 @@ def test_stages_are_no_steps_and_slow_steps_show_their_code(tmp_path, solver):
 
 
 def test_steps_that_grow(tmp_path, solver):
-    result, document = record(tmp_path / "run", *mpirun(2), solver, 120, "grow")
+    result, document = record(tmp_path / "run", *mpirun(2), solver, 60, "grow")
     steps = document["steps"]
-    assert steps["count"] == 120 and steps["late_median_s"] > 2 * steps["early_median_s"]
+    assert steps["count"] == 60 and steps["late_median_s"] > 2 * steps["early_median_s"]
     assert "and in the end" in " ".join(result.stderr.split())
 
 

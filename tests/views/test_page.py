@@ -109,7 +109,7 @@ def test_findings_and_incidents_are_ranked_as_one_and_the_account_adds_up(show, 
 
     parts = page.texts("#verdict .names span")
     account = {name: time_s for name, time_s in document["account"].items() if time_s > 0}
-    assert [part.split()[0] for part in parts] == list(account)
+    assert [re.sub(r" [\d.]+ .*", "", part).replace(" ", "-") for part in parts] == list(account)
     shares = [100 * time_s / document["wall_s"] for time_s in account.values()]
     assert percents(parts) == pytest.approx(shares, abs=0.51) and sum(shares) == pytest.approx(100)
 

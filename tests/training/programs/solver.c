@@ -33,7 +33,7 @@ int main(int count, char** words) {
   for (int step = 0; step < steps; ++step) {
     const double begin_s = now_s();
     for (int i = 0; i < 3; ++i) {
-      stage(0.004 + (grows ? 0.0002 * step : 0));
+      stage(0.004 + (grows ? 0.0012 * step : 0));
       MPI_Sendrecv(&value, 1, MPI_DOUBLE, 1 - rank, 0, &other, 1, MPI_DOUBLE, 1 - rank, 0,
                    MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
