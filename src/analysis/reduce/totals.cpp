@@ -98,6 +98,23 @@ void count_as_communication(double waited_s, TimeSplit& time) {
 
 /// Chooses as main the thread with most MPI calls, else the first if it drives a GPU or Gloo, else
 /// the first that computes for a good part of what the busiest does.
+void choose_main_thread(const std::map<uint32_t, uint64_t>& mpi_calls,
+                        std::map<uint32_t, uint64_t> cuda_calls,
+                        const std::map<uint32_t, double>& busy_s, Process& process) {
+  const auto by_value = [](const auto& a, const auto& b) { return a.second < b.second; };
+  if (!mpi_calls.empty()) {
+    process.main_thread = std::max_element(mpi_calls.begin(), mpi_calls.end(), by_value)->first;
+  } else if (process.uses(Domain::gloo) ||
+             (cuda_calls.contains(0) && cuda_calls[0] >= cuda_calls[heaviest(cuda_calls)] / 20)) {
+    process.main_thread = 0;
+  } else if (!busy_s.empty()) {
+    const double most_s = std::max_element(busy_s.begin(), busy_s.end(), by_value)->second;
+    process.main_thread = std::find_if(busy_s.begin(), busy_s.end(), [&](const auto& entry) {
+                            return entry.second >= most_s / 4;
+                          })->first;
+  }
+}
+
 void add_threads(const format::Catalog& catalog, const Looks& looks, Process& process) {
   std::map<uint32_t, Thread> threads;
   std::map<uint32_t, uint64_t> mpi_calls, cuda_calls;
@@ -164,18 +181,7 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     process.on_core_s += std::max(0.0, span_s - blocked_s - preempted_s);
   }
 
-  const auto by_value = [](const auto& a, const auto& b) { return a.second < b.second; };
-  if (!mpi_calls.empty()) {
-    process.main_thread = std::max_element(mpi_calls.begin(), mpi_calls.end(), by_value)->first;
-  } else if (process.uses(Domain::gloo) ||
-             (cuda_calls.contains(0) && cuda_calls[0] >= cuda_calls[heaviest(cuda_calls)] / 20)) {
-    process.main_thread = 0;
-  } else if (!busy_s.empty()) {
-    const double most_s = std::max_element(busy_s.begin(), busy_s.end(), by_value)->second;
-    process.main_thread = std::find_if(busy_s.begin(), busy_s.end(), [&](const auto& entry) {
-                            return entry.second >= most_s / 4;
-                          })->first;
-  }
+  choose_main_thread(mpi_calls, std::move(cuda_calls), busy_s, process);
   count_as_communication(process.exchanges.waited_elsewhere_s, threads[process.main_thread].time);
   for (auto& [number, thread] : threads) {
     const format::Thread& record = catalog.threads[number];

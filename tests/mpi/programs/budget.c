@@ -82,6 +82,7 @@ static int handled;
 
 /* It forks once, and its child makes a recorded call before it returns. Later it jumps out. */
 static void on_error(MPI_Comm* communicator, int* error, ...) {
+  CHECK(*communicator == WORLD && *error != MPI_SUCCESS);
   if (++handled == kRounds * kCalls / 2) {
     const pid_t child = fork();
     int status = 0;
