@@ -60,7 +60,7 @@ LoaderWorkers workers_in(const WasteCase& found) {
   return workers;
 }
 
-/// What the loop waits, beyond the steady waiting that the end of each epoch shows.
+/// What the loop waits, from the end of each epoch until it works on the next one's first batch.
 struct Restarts {
   size_t epochs = 0;
   double waiting_s = 0;
@@ -68,41 +68,40 @@ struct Restarts {
 
 /// An epoch's workers end with it. Most live too briefly to leave a record.
 Restarts restarts_in(const WasteCase& found) {
-  constexpr double kLastPart = 0.25, kSameEndS = 0.15;
+  constexpr double kSameEndS = 0.15;
   const SampledProcess* loop = found.held.front().process;
   std::vector<float> ends_s = {0};
   for (const float time_s : loop->source.reaped_s) {
     if (time_s > ends_s.back() + kSameEndS) ends_s.push_back(time_s);
   }
-  // The end is noticed up to a tenth of a second late, when the next has begun.
-  constexpr double kNoticedS = 0.1;
-  double restarted_s = 0, epochs_s = 0, late_s = 0, late_parts_s = 0;
-  const std::vector<KeptSample>& samples = loop->samples;
+  // Sleep is sampled too seldom to tell when a wait ends. The samples of the loop's own work do.
   const KeptSample& pattern = found.held.front().sample;
-  const auto is_held = [&](const KeptSample& each) { return each.waste == pattern.waste; };
-  for (size_t i = 2; i < ends_s.size(); ++i) {
-    const std::span epoch(std::ranges::lower_bound(samples, ends_s[i - 1], {}, &KeptSample::time_s),
-                          std::ranges::lower_bound(samples, ends_s[i], {}, &KeptSample::time_s));
-    // Setting up may take most of an epoch. It is over once the loop has worked on a batch.
-    const auto worked = std::find_if(
-        std::ranges::find_if(epoch, is_held), epoch.end(),
-        [&](const KeptSample& each) { return each.thread == pattern.thread && !is_held(each); });
-    const double length_s = ends_s[i] - ends_s[i - 1], until_s = ends_s[i] - kNoticedS;
-    double from_s = until_s - kLastPart * length_s;
-    if (worked != epoch.end() && worked->time_s < until_s)
-      from_s = std::max<double>(from_s, worked->time_s);
-    epochs_s += length_s;
-    late_parts_s += until_s - from_s;
-    for (const KeptSample& sample : epoch) {
-      if (!is_held(sample)) continue;
-      restarted_s += sample.weight_s;
-      late_s += sample.time_s > from_s && sample.time_s < until_s ? sample.weight_s : 0;
+  std::vector<float> waits_s, works_s;
+  for (const KeptSample& sample : loop->samples) {
+    if (sample.thread != pattern.thread) continue;
+    if (sample.waste == pattern.waste) {
+      waits_s.push_back(sample.time_s);
+    } else if (sample.state == SampleState::running && !waits_s.empty()) {
+      works_s.push_back(sample.time_s);
     }
   }
-  double all_s = 0;
-  for (const KeptSample& sample : samples) all_s += is_held(sample) ? sample.weight_s : 0;
-  const double steady_s = epochs_s * ratio(late_s, late_parts_s);
-  return {ends_s.size() - 1, found.unbounded_s * ratio(restarted_s - steady_s, all_s)};
+  if (waits_s.empty()) return {};
+  double leads_s = 0, leads = 0;
+  for (size_t i = 1; i < ends_s.size(); ++i) {
+    const auto wait = std::ranges::upper_bound(waits_s, ends_s[i]);
+    if (wait == waits_s.end()) break;
+    const auto work = std::ranges::upper_bound(works_s, ends_s[i]);
+    float until_s = work != works_s.end() ? *work : waits_s.back();
+    if (i + 1 < ends_s.size()) until_s = std::min(until_s, ends_s[i + 1]);
+    leads_s += *wait <= until_s ? until_s - ends_s[i] : 0;
+    ++leads;
+  }
+  // A loop that waits for every batch has gaps between those samples anyway.
+  constexpr double kUsualGaps = 2;
+  const double works = std::ranges::upper_bound(works_s, waits_s.back()) - works_s.begin();
+  const double gap_s =
+      std::max(0.0, waits_s.back() - waits_s.front() - leads_s) / std::max(works, 1.0);
+  return {ends_s.size() - 1, works > 0 ? leads_s - leads * kUsualGaps * gap_s : 0};
 }
 
 /// Of the time in which they neither wait for work nor for a core.
