@@ -16,8 +16,9 @@ either_user = pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as-is",
 def test_a_lock_is_named_with_the_code_that_holds_it(run, habit):
     _, document = record_habit(run, WASTEFUL, habit)
     finding = first_loss(document, "lock", "settle_account")
-    # Of 1.6 s of work, half can go to the second core. A busy machine stretches all of it.
-    assert 0.5 < finding["lost_s"] < document["wall_s"] - 0.7
+    # Without the lock, each thread takes its 0.8 s of work, and longer if it waits for cores.
+    stretch = 1 + sum(thread["preempted_s"] for thread in document["threads"]) / 1.6
+    assert 0.7 < document["wall_s"] - finding["lost_s"] < 1.1 * stretch
 
 
 @needs_two_cores
