@@ -178,8 +178,10 @@ struct UnwatchedWork {
   Time begin = 0;
   Time end = 0;
   int64_t cpu_ns = 0;
+  /// For most of that time. Otherwise those threads may also have waited for a core.
+  bool had_idle_core = false;
 
-  void fields(auto&& visit) { visit(Instant{begin}, Instant{end}, cpu_ns); }
+  void fields(auto&& visit) { visit(Instant{begin}, Instant{end}, cpu_ns, had_idle_core); }
 };
 
 /// `Cell::work` for a gap of this many instructions: four buckets for each doubling. All that is

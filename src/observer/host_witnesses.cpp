@@ -37,7 +37,7 @@ std::string_view cpu_group(std::string_view groups, const char*& mount) {
 }  // namespace
 
 StealWitness::Reading StealWitness::read() {
-  constexpr int kStealColumn = 8;
+  constexpr int kIdleColumn = 4, kAwaitsDiskColumn = 5, kStealColumn = 8;
   // On a large host the file takes long to make.
   constexpr int64_t kPauseFactor = 500;
   constexpr int64_t kShortestPauseNs = 20'000'000;
@@ -52,7 +52,12 @@ StealWitness::Reading StealWitness::read() {
        line = after(line, "\ncpu")) {
     const size_t cpu = std::min<size_t>(number_at(line), UINT16_MAX);
     totals.stolen_ns.resize(std::max(totals.stolen_ns.size(), cpu + 1));
-    totals.stolen_ns[cpu] = number_at(before(line, '\n'), kStealColumn) * ns_per_jiffy;
+    totals.idle_ns.resize(totals.stolen_ns.size());
+    const auto ns_in = [&](int column) {
+      return number_at(before(line, '\n'), column) * ns_per_jiffy;
+    };
+    totals.stolen_ns[cpu] = ns_in(kStealColumn);
+    totals.idle_ns[cpu] = ns_in(kIdleColumn) + ns_in(kAwaitsDiskColumn);
   }
   const int64_t cost_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
   next_read_ns_ = now_ns + std::max(kShortestPauseNs, cost_ns * kPauseFactor);
@@ -64,6 +69,14 @@ int64_t StealWitness::stolen_ns(const Totals& before, const Totals& now, int32_t
   const auto index = static_cast<size_t>(cpu);
   if (index >= std::min(before.stolen_ns.size(), now.stolen_ns.size())) return 0;
   return std::clamp<int64_t>(now.stolen_ns[index] - before.stolen_ns[index], 0, window_ns);
+}
+
+int64_t StealWitness::idle_ns(const Totals& before, const Totals& now, const cpu_set_t& cpus) {
+  int64_t sum_ns = 0;
+  for (size_t cpu = 0; cpu < std::min(before.idle_ns.size(), now.idle_ns.size()); ++cpu) {
+    if (CPU_ISSET(cpu, &cpus)) sum_ns += now.idle_ns[cpu] - before.idle_ns[cpu];
+  }
+  return sum_ns;
 }
 
 int64_t throttled_ns_in(std::string_view cpu_stat) {

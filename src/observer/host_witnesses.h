@@ -2,6 +2,8 @@
 // more than a thread's own, so what concerns the whole host is read once for all processes.
 #pragma once
 
+#include <sched.h>
+
 #include <memory>
 #include <mutex>
 #include <string>
@@ -11,11 +13,12 @@
 
 namespace lagline::observer {
 
-/// Time that the hypervisor took from each CPU, from /proc/stat.
+/// Time that the hypervisor took from each CPU, and time that nobody wanted, from /proc/stat.
 class StealWitness {
  public:
   struct Totals {
     std::vector<int64_t> stolen_ns;
+    std::vector<int64_t> idle_ns;
   };
   using Reading = std::shared_ptr<const Totals>;
 
@@ -23,6 +26,8 @@ class StealWitness {
   Reading read();
   /// What was taken from a CPU between two readings, within a window that ended with the second.
   static int64_t stolen_ns(const Totals& before, const Totals& now, int32_t cpu, int64_t window_ns);
+  /// Of these CPUs together.
+  static int64_t idle_ns(const Totals& before, const Totals& now, const cpu_set_t& cpus);
 
  private:
   std::mutex mutex_;

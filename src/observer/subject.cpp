@@ -210,6 +210,7 @@ void Subject::look(bool is_running, bool is_last) {
   if (threads_ && is_running) {
     cpu_ns_ = std::max(cpu_ns_, process_cpu_ns(pid_));
     look_at_status();
+    if (!is_last && looks_ % turns == 0) threads_->note_unwatched_work(turns > 1);
     if (!is_last) threads_->search();
   }
   if (is_running && !live_.finishing.get()) {

@@ -8,9 +8,6 @@
 namespace lagline::observer {
 namespace {
 
-/// Less is a runtime's thread that mostly sleeps.
-constexpr int64_t kBusyThreadNs = 20'000'000;
-
 std::string ring_problem_text(int error) {
   // An event on this very thread tells the host's rule from the process's own.
   const bool is_shielded =
@@ -28,7 +25,10 @@ bool is_held_by_mutex(int32_t pid, int32_t tid) {
 
 }  // namespace
 
-ThreadWatch::ThreadWatch(Surroundings around) : around_(std::move(around)) {
+ThreadWatch::ThreadWatch(Surroundings around)
+    : around_(std::move(around)),
+      unwatched_({around_.live.process.start.ticks, around_.live.process.start.monotonic_ns, 0,
+                  around_.steal.read()}) {
   format::Live& live = around_.live;
   format::Scribe& scribe = around_.scribe;
   char buffer[1024];
@@ -162,22 +162,24 @@ void ThreadWatch::look_at(uint32_t number, bool is_readable) {
   if (state.adopted.exchange(false)) state.ended.publish(true);
 }
 
-int64_t ThreadWatch::unseen_cpu_ns() const {
-  int64_t unseen_ns = process_cpu_ns(around_.live.process.pid) - former_cpu_ns_;
-  for (const Slot& slot : slots_) unseen_ns -= slot.thread ? slot.thread->cpu_ns() : 0;
-  return unseen_ns;
+int64_t ThreadWatch::unseen_cpu_ns(bool takes_turns) {
+  int64_t seen_ns = former_cpu_ns_;
+  for (const Slot& slot : slots_) {
+    if (!slot.thread) continue;
+    if (takes_turns) slot.thread->check_cpu_time();
+    seen_ns += slot.thread->cpu_ns();
+  }
+  return process_cpu_ns(around_.live.process.pid) - seen_ns;
 }
 
-void ThreadWatch::note_unwatched_work() {
-  const int64_t unseen_ns = unseen_cpu_ns();
-  const Time now = around_.clock.ticks();
-  const Time before = std::exchange(unseen_read_, now);
-  unseen_ns_ = std::min(unseen_ns_, unseen_ns);
-  if (unseen_ns - unseen_ns_ < kBusyThreadNs) return;
-  const int64_t cpu_ns = unseen_ns - std::exchange(unseen_ns_, unseen_ns);
-  around_.scribe.add(
-      format::Stream::timeline,
-      format::UnwatchedWork{before != 0 ? before : around_.live.process.start.ticks, now, cpu_ns});
+void ThreadWatch::note_unwatched_work(bool takes_turns) {
+  const format::ClockReading now = around_.clock.read();
+  cpu_set_t cpus{};
+  sched_getaffinity(around_.live.process.pid, sizeof cpus, &cpus);
+  const std::optional<format::UnwatchedWork> work = unwatched_.look(
+      {now.ticks, now.monotonic_ns, unseen_cpu_ns(takes_turns), around_.steal.read()}, cpus);
+  if (!work) return;
+  around_.scribe.add(format::Stream::timeline, *work);
   awaits_search_ = true;
 }
 
@@ -187,7 +189,6 @@ void ThreadWatch::search() {
   constexpr int64_t kShortestIdlePauseNs = 300'000'000;
   format::Live& live = around_.live;
   const int32_t pid = live.process.pid;
-  note_unwatched_work();
   const int64_t now_ns = format::monotonic_ns();
   if (now_ns < (awaits_search_ ? next_search_ns_ : next_idle_search_ns_)) return;
 
@@ -218,7 +219,7 @@ void ThreadWatch::search() {
       found ? 0 : now_ns + std::max(cost_ns * kPauseFactor, kShortestIdlePauseNs);
   if (!found) return;
   follow_threads();
-  unseen_ns_ = std::min(unseen_ns_, unseen_cpu_ns());
+  unwatched_.lower_to(unseen_cpu_ns(true));
 }
 
 std::vector<int32_t> ThreadWatch::busy_cpus() const {

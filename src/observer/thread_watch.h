@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "observer/unwatched_meter.h"
 #include "observer/watched_thread.h"
 
 namespace lagline::observer {
@@ -25,6 +26,8 @@ class ThreadWatch {
   void follow_steps(Time until, bool is_last);
   /// Adds one thread's samples and, if the process can still be read, its witness.
   void look_at(uint32_t number, bool is_readable);
+  /// `takes_turns`: not every thread has just been looked at.
+  void note_unwatched_work(bool takes_turns);
   /// Gives numbers to threads that have none and are busy, or wait for a mutex. It looks when the
   /// process has used CPU time out of sight, and otherwise seldom.
   void search();
@@ -47,8 +50,7 @@ class ThreadWatch {
   void watch(uint32_t number, int32_t tid);
   void let_go(uint32_t number);
   void report_ring(const WatchedThread& thread, uint32_t number);
-  int64_t unseen_cpu_ns() const;
-  void note_unwatched_work();
+  int64_t unseen_cpu_ns(bool takes_turns);
   bool has_number(int32_t tid, uint32_t from = 0) const;
 
   Surroundings around_;
@@ -57,10 +59,9 @@ class ThreadWatch {
   bool reported_ring_problem_ = false;
   bool reported_too_many_ = false;
   bool reported_refusal_ = false;
-  /// The CPU time of threads that are no longer watched, and the least that was ever out of sight.
+  /// The CPU time of threads that are no longer watched.
   int64_t former_cpu_ns_ = 0;
-  int64_t unseen_ns_ = 0;
-  Time unseen_read_ = 0;
+  UnwatchedMeter unwatched_;
   bool awaits_search_ = false;
   int64_t next_search_ns_ = 0;
   int64_t next_idle_search_ns_ = 0;

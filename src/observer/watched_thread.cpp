@@ -145,6 +145,15 @@ bool WatchedThread::read_totals(Totals& totals) {
          (!around_.has_schedstat || !scheduler.empty());
 }
 
+void WatchedThread::check_cpu_time() {
+  char buffer[1024];
+  const int64_t cpu_ns = around_.has_schedstat
+                             ? format::number_at(schedstat_.read(buffer), 0)
+                             : format::ProcStat(stat_.read(buffer)).cpu_jiffies() * 1'000'000'000 /
+                                   sysconf(_SC_CLK_TCK);
+  checked_cpu_ns_ = std::max(checked_cpu_ns_, cpu_ns);
+}
+
 void WatchedThread::split_off_core(const Totals& now, bool is_timed,
                                    format::Witness& witness) const {
   const int64_t window_ns = now.time.monotonic_ns - last_.time.monotonic_ns;

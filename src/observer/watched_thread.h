@@ -35,7 +35,9 @@ class WatchedThread {
   int sample_error() const { return sampler_.error(); }
   const ThreadSampler& sampler() const { return sampler_; }
   /// All that it has been seen to use.
-  int64_t cpu_ns() const { return last_.cpu_ns; }
+  int64_t cpu_ns() const { return std::max(last_.cpu_ns, checked_cpu_ns_); }
+  /// Brings that up to date between two witnesses.
+  void check_cpu_time();
   /// The same with its waiting for a core.
   int64_t wanted_ns() const { return last_.cpu_ns + last_.run_delay_ns; }
   int64_t dispatches() const { return last_.dispatches; }
@@ -89,6 +91,7 @@ class WatchedThread {
   int32_t tid_;
   /// `Thread::start`; 0 for a thread that took its number over.
   Time defined_start_ = 0;
+  int64_t checked_cpu_ns_ = 0;
   int32_t busy_cpu_ = -1;
   KeptFile stat_;
   KeptFile schedstat_;

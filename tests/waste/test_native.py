@@ -64,7 +64,10 @@ def test_many_system_calls(run):
     assert "in getrusage" in first_loss(document, "kernel", "ask_for_usage")["evidence"]
 
 
-@pytest.mark.parametrize("habit, function", [("sleep", "nap"), ("time-outs", "await_nothing")])
+@pytest.mark.parametrize(
+    "habit, function",
+    [("sleep", "nap"), ("sleep-beside-pool", "nap"), ("time-outs", "await_nothing")],
+)
 def test_sleep_costs_what_was_slept(run, habit, function):
     _, document = record_habit(run, WASTEFUL, habit)
     assert first_loss(document, "sleep", function)["lost_s"] == pytest.approx(1.2, rel=0.15)

@@ -147,6 +147,24 @@ void beside_worker(const std::function<void()>& body, bool is_main, double work_
   is_main ? until_done() : std::thread(until_done).join();
 }
 
+/// More of them than the observer looks at in one turn, as in a BLAS library's pool.
+void beside_idle_pool(const std::function<void()>& body) {
+  std::mutex mutex;
+  std::condition_variable_any never;
+  std::vector<std::jthread> pool(20);
+  for (std::jthread& thread : pool) {
+    thread = std::jthread([&](const std::stop_token& stop) {
+      std::unique_lock lock(mutex);
+      never.wait(lock, stop, [] { return false; });
+    });
+  }
+  body();
+}
+
+void work_and_nap() {
+  repeat_for(0.3, [] { work(0.01), nap(40); });
+}
+
 void slow_down() {
   volatile float kept = 1e-37F;
   for (int step = 0; step < 300; ++step) {
@@ -192,7 +210,8 @@ const std::map<std::string, std::function<void()>> kHabits = {
     {"formatting",
      [] { repeat_for(1, [file = fdopen(open_output(), "w")] { print_table(file); }); }},
     {"system-calls", [] { repeat_for(1.5, ask_for_usage); }},
-    {"sleep", [] { repeat_for(0.3, [] { work(0.01), nap(40); }); }},
+    {"sleep", work_and_nap},
+    {"sleep-beside-pool", [] { beside_idle_pool(work_and_nap); }},
     {"time-outs", [] { repeat_for(0.3, [] { work(0.01), await_nothing(); }); }},
     {"polls-worker", [] { beside_worker([] { nap(20); }, true); }},
     {"polls-brief-workers",

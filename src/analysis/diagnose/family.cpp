@@ -78,25 +78,16 @@ Family::Family(std::vector<SampledProcess> processes, double cores)
   }
 }
 
-/// Such threads may have waited for a core too, so they count as busy throughout if they were for
-/// a tenth of the time. What comes after the last look at the process is taken to be the same.
+/// What comes after the last look at the process is taken to be as it was then.
 void Family::add_unwatched(const RankSamples& process) {
-  constexpr double kMostlyBusy = 0.1, kLastLookS = 0.3, kLongestGapS = 0.5;
-  float until_s = static_cast<float>(process.start_s);
-  for (UnwatchedSpan span : process.unwatched) {
-    // CPU time is told only once enough has added up, which takes several looks on crowded cores.
-    if (span.from_s - until_s < kLongestGapS) span.from_s = std::min(span.from_s, until_s);
-    until_s = span.to_s;
-    const double share = ratio(span.cpu_s, span.to_s - span.from_s);
+  constexpr double kLastLookS = 0.3;
+  for (const UnwatchedSpan& span : process.unwatched) {
     const bool is_last =
-        span.to_s == process.unwatched.back().to_s && process.end_s - span.to_s < kLastLookS;
+        &span == &process.unwatched.back() && process.end_s - span.to_s < kLastLookS;
     const double to_s = is_last ? process.end_s : span.to_s;
-    for (size_t window = windows_.cell_at(span.from_s); window <= windows_.cell_at(to_s);
-         ++window) {
-      const double within_s = std::min(to_s, windows_.start_s(window + 1)) -
-                              std::max<double>(span.from_s, windows_.start_s(window));
-      unwatched_s_[window] += std::max(within_s, 0.0) * (share >= kMostlyBusy ? 1 : share);
-    }
+    const double busy_s = ratio(span.busy_s, span.to_s - span.from_s) * (to_s - span.from_s);
+    windows_.spread(span.from_s, to_s,
+                    [&](size_t window, double share) { unwatched_s_[window] += share * busy_s; });
   }
 }
 

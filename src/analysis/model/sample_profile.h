@@ -76,11 +76,11 @@ struct GpuIdleTime {
   double pageable_s = 0;
 };
 
-/// The CPU time that threads which were not watched took between two seconds.
+/// For how long threads that were not watched were busy between two seconds.
 struct UnwatchedSpan {
   float from_s = 0;
   float to_s = 0;
-  float cpu_s = 0;
+  float busy_s = 0;
 };
 
 /// The samples of one process.

@@ -121,14 +121,18 @@ void SampleReader::read_witness(const format::Witness& witness) {
     scale(witness.thread, thread);
 }
 
+/// On crowded cores, threads that ran for a tenth of the time are taken to have wanted all of it.
 void SampleReader::read_unwatched(const format::UnwatchedWork& work) {
+  constexpr double kMostlyBusy = 0.1;
+  const double from_s = process_.seconds(work.begin), to_s = process_.seconds(work.end);
+  const double cpu_s = witnessed_s(work.cpu_ns), span_s = std::max(0.0, to_s - from_s);
+  const bool has_queued = !work.had_idle_core && cpu_s >= kMostlyBusy * span_s;
   std::vector<UnwatchedSpan>& all = result_.rank.unwatched;
-  all.push_back({static_cast<float>(process_.seconds(work.begin)),
-                 static_cast<float>(process_.seconds(work.end)),
-                 static_cast<float>(witnessed_s(work.cpu_ns))});
+  all.push_back({static_cast<float>(from_s), static_cast<float>(to_s),
+                 static_cast<float>(has_queued ? span_s : std::min(cpu_s, span_s))});
   if (all.size() < most_kept_) return;
   for (size_t i = 0; i + 1 < all.size(); i += 2)
-    all[i / 2] = {all[i].from_s, all[i + 1].to_s, all[i].cpu_s + all[i + 1].cpu_s};
+    all[i / 2] = {all[i].from_s, all[i + 1].to_s, all[i].busy_s + all[i + 1].busy_s};
   all.resize(all.size() / 2);
 }
 
