@@ -232,7 +232,7 @@ enum class CellKind : uint8_t {
   sent,       ///< Messages to `peer` that no `send` step covers. Only count and bytes; no site.
   waited,     ///< A share of some call's time that went on waiting for `peer`. No site.
   counted,    ///< Calls made inside another call, and ranges that do not nest. Time may be 0.
-  estimated,  ///< Calls too frequent to be timed. Their time is an estimate, and lies in a gap too.
+  estimated,  ///< Calls or regions too frequent to time. Their estimated time lies in a gap too.
 };
 
 constexpr bool is_step(CellKind kind) { return kind <= CellKind::paused; }

@@ -15,8 +15,6 @@ constexpr int kTimePerBudget = 100;
 constexpr int kReadingsPerCall = 3;
 /// A prime, so as not to fall into step with the program's loop.
 constexpr uint32_t kCallsPerEstimate = 61;
-/// A longer call may have lost its core. It stands only for itself, unless such calls recur.
-constexpr int64_t kBriefCallNs = 20'000;
 constexpr uint32_t kLongMemory = 16384;
 
 constexpr int kReadings = 8;
@@ -55,8 +53,7 @@ void add_counted_site(Thread* thread) {
 
 }  // namespace
 
-void slow::charge_budget(Thread* thread) {
-  thread->path->uncharged_calls = 0;
+bool is_over_budget(Thread* thread) {
   CallBudget& budget = thread->details->budget;
   const Time window = ticks_for_ns(kBudgetWindowNs);
   if (thread->last_end - budget.since > window) {
@@ -65,7 +62,12 @@ void slow::charge_budget(Thread* thread) {
   }
   budget.calls += kCallsPerCharge;
   const Time cost = time_of_readings() * budget.calls * kReadingsPerCall / kReadings;
-  if (cost * kTimePerBudget < window || (thread->extras & (kTraced | kListenedTo)) != 0) return;
+  return cost * kTimePerBudget >= window;
+}
+
+void slow::charge_budget(Thread* thread) {
+  thread->path->uncharged_calls = 0;
+  if (!is_over_budget(thread) || (thread->extras & (kTraced | kListenedTo)) != 0) return;
   thread->gate = kIgnored;
   std::atomic_signal_fence(std::memory_order_seq_cst);
   add_counted_site(thread);

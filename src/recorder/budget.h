@@ -57,6 +57,11 @@ struct CountedCall {
 };
 
 inline constexpr uint16_t kCallsPerCharge = 1024;
+/// A longer call may have lost its core. It stands only for itself, unless such calls recur.
+inline constexpr int64_t kBriefCallNs = 20'000;
+
+/// Charges the thread for that many timed calls. True if such calls take over 1% of its time.
+bool is_over_budget(Thread* thread);
 
 namespace slow {
 CountedSite* find_counted_site(Thread* thread, const Name& name, Caller caller, uint32_t object);

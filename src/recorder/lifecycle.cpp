@@ -19,6 +19,7 @@
 #include "recorder/modules.h"
 #include "recorder/settings.h"
 #include "recorder/setup.h"
+#include "recorder/signal_state.h"
 #include "recorder/spare_stack.h"
 #include "recorder/thread_details.h"
 #include "recorder/warning.h"
@@ -51,23 +52,6 @@ struct Life {
 constinit Life life;
 constinit std::atomic<bool> library_is_loaded = false;
 constinit std::atomic<void (*)()> start_hooks[8] = {};
-
-/// A handler may have interrupted any library. It runs with its signal blocked, unless it asked not
-/// to.
-bool may_be_in_signal_handler() {
-  sigset_t blocked{};
-  stack_t stack{};
-  if (pthread_sigmask(SIG_BLOCK, nullptr, &blocked) != 0 || sigisemptyset(&blocked) == 0 ||
-      sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_ONSTACK) != 0) {
-    return true;
-  }
-  for (int number = 1; number < NSIG; ++number) {
-    struct sigaction handling {};
-    if (sigaction(number, nullptr, &handling) == 0 && (handling.sa_flags & SA_NODEFER) != 0)
-      return true;
-  }
-  return false;
-}
 
 /// By a system call, since the vDSO would cost the child of a fork three page faults.
 int64_t now_ns() { return format::kernel_clock_ns(CLOCK_MONOTONIC); }
@@ -329,16 +313,17 @@ void finish_recording(Ending ending, int code) {
       live.ending_code.set(code);
       live.ending.set(ending);
     }
-    // After _exit, which a signal handler may call, other libraries must be left alone.
     for (std::atomic<void (*)()>& entry : recording->finish_hooks) {
       void (*hook)() = entry.exchange(nullptr);
       if (hook != nullptr && ending == Ending::exit) hook();
     }
+    // A signal handler may call _exit, and other libraries must then be left alone.
     void (*last_hook)() = recording->immediate_exit_hook.exchange(nullptr);
     if (last_hook != nullptr && ending == Ending::immediate_exit && !may_be_in_signal_handler())
       on_spare_stack(last_hook);
     run_interval_hooks(*recording);
-    if (current_thread->gate == kOpen) add_postponed_calls(current_thread);
+    if (current_thread->gate == kOpen || current_thread->gate == kInCountedRegion)
+      add_postponed_calls(current_thread);
     if (current_thread->gate == kPolling) {
       end_quick_polls(current_thread);
       reopen_gate(current_thread);

@@ -80,7 +80,7 @@ uint32_t find_region(Recording& recording, uint32_t site, uint32_t parent, const
 [[gnu::always_inline]] inline const Name* expected_name(Domain domain, Role role,
                                                         const char* text) {
   const Thread* thread = current_thread;
-  if (thread->gate != kOpen) [[unlikely]] {
+  if (thread->gate != kOpen && thread->gate != kInCountedRegion) [[unlikely]] {
     return nullptr;
   }
   const Name* name = thread->path->successor->name;

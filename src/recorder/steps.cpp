@@ -1,24 +1,18 @@
 // The rare parts of beginning and ending a step.
 #include <algorithm>
-#include <csignal>
 
 #include "recorder/denormals.h"
 #include "recorder/hands_off.h"
 #include "recorder/keep_errno.h"
 #include "recorder/lifecycle.h"
 #include "recorder/listener.h"
+#include "recorder/signal_state.h"
 #include "recorder/speed_probe.h"
 #include "recorder/thread_details.h"
 #include "recorder/warning.h"
 
 namespace lagline::recorder {
 namespace {
-
-bool on_signal_stack() {
-  const KeepErrno keep;
-  stack_t stack{};
-  return !is_hands_off() && sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
-}
 
 /// Whether an exception or a longjmp has left the open call without our seeing it.
 [[gnu::no_sanitize_address]] bool call_was_abandoned(const Thread* thread, Caller caller) {
@@ -128,6 +122,11 @@ Thread* slow::open_gate(Caller caller, Domain domain) {
       thread->gate = caller.sp;
       end_quick_polls(thread);
       return thread;
+    case kInCountedRegion:
+      thread->gate = caller.sp;
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      time_counted_regions(thread);
+      return thread;
     case kSplitCall:
     case kIgnored:
       return nullptr;
@@ -168,7 +167,7 @@ bool slow::attend(Thread* thread) {
   }
   if (recording.paused) {
     // Calls that are only counted have left the gap open, and it is no part of the pause.
-    if (thread->last_counted != nullptr && !details.was_paused)
+    if ((thread->last_counted != nullptr || thread->counts_regions) && !details.was_paused)
       add_step(thread, format::CellKind::paused, 0, thread->begin, {});
     details.was_paused = true;
     thread->attention = 0;

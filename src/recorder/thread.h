@@ -30,8 +30,12 @@ struct KnownPath {
     /// For a call that is no poll; see budget.h.
     uint16_t uncharged_calls;
   };
-  /// How many it takes to stop timing each.
-  uint16_t tight_polls_needed;
+  union {
+    /// How many it takes to stop timing each.
+    uint16_t tight_polls_needed;
+    /// For a region: where it is counted, or 0 while it is timed; see brief_regions.h.
+    uint16_t counted_cell;
+  };
   /// The slots that a short path has no use for point at their own value.
   struct {
     const uintptr_t* address;
@@ -63,11 +67,12 @@ struct QuickPoll {
 
 /// `Thread::gate` is one of these or, while the thread is in a call, the caller's stack pointer.
 enum Gate : uintptr_t {
-  kClosed,     ///< Not recording, or not yet.
-  kOpen,       ///< Between calls.
-  kPolling,    ///< In a run of polls that are not timed.
-  kSplitCall,  ///< In a call whose start and end arrive separately.
-  kIgnored,    ///< It has ended, is being registered, or is doing a probe's own work.
+  kClosed,           ///< Not recording, or not yet.
+  kOpen,             ///< Between calls.
+  kPolling,          ///< In a run of polls that are not timed.
+  kInCountedRegion,  ///< Between calls, in a region that is not timed.
+  kSplitCall,        ///< In a call whose start and end arrive separately.
+  kIgnored,          ///< It has ended, is being registered, or is doing a probe's own work.
 };
 
 /// Reasons for a step to leave the fast path at its end.
@@ -107,12 +112,20 @@ struct Thread {
   format::LiveCell* cells;
   /// Null while no site is over the budget.
   CountedSite* last_counted;
+  /// See brief_regions.h.
+  KnownPath* last_timed_region;
+  bool counts_regions;
   QuickPoll quick_polls[16];
   ThreadDetails* details;
 };
 
 inline uint32_t region_of(uint64_t place) {
   return (place >> format::CellKey::kRegionShift) % format::kMaxRegions;
+}
+
+/// The site of the last step.
+inline uint32_t from_of(uint64_t place) {
+  return (place >> format::CellKey::kFromShift) % format::kMaxSites;
 }
 
 /// Never null: a thread that has not been seen yet points to a closed Thread.

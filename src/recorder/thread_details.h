@@ -49,9 +49,23 @@ struct RegionStack {
     }
   };
 
+  struct Counted {
+    KnownPath* path;
+    format::LiveCell* cell;
+    /// By the coarse clock.
+    int64_t since_ns;
+  };
+
   uint32_t depth;
   /// Open regions beyond the greatest depth, which are counted but not timed.
   uint32_t too_deep;
+  /// How many of the innermost entries are only counted.
+  uint32_t counted;
+  /// Counted regions since the thread last looked at its `attention`, and since one met a tick.
+  uint32_t unheeded;
+  uint32_t since_tick;
+  int64_t tick_ns;
+  Counted open_counted[4];
   Entry entries[kMaxDepth];
 };
 
@@ -93,6 +107,8 @@ void close_own_gate();
 void reset_paths(Thread* thread);
 /// Times all calls again.
 void forget_counted_sites(Thread* thread);
+/// A call begins within counted regions. They are timed from here on.
+void time_counted_regions(Thread* thread);
 /// Goes back to whole paths, if learning them can be afforded again.
 void reconsider_short_paths(Thread* thread);
 /// Notes when a step's gap and call took place, if the observer has asked for that.

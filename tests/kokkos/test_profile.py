@@ -213,3 +213,12 @@ def test_labels_that_begin_alike_stay_apart(tmp_path):
     paths = Counter((label if i % 4 == 0 else "outer", label) for i, label in enumerate(labels))
     tree = tree_of(document)
     assert {path: node["count"] for path, node in tree.items() if len(path) == 2} == paths
+
+
+def test_kernels_too_frequent_to_time_keep_their_counts(tmp_path):
+    _, document = record(tmp_path / "run", SCENARIOS, "brief-kernels")
+    tree = tree_of(document)
+    for path in [("element",), ("element", "assemble")]:
+        assert tree[path]["count"] == 1_000_000 and tree[path]["estimated"]
+    assert calls_of(document, 0, "kokkos")["assemble"]["count"] == 1_000_000
+    assert tree[("done",)]["count"] == 1 and "estimated" not in tree[("done",)]

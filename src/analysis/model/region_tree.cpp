@@ -11,6 +11,7 @@ void RegionSums::add(const RegionSums& other) {
   exclusive_s += other.exclusive_s;
   mpi_s += other.mpi_s;
   device_s += other.device_s;
+  untimed += other.untimed;
 }
 
 size_t RegionTree::find_or_add(const RegionNode& like) {

@@ -20,6 +20,8 @@ struct RegionSums {
   double mpi_s = 0;
   /// What the GPUs spent on work that was launched within it, at any depth.
   double device_s = 0;
+  /// The part of `count` whose time is an estimate.
+  uint64_t untimed = 0;
 
   void add(const RegionSums& other);
 };

@@ -47,7 +47,9 @@ std::vector<Call> calls_of(const format::Catalog& catalog) {
     call.count += total.count;
     call.untimed += cell.kind == CellKind::estimated ? total.count : 0;
     call.bytes += total.bytes;
-    call.time_s += total.call * kSecondsPerNs;
+    if (cell.kind != CellKind::estimated || cell.region >= within_s.size() ||
+        !is_recursion(catalog, name, cell.region))
+      call.time_s += total.call * kSecondsPerNs;
   }
   for (uint32_t id = within_s.size(); id-- > 1;) {
     const format::Region& region = catalog.regions[id];
@@ -101,14 +103,13 @@ void count_as_communication(double waited_s, TimeSplit& time) {
 void choose_main_thread(const std::map<uint32_t, uint64_t>& mpi_calls,
                         std::map<uint32_t, uint64_t> cuda_calls,
                         const std::map<uint32_t, double>& busy_s, Process& process) {
-  const auto by_value = [](const auto& a, const auto& b) { return a.second < b.second; };
   if (!mpi_calls.empty()) {
-    process.main_thread = std::max_element(mpi_calls.begin(), mpi_calls.end(), by_value)->first;
+    process.main_thread = heaviest(mpi_calls);
   } else if (process.uses(Domain::gloo) ||
              (cuda_calls.contains(0) && cuda_calls[0] >= cuda_calls[heaviest(cuda_calls)] / 20)) {
     process.main_thread = 0;
   } else if (!busy_s.empty()) {
-    const double most_s = std::max_element(busy_s.begin(), busy_s.end(), by_value)->second;
+    const double most_s = busy_s.at(heaviest(busy_s));
     process.main_thread = std::find_if(busy_s.begin(), busy_s.end(), [&](const auto& entry) {
                             return entry.second >= most_s / 4;
                           })->first;
@@ -126,7 +127,7 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     const format::Sums total = plausible(catalog.totals[cell.id]);
     if (cell.kind == CellKind::estimated) {
       threads[cell.thread].calls += total.count;
-      mpi_calls[cell.thread] += total.count;
+      if (name.domain == Domain::mpi) mpi_calls[cell.thread] += total.count;
     }
     if (!format::is_step(cell.kind)) continue;
     Thread& thread = threads[cell.thread];
@@ -221,6 +222,11 @@ void add_graph(const format::Catalog& catalog, const Classes& classes, ProcessPl
     const uint64_t key = places.site(cell.site);
     if (key == 0) continue;
     Fragments& calls = sites.try_emplace(key, SiteTotal{key}).first->second.calls;
+    // A region's site is its beginning, which takes no time.
+    if (catalog.name_of_site(cell.site).domain != Domain::mpi) {
+      calls.add({.count = total.count});
+      continue;
+    }
     calls.add({.count = total.count, .time_s = total.call * kSecondsPerNs, .untimed = total.count});
   }
   std::map<uint64_t, EdgeTotal> edges;

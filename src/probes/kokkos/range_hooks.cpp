@@ -5,7 +5,7 @@
 #include "probes/kokkos/memory.h"
 #include "probes/kokkos/probe.h"
 #include "probes/kokkos/tool_ids.h"
-#include "recorder/calls.h"
+#include "recorder/brief_regions.h"
 
 namespace lagline::kokkos {
 namespace {
@@ -54,7 +54,9 @@ template <BeginHook kHook>
     return begin_kernel_among_tools<kHook>(kind, label, device, id, caller);
   }
   *id = 0;
-  recorder::begin_region_inline(name_for(kind, label, is_accelerator(device)), caller);
+  const Name& name = name_for(kind, label, is_accelerator(device));
+  if (is_accelerator(device)) return recorder::begin_region(name, caller);
+  recorder::begin_sparable_region(name, caller);
 }
 
 template <EndHook kHook>
@@ -62,7 +64,7 @@ template <EndHook kHook>
   if (!is_alone() || id != 0) [[unlikely]] {
     return end_kernel_among_tools<kHook>(id, caller);
   }
-  recorder::end_region_inline(Domain::kokkos, Role::kernel, caller);
+  recorder::end_sparable_region(Domain::kokkos, Role::kernel, caller);
 }
 
 bool is_tool_fence(const char* label) {
@@ -103,7 +105,8 @@ void end_copy(Caller caller) {
 void push_region(const char* label, Caller caller) {
   const Name& name = name_for(KokkosKind::region, label);
   ++open_regions;
-  if (++ranges.open_regions <= kDeepestTimedRegion) return recorder::begin_region(name, caller);
+  if (++ranges.open_regions <= kDeepestTimedRegion)
+    return recorder::begin_sparable_region(name, caller);
   recorder::add_counted(name);
   if (ranges.open_regions == kDeepestTimedRegion + 1) {
     recorder::note("Kokkos regions nested more than 48 deep are counted but not timed");
@@ -114,7 +117,7 @@ void pop_region(Caller caller) {
   if (ranges.open_regions > 0) {
     --open_regions;
     if (ranges.open_regions-- <= kDeepestTimedRegion) {
-      recorder::end_region(Domain::kokkos, Role::region, caller);
+      recorder::end_sparable_region(Domain::kokkos, Role::region, caller);
     }
   } else if (open_regions > 0) {
     --open_regions;

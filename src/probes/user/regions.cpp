@@ -1,7 +1,7 @@
 // The other end of include/lagline/regions.h. Programs find these functions by name, so their
 // names and arguments never change.
 
-#include "recorder/calls.h"
+#include "recorder/brief_regions.h"
 
 namespace lagline::user {
 namespace {
@@ -27,11 +27,13 @@ LAGLINE_EXPORT void lagline_region_begin_v1(const char* label, size_t length) {
   if (!regions_are_on()) return;
   const std::string_view text =
       label != nullptr && length != 0 ? std::string_view(label, length) : "(unnamed)";
-  recorder::begin_region(recorder::intern(Domain::user, Role::region, text), LAGLINE_CALLER());
+  recorder::begin_sparable_region(recorder::intern(Domain::user, Role::region, text),
+                                  LAGLINE_CALLER());
 }
 
 LAGLINE_EXPORT void lagline_region_end_v1() {
-  if (regions_are_on() && !recorder::end_region(Domain::user, Role::region, LAGLINE_CALLER())) {
+  if (regions_are_on() &&
+      !recorder::end_sparable_region(Domain::user, Role::region, LAGLINE_CALLER())) {
     recorder::note("lagline_region_end was called on a thread with no open region.");
   }
 }

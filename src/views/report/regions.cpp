@@ -41,6 +41,7 @@ void describe_regions(const Result& result, Fields& report) {
   const auto describe = [&](const RegionNode& node, Fields& row) {
     const analysis::RegionSums& sums = node.sums;
     const char* kind = node.role == analysis::Role::kernel ? "kernel" : "region";
+    const char* mark = sums.untimed > 0 ? "~" : "";
     row.add("path", kName, result.regions.path_of(node),
             "The names from the outermost region down to it");
     row.add("name", kName, node.name, "The last of them",
@@ -49,11 +50,15 @@ void describe_regions(const Result& result, Fields& report) {
     row.add("kind", kWord, node.is_call() ? "call" : kind, "`region`, `kernel` or `call`");
     row.add("count", kCount, sums.count, "How often it was entered");
     row.add("time_s", kAnySeconds, sums.time_s, "On the host, with all that lies within it",
-            {.heading = "inclusive"});
-    row.add("exclusive_s", kAnySeconds, sums.exclusive_s, "Without the nodes below it");
+            {.heading = "inclusive", .mark = mark});
+    row.add("exclusive_s", kAnySeconds, sums.exclusive_s, "Without the nodes below it",
+            {.mark = mark});
     row.add("mpi_s", kAnySeconds, sums.mpi_s, "In MPI, at any depth", {.heading = "in MPI"});
     row.add("device_s", kSeconds, known_if(sums.device_s > 0, sums.device_s),
             "Of GPU work that was launched within it", {.heading = "on GPU"});
+    row.add("estimated", kFlag, true,
+            "Its times are estimates: it was [too frequent to time](overhead.md#the-budget)",
+            {.absent = sums.untimed == 0});
     row.add("bytes", kBytes, sums.bytes, "What its calls moved");
     add_top_rank(node.spread, row);
   };

@@ -145,6 +145,18 @@ void missing_pops() {
   }
 }
 
+/// As a serial backend would announce them. A threaded one makes calls within each kernel.
+void brief_kernels() {
+  for (int i = 0; i < 1'000'000; ++i) {
+    profiling::pushRegion("element");
+    uint64_t id = 0;
+    Kokkos::Tools::beginParallelFor("assemble", 0, &id);
+    Kokkos::Tools::endParallelFor(id);
+    profiling::popRegion();
+  }
+  named_fence("done");
+}
+
 void pop_on_another_thread() {
   profiling::pushRegion("handed over");
   std::thread(profiling::popRegion).join();
@@ -267,6 +279,7 @@ int main(int argc, char** argv) {
       {"some-labels", [] { distinct_labels(10'000); }},
       {"million-labels", [] { distinct_labels(1'000'000); }},
       {"odd-labels", [] { empty_kernel("\033[31m<b>\xff=1+1"), empty_kernel(""); }},
+      {"brief-kernels", brief_kernels},
       {"missing-pops", missing_pops},
       {"foreign-pop", pop_on_another_thread},
       {"extra-pop", extra_pop},

@@ -14,7 +14,8 @@ constexpr int64_t kUsualInterruptNs = 7000;
 
 /// What a cell's steps are expected to have cost. With warm caches that is a few readings of the
 /// timer. The longer the program computed since its last call, the colder they are.
-double expected_cost_s(const format::Cell& cell, const format::Sums& sums, double timer_s) {
+double expected_cost_s(const format::Cell& cell, format::Domain domain, const format::Sums& sums,
+                       double timer_s) {
   using format::CellKind;
   constexpr double kColdShareOfGap = 0.001;
   constexpr double kColdestS = 500e-9;
@@ -28,8 +29,9 @@ double expected_cost_s(const format::Cell& cell, const format::Sums& sums, doubl
     case CellKind::counted:
       return sums.count * 2 * timer_s + cold_s;
     case CellKind::empty_poll:
-    case CellKind::estimated:
       return sums.count * timer_s / 2;
+    case CellKind::estimated:
+      return sums.count * timer_s * (domain == Domain::mpi ? 0.5 : 2);
     default:
       return 0;
   }
@@ -69,7 +71,9 @@ class OverheadExtension : public Extension {
     std::map<uint32_t, double> calls_s, polls_s;
     expected_s_ = seconds(cost_->asides_ns);
     for (uint32_t id = 1; id < catalog.cells.size(); ++id) {
-      const double cell_s = expected_cost_s(catalog.cells[id], catalog.totals[id], timer_s);
+      const double cell_s =
+          expected_cost_s(catalog.cells[id], catalog.name_of_site(catalog.cells[id].site).domain,
+                          catalog.totals[id], timer_s);
       calls_s[catalog.cells[id].thread] += cell_s;
       if (catalog.cells[id].kind == format::CellKind::empty_poll)
         polls_s[catalog.cells[id].thread] += cell_s;

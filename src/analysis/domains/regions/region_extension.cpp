@@ -35,6 +35,8 @@ class RegionTreeBuilder {
     }
     for (size_t i = tree_.nodes.size(); i-- > 0;) {
       RegionNode& node = tree_.nodes[i];
+      // The estimates for what lies within it may be a little too high.
+      node.sums.exclusive_s = std::max(node.sums.exclusive_s, 0.0);
       node.sums.time_s += node.sums.exclusive_s;
       if (node.parent == kNoRegion) continue;
       tree_.nodes[node.parent].sums.time_s += node.sums.time_s;
@@ -67,6 +69,8 @@ class RegionTreeBuilder {
       if (around != kNoRegion && name.domain != Domain::openmp) ends_[around] += total.count;
     } else if (cell.kind == format::CellKind::region_begin) {
       add_beginnings(like, total);
+    } else if (cell.kind == format::CellKind::estimated) {
+      add_estimate(like, total);
     } else if (like.is_call() && around != kNoRegion) {
       // A call within a call is counted, but its time is the outer one's.
       const double time_s = format::is_step(cell.kind) ? total.call * kSecondsPerNs : 0;
@@ -76,6 +80,18 @@ class RegionTreeBuilder {
                                   .exclusive_s = time_s,
                                   .mpi_s = name.domain == Domain::mpi ? time_s : 0});
     }
+  }
+
+  /// Its time lies in the gaps of the region around it, and is taken from there.
+  void add_estimate(const RegionNode& like, const format::Sums& total) {
+    if (like.is_call() && like.parent == kNoRegion) return;
+    const double time_s = total.call * kSecondsPerNs;
+    const size_t node = tree_.find_or_add(like);
+    tree_.nodes[node].sums.add({.count = total.count,
+                                .exclusive_s = time_s,
+                                .mpi_s = like.domain == Domain::mpi ? time_s : 0,
+                                .untimed = total.count});
+    if (like.parent != kNoRegion) tree_.nodes[like.parent].sums.exclusive_s -= time_s;
   }
 
   void add_beginnings(const RegionNode& like, const format::Sums& total) {

@@ -1,4 +1,5 @@
 #include "analysis/domains/steps/step_extension.h"
+
 #include <set>
 #include <tuple>
 
@@ -93,25 +94,32 @@ class StepExtension : public Extension {
   }
 
  private:
-  /// Once a site's calls are only counted, the call after them is a step from an earlier site, and
-  /// so in another cell.
+  /// What came to be only counted tells nothing of the steps. The call after it then follows an
+  /// earlier site, and so is in another cell, which gets the count of both.
   void join_counts_across_budget(const format::Catalog& catalog) {
-    std::set<uint32_t> counted;
+    std::set<std::string_view> counted;
     for (const format::Cell& cell : catalog.cells) {
-      if (cell.kind == format::CellKind::estimated) counted.insert(cell.site);
+      if (cell.kind == format::CellKind::estimated && catalog.totals[cell.id].count > 0)
+        counted.insert(catalog.name_of_site(cell.site).text);
     }
     if (counted.empty()) return;
+    const auto is_counted = [&](uint32_t site) {
+      return counted.contains(catalog.name_of_site(site).text);
+    };
     std::map<std::tuple<uint32_t, uint32_t, uint32_t, int32_t>,
              std::pair<uint64_t, std::map<uint32_t, uint64_t>>>
         by_call;
     for (const auto& [id, count] : calls_.counts) {
       const format::Cell& cell = catalog.cells[id];
+      if (is_counted(cell.site)) {
+        calls_.series.erase(id);
+        continue;
+      }
       auto& [before, after] = by_call[{cell.site, cell.region, cell.size, cell.peer}];
-      (counted.contains(cell.from) ? before : after[id]) += count;
+      (is_counted(cell.from) ? before : after[id]) += count;
     }
     for (const auto& [call, counts] : by_call) {
-      if (!counted.contains(std::get<0>(call)) && !counts.second.empty())
-        calls_.counts[heaviest(counts.second)] += counts.first;
+      if (!counts.second.empty()) calls_.counts[heaviest(counts.second)] += counts.first;
     }
   }
 
