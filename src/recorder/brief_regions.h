@@ -1,9 +1,8 @@
-// Regions and kernels under the budget of budget.h. One that is brief, frequent and holds no call
-// is only counted: its ends are no steps, and its time stays in the gap around it.
+// Regions and kernels under the budget of budget.h. One that is brief, frequent and holds no step
+// is only counted: its time stays in the gap around it, and one in 61 is timed for an estimate.
 //
-// That time is estimated by the kernel's coarse clock, which is cheap to read and moves every few
-// milliseconds. The ticks that fall within a region add up to its time, however unevenly that is
-// spread. Timing one region in many would mostly miss the rare long one.
+// That would mostly miss a rare long one, which may hold all of the time. But such a one soon lasts
+// across a look of the observer's, and its site is then timed again.
 #pragma once
 
 #include "recorder/regions.h"
@@ -11,25 +10,78 @@
 namespace lagline::recorder {
 
 namespace slow {
-/// These two return false, having done nothing, for a region that is timed.
+/// Returns false if the region is to be timed.
 bool begin_counted_region(Thread* thread, const Name& name, Caller caller);
-bool end_counted_region(Thread* thread, Domain domain, Role role);
+void estimate_region(const RegionBudget& budget, const RegionBudget::Open& open);
 void charge_for_region(Thread* thread, KnownPath& path);
 }  // namespace slow
+
+/// Each of these needs both ends of every region.
+inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
+
+/// While it is kSplitCall, a signal handler's calls are counted as those within any other.
+[[gnu::always_inline]] inline void set_gate(Thread* thread, uintptr_t gate) {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  thread->gate = gate;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+/// Returns null, having done nothing, unless `path` is spared where the thread stands.
+[[gnu::always_inline]] inline RegionBudget::Open* open_counted_region(Thread* thread,
+                                                                      KnownPath* path) {
+  RegionBudget& budget = *thread->region_budget;
+  CountedRegion& region = budget.regions[path->counted_region];
+  if (region.outer != region_of(thread->place) || budget.depth == std::size(budget.open) ||
+      (thread->extras & kWantsEveryStep) != 0 ||
+      thread->attention.load(std::memory_order_relaxed) == 0) [[unlikely]] {
+    return nullptr;
+  }
+  thread->path = path;
+  region.cell->count.add(1);
+  thread->place = in_region(thread->place, region.id);
+  return &(budget.open[budget.depth++] = {&region, budget.last_look->get(), 0});
+}
 
 /// begin_region() for one that neither waits for a device nor moves bytes.
 [[gnu::always_inline]] inline void begin_sparable_region(const Name& name, Caller caller) {
   Thread* thread = current_thread;
-  if (thread->counts_regions && slow::begin_counted_region(thread, name, caller)) return;
+  const uintptr_t gate = thread->gate;
+  if (thread->region_budget != nullptr && (gate == kOpen || gate == kInCountedRegion)) {
+    set_gate(thread, kSplitCall);
+    KnownPath* path = thread->path->successor;
+    if (--thread->region_budget->regions_until_timed != 0 && path->matches(name, caller) &&
+        open_counted_region(thread, path) != nullptr) [[likely]] {
+      return set_gate(thread, kInCountedRegion);
+    }
+    if (slow::begin_counted_region(thread, name, caller)) return;
+  }
   begin_region_inline(name, caller);
   if (thread->gate == kOpen) thread->last_timed_region = thread->path;
+}
+
+/// Returns false if the innermost region is another.
+[[gnu::always_inline]] inline bool end_counted_region(Thread* thread, Domain domain, Role role) {
+  set_gate(thread, kSplitCall);
+  RegionBudget& budget = *thread->region_budget;
+  // A signal handler's call may just have had it timed.
+  const RegionBudget::Open* open = budget.depth > 0 ? &budget.open[budget.depth - 1] : nullptr;
+  const bool is_it =
+      open != nullptr && open->region->name->domain == domain && open->region->name->role == role;
+  if (is_it) [[likely]] {
+    if (open->begin != 0 || open->look != budget.last_look->get()) [[unlikely]] {
+      slow::estimate_region(budget, *open);
+    }
+    thread->place = in_region(thread->place, region_of(open->region->cell->key.place));
+    --budget.depth;
+  }
+  set_gate(thread, budget.depth > 0 ? kInCountedRegion : kOpen);
+  return is_it;
 }
 
 /// end_region() for such a one.
 [[gnu::always_inline]] inline bool end_sparable_region(Domain domain, Role role, Caller caller) {
   Thread* thread = current_thread;
-  if (thread->gate == kInCountedRegion && slow::end_counted_region(thread, domain, role))
-    return true;
+  if (thread->gate == kInCountedRegion && end_counted_region(thread, domain, role)) return true;
   const uint32_t from = from_of(thread->place);
   const bool was_open = end_region_inline(domain, role, caller);
   KnownPath* path = thread->last_timed_region;

@@ -13,8 +13,6 @@ constexpr int64_t kBudgetWindowNs = 500'000'000;
 constexpr int kTimePerBudget = 100;
 /// What a timed call costs, with its bookkeeping.
 constexpr int kReadingsPerCall = 3;
-/// A prime, so as not to fall into step with the program's loop.
-constexpr uint32_t kCallsPerEstimate = 61;
 constexpr uint32_t kLongMemory = 16384;
 
 constexpr int kReadings = 8;

@@ -19,9 +19,7 @@ uint32_t find_region(Recording& recording, uint32_t site, uint32_t parent, const
 }  // namespace slow
 
 [[gnu::always_inline]] inline void set_region(Thread* thread, uint32_t id) {
-  using format::CellKey;
-  constexpr uint64_t kRegionBits = uint64_t{format::kMaxRegions - 1} << CellKey::kRegionShift;
-  thread->place = (thread->place & ~kRegionBits) | uint64_t{id} << CellKey::kRegionShift;
+  thread->place = in_region(thread->place, id);
   thread->live->region.set(id);
 }
 

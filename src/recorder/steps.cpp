@@ -167,7 +167,8 @@ bool slow::attend(Thread* thread) {
   }
   if (recording.paused) {
     // Calls that are only counted have left the gap open, and it is no part of the pause.
-    if ((thread->last_counted != nullptr || thread->counts_regions) && !details.was_paused)
+    if ((thread->last_counted != nullptr || thread->region_budget != nullptr) &&
+        !details.was_paused)
       add_step(thread, format::CellKind::paused, 0, thread->begin, {});
     details.was_paused = true;
     thread->attention = 0;

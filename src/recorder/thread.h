@@ -33,8 +33,8 @@ struct KnownPath {
   union {
     /// How many it takes to stop timing each.
     uint16_t tight_polls_needed;
-    /// For a region: where it is counted, or 0 while it is timed; see brief_regions.h.
-    uint16_t counted_cell;
+    /// For a region: its place in the `RegionBudget`, or 0.
+    uint16_t counted_region;
   };
   /// The slots that a short path has no use for point at their own value.
   struct {
@@ -91,6 +91,7 @@ inline constexpr uint32_t kLastingExtras = kTraced | kListenedTo | kCounted;
 
 struct ThreadDetails;
 struct CountedSite;
+struct RegionBudget;
 
 /// Lies in memory that a fork wipes, so that a child finds the gate closed.
 struct Thread {
@@ -112,15 +113,20 @@ struct Thread {
   format::LiveCell* cells;
   /// Null while no site is over the budget.
   CountedSite* last_counted;
-  /// See brief_regions.h.
+  /// Null until a region is over it.
+  RegionBudget* region_budget;
   KnownPath* last_timed_region;
-  bool counts_regions;
   QuickPoll quick_polls[16];
   ThreadDetails* details;
 };
 
 inline uint32_t region_of(uint64_t place) {
   return (place >> format::CellKey::kRegionShift) % format::kMaxRegions;
+}
+
+inline uint64_t in_region(uint64_t place, uint32_t id) {
+  constexpr uint64_t kBits = uint64_t{format::kMaxRegions - 1} << format::CellKey::kRegionShift;
+  return (place & ~kBits) | uint64_t{id} << format::CellKey::kRegionShift;
 }
 
 /// The site of the last step.

@@ -3,6 +3,7 @@
 
 #include "recorder/budget.h"
 #include "recorder/recording.h"
+#include "recorder/region_budget.h"
 #include "recorder/step_counters.h"
 #include "recorder/unwind.h"
 
@@ -49,23 +50,9 @@ struct RegionStack {
     }
   };
 
-  struct Counted {
-    KnownPath* path;
-    format::LiveCell* cell;
-    /// By the coarse clock.
-    int64_t since_ns;
-  };
-
   uint32_t depth;
   /// Open regions beyond the greatest depth, which are counted but not timed.
   uint32_t too_deep;
-  /// How many of the innermost entries are only counted.
-  uint32_t counted;
-  /// Counted regions since the thread last looked at its `attention`, and since one met a tick.
-  uint32_t unheeded;
-  uint32_t since_tick;
-  int64_t tick_ns;
-  Counted open_counted[4];
   Entry entries[kMaxDepth];
 };
 
@@ -95,6 +82,7 @@ struct ThreadDetails {
   PostponedCalls postponed[8];
   std::atomic<bool> has_postponed;
   CallBudget budget;
+  RegionBudget region_budget;
   PathCache paths;
 };
 

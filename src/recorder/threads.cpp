@@ -68,8 +68,8 @@ Thread* take_over_ended_thread(Recording& recording) {
     if (thread == nullptr || !thread->live->ended.acquire()) continue;
     thread->details->was_paused = thread->live->first_begin.get() != 0;
     thread->details->counters = {};
-    RegionStack& regions = thread->details->regions;
-    regions.depth = regions.too_deep = regions.counted = 0;
+    thread->details->regions.depth = thread->details->regions.too_deep = 0;
+    thread->details->region_budget.depth = 0;
     return thread;
   }
   return nullptr;

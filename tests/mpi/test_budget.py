@@ -35,6 +35,13 @@ def test_a_pause_is_heeded_at_once(tmp_path, mpi):
     assert calls_of(run.report, 0)["MPI_Comm_rank"]["estimated"]
 
 
+def test_counted_regions_heed_a_pause_and_their_time_is_no_part_of_it(tmp_path, mpi):
+    run = alone(tmp_path, mpi, "paused-regions", prints=None)
+    regions = calls_of(run.report, 0, "user")
+    assert regions["brief"]["count"] == CALLS and regions["brief"]["estimated"]
+    assert regions["all"]["time_s"] > 0.9 * float(run.result.stdout.split()[0])
+
+
 def test_a_site_whose_calls_grow_long_is_timed_again(tmp_path, mpi):
     run = alone(tmp_path, mpi, "growing", prints=None)
     run.expect(0, Pack=(CALLS + 3000, 0))

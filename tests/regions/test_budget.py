@@ -46,7 +46,8 @@ def test_the_long_ones_count_in_full(tmp_path, brief, habit):
     printed, _, tree = record_tree(tmp_path, brief, habit)
     lookup = tree["step/lookup"]
     assert lookup["count"] == ALL and lookup["estimated"]
-    assert 0.9 * float(printed[0]) < lookup["time_s"] <= tree["step"]["time_s"]
+    # They may go unnoticed for a few tenths of a second.
+    assert float(printed[0]) - 0.4 < lookup["time_s"] <= tree["step"]["time_s"]
 
 
 def test_a_call_within_one_is_in_its_place_and_brings_no_earlier_time(tmp_path, brief):

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../../../include/lagline/regions.h"
 #include "scenario.h"
 
 enum { kRounds = 100, kCalls = 50000 };
@@ -33,6 +34,23 @@ static void paused(void) {
     MPI_Pcontrol(round % 2);
     for (int call = 0; call < kCalls; ++call) ask(WORLD, rank);
   }
+}
+
+/* Rank 0 prints how long the rounds took that were not paused. */
+static void paused_regions(void) {
+  double recorded_s = 0;
+  lagline_region_begin("all");
+  for (int round = 0; round < 2 * kRounds; ++round) {
+    MPI_Pcontrol(round % 2);
+    const double begin_s = PMPI_Wtime();
+    for (int call = 0; call < kCalls; ++call) {
+      lagline_region_begin("brief");
+      lagline_region_end();
+    }
+    recorded_s += round % 2 * (PMPI_Wtime() - begin_s);
+  }
+  lagline_region_end();
+  printf("%f\n", recorded_s);
 }
 
 /* One site packs a word at a time, and later megabytes. Rank 0 prints what the latter took. */
@@ -114,6 +132,7 @@ static void callbacks(void) {
 int main(int argc, char** argv) {
   const struct Scenario scenarios[] = {{"millions", millions},
                                        {"paused", paused},
+                                       {"paused-regions", paused_regions},
                                        {"growing", growing},
                                        {"polling", polling},
                                        {"mixed", mixed},
