@@ -1,9 +1,9 @@
 #include "analysis/domains/samples/sample_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/base/statistics.h"
-#include "analysis/domains/samples/kernel_time.h"
 #include "analysis/reduce/places.h"
 #include "format/live.h"
 
@@ -20,8 +20,6 @@ constexpr size_t kFunctionsInAll = 200'000;
 
 constexpr size_t kMostMemoryChanges = 1 << 16;
 constexpr size_t kSamplesScaledTogether = 256;
-/// Beyond this, samples were missed for another reason, and the others do not stand for them.
-constexpr double kLargestScale = 3;
 /// A thread that works for less of its time is idle.
 constexpr double kLeastWorkingShare = 0.02;
 
@@ -59,6 +57,7 @@ SampleReader::SampleReader(ProcessContext& process)
       result_{.rank = {.calls = {{}}}},
       stacks_(result_.tree),
       python_(process, result_.tree),
+      scaler_(process, result_.tree),
       most_kept_(std::clamp<size_t>(kKeptInAll / process.process_count(), 256, 1 << 17)) {}
 
 void SampleReader::read(const format::RawRecord& record) {
@@ -99,26 +98,26 @@ void SampleReader::read_system(const format::SystemSamples& record) {
 
 void SampleReader::read_witness(const format::Witness& witness) {
   if (witness.thread >= format::kMaxThreads) return;
-  ThreadTally& thread = threads_[witness.thread];
-  thread.cpu_s += witnessed_s(witness.cpu_ns);
-  thread.system_s += witnessed_s(witness.system_ns);
-  thread.blocked_s += witnessed_s(witness.blocked_ns);
-  thread.preempted_s += witnessed_s(witness.preempted_ns);
-  thread.witnessed_until_s = process_.seconds(witness.end);
-  thread.faults += witness.minor_faults;
+  SampleBatch& batch = threads_[witness.thread].unscaled;
+  batch.cpu_s += witnessed_s(witness.cpu_ns);
+  batch.system_s += witnessed_s(witness.system_ns);
+  batch.blocked_s += witnessed_s(witness.blocked_ns);
+  batch.preempted_s += witnessed_s(witness.preempted_ns);
+  batch.witnessed_until_s = process_.seconds(witness.end);
+  batch.faults += witness.minor_faults;
   RankSamples& rank = result_.rank;
   rank.cpu_s += witnessed_s(witness.cpu_ns);
   rank.children_cpu_s += witnessed_s(witness.children_cpu_ns);
   if (witness.children_cpu_ns > 0 && rank.reaped_s.size() < most_kept_ / 8)
-    rank.reaped_s.push_back(thread.witnessed_until_s);
+    rank.reaped_s.push_back(batch.witnessed_until_s);
   if (witness.system_ns > 0) {
-    const double middle_s = (process_.seconds(witness.begin) + thread.witnessed_until_s) / 2;
-    thread.system.push_back({.time_s = static_cast<float>(middle_s),
-                             .weight_s = static_cast<float>(witnessed_s(witness.system_ns)),
-                             .thread = static_cast<uint16_t>(witness.thread)});
+    const double middle_s = (process_.seconds(witness.begin) + batch.witnessed_until_s) / 2;
+    batch.system.push_back({.time_s = static_cast<float>(middle_s),
+                            .weight_s = static_cast<float>(witnessed_s(witness.system_ns)),
+                            .thread = static_cast<uint16_t>(witness.thread)});
   }
-  if (thread.unscaled.size() + thread.system.size() >= kSamplesScaledTogether)
-    scale(witness.thread, thread);
+  if (batch.sightings.size() + batch.system.size() >= kSamplesScaledTogether)
+    scale(witness.thread, threads_[witness.thread]);
 }
 
 /// On crowded cores, threads that ran for a tenth of the time are taken to have wanted all of it.
@@ -175,138 +174,30 @@ void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing do
   if ((doing == Doing::lock || doing == Doing::condition) && is_asleep(shape.futex_state)) {
     sighting.state = shape.futex_state;
   }
-  if (doing == Doing::running) {
-    Pauses& pauses = pauses_[{catalog.spots[spot].frame.module, catalog.spots[spot].function}];
-    ++pauses.samples;
-    pauses.pausing += (detail.flags & format::HitDetail::kPausing) != 0 ? 1 : 0;
-  }
+  if (doing == Doing::running) scaler_.note_running(sighting);
   if (!sighting.has(Flag::kImporting) && shape.has_python)
     used_modules_.insert(catalog.spots[spot].frame.module);
   ++result_.samples;
   ThreadTally& thread = threads_[number];
-  thread.unscaled.push_back(sighting);
+  thread.unscaled.sightings.push_back(sighting);
   // No witness has come.
-  if (thread.unscaled.size() >= 8 * kSamplesScaledTogether) scale(number, thread);
-}
-
-/// The rest of a loop that is mostly at its `pause` spins too, and so do the interrupts there.
-bool SampleReader::spins(const Sighting& sighting) {
-  if (!sighting.may_spin || sighting.state > SampleState::kernel) return false;
-  const format::Spot& spot = process_.catalog().spots[sighting.spot];
-  const Pauses& pauses = pauses_[{spot.frame.module, spot.function}];
-  return (sighting.sample.flags & format::HitDetail::kPausing) != 0 ||
-         2 * pauses.pausing > pauses.samples;
-}
-
-/// Few samples meet sleep, and the observer's own waking ends a nap of microseconds. So what was
-/// missed elsewhere must not give a call more time than it was timed to have taken. This is for
-/// the first thread: the others may be cancelled in a call, which then has no time.
-void SampleReader::limit_to_call(Sighting& sighting) {
-  if (call_time_left_s_.empty()) {
-    const format::Catalog& catalog = process_.catalog();
-    call_time_left_s_.resize(catalog.sites.size() + 1);
-    for (const format::Cell& cell : catalog.cells) {
-      if (cell.site >= catalog.sites.size()) continue;
-      // A call that a longjmp has left is counted, with no time.
-      call_time_left_s_[cell.site] +=
-          cell.kind == format::CellKind::counted
-              ? INFINITY
-              : std::max<int64_t>(catalog.totals[cell.id].call, 0) * 1e-9;
-    }
-    for (const format::ThreadState& state : catalog.states) {
-      if (state.open_site < catalog.sites.size()) call_time_left_s_[state.open_site] = INFINITY;
-    }
-  }
-  // A record that was cut off has samples beyond its totals.
-  if (!process_.catalog().end || sighting.site >= call_time_left_s_.size()) return;
-  // A read that proves to be of a pipe is in no total.
-  if (process_.catalog().name_of_site(sighting.site).role == Role::io) return;
-  double& left_s = call_time_left_s_[sighting.site];
-  sighting.sample.weight_s = std::min<double>(sighting.sample.weight_s, left_s);
-  left_s = std::max(0.0, left_s - sighting.sample.weight_s);
+  if (thread.unscaled.sightings.size() >= 8 * kSamplesScaledTogether) scale(number, thread);
 }
 
 void SampleReader::scale(uint32_t number, ThreadTally& thread) {
-  double user_s = 0;
-  double kernel_s = 0;
-  double asleep_s = 0;
-  for (const Sighting& each : thread.unscaled) {
-    // A sleep is sampled a moment before its witness is read.
-    if (each.sample.time_s > thread.witnessed_until_s + 0.002) continue;
-    (is_asleep(each.state) ? asleep_s : each.in_kernel ? kernel_s : user_s) += each.sample.weight_s;
+  const SampleBatch batch =
+      std::exchange(thread.unscaled, {.witnessed_until_s = thread.unscaled.witnessed_until_s});
+  const ScaledSamples scaled = scaler_.scale(number, batch, result_.has_stacks);
+  for (const Sighting& each : scaled.sightings) count(each, thread);
+  if (scaled.yielding_s > 0) {
+    thread.waiting_s[result_.tree.add_state(scaler_.unknown_callers(), SampleState::kernel)] +=
+        scaled.yielding_s;
   }
-  const auto scale_to = [&](double counted_s, double sampled_s) {
-    return result_.has_stacks && counted_s > 0
-               ? std::min(ratio(counted_s, sampled_s, 1), kLargestScale)
-               : 1;
-  };
-  // Most hosts let no sample be taken in the kernel, and that time then has no stack.
-  const double unsampled_s = kernel_s > 0 ? 0 : std::min(thread.system_s, thread.cpu_s);
-  const double on_core = scale_to(thread.cpu_s - unsampled_s, user_s + kernel_s);
-  const double asleep = scale_to(thread.blocked_s, asleep_s);
-  const double wall_per_cpu = 1 + ratio(thread.preempted_s, thread.cpu_s);
-  const bool mostly_faults = share_kernel_time({kernel_s, thread.faults}).faults_s > kernel_s / 2;
-  double spinning_s = 0;
-  for (Sighting& each : thread.unscaled) {
-    if (each.is_fault_sample()) continue;
-    // A tick that the observer made up for does not tell what the kernel did.
-    if (each.in_kernel && !each.has(Flag::kFaulting | Flag::kAtSystemCall)) {
-      const bool faults = mostly_faults && !each.sample.in_call;
-      each.sample.flags |= faults ? Flag::kFaulting : Flag::kAtSystemCall;
-    }
-    if (spins(each)) each.state = SampleState::spinning;
-    if (each.state == SampleState::spinning) spinning_s += each.sample.weight_s;
-    each.sample.weight_s *= is_asleep(each.state) ? asleep : on_core;
-    if (number == 0 && is_asleep(each.state) && each.sample.in_call) limit_to_call(each);
-    if (each.state == SampleState::spinning && !each.sample.in_call) {
-      thread.spinning_s += each.sample.weight_s * wall_per_cpu;
-    }
-    if (each.is_at_barrier && is_asleep(each.state)) thread.at_barriers_s += each.sample.weight_s;
-    count(each, thread);
-  }
-  if (unsampled_s > 0 && result_.has_stacks) {
-    place_kernel_time(thread, unsampled_s, number != 0 && spinning_s > user_s / 2);
-  }
-  result_.rank.minor_faults += thread.faults;
-  thread.all_cpu_s += thread.cpu_s;
-  thread.all_preempted_s += thread.preempted_s;
-  thread.unscaled.clear();
-  thread.system.clear();
-  thread.cpu_s = thread.system_s = thread.blocked_s = thread.preempted_s = thread.faults = 0;
-}
-
-/// `yields`: the thread does nothing but that, which is mostly done in the kernel.
-void SampleReader::place_kernel_time(ThreadTally& thread, double kernel_s, bool yields) {
-  CallTree& tree = result_.tree;
-  const uint32_t unknown = tree.add_child(0, tree.add_remark(kUnknownCallers));
-  if (yields) {
-    thread.waiting_s[tree.add_state(unknown, SampleState::kernel)] += kernel_s;
-    return;
-  }
-  const auto has_returned = [](const Sighting& each) {
-    return !each.in_kernel && each.has(Flag::kAtSystemCall);
-  };
-  KernelSigns signs{kernel_s, thread.faults};
-  for (const Sighting& each : thread.unscaled) {
-    signs.fault_samples += each.is_fault_sample() ? 1 : 0;
-    signs.returns_s += has_returned(each) ? each.sample.weight_s : 0;
-  }
-  const KernelShares shares = share_kernel_time(signs);
-  for (Sighting each : thread.unscaled) {
-    if (!each.is_fault_sample() && !has_returned(each)) continue;
-    each.sample.weight_s = each.is_fault_sample()
-                               ? shares.faults_s / signs.fault_samples
-                               : each.sample.weight_s * shares.system_calls_s / signs.returns_s;
-    if (each.state == SampleState::running) each.state = SampleState::kernel;
-    count(each, thread);
-  }
-  const double faults_s = signs.fault_samples == 0 ? shares.faults_s : 0;
-  for (KeptSample look : thread.system) {
-    look.node = unknown;
-    look.weight_s *= (shares.unknown_s + faults_s) / thread.system_s;
-    look.flags = faults_s > shares.unknown_s ? Flag::kFaulting : 0;
-    if (look.weight_s > 0) count({.sample = look, .state = SampleState::kernel}, thread);
-  }
+  thread.spinning_s += scaled.spinning_s;
+  thread.at_barriers_s += scaled.at_barriers_s;
+  thread.all_cpu_s += batch.cpu_s;
+  thread.all_preempted_s += batch.preempted_s;
+  result_.rank.minor_faults += batch.faults;
 }
 
 void SampleReader::count(Sighting sighting, ThreadTally& thread) {

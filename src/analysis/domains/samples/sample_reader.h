@@ -1,14 +1,10 @@
 // Reduces one process's samples, in bounded memory.
-//
-// A sample stands for its timer's period only roughly: a hypervisor merges ticks, and sleep is seen
-// just ten times a second. So each thread's samples are scaled, a few hundred at a time, to the CPU
-// time and the sleep that the scheduler has counted for it.
 #pragma once
 
 #include <set>
 
 #include "analysis/domains/python/python_tally.h"
-#include "analysis/domains/samples/stack_reader.h"
+#include "analysis/domains/samples/sample_scaler.h"
 #include "analysis/model/sample_profile.h"
 #include "format/timeline_records.h"
 
@@ -36,34 +32,9 @@ class SampleReader {
   ProcessSamples finish();
 
  private:
-  struct Sighting {
-    KeptSample sample;
-    uint32_t spot = 0;
-    uint32_t site = 0;
-    /// For a worker: where its piece of work begins.
-    uint32_t work = 0;
-    SampleState state = SampleState::running;
-    bool in_kernel = false;
-    /// Not within a call such as MPI's, which counts whole, however it waits.
-    bool may_spin = true;
-    bool is_at_barrier = false;
-    WasteMarks waste_marks = {};
-
-    bool is_fault_sample() const { return in_kernel && sample.weight_s == 0; }
-    bool has(uint8_t flag) const { return (sample.flags & flag) != 0; }
-  };
   struct ThreadTally {
     /// Since the last scaling.
-    std::vector<Sighting> unscaled;
-    double cpu_s = 0;
-    double system_s = 0;
-    double blocked_s = 0;
-    double preempted_s = 0;
-    double faults = 0;
-    /// Each look's time in the kernel.
-    std::vector<KeptSample> system;
-    double witnessed_until_s = 0;
-
+    SampleBatch unscaled;
     double all_cpu_s = 0;
     double all_preempted_s = 0;
     double working_s = 0;
@@ -79,10 +50,6 @@ class SampleReader {
     uint64_t samples = 0;
     double time_s = 0;
   };
-  struct Pauses {
-    uint64_t samples = 0;
-    uint64_t pausing = 0;
-  };
 
   void read_running(const format::Samples& record);
   void read_system(const format::SystemSamples& record);
@@ -91,12 +58,9 @@ class SampleReader {
   void see(uint32_t thread, double time_s, double weight_s, format::Doing doing,
            const format::Hit& hit, const format::HitDetail& detail);
   uint16_t call_of(uint32_t site);
-  void limit_to_call(Sighting& sighting);
   void scale(uint32_t number, ThreadTally& thread);
-  void place_kernel_time(ThreadTally& thread, double kernel_s, bool yields);
   void describe_process();
   void note_gpu_idleness();
-  bool spins(const Sighting& sighting);
   void count(Sighting sighting, ThreadTally& thread);
   void keep(KeptSample sample, ThreadTally& thread);
   void settle_waiting(uint32_t number, const ThreadTally& thread);
@@ -106,13 +70,10 @@ class SampleReader {
   ProcessSamples result_;
   StackReader stacks_;
   PythonTally python_;
+  SampleScaler scaler_;
   std::map<uint32_t, ThreadTally> threads_;
   std::map<uint32_t, SpotTally> spots_;
-  /// By module and function.
-  std::map<std::pair<uint32_t, uint64_t>, Pauses> pauses_;
   std::unordered_map<uint32_t, uint16_t> site_calls_;
-  /// By site: the time of its calls that no sample of sleep has taken yet.
-  std::vector<double> call_time_left_s_;
   /// The first changes of its resident memory: when, and to what.
   std::vector<std::pair<float, float>> resident_;
   /// Those in which a sample fell outside any import.
