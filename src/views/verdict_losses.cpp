@@ -36,20 +36,25 @@ std::string who_in_process_text(const Incident& incident) {
   return fmt::format("{} (tid {})", lanes, incident.threads.front().tid);
 }
 
-std::string who_text(const Incident& incident) {
+struct Who {
+  std::string cell;
+  /// Those for which the cell has no room.
+  std::string hosts = {};
+};
+
+Who who_of(const Incident& incident) {
+  constexpr size_t kWidestWho = 23;
   std::string ranks = fmt::format("{} {}", incident.ranks.size() == 1 ? "rank" : "ranks",
                                   ranges_text(incident.ranks, 2));
   if (const std::string lanes = lanes_text(incident); !lanes.empty()) ranks += " " + lanes;
-  if (incident.hosts.size() != 1) {
-    constexpr size_t kLongestList = 20;
-    const std::string hosts = hosts_text(incident.hosts);
-    if (hosts.size() > kLongestList) {
-      return fmt::format("{} ({} hosts)", ranks, incident.hosts.size());
-    }
-    return incident.whole_hosts ? "hosts " + hosts : fmt::format("{} ({})", ranks, hosts);
-  }
-  const std::string host = incident.hosts.front().substr(0, incident.hosts.front().find('.'));
-  return incident.whole_hosts ? "host " + host : fmt::format("{} ({})", ranks, host);
+  const bool is_one = incident.hosts.size() == 1;
+  const std::string hosts = is_one
+                                ? incident.hosts.front().substr(0, incident.hosts.front().find('.'))
+                                : hosts_text(incident.hosts);
+  const std::string whole = incident.whole_hosts
+                                ? fmt::format("host{} {}", is_one ? "" : "s", hosts)
+                                : fmt::format("{} ({})", ranks, hosts);
+  return columns_of(whole) <= kWidestWho ? Who{whole} : Who{ranks, hosts};
 }
 
 std::string who_text(const Finding& finding, bool lone) {
@@ -74,15 +79,17 @@ void add_place(const analysis::Where& where, Row& row) {
 }
 
 Row incident_row(const Result& result, const Incident& incident, bool lone, bool brief) {
-  Row row{{seconds_text(incident.lost_s), span_text(incident.start_s, incident.end_s),
-           lone ? who_in_process_text(incident) : who_text(incident),
+  const Who who = lone ? Who{who_in_process_text(incident)} : who_of(incident);
+  Row row{{seconds_text(incident.lost_s), span_text(incident.start_s, incident.end_s), who.cell,
            std::string(name_of(incident.cause)), brief_text(incident.where)},
           {fmt::format("{}", fmt::join(incident.evidence, "; "))},
           Style::strong};
-  if (brief) return row;
-  if (incident.hosts.size() > 1 || incident.whole_hosts) {
+  if (!brief && (incident.hosts.size() > 1 || incident.whole_hosts)) {
     row.details.push_back(ranks_by_host_text(result, incident.step, incident.ranks));
+  } else if (!who.hosts.empty()) {
+    row.details.push_back("on " + who.hosts);
   }
+  if (brief) return row;
   add_place(incident.where, row);
   std::vector<std::string> parts;
   for (size_t cause = 0; cause < analysis::kCauses; ++cause) {
@@ -128,7 +135,7 @@ std::vector<RankedLoss> ranked_losses(const Result& result, bool lone, bool brie
 std::vector<Column> loss_columns() {
   return {{"gain", Column::word},
           {"when", Column::word},
-          {"who", Column::name},
+          {"who", Column::word},
           {"why", Column::word},
           {"where", Column::name}};
 }

@@ -46,6 +46,11 @@ def test_the_summary_gives_the_verdict_and_the_next_command(run):
     assert len(lines) <= 24
 
 
+def test_the_ranks_are_never_cut_to_make_room_for_their_hosts():
+    text = lagline("report", ROOT / "tests/cluster/runs/slow-link", "--summary").stdout
+    assert " ranks 0-1,3 " in text and " on node[1-2,4]\n" in text
+
+
 def test_text_agrees_with_json(run):
     document = report(run)
     text = lagline("report", run).stdout

@@ -19,8 +19,9 @@ std::string transfers_text(const Step& step, const Spell& lead) {
     taken_s += slow.taken_s;
     if (longest == nullptr || slow.taken_s > longest->taken_s) longest = &slow;
   }
-  const std::string how =
-      usual_s > 0 ? fmt::format("{:.1f} times as long", taken_s / usual_s) : "longer";
+  const std::string how = usual_s > 0 ? fmt::format("{:.{}f} times as long", taken_s / usual_s,
+                                                    taken_s < 10 * usual_s ? 1 : 0)
+                                      : "longer";
   std::string text =
       fmt::format("transfers of the same size took {}, although both sides were ready", how);
   if (longest != nullptr && longest->context != 0) {

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "views/base/words.h"
@@ -15,6 +17,7 @@ namespace {
 
 constexpr size_t kTableIndent = 2;
 constexpr size_t kColumnGap = 2;
+constexpr size_t kLongestSpelledOut = 140;
 
 bool wants_colour(std::FILE* out) {
   // Open MPI gives its ranks a terminal, wherever its own output goes.
@@ -47,6 +50,17 @@ std::vector<size_t> column_widths(const std::vector<Column>& columns,
     --widths[widest];
   }
   return widths;
+}
+
+/// Different names that are cut to the same text are given in full below their rows.
+void spell_out_twins(size_t column, size_t width, std::vector<Row>& rows) {
+  std::map<std::string, std::set<std::string_view>> names;
+  for (const Row& row : rows) names[shorten(row.cells[column], width)].insert(row.cells[column]);
+  for (Row& row : rows) {
+    const std::string& name = row.cells[column];
+    if (names[shorten(name, width)].size() > 1 && columns_of(name) > width)
+      row.details.insert(row.details.begin(), shorten(name, kLongestSpelledOut));
+  }
 }
 
 std::string row_text(const std::vector<Column>& columns, const std::vector<size_t>& widths,
@@ -111,6 +125,9 @@ void TextWriter::table(const std::vector<Column>& columns, std::vector<Row> rows
     for (std::string& cell : row.cells) cell = printable(cell);
   }
   const std::vector<size_t> widths = column_widths(columns, rows);
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (columns[i].kind == Column::name) spell_out_twins(i, widths[i], rows);
+  }
   for (const Row& row : rows) {
     put(kTableIndent, row_text(columns, widths, row), row.style);
     for (const std::string& detail : row.details) {
