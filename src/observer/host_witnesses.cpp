@@ -46,7 +46,7 @@ StealWitness::Reading StealWitness::read() {
   if (latest_ && now_ns < next_read_ns_) return latest_;
   const int64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
   const int64_t ns_per_jiffy = 1'000'000'000 / sysconf(_SC_CLK_TCK);
-  Totals totals;
+  Totals totals{now_ns};
   // The first line sums all CPUs.
   for (std::string_view line = after(file_.read(text_), "\ncpu"); !line.empty();
        line = after(line, "\ncpu")) {

@@ -17,6 +17,7 @@ namespace lagline::observer {
 class StealWitness {
  public:
   struct Totals {
+    int64_t monotonic_ns = 0;
     std::vector<int64_t> stolen_ns;
     std::vector<int64_t> idle_ns;
   };

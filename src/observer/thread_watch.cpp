@@ -27,8 +27,7 @@ bool is_held_by_mutex(int32_t pid, int32_t tid) {
 
 ThreadWatch::ThreadWatch(Surroundings around)
     : around_(std::move(around)),
-      unwatched_({around_.live.process.start.ticks, around_.live.process.start.monotonic_ns, 0,
-                  around_.steal.read()}) {
+      unwatched_({around_.live.process.start.ticks, 0, around_.steal.read()}) {
   format::Live& live = around_.live;
   format::Scribe& scribe = around_.scribe;
   char buffer[1024];
@@ -173,11 +172,10 @@ int64_t ThreadWatch::unseen_cpu_ns(bool takes_turns) {
 }
 
 void ThreadWatch::note_unwatched_work(bool takes_turns) {
-  const format::ClockReading now = around_.clock.read();
   cpu_set_t cpus{};
   sched_getaffinity(around_.live.process.pid, sizeof cpus, &cpus);
   const std::optional<format::UnwatchedWork> work = unwatched_.look(
-      {now.ticks, now.monotonic_ns, unseen_cpu_ns(takes_turns), around_.steal.read()}, cpus);
+      {around_.clock.ticks(), unseen_cpu_ns(takes_turns), around_.steal.read()}, cpus);
   if (!work) return;
   around_.scribe.add(format::Stream::timeline, *work);
   awaits_search_ = true;

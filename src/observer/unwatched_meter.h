@@ -16,7 +16,6 @@ class UnwatchedMeter {
  public:
   struct Reading {
     format::Time ticks = 0;
-    int64_t monotonic_ns = 0;
     /// The process's CPU time, less that of all threads that were ever watched.
     int64_t unseen_ns = 0;
     StealWitness::Reading host;
@@ -36,6 +35,7 @@ class UnwatchedMeter {
   /// When the work began to add up.
   Reading since_;
   Reading last_;
+  bool had_idle_core_ = false;
 };
 
 }  // namespace lagline::observer
