@@ -20,6 +20,18 @@ inline int64_t clock_ns(clockid_t clock) {
 
 inline int64_t monotonic_ns() { return clock_ns(CLOCK_MONOTONIC); }
 
+/// What so many readings of a clock take, at best. A single one may take less than a tick.
+Time time_of_readings(int readings, int attempts, auto read) {
+  Time best = INT64_MAX;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    const Time begin = read();
+    Time end = begin;
+    for (int i = 0; i < readings; ++i) end = read();
+    best = std::min(best, end - begin);
+  }
+  return best;
+}
+
 /// How long ago a process began, to within 10 ms. 0 if that is not known.
 inline int64_t age_ns(uint64_t start_jiffies) {
   const auto born_ns = static_cast<int64_t>(start_jiffies * (1'000'000'000 / sysconf(_SC_CLK_TCK)));

@@ -13,13 +13,7 @@ namespace {
 /// The best of a few tries leaves out interrupts.
 int64_t time_the_timer_ps(const ProcessClock& clock) {
   constexpr int kReadings = 32;
-  Time best = INT64_MAX;
-  for (int attempt = 0; attempt < 4; ++attempt) {
-    const Time begin = clock.ticks();
-    Time end = begin;
-    for (int i = 0; i < kReadings; ++i) end = clock.ticks();
-    best = std::min(best, end - begin);
-  }
+  const Time best = format::time_of_readings(kReadings, 4, [&] { return clock.ticks(); });
   return clock.ns_for_ticks(best * 1000 / kReadings);
 }
 

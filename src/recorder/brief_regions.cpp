@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <utility>
+#include "format/hash.h"
+#include "recorder/hands_off.h"
 
 namespace lagline::recorder {
 namespace {
@@ -20,10 +22,12 @@ RegionBudget& budget_of(Thread* thread) {
   return budget;
 }
 
-/// Of several, only the last is known. They come at a steady pace.
-Time first_look_after(Time look, const RegionBudget& budget) {
-  const Time last = budget.last_look->get(), pace = ticks_for_ns(format::kSliceNs);
-  return look != 0 && last - look > pace * 3 / 2 ? look + pace : last;
+/// Of several, only the last is known. They come at a steady pace unless the observer is held up,
+/// and the thread's last reading of the clock bounds that error.
+Time first_look_after(Time look, const Thread* thread) {
+  const Time last = thread->region_budget->last_look->get();
+  const Time pace = ticks_for_ns(format::kSliceNs);
+  return look != 0 && last - look > pace * 3 / 2 ? std::max(look + pace, thread->begin) : last;
 }
 
 /// Takes the thread's last step, the end of a region that began at `path`, as the pattern.
@@ -43,19 +47,17 @@ void spare_region(Thread* thread, KnownPath& path) {
 
 }  // namespace
 
-void slow::charge_for_region(Thread* thread, KnownPath& path) {
+void slow::charge_for_region(Thread* thread, KnownPath& path, Caller caller) {
   path.uncharged_calls = 0;
   const format::LiveCell& ends = *thread->last_cell;
   const bool is_brief =
       ends.gap.get() < static_cast<Time>(ends.count.get()) * ticks_for_ns(kBriefCallNs);
-  const bool has_room =
-      thread->details->regions.depth + std::size(thread->details->region_budget.open) <
-      RegionStack::kMaxDepth;
-  if (ends.key.unpack(0).kind != format::CellKind::region_end || !is_brief || !has_room ||
+
+  if (ends.key.unpack(0).kind != format::CellKind::region_end || !is_brief ||
       (thread->extras & kWantsEveryStep) != 0 || !is_over_budget(thread)) {
     return;
   }
-  set_gate(thread, kSplitCall);
+  set_gate(thread, caller.sp);
   spare_region(thread, path);
   set_gate(thread, kOpen);
 }
@@ -63,29 +65,35 @@ void slow::charge_for_region(Thread* thread, KnownPath& path) {
 bool slow::begin_counted_region(Thread* thread, const Name& name, Caller caller) {
   RegionBudget& budget = *thread->region_budget;
   const bool is_due = budget.regions_until_timed == 0;
-  if (is_due) budget.regions_until_timed = kCallsPerEstimate;
+  if (is_due) {
+    // A fixed count would fall into step with a loop of as many regions.
+    budget.random = format::mix(budget.random, kCallsPerEstimate);
+    budget.regions_until_timed =
+        kCallsPerEstimate / 2 + 1 + (budget.random >> 32) % kCallsPerEstimate;
+  }
   // A thread that makes no step heeds pauses and the observer here.
   if (is_due && budget.depth == 0) {
     set_gate(thread, kOpen);
     if (begin_step(caller) == nullptr) return false;
-    set_gate(thread, kSplitCall);
+    close_long_gap(thread);
   }
   KnownPath* path = thread->path->successor;
-  if (!path->matches(name, caller)) {
+  if (!path->matches(name, caller) && thread->attention.load(std::memory_order_relaxed) != 0) {
     thread->begin = ticks();
     path = find_path(thread, name, caller);
   }
-  RegionBudget::Open* open = open_counted_region(thread, path);
+  RegionBudget::Open* open =
+      path->matches(name, caller) ? open_counted_region(thread, path) : nullptr;
   if (open != nullptr && is_due) open->begin = ticks();
   set_gate(thread, budget.depth > 0 ? kInCountedRegion : kOpen);
   return open != nullptr;
 }
 
-void slow::estimate_region(const RegionBudget& budget, const RegionBudget::Open& open) {
+void slow::estimate_region(const Thread* thread, const RegionBudget::Open& open) {
   const Time end = ticks();
   const Time reading = ticks() - end;
   // Unless it was timed, it is only known to have lasted since the look that it met.
-  const Time time = end - (open.begin != 0 ? open.begin : first_look_after(open.look, budget));
+  const Time time = end - (open.begin != 0 ? open.begin : first_look_after(open.look, thread));
   CountedRegion& region = *open.region;
   if (time > ticks_for_ns(kLongRegionNs)) {
     region.cell->call.add(time);
@@ -100,17 +108,24 @@ void slow::estimate_region(const RegionBudget& budget, const RegionBudget::Open&
 void time_counted_regions(Thread* thread) {
   RegionBudget& budget = *thread->region_budget;
   const std::span<const RegionBudget::Open> all(budget.open, std::exchange(budget.depth, 0));
-  if (all.empty()) return;
+  if (all.empty() || is_hands_off()) return;
   for (const RegionBudget::Open& open : all) {
     if (open.begin != 0 || open.look != budget.last_look->get())
-      slow::estimate_region(budget, open);
+      slow::estimate_region(thread, open);
     open.region->outer = CountedRegion::kTimedAgain;
   }
   // The gap so far is that of the region around them.
   set_region(thread, region_of(all[0].region->cell->key.place));
   thread->begin = ticks();
-  add_step(thread, format::CellKind::region_begin, 0, thread->begin, {});
-  for (const RegionBudget::Open& open : all) open_region(thread, 0, *open.region->name);
+  close_gap(thread);
+  RegionStack& stack = thread->details->regions;
+  for (const RegionBudget::Open& open : all) {
+    if (stack.depth < RegionStack::kMaxDepth) {
+      open_region(thread, 0, *open.region->name);
+    } else {
+      ++stack.too_deep;
+    }
+  }
 }
 
 }  // namespace lagline::recorder

@@ -12,14 +12,13 @@ namespace lagline::recorder {
 namespace slow {
 /// Returns false if the region is to be timed.
 bool begin_counted_region(Thread* thread, const Name& name, Caller caller);
-void estimate_region(const RegionBudget& budget, const RegionBudget::Open& open);
-void charge_for_region(Thread* thread, KnownPath& path);
+void estimate_region(const Thread* thread, const RegionBudget::Open& open);
+void charge_for_region(Thread* thread, KnownPath& path, Caller caller);
 }  // namespace slow
 
 /// Each of these needs both ends of every region.
 inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
 
-/// While it is kSplitCall, a signal handler's calls are counted as those within any other.
 [[gnu::always_inline]] inline void set_gate(Thread* thread, uintptr_t gate) {
   std::atomic_signal_fence(std::memory_order_seq_cst);
   thread->gate = gate;
@@ -38,8 +37,13 @@ inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
   }
   thread->path = path;
   region.cell->count.add(1);
+  RegionBudget::Open& open = budget.open[budget.depth] = {&region, budget.last_look->get(), 0};
+  // In an order that a signal handler may jump out of.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  ++budget.depth;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   thread->place = in_region(thread->place, region.id);
-  return &(budget.open[budget.depth++] = {&region, budget.last_look->get(), 0});
+  return &open;
 }
 
 /// begin_region() for one that neither waits for a device nor moves bytes.
@@ -47,7 +51,7 @@ inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
   Thread* thread = current_thread;
   const uintptr_t gate = thread->gate;
   if (thread->region_budget != nullptr && (gate == kOpen || gate == kInCountedRegion)) {
-    set_gate(thread, kSplitCall);
+    set_gate(thread, caller.sp);
     KnownPath* path = thread->path->successor;
     if (--thread->region_budget->regions_until_timed != 0 && path->matches(name, caller) &&
         open_counted_region(thread, path) != nullptr) [[likely]] {
@@ -60,8 +64,9 @@ inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
 }
 
 /// Returns false if the innermost region is another.
-[[gnu::always_inline]] inline bool end_counted_region(Thread* thread, Domain domain, Role role) {
-  set_gate(thread, kSplitCall);
+[[gnu::always_inline]] inline bool end_counted_region(Thread* thread, Domain domain, Role role,
+                                                      Caller caller) {
+  set_gate(thread, caller.sp);
   RegionBudget& budget = *thread->region_budget;
   // A signal handler's call may just have had it timed.
   const RegionBudget::Open* open = budget.depth > 0 ? &budget.open[budget.depth - 1] : nullptr;
@@ -69,9 +74,10 @@ inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
       open != nullptr && open->region->name->domain == domain && open->region->name->role == role;
   if (is_it) [[likely]] {
     if (open->begin != 0 || open->look != budget.last_look->get()) [[unlikely]] {
-      slow::estimate_region(budget, *open);
+      slow::estimate_region(thread, *open);
     }
     thread->place = in_region(thread->place, region_of(open->region->cell->key.place));
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     --budget.depth;
   }
   set_gate(thread, budget.depth > 0 ? kInCountedRegion : kOpen);
@@ -81,14 +87,15 @@ inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
 /// end_region() for such a one.
 [[gnu::always_inline]] inline bool end_sparable_region(Domain domain, Role role, Caller caller) {
   Thread* thread = current_thread;
-  if (thread->gate == kInCountedRegion && end_counted_region(thread, domain, role)) return true;
+  if (thread->gate == kInCountedRegion && end_counted_region(thread, domain, role, caller))
+    return true;
   const uint32_t from = from_of(thread->place);
   const bool was_open = end_region_inline(domain, role, caller);
   KnownPath* path = thread->last_timed_region;
   if (thread->gate != kOpen || path == nullptr) return was_open;
   const bool held_no_step = path->site == from && path->name != nullptr && path->name->role == role;
   if (held_no_step && ++path->uncharged_calls == kCallsPerCharge) [[unlikely]] {
-    slow::charge_for_region(thread, *path);
+    slow::charge_for_region(thread, *path, caller);
   }
   return was_open;
 }

@@ -17,18 +17,6 @@ constexpr uint32_t kLongMemory = 16384;
 
 constexpr int kReadings = 8;
 
-/// One reading may take less than a tick.
-Time time_of_readings() {
-  Time best = INT64_MAX;
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    const Time begin = ticks();
-    Time end = begin;
-    for (int i = 0; i < kReadings; ++i) end = ticks();
-    best = std::min(best, end - begin);
-  }
-  return best;
-}
-
 /// Takes the thread's last call as the pattern.
 void add_counted_site(Thread* thread) {
   CallBudget& budget = thread->details->budget;
@@ -59,8 +47,33 @@ bool is_over_budget(Thread* thread) {
     budget.calls = 0;
   }
   budget.calls += kCallsPerCharge;
-  const Time cost = time_of_readings() * budget.calls * kReadingsPerCall / kReadings;
+  const Time cost = format::time_of_readings(kReadings, 2, [] { return ticks(); }) * budget.calls *
+                    kReadingsPerCall / kReadings;
   return cost * kTimePerBudget >= window;
+}
+
+void close_gap(Thread* thread) {
+  add_step(thread, format::CellKind::region_begin, 0, thread->begin, {});
+}
+
+void close_long_gap(Thread* thread) {
+  constexpr int64_t kLongestGapNs = 1'000'000'000;
+  if (thread->begin - thread->last_end > ticks_for_ns(kLongestGapNs)) close_gap(thread);
+}
+
+void close_last_gap(Thread* thread) {
+  const uintptr_t gate = thread->gate;
+  if (!is_spared(thread) || (gate != kOpen && gate != kInCountedRegion) ||
+      thread->details->was_paused)
+    return;
+  thread->gate = kSplitCall;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (gate == kInCountedRegion) {
+    time_counted_regions(thread);
+  } else if (thread->begin > thread->last_end) {
+    close_gap(thread);
+  }
+  reopen_gate(thread);
 }
 
 void slow::charge_budget(Thread* thread) {
@@ -92,6 +105,7 @@ CountedCall slow::begin_estimate(CountedSite* site, Caller caller) {
     reopen_gate(thread);
     return {};
   }
+  close_long_gap(thread);
   site->cell->count.add(1);
   thread->last_counted = site;
   return {thread, site, kOpen, is_due ? ticks() : 0};

@@ -65,6 +65,17 @@ inline constexpr int64_t kBriefCallNs = 20'000;
 /// Charges the thread for that many timed calls. True if such calls take over 1% of its time.
 bool is_over_budget(Thread* thread);
 
+inline bool is_spared(const Thread* thread) {
+  return thread->last_counted != nullptr || thread->region_budget != nullptr;
+}
+
+/// What is only counted leaves a gap open, and a region around it has its time only once that is
+/// closed. These close it with a step of no name: at `Thread::begin`; the same if it is a second
+/// old; and as the thread ends.
+void close_gap(Thread* thread);
+void close_long_gap(Thread* thread);
+void close_last_gap(Thread* thread);
+
 namespace slow {
 CountedSite* find_counted_site(Thread* thread, const Name& name, Caller caller, uint32_t object);
 CountedCall begin_estimate(CountedSite* site, Caller caller);

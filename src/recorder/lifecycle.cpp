@@ -322,8 +322,8 @@ void finish_recording(Ending ending, int code) {
     if (last_hook != nullptr && ending == Ending::immediate_exit && !may_be_in_signal_handler())
       on_spare_stack(last_hook);
     run_interval_hooks(*recording);
-    if (current_thread->gate == kOpen || current_thread->gate == kInCountedRegion)
-      add_postponed_calls(current_thread);
+    close_last_gap(current_thread);
+    if (current_thread->gate == kOpen) add_postponed_calls(current_thread);
     if (current_thread->gate == kPolling) {
       end_quick_polls(current_thread);
       reopen_gate(current_thread);

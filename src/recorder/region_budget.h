@@ -28,6 +28,7 @@ struct RegionBudget {
   };
 
   const format::Shared<Time>* last_look;
+  uint64_t random;
   uint32_t regions_until_timed;
   /// These lie above the thread's stack of regions.
   uint32_t depth;

@@ -137,6 +137,7 @@ Thread* slow::open_gate(Caller caller, Domain domain) {
         add_aside(thread, {.kind = format::CellKind::counted, .site = site}, 0, 0);
         thread->live->open_site.set(0);
       }
+      if (thread->region_budget != nullptr) time_counted_regions(thread);
       return thread;
   }
 }
@@ -167,8 +168,7 @@ bool slow::attend(Thread* thread) {
   }
   if (recording.paused) {
     // Calls that are only counted have left the gap open, and it is no part of the pause.
-    if ((thread->last_counted != nullptr || thread->region_budget != nullptr) &&
-        !details.was_paused)
+    if (is_spared(thread) && !details.was_paused)
       add_step(thread, format::CellKind::paused, 0, thread->begin, {});
     details.was_paused = true;
     thread->attention = 0;

@@ -34,6 +34,7 @@ void on_thread_exit(void* /*unused*/) {
   Thread* thread = current_thread;
   if (thread->details == nullptr) return;
   if (!is_hands_off()) {
+    close_last_gap(thread);
     if (thread->gate == kPolling) end_quick_polls(thread);
     thread->details->counters.close();
   }

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <csetjmp>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <string>
 
@@ -75,6 +77,36 @@ void forks(int number) {
   if (fork() != 0) wait(nullptr);
 }
 
+/// A loop of as many regions as there are to one that is timed.
+void in_step(int number) {
+  if (number % 61 != 60) return empty(number);
+  const ScopedRegion region("update");
+  known_s += spin(5e-6);
+}
+
+void exits(int number) {
+  empty(number);
+  if (number != kRounds * kPerRound - 1) return;
+  const double begin_s = now_s();
+  lagline_region_begin("never ended");
+  while (now_s() < begin_s + 0.6) empty(number);
+  std::exit(0);
+}
+
+sigjmp_buf time_out;
+
+void jumps(int number) {
+  if (number >= 20) return;
+  if (sigsetjmp(time_out, 1) != 0) {
+    const ScopedRegion region("later");
+    return;
+  }
+  std::signal(SIGALRM, [](int /*signal*/) { siglongjmp(time_out, 1); });
+  const itimerval once{{}, {0, 30'000}};
+  setitimer(ITIMER_REAL, &once, nullptr);
+  while (true) lagline_region_begin("lookup"), lagline_region_end();
+}
+
 void start_interrupting() {
   std::signal(SIGALRM,
               [](int /*signal*/) { handled = handled + (write(file, "x", 1) == 1 ? 1 : 0); });
@@ -86,6 +118,9 @@ void start_interrupting() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)(int)> habits = {{"nested", nested},
+                                                       {"in-step", in_step},
+                                                       {"exits", exits},
+                                                       {"jumps", jumps},
                                                        {"rarely-long", rarely_long},
                                                        {"rarely-calls", rarely_calls},
                                                        {"grows", grows},

@@ -50,6 +50,21 @@ def test_the_long_ones_count_in_full(tmp_path, brief, habit):
     assert float(printed[0]) - 0.4 < lookup["time_s"] <= tree["step"]["time_s"]
 
 
+def test_the_timed_ones_do_not_fall_into_step_with_a_loop(tmp_path, brief):
+    printed, _, tree = record_tree(tmp_path, brief, "in-step")
+    assert tree["step/update"]["time_s"] == pytest.approx(float(printed[0]), rel=0.5)
+
+
+def test_a_region_around_them_runs_to_the_exit(tmp_path, brief):
+    _, document, _ = record_tree(tmp_path, brief, "exits")
+    assert calls_of(document, 0, "user")["never ended"]["time_s"] > 0.55
+
+
+def test_recording_goes_on_after_a_handler_jumps_out_of_one(tmp_path, brief):
+    _, document, _ = record_tree(tmp_path, brief, "jumps")
+    assert calls_of(document, 0, "user")["later"]["count"] == 20
+
+
 def test_a_call_within_one_is_in_its_place_and_brings_no_earlier_time(tmp_path, brief):
     _, _, tree = record_tree(tmp_path, brief, "rarely-calls")
     assert tree["step/lookup"]["count"] == ALL and tree["step/lookup"]["estimated"]

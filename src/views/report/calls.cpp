@@ -13,6 +13,11 @@ double whole_time_s(const Result& result) {
   double stepped_s = 0;
   for (const analysis::Site& site : result.sites) stepped_s += site.calls.time_s;
   for (const analysis::Edge& edge : result.edges) stepped_s += edge.gaps.time_s;
+  // Where calls are only counted, part of a region's time may lie between no two sites.
+  double in_regions_s = 0;
+  for (const analysis::RegionNode& node : result.regions.nodes)
+    in_regions_s += node.depth == 0 ? node.sums.time_s : 0;
+  stepped_s = std::max(stepped_s, in_regions_s);
   return stepped_s < result.time.total_s() / 2 ? result.time.total_s() : stepped_s;
 }
 

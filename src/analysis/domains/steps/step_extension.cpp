@@ -94,32 +94,40 @@ class StepExtension : public Extension {
   }
 
  private:
-  /// What came to be only counted tells nothing of the steps. The call after it then follows an
-  /// earlier site, and so is in another cell, which gets the count of both.
+  /// What is at times only counted tells nothing of the steps. The call after it follows one site
+  /// or another, and so is spread over several cells. The largest stands for all, if it has most.
   void join_counts_across_budget(const format::Catalog& catalog) {
+    constexpr double kMost = 0.75;
     std::set<std::string_view> counted;
     for (const format::Cell& cell : catalog.cells) {
       if (cell.kind == format::CellKind::estimated && catalog.totals[cell.id].count > 0)
         counted.insert(catalog.name_of_site(cell.site).text);
     }
     if (counted.empty()) return;
-    const auto is_counted = [&](uint32_t site) {
-      return counted.contains(catalog.name_of_site(site).text);
+    // A gap that is full of such calls is closed now and then by a step with no site.
+    const auto comes_and_goes = [&](uint32_t site) {
+      return site == 0 || counted.contains(catalog.name_of_site(site).text);
     };
-    std::map<std::tuple<uint32_t, uint32_t, uint32_t, int32_t>,
-             std::pair<uint64_t, std::map<uint32_t, uint64_t>>>
-        by_call;
+    using Call = std::tuple<uint32_t, uint32_t, uint32_t, int32_t>;
+    std::map<Call, std::map<uint32_t, uint64_t>> by_call;
     for (const auto& [id, count] : calls_.counts) {
       const format::Cell& cell = catalog.cells[id];
-      if (is_counted(cell.site)) {
-        calls_.series.erase(id);
-        continue;
-      }
-      auto& [before, after] = by_call[{cell.site, cell.region, cell.size, cell.peer}];
-      (is_counted(cell.from) ? before : after[id]) += count;
+      by_call[{cell.site, cell.region, cell.size, cell.peer}][id] = count;
     }
     for (const auto& [call, counts] : by_call) {
-      if (!counts.second.empty()) calls_.counts[heaviest(counts.second)] += counts.first;
+      const auto follows_counted = [&](const auto& each) {
+        return comes_and_goes(catalog.cells[each.first].from);
+      };
+      const bool is_counted = comes_and_goes(std::get<0>(call));
+      if (!is_counted && std::ranges::none_of(counts, follows_counted)) continue;
+      uint64_t all = 0;
+      for (const auto& [id, count] : counts) all += count;
+      const uint32_t largest = heaviest(counts);
+      for (const auto& [id, count] : counts) {
+        if (is_counted || count < kMost * all) calls_.series.erase(id);
+        calls_.counts.erase(id);
+      }
+      if (!is_counted) calls_.counts[largest] = all;
     }
   }
 
