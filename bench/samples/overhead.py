@@ -5,6 +5,7 @@ The observer's side is its CPU time with samples less that without. The program'
 Usage: python3 -m samples.overhead [PROGRAM...], from bench/.
 """
 
+import os
 import re
 import shutil
 import sys
@@ -23,7 +24,9 @@ TARGET_MB_AN_HOUR = 30
 def observe(lagline: Path, folder: Path, *words: Word) -> tuple[Any, int]:
     """Returns the report and the run's bytes."""
     run = folder / "run"
-    output_of(folder, lagline, "run", "-q", "-o", run, *words)
+    # The report counts the observer's time only on the job's own cores, so it gets no other.
+    one_core: list[Word] = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    output_of(folder, *one_core, lagline, "run", "-q", "-o", run, *words)
     report, size = report_of(lagline, run), size_of(run)
     shutil.rmtree(run)
     return report, size
