@@ -222,8 +222,9 @@ def test_exit_while_a_thread_launches(tmp_path):
     assert document["ranks"][0]["ended"] == "exit 0"
 
 
-def test_an_immediate_exit_loses_nothing(tmp_path):
-    document = record_script(tmp_path / "run", "repeat 100 work k 20 end _exit")
+@pytest.mark.parametrize("first", ["", "catch-faults"])
+def test_an_immediate_exit_loses_nothing(tmp_path, first):
+    document = record_script(tmp_path / "run", f"{first} repeat 100 work k 20 end _exit")
     assert counts_of(document)["k"] == (2000, 0) and source_of(document, "cuda")["reason"] is None
 
 

@@ -178,6 +178,14 @@ class Script {
       return std::system((std::string(word()) + " >/dev/null").c_str()) == 0;
     } else if (command == "_exit") {
       _exit(0);
+    } else if (command == "catch-faults") {
+      // As Python's faulthandler does.
+      static char room[1 << 16];
+      const stack_t stack{.ss_sp = room, .ss_size = sizeof room};
+      struct sigaction handling {};
+      handling.sa_handler = [](int) { _exit(1); };
+      handling.sa_flags = SA_NODEFER | SA_ONSTACK;
+      return sigaltstack(&stack, nullptr) == 0 && sigaction(SIGSEGV, &handling, nullptr) == 0;
     } else if (command == "_exit-in-handler") {
       std::signal(SIGUSR1, [](int) { _exit(0); });
       std::raise(SIGUSR1);
