@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from simulator import simulate
@@ -172,6 +173,12 @@ def test_crowding_is_the_programs_doing_and_code_grows_by_wall_seconds(tmp_path)
     path = found["paths"][0]
     assert "work" in path["frames"] and 0.5 < path["change_s"] < path["after_s"]
     assert path["after_s"] <= 1.05 * found["after_s"]
+
+
+def test_a_teams_crowding_counts_beyond_the_end_of_its_first_worker():
+    """Of the eight threads, which took 1.6 s on two cores, the first worked for only 1.1 s."""
+    runs = Path(__file__).parent / "runs"
+    assert diff(runs / "team-of-2", runs / "team-of-8")["program"]["crowding_s"] > 1
 
 
 @pytest.mark.parametrize("threads", [2, 4])

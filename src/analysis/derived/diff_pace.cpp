@@ -95,6 +95,8 @@ struct Team {
   double taken_s = 0;
   /// From one of them.
   double most_taken_s = 0;
+  /// For how long the busiest had work.
+  double longest_s = 0;
 };
 
 using LaunchAndRank = std::pair<int, int>;
@@ -112,6 +114,7 @@ std::map<LaunchAndRank, Team> teams_of(const Result& result) {
     Team& team = teams[{thread.step, thread.rank}];
     team.cpu_s += thread.time.compute_s - taken_s;
     if (thread.time.compute_s < busiest_s[{thread.step, thread.rank}] / 2) continue;
+    team.longest_s = std::max(team.longest_s, thread.time.compute_s);
     team.taken_s += thread.preempted_s.value_or(0);
     team.most_taken_s = std::max(team.most_taken_s, taken_s);
   }
@@ -158,11 +161,12 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double 
     double spells_s = 0;
     for (const auto& [probe, excess_s] : taken.probes_and_excess_s)
       spells_s += probe >= slow_probe ? excess_s : 0;
+    // A worker that stands for its rank may end long before the others.
+    const double waiting_s = rank.time.sync_s + std::max(0.0, team.longest_s - rank.time.total_s());
     const double work_s =
-        rank.time.compute_s + rank.time.asleep_s + rank.time.gpu_calls_s + rank.time.sync_s;
+        rank.time.compute_s + rank.time.asleep_s + rank.time.gpu_calls_s + waiting_s;
     // The main thread waits out what is taken from the others.
-    const double waited_out_s =
-        std::clamp(team.most_taken_s - taken.from_work_s, 0.0, rank.time.sync_s);
+    const double waited_out_s = std::clamp(team.most_taken_s - taken.from_work_s, 0.0, waiting_s);
     const double on_core_s = work_s - taken.from_work_s - waited_out_s;
     const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s);
     const double speed =
