@@ -84,9 +84,10 @@ def test_a_shared_memory_that_goes_with_the_job(tmp_path):
     step = "srun -n 2 --mpi=pmi2 ./exchange sleep 5"
     script = f"""mkdir /run/work && cp {exchange(MPICH)} /run/work/exchange && cd /run/work
         sbatch -n 2 -o log --wrap 'UCX_TLS=self,sm lagline run -o run -- {step}'
-        until [ "$(grep -sc ^clock log)" = 4 ]; do sleep 0.05; done
+        rest() {{ sleep $1; ((SECONDS < 90)) || {{ squeue; tail log /run/stage/*.log; exit 1; }}; }}
+        until [ "$(grep -sc ^clock log)" = 4 ]; do rest 0.05; done
         scancel 1
-        while [ -n "$(squeue --noheader)" ]; do sleep 0.2; done
+        while [ -n "$(squeue --noheader)" ]; do rest 0.2; done
         cp -r run {tmp_path}"""
     in_slurm(tmp_path, script, STAGE_JOB_CONTAINER=1)
     document = report(tmp_path / "run")
