@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+
 #include "format/hash.h"
 #include "recorder/hands_off.h"
 
@@ -52,7 +53,6 @@ void slow::charge_for_region(Thread* thread, KnownPath& path, Caller caller) {
   const format::LiveCell& ends = *thread->last_cell;
   const bool is_brief =
       ends.gap.get() < static_cast<Time>(ends.count.get()) * ticks_for_ns(kBriefCallNs);
-
   if (ends.key.unpack(0).kind != format::CellKind::region_end || !is_brief ||
       (thread->extras & kWantsEveryStep) != 0 || !is_over_budget(thread)) {
     return;

@@ -57,7 +57,7 @@ struct CountedCall {
 };
 
 inline constexpr uint16_t kCallsPerCharge = 1024;
-/// A prime, so as not to fall into step with the program's loop.
+/// A prime, so that a site's timed calls seldom fall into step with the program's loop.
 inline constexpr uint32_t kCallsPerEstimate = 61;
 /// A longer call may have lost its core. It stands only for itself, unless such calls recur.
 inline constexpr int64_t kBriefCallNs = 20'000;

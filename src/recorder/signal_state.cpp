@@ -6,7 +6,6 @@
 #include "recorder/keep_errno.h"
 
 namespace lagline::recorder {
-
 namespace {
 
 int signal_stack_flags() {
