@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+// Long enough for several samples on the fastest CPUs.
 __attribute__((noinline)) static void relax(void) {
-  for (volatile long round = 0; round < 1000000; ++round) continue;
+  for (volatile long round = 0; round < 4000000; ++round) continue;
 }
 
 __attribute__((noinline)) static void pack(long rounds) {
