@@ -36,6 +36,15 @@ def test_another_launch_that_computes(run):
     assert "stuck on a pipe" in first_report(log) and "of another launch is computing" in log
 
 
+def test_another_launch_that_worked_until_it_ended(run):
+    """The script may be about to give the waiting launch what it lacks."""
+    launch = " ".join([*mpirun(2), str(built("stuck"))])
+    script = f"{launch} compute & sleep 1; {launch} pipe"
+    execute(*recorded(run, *ABORT), "sh", "-c", script, status=124)
+    ends_s = sorted(rank["start_s"] + rank["wall_s"] for rank in report(run)["ranks"])
+    assert ends_s[2] - ends_s[1] >= 2
+
+
 def test_a_rank_that_worked_until_it_went(run):
     """The others may be about to go on. Here the launcher sees only a script that lives on."""
     script = f"{built('stuck')} late-kill; sleep 200"

@@ -53,6 +53,17 @@ Party absent_party(const ProcessStand& stand, State state, double gone_s) {
           .gone_s = gone_s};
 }
 
+/// The ranks of the job's other launches. One that has ended may have worked until then.
+std::vector<Party> bystanders(const Stands& others, const LastMoment& moment) {
+  std::vector<Party> parties;
+  for (const ProcessStand* other : others) {
+    const double gone_s = std::max(moment.time_s() - end_s_of(*other), 0.0);
+    parties.push_back(other->rank.is_unended() ? party_of(*other, {})
+                                               : absent_party(*other, State::gone, gone_s));
+  }
+  return parties;
+}
+
 std::vector<int> ranks_where(std::span<const Party> parties, auto&& test) {
   std::vector<int> ranks;
   for (const Party& party : parties) {
@@ -179,7 +190,7 @@ std::optional<Hang> find_hang(const Stands& ranks, const Stands& all_helpers,
   find_culprits(parties, ledgers, hang);
   add_reasons(parties, ledgers, hang);
   add_groups(parties, hang);
-  weigh_ending(parties, helpers, others, hang);
+  weigh_ending(parties, helpers, bystanders(others, moment), hang);
   return hang;
 }
 

@@ -56,13 +56,11 @@ void weigh_party(const Party& party, std::string_view of_launch, Hang& hang) {
 
 }  // namespace
 
-void weigh_ending(std::span<const Party> parties, const Stands& helpers, const Stands& others,
-                  Hang& hang) {
+void weigh_ending(std::span<const Party> parties, const Stands& helpers,
+                  std::span<const Party> others, Hang& hang) {
   hang.idle_s = hang.still_s;
   for (const Party& party : parties) weigh_party(party, "", hang);
-  for (const ProcessStand* other : others) {
-    if (other->rank.is_unended()) weigh_party(party_of(*other, {}), " of another launch", hang);
-  }
+  for (const Party& other : others) weigh_party(other, " of another launch", hang);
   for (const ProcessStand* helper : helpers) {
     // A launcher, such as torchrun's agent, keeps looking after its ranks.
     if (helper->rank.rank < 0 && parties.size() > 1) continue;

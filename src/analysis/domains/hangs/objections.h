@@ -8,7 +8,7 @@ namespace lagline::analysis {
 
 /// Sets the hang's `objection` and `idle_s`. `helpers` are the living processes that are no ranks,
 /// and `others` the ranks of the job's other launches, which would be ended too.
-void weigh_ending(std::span<const Party> parties, const Stands& helpers, const Stands& others,
-                  Hang& hang);
+void weigh_ending(std::span<const Party> parties, const Stands& helpers,
+                  std::span<const Party> others, Hang& hang);
 
 }  // namespace lagline::analysis
