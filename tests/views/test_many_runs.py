@@ -10,7 +10,7 @@ import sys
 import pytest
 from simulator import simulate
 from support import ROOT, execute, lagline, mpirun, record, report
-from views import HOSTILE, build_ring, record_team
+from views import CPUS, HOSTILE, build_ring, record_team
 
 KEPT = {"OMP_NUM_THREADS": "3", "NCCL_ALGO": "Ring", "OMP_WAIT_POLICY": "passive"}
 SECRETS = {
@@ -173,6 +173,21 @@ for _ in range(int(sys.argv[1])):
     for threads in ["1", "3"]:
         record(tmp_path / threads, sys.executable, "-c", script, threads)
     assert study(tmp_path / "1", tmp_path / "3") == []
+
+
+def test_threads_count_beside_one_that_has_a_serial_part(tmp_path):
+    script = """import hashlib, sys, threading, time
+def work(seconds):
+    while time.thread_time() < seconds: hashlib.sha1(bytes(1 << 20))
+count = int(sys.argv[1])
+others = [threading.Thread(target=work, args=[1.2 / count]) for _ in range(count - 1)]
+for thread in others: thread.start()
+work(1.2 / count + 1.2)"""
+    cpus = ",".join(map(str, CPUS))
+    for threads in ["1", "4"]:
+        record(tmp_path / threads, "taskset", "-c", cpus, sys.executable, "-c", script, threads)
+    (found,) = study(tmp_path / "1", tmp_path / "4")
+    assert [point["cores"] for point in found["points"]] == [1, 2]
 
 
 def test_scripts_are_told_apart_and_threads_count_only_with_cores(tmp_path):

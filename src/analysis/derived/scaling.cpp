@@ -13,13 +13,19 @@ namespace {
 size_t sharing_threads(const Result& result) {
   constexpr double kLeastShare = 0.25;
   if (!result.gpu.devices.empty()) return 1;
-  std::map<int, double> busiest_s;
-  for (const Thread& thread : result.threads)
-    busiest_s[thread.rank] = std::max(busiest_s[thread.rank], thread.time.compute_s);
   std::map<int, std::vector<const Thread*>> teams;
-  for (const Thread& thread : result.threads) {
-    if (thread.time.compute_s > kLeastShare * busiest_s[thread.rank])
-      teams[thread.rank].push_back(&thread);
+  for (const Thread& thread : result.threads) teams[thread.rank].push_back(&thread);
+  const auto work_s = [](const Thread* thread) { return thread->time.compute_s; };
+  for (auto& [rank, team] : teams) {
+    if (team.size() < 2) continue;
+    // The busiest may have the serial part too, so the others are measured against the second.
+    std::ranges::sort(team, std::greater(), work_s);
+    std::erase_if(team, [&, second_s = work_s(team[1])](const Thread* each) {
+      return work_s(each) <= kLeastShare * second_s;
+    });
+    double others_s = 0;
+    for (size_t i = 1; i < team.size(); ++i) others_s += work_s(team[i]);
+    if (!team.empty() && others_s <= kLeastShare * work_s(team[0])) team.resize(1);
   }
   size_t most = 1;
   // Threads that follow each other share nothing.
