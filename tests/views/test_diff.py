@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from simulator import simulate
-from support import lagline, mpirun, record
+from support import ROOT, execute, lagline, mpirun, record, report
 from views import CPUS, HOSTILE, build_ring, record_lammps, record_mixed, record_team
 
 ALL_ALONG = "0-3:0:1000"
@@ -93,6 +93,42 @@ def test_code_is_matched_across_a_rebuild(tmp_path):
     assert loop["where"]["before"] == "MPI_Irecv"
     assert loop["before_count"] == loop["after_count"] == 299
     assert loop["change_s"] - loop["preempted_change_s"] > 1.2
+
+
+def record_script(run, script):
+    """It may call `phases` and `team`, whose work follows the CPU clock."""
+    for name in {"phases", "team"} - set(os.listdir(run.parent)):
+        source = ROOT / "tests" / "views" / f"{name}.c"
+        execute("mpicc.openmpi", "-O1", "-g", "-pthread", "-o", run.parent / name, source)
+    script = f"cd {run.parent}; {script}"
+    record(run, "sh", "-c", script, env={"LAGLINE_DISABLE": "speed-probe"})
+    return run
+
+
+def test_programs_that_follow_each_other_add_up(tmp_path):
+    """The one that grows stays the shorter one."""
+    pair = [record_script(tmp_path / ms, f"./team 1 2000; ./team 1 {ms}") for ms in ["500", "1500"]]
+    assert diff(*pair)["program"]["slower_code_s"] == pytest.approx(1, abs=0.3)
+
+
+def test_launches_side_by_side_count_once(tmp_path):
+    launch = " ".join([*mpirun(1), "./phases"])
+    script = "{0} {1} 0 a & {0} {1} 0 b; wait"
+    pair = [record_script(tmp_path / ms, script.format(launch, ms)) for ms in ["0", "50"]]
+    assert diff(*pair)["program"]["slower_code_s"] == pytest.approx(1, abs=0.3)
+
+
+def test_a_serial_phase_of_a_rank_with_less_work(tmp_path):
+    launch = " ".join([*mpirun(2), "./phases"])
+    pair = [record_script(tmp_path / ms, f"{launch} {ms} 0 rows") for ms in ["0", "50"]]
+    assert diff(*pair)["program"]["slower_code_s"] == pytest.approx(1, abs=0.3)
+
+
+def test_added_flushes_are_the_programs_doing(tmp_path):
+    launch = " ".join([*mpirun(1), "./phases"])
+    pair = [record_script(tmp_path / flush, f"{launch} 0 {flush} rows") for flush in "01"]
+    flushing_s = next(row["time_s"] for row in report(pair[1])["calls"] if row["name"] == "fsync")
+    assert diff(*pair)["program"]["traffic_s"] > 0.5 * flushing_s > 0
 
 
 def test_the_function_that_grew_comes_first(tmp_path):

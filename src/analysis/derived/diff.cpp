@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 
 #include "analysis/base/statistics.h"
@@ -75,6 +76,40 @@ class Comparison {
            (ratio(paces_.after.team_cpu_s, paces_.before.team_cpu_s, 1) - 1);
   }
 
+  void take_incidents(Remainder& work) {
+    diff_.incidents_s += witnessed_.take(work.take(witnessed_.left_s));
+    // A slowdown that came and went within a run is not known to be the code's.
+    diff_.no_witness_s += unwitnessed_.take(work.take(unwitnessed_.left_s));
+  }
+
+  /// How far the rank whose own time moved most in this direction moved. The others wait for it,
+  /// as in a serial phase, even if it is not the busiest.
+  double most_own_change_s(double direction,
+                           std::initializer_list<double RankPace::*> parts) const {
+    const double sign = direction > 0 ? 1 : -1;
+    std::map<int, double> by_launch;
+    for (const auto& [who, after] : paces_.after.by_rank) {
+      const auto before = paces_.before.by_rank.find(who);
+      if (before == paces_.before.by_rank.end()) continue;
+      double change_s = INFINITY;
+      for (const auto part : parts)
+        change_s = std::min(change_s, sign * (after.*part - before->second.*part));
+      by_launch[who.first] = std::max(by_launch[who.first], change_s);
+    }
+    double sum_s = 0;
+    for (const auto& [launch, change_s] : by_launch) sum_s += change_s;
+    return sign * sum_s;
+  }
+
+  /// The part of the waiting that other ranks' own time explains, beyond `counted_s`.
+  double take_awaited(Remainder& waiting, std::initializer_list<double RankPace::*> parts,
+                      double counted_s) const {
+    if (before_.ranks.size() != after_.ranks.size()) return 0;
+    Remainder most{most_own_change_s(waiting.left_s, parts)};
+    most.take(counted_s);
+    return waiting.take(most.left_s);
+  }
+
   void split_work() {
     diff_.preempted_s = change(&Pace::work_s) - change(&Pace::on_core_s);
     Remainder work{change(&Pace::on_core_s)};
@@ -95,11 +130,7 @@ class Comparison {
     Remainder by_probe{std::abs(seen_s) > std::abs(probe_s) ? seen_s : probe_s};
     by_probe.take(spells_s);
     diff_.slow_core_s = spells_s + work.take(by_probe.left_s);
-    diff_.incidents_s =
-        work.take(incident_change({Cause::memory, Cause::gpu_shared, Cause::gpu_throttled}));
-    // A slowdown that came and went within a run is not known to be the code's.
-    diff_.no_witness_s =
-        work.take(incident_change({Cause::unexplained, Cause::blocked, Cause::page_faults}));
+    take_incidents(work);
 
     double passes_s = 0;
     double variance_s2 = 0;
@@ -120,35 +151,56 @@ class Comparison {
                    kProbeDoubt * doubted_s, kPreemptionDoubt * diff_.preempted_s);
   }
 
-  /// The most that other counts or sizes of some calls can change the time spent in them.
+  /// The most that other counts or sizes of some calls can change the time spent in them: of all
+  /// together, or of each function by itself.
   double traffic_claim(auto&& counts, double before_s, double after_s) const {
-    const auto total = [&](const Result& result, uint64_t Call::*part) {
-      double sum = 0;
-      // Calls that move no bytes may be polls, whose number follows the waiting.
-      for (const Call& call : result.calls) {
-        if (counts(call) && (call.bytes > 0 || call.role == Role::collective)) sum += call.*part;
+    using Sides = std::array<Call, 2>;
+    Sides all;
+    std::map<std::string_view, Sides> by_name;
+    for (const size_t side : {0, 1}) {
+      for (const Call& call : (side == 0 ? before_ : after_).calls) {
+        if (!counts(call)) continue;
+        // Calls between ranks that move no bytes may be polls, whose number follows the waiting.
+        const bool is_told =
+            call.bytes > 0 || call.role == Role::collective || call.role == Role::io;
+        all[side].add(is_told ? call : Call{.time_s = call.time_s});
+        if (is_told) by_name[call.name][side].add(call);
       }
-      return sum;
-    };
-    double claim_s = 0;
-    for (const auto part : {&Call::count, &Call::bytes}) {
-      const auto [first, second] = std::pair(total(before_, part), total(after_, part));
-      const double part_s = second > first ? after_s * (1 - first / second)
-                                           : before_s * (ratio(second, first, 1) - 1);
-      if (part_s * (after_s - before_s) > claim_s * (after_s - before_s)) claim_s = part_s;
     }
-    return claim_s;
+    const auto further = [&](double one_s, double other_s) {
+      return after_s > before_s ? std::max(one_s, other_s) : std::min(one_s, other_s);
+    };
+    const auto claim_s = [&](const Sides& calls) {
+      double most_s = 0;
+      for (const auto part : {&Call::count, &Call::bytes}) {
+        const double first = calls[0].*part, second = calls[1].*part;
+        const double share = second > first ? ratio(calls[1].time_s, all[1].time_s)
+                                            : ratio(calls[0].time_s, all[0].time_s);
+        most_s =
+            further(most_s, share * (second > first ? after_s * (1 - first / second)
+                                                    : before_s * (ratio(second, first, 1) - 1)));
+      }
+      return most_s;
+    };
+    double singly_s = 0;
+    for (const auto& [name, calls] : by_name) singly_s += claim_s(calls);
+    return further(claim_s(all), singly_s);
   }
 
   void split_communication() {
     Remainder waiting{change(&Pace::communication_s)};
     diff_.preempted_s += waiting.take(change(&Pace::taken_s) - diff_.preempted_s);
     diff_.incidents_s += waiting.take(incident_change({Cause::network}));
+    const double counted_s = change(&Pace::normal_s);
     // Where ranks take turns, the waiting grows with the work that it waits for.
     const double waiting_per_work = ratio(paces_.before.communication_s, paces_.before.work_s);
     for (double* part_s : {&diff_.slow_core_s, &diff_.slower_code_s, &diff_.more_work_s}) {
       *part_s += waiting.take(*part_s * waiting_per_work);
     }
+    Remainder awaited{take_awaited(waiting, {&RankPace::normal_s, &RankPace::steady_s}, counted_s)};
+    take_incidents(awaited);
+    diff_.slower_code_s += awaited.left_s;
+    awaited_io_s_ = take_awaited(waiting, {&RankPace::io_s}, change(&Pace::io_s));
     const auto communicates = [](const Call& call) {
       return call.role != Role::io && is_between_ranks(call.domain);
     };
@@ -158,10 +210,11 @@ class Comparison {
   }
 
   void split_io() {
-    Remainder io{change(&Pace::io_s)};
+    Remainder io{change(&Pace::io_s) + awaited_io_s_};
     diff_.incidents_s += io.take(incident_change({Cause::io}));
     diff_.traffic_s += io.take(traffic_claim([](const Call& call) { return call.role == Role::io; },
-                                             paces_.before.io_s, paces_.after.io_s));
+                                             paces_.before.io_s + std::max(-awaited_io_s_, 0.0),
+                                             paces_.after.io_s + std::max(awaited_io_s_, 0.0)));
     diff_.no_witness_s += io.left_s;
   }
 
@@ -195,6 +248,11 @@ class Comparison {
   const Result& before_;
   const Result& after_;
   Paces paces_;
+  /// What is left of the incidents' change that code may be slowed by.
+  Remainder witnessed_{incident_change({Cause::memory, Cause::gpu_shared, Cause::gpu_throttled})};
+  Remainder unwitnessed_{incident_change({Cause::unexplained, Cause::blocked, Cause::page_faults})};
+  /// The change in waiting for other ranks' files.
+  double awaited_io_s_ = 0;
   Diff diff_;
 };
 

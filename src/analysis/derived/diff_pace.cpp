@@ -4,6 +4,7 @@
 #include <map>
 
 #include "analysis/base/statistics.h"
+#include "analysis/derived/stages.h"
 #include "format/catalog.h"
 
 namespace lagline::analysis {
@@ -99,8 +100,6 @@ struct Team {
   double longest_s = 0;
 };
 
-using LaunchAndRank = std::pair<int, int>;
-
 std::map<LaunchAndRank, Team> teams_of(const Result& result) {
   std::map<LaunchAndRank, double> busiest_s;
   for (const Thread& thread : result.threads) {
@@ -154,9 +153,12 @@ double least_slow_probe(const std::vector<Taken>& before, const std::vector<Take
 Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double reference_probe_ns,
              double slow_probe) {
   std::map<LaunchAndRank, Team> teams = teams_of(of.result);
-  std::map<int, Pace> steps;
+  const std::vector<size_t> stage_of = stages_of(of.result);
+  std::map<size_t, Pace> steps;
+  Pace pace;
   for (const Rank& rank : of.result.ranks) {
-    const Taken& taken = all_taken[&rank - of.result.ranks.data()];
+    const size_t index = &rank - of.result.ranks.data();
+    const Taken& taken = all_taken[index];
     const Team& team = teams[{rank.step, rank.rank}];
     double spells_s = 0;
     for (const auto& [probe, excess_s] : taken.probes_and_excess_s)
@@ -171,20 +173,21 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double 
     const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s);
     const double speed =
         reference_probe_ns > 0 && rank.mean_probe_ns ? reference_probe_ns / *rank.mean_probe_ns : 1;
-    Pace& step = steps[rank.step];
+    const RankPace& own = pace.by_rank[{rank.step, rank.rank}] = {
+        on_core_s + busy_s * (speed - 1), on_core_s - std::max(0.0, spells_s), rank.time.io_s};
+    Pace& step = steps[stage_of[index]];
     if (work_s + rank.time.io_s >= step.work_s + step.io_s) {
       step.work_s = work_s;
       step.communication_s = rank.time.communication_s;
       step.io_s = rank.time.io_s;
     }
     step.on_core_s = std::max(step.on_core_s, on_core_s + rank.time.io_s);
-    step.normal_s = std::max(step.normal_s, on_core_s + rank.time.io_s + busy_s * (speed - 1));
-    step.steady_s = std::max(step.steady_s, on_core_s + rank.time.io_s - std::max(0.0, spells_s));
+    step.normal_s = std::max(step.normal_s, own.normal_s + own.io_s);
+    step.steady_s = std::max(step.steady_s, own.steady_s + own.io_s);
     step.taken_s += taken.in_all_s;
     step.team_cpu_s = std::max(step.team_cpu_s, team.cpu_s);
     step.team_taken_s = std::max(step.team_taken_s, team.taken_s);
   }
-  Pace pace;
   for (const auto& [number, step] : steps) {
     pace.work_s += step.work_s;
     pace.on_core_s += step.on_core_s - step.io_s;

@@ -1,11 +1,22 @@
 // How fast two runs went, with what the machine took from each set apart.
 #pragma once
 
+#include <map>
+
 #include "analysis/derived/diff.h"
 
 namespace lagline::analysis {
 
-/// A run as the rank with most work of its own saw it. Launches follow each other, and so add up.
+using LaunchAndRank = std::pair<int, int>;
+
+/// One rank's own time, as in `Pace`.
+struct RankPace {
+  double normal_s = 0;
+  double steady_s = 0;
+  double io_s = 0;
+};
+
+/// A run as the rank with most work of its own saw it. Launches that follow each other add up.
 struct Pace {
   /// Computing, or waiting for its threads and GPU.
   double work_s = 0;
@@ -21,6 +32,7 @@ struct Pace {
   /// Of the rank whose busy threads have most.
   double team_cpu_s = 0;
   double team_taken_s = 0;
+  std::map<LaunchAndRank, RankPace> by_rank;
 };
 
 struct Paces {
