@@ -34,9 +34,14 @@ struct Pulse {
   uint32_t children_idle_ms = kNever;
   /// Threads that come and go have computed in the last second.
   bool has_brief_workers = false;
+  /// Since another process of the job on its host, recorded or not, last worked without talking to
+  /// ranks; and which that was. They are looked at only while the job may be hanging.
+  uint32_t side_idle_ms = kNever;
+  int32_t side_pid = 0;
 
   void fields(auto&& visit) {
-    visit(id, Instant{time}, still_ms, idle_ms, waiting_ms, children_idle_ms, has_brief_workers);
+    visit(id, Instant{time}, still_ms, idle_ms, waiting_ms, children_idle_ms, has_brief_workers,
+          side_idle_ms, side_pid);
   }
 };
 
@@ -48,7 +53,7 @@ struct JobPulse {
 
   void add(const Pulse& pulse) {
     still_ms = std::min(still_ms, pulse.still_ms);
-    idle_ms = std::min(idle_ms, pulse.idle_ms);
+    idle_ms = std::min({idle_ms, pulse.idle_ms, pulse.side_idle_ms});
     waiting_ms = std::max(waiting_ms, pulse.waiting_ms);
   }
   /// Work alone is progress only if nobody waits for it.
@@ -102,10 +107,12 @@ struct ThreadStand {
   Address received;
   /// Innermost first.
   List<uint32_t, 128> spots;
+  /// When it last had `kIsOftenWoken`; 0 while it has, and if it never had.
+  Time woken = 0;
 
   void fields(auto&& visit) {
     visit(id, tid, doing, flags, Instant{worked}, holder_tid, site, object, awaited, sent, received,
-          spots);
+          spots, Instant{woken});
   }
 };
 

@@ -43,6 +43,10 @@ std::string_view read_start(const char* path, std::span<char> buffer) {
   return text;
 }
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view each) { return text.starts_with(each); });
+}
+
 std::string_view after(std::string_view text, std::string_view marker) {
   const size_t found = text.find(marker);
   if (found == std::string_view::npos) return {};

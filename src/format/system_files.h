@@ -41,6 +41,7 @@ int write_all(int descriptor, const void* bytes, size_t size);
 std::string_view read_start(int descriptor, std::span<char> buffer);
 std::string_view read_start(const char* path, std::span<char> buffer);
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts);
 /// What follows the first `marker`; empty if there is none.
 std::string_view after(std::string_view text, std::string_view marker);
 /// What precedes the first `stop`; everything if there is none.

@@ -133,9 +133,14 @@ uint32_t CodeMap::module_id(const Range& range, std::span<const uint8_t> build_i
     count.add(1);
     id = format::kMaxModules + count.get();
     scribe_.add(format::Stream::catalog, format::Module{id, range.path, key});
-    modules_by_id_[id].key = key;
+    modules_by_id_[id] = {key, range.path.substr(range.path.rfind('/') + 1)};
   }
   return id;
+}
+
+std::string_view CodeMap::name_of(uint32_t module) const {
+  const auto known = modules_by_id_.find(module);
+  return known != modules_by_id_.end() ? known->second.name : std::string_view();
 }
 
 void CodeMap::examine(Range& range) {

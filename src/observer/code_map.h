@@ -45,6 +45,9 @@ class CodeMap {
   /// Grows whenever an address may have come to mean other code.
   uint64_t version() const { return version_; }
 
+  /// The name of a module's file, without its folder.
+  std::string_view name_of(uint32_t module) const;
+
   bool holds(uintptr_t address) { return find(address) != nullptr; }
   /// Copies instructions.
   bool read(uintptr_t address, void* out, size_t bytes);
@@ -77,6 +80,7 @@ class CodeMap {
 
   struct KnownModule {
     std::string key;
+    std::string name;
     /// Read when it is first needed.
     std::shared_ptr<FrameTable> table;
   };

@@ -35,6 +35,20 @@ inline format::ProcStat read_task(int32_t pid, int32_t tid, std::span<char> buff
   return format::ProcStat(format::read_start(task_file(pid, tid, "stat").c_str(), buffer));
 }
 
+/// Of an `io` file.
+inline int64_t sum_in(std::string_view io, std::initializer_list<std::string_view> keys) {
+  int64_t bytes = 0;
+  for (const std::string_view key : keys) bytes += format::number_at(format::after(io, key));
+  return bytes;
+}
+
+/// Through files and pipes, with the children that it has waited for.
+inline int64_t bytes_moved_by(int32_t pid) {
+  char buffer[512];
+  return sum_in(format::read_start(process_file(pid, "io").c_str(), buffer),
+                {"rchar: ", "wchar: ", "read_bytes: "});
+}
+
 class Descriptor {
  public:
   Descriptor() = default;

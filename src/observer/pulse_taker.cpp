@@ -18,8 +18,6 @@ constexpr double kSpinningGapNs = 5e3;
 constexpr double kSleepingGapNs = 200e3;
 /// From so much on, it may be a program that looks for messages between small pieces of work.
 constexpr double kWorkingGapNs = 1.5e3;
-/// In a second.
-constexpr int64_t kManyWakings = 5;
 /// If the observer was away for longer, the job may have been frozen with it.
 constexpr int64_t kLongestBeatMs = 2000;
 
@@ -27,16 +25,27 @@ void grow(uint32_t& duration_ms, uint32_t elapsed_ms) {
   if (duration_ms < Pulse::kNever - 2 * kLongestBeatMs) duration_ms += elapsed_ms;
 }
 
+/// As after popen: a rank above it has another standard input.
+bool is_fed_by_rank(int32_t pid, const SideWork& side_work) {
+  char buffer[1024];
+  for (int32_t above = pid; above > 1;) {
+    above = format::read_process_stat(above, buffer).parent();
+    if (side_work.is_with_ranks(above)) return input_of(above) != input_of(pid);
+  }
+  return false;
+}
+
 /// As by Ctrl-Z or a debugger, or waiting for a person at a terminal. A launcher passes what is
 /// typed there on to rank 0, through a pipe.
-bool is_held(const format::LiveProcess& process) {
+bool is_held(const format::LiveProcess& process, const SideWork& side_work) {
   const int32_t pid = process.pid;
   char buffer[1024];
   const char letter = read_task(pid, pid, buffer).state();
   if (letter != 'S') return letter == 'T' || letter == 't';
   const std::optional<SleepState> sleep = read_sleep_state(pid, pid);
   return sleep &&
-         (waits_at_terminal(pid, *sleep) || (process.launcher.rank == 0 && reads_input(*sleep)));
+         (waits_at_terminal(pid, *sleep) ||
+          (process.launcher.rank == 0 && reads_input(*sleep) && !is_fed_by_rank(pid, side_work)));
 }
 
 }  // namespace
@@ -120,8 +129,10 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
       gaps_ns > polls * kWorkingGapNs)
     activity.flags |= ThreadStand::kWorksBetweenPolls;
   if (was_seen && !is_busy && activity.site == 0 &&
-      follower.dispatches - before.dispatches >= kManyWakings)
+      follower.dispatches - before.dispatches >= ThreadActivity::kManyWakings) {
     activity.flags |= ThreadStand::kIsOftenWoken;
+    activity.woken = pulse_.time;
+  }
   const bool is_in_file_call = stays && state.open_domain.get() == Domain::io;
   if ((is_busy && !follower.polls && (!stays || is_in_file_call)) || launches)
     activity.flags |= is_in_file_call ? ThreadStand::kMovesData : ThreadStand::kComputes;
@@ -132,6 +143,14 @@ void PulseTaker::follow_children(int32_t pid, uint32_t elapsed_ms) {
   grow(pulse_.children_idle_ms, elapsed_ms);
   if (pulse_.idle_ms == 0 || pulse_.still_ms == 0) return signs_.forget_children();
   if (signs_.has_busy_child(pid)) pulse_.children_idle_ms = 0;
+}
+
+void PulseTaker::follow_side_work(int32_t pid, uint32_t elapsed_ms) {
+  grow(pulse_.side_idle_ms, elapsed_ms);
+  const int32_t busy = side_work_.find_busy(
+      pid, {.is_with_ranks = moves_ > 0 || pulse_.waiting_ms > 0,
+            .is_held_up = pulse_.still_ms > 0 && (pulse_.waiting_ms > 0 || pulse_.idle_ms > 0)});
+  if (busy != 0) std::tie(pulse_.side_idle_ms, pulse_.side_pid) = std::pair(0, busy);
 }
 
 void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
@@ -147,7 +166,8 @@ void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessC
   pulse_.time = clock.ticks();
   grow(pulse_.still_ms, elapsed_ms);
   grow(pulse_.idle_ms, elapsed_ms);
-  if (std::exchange(moves_, moves) != moves || (threads != nullptr && is_held(live.process)))
+  if (std::exchange(moves_, moves) != moves ||
+      (threads != nullptr && is_held(live.process, side_work_)))
     pulse_.still_ms = 0;
 
   followers_.resize(states.size());
@@ -176,12 +196,13 @@ void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessC
         pid, followed_ns, static_cast<int64_t>(kLeastWorkingShare * (now_ns - before_ns)));
     if (pulse_.has_brief_workers) pulse_.idle_ms = 0;
     follow_children(pid, elapsed_ms);
+    follow_side_work(pid, elapsed_ms);
   }
   // A process that works all by itself is no part of any hang.
   const bool may_be_awaited = moves > 0 || live.process.launcher.rank >= 0 || pulse_.waiting_ms > 0;
   if (pulse_.still_ms >= format::kLeastStandMs - 100 &&
       (may_be_awaited || pulse_.idle_ms >= format::kLeastStandMs - 100)) {
-    stands_.take(live, scribe, threads, sampler, activities_);
+    stands_.take(live, scribe, threads, sampler, activities_, pulse_.time);
   } else {
     stands_.let_go();
   }

@@ -1,6 +1,7 @@
 // Tells, once a second, for how long a process has not moved; see format/hang_records.h.
 #pragma once
 
+#include "observer/side_work.h"
 #include "observer/signs_of_work.h"
 #include "observer/stand_taker.h"
 
@@ -8,6 +9,8 @@ namespace lagline::observer {
 
 class PulseTaker {
  public:
+  explicit PulseTaker(SideWork& side_work) : side_work_(side_work) {}
+
   /// Without `threads` the process cannot be looked at, and is taken to be at work.
   void take(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
             const ThreadWatch* threads, Sampler& sampler);
@@ -45,7 +48,9 @@ class PulseTaker {
               const ProcessClock& clock, uint32_t elapsed_ms, Follower& follower,
               ThreadActivity& activity) const;
   void follow_children(int32_t pid, uint32_t elapsed_ms);
+  void follow_side_work(int32_t pid, uint32_t elapsed_ms);
 
+  SideWork& side_work_;
   format::Pulse pulse_{.still_ms = format::Pulse::kNever};
   int64_t taken_ns_ = 0;
   uint64_t moves_ = 0;

@@ -1,5 +1,7 @@
 #include "observer/sampler.h"
 
+#include "format/module_kinds.h"
+
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -60,8 +62,16 @@ std::optional<TakenSample> Sampler::take(int32_t tid, int64_t perf_ns, Doing doi
   stack_.futex = futex;
   unwinder_.unwind(registers, memory, age, stack_);
   if (has_interpreter_ && !interpreter_->merge(tid, memory, stack_)) return std::nullopt;
-  return TakenSample{store_.spot(stack_), stack_.doing, stack_.flags, stack_.taken_ns,
-                     memory.went_past_copy()};
+  return TakenSample{store_.spot(stack_),     stack_.doing,         stack_.flags, stack_.taken_ns,
+                     memory.went_past_copy(), is_in_runtime(stack_)};
+}
+
+bool Sampler::is_in_runtime(const Stack& stack) const {
+  for (const StackFrame& frame : stack.frames) {
+    const std::string_view module = code_.name_of(frame.frame.module);
+    if (!format::is_c_library(module)) return format::is_thread_runtime(module);
+  }
+  return false;
 }
 
 std::optional<TakenSample> Sampler::take_asleep(int32_t tid, const SleepState& state,

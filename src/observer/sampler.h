@@ -19,6 +19,8 @@ struct TakenSample {
   /// As in `Stack`.
   int64_t taken_ns = 0;
   bool went_past_copy = false;
+  /// It lies in OpenMP's or TBB's own code, where a thread may spin for ever.
+  bool is_in_runtime = false;
   /// The time that it stands for.
   int64_t weight_ns = 0;
   Time time = 0;
@@ -77,6 +79,7 @@ class Sampler {
     uint32_t sites[2] = {};
   };
 
+  bool is_in_runtime(const Stack& stack) const;
   void learn(Place code, Standing standing);
   Standing usual_standing(Place function, uint32_t thread) const;
   void record(const SampleBatch& batch, std::span<const TakenSample> samples, uint64_t dropped);

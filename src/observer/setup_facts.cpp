@@ -18,10 +18,6 @@ using format::Fact;
 constexpr size_t kMostFacts = 200;
 constexpr size_t kLongestFact = 1000;
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
-}
-
 bool holds_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
 }
@@ -29,7 +25,7 @@ bool holds_any(std::string_view text, std::initializer_list<std::string_view> pa
 /// docs/format.md has the same lists.
 bool is_worth_keeping(std::string_view variable) {
   std::string name(format::before(variable, '='));
-  const bool bears_on_speed = starts_with_any(
+  const bool bears_on_speed = format::starts_with_any(
       name, {"OMP_",         "GOMP_",          "KMP_",         "MKL_",          "OPENBLAS_",
              "GOTO_",        "BLIS_",          "NUMEXPR_",     "NUMBA_",        "KOKKOS_",
              "MALLOC_",      "GLIBC_TUNABLES", "CUDA_",        "CUBLAS_",       "CUDNN_",

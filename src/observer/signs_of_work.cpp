@@ -8,12 +8,6 @@
 namespace lagline::observer {
 namespace {
 
-int64_t sum_in(std::string_view io, std::initializer_list<std::string_view> keys) {
-  int64_t bytes = 0;
-  for (const std::string_view key : keys) bytes += format::number_at(format::after(io, key));
-  return bytes;
-}
-
 /// With those that have ended.
 void add_descendants(int32_t pid, int generations, SignsOfWork::Use& use) {
   char buffer[1024];
@@ -27,8 +21,7 @@ void add_descendants(int32_t pid, int generations, SignsOfWork::Use& use) {
   for (std::string_view rest = children; !rest.empty(); rest = format::after(rest, " ")) {
     const auto child = static_cast<int32_t>(format::number_at(rest));
     use.jiffies += format::read_process_stat(child, buffer).cpu_jiffies();
-    use.bytes += sum_in(format::read_start(process_file(child, "io").c_str(), buffer),
-                        {"rchar: ", "wchar: ", "read_bytes: "});
+    use.bytes += bytes_moved_by(child);
     add_descendants(child, generations - 1, use);
   }
 }

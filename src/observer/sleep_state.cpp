@@ -101,6 +101,8 @@ bool reads_input(const SleepState& state) {
   return state.call == SYS_read && state.arguments[0] == STDIN_FILENO;
 }
 
+std::string input_of(int32_t pid) { return start_of_target(link_of(pid, STDIN_FILENO)); }
+
 bool waits_for_mutex(const SleepState& state) {
   // The values of a lock that is held and has waiters.
   const auto value = static_cast<uint32_t>(state.arguments[2]);

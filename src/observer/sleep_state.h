@@ -30,6 +30,8 @@ bool waits_for_mutex(const SleepState& state);
 /// The thread that holds the mutex of glibc's for which it waits, or 0.
 int32_t holder_of_mutex(int32_t pid, const SleepState& state);
 bool reads_input(const SleepState& state);
+/// What a process has as its standard input, such as "pipe:[1234]".
+std::string input_of(int32_t pid);
 /// Whether it waits for a person to type.
 bool waits_at_terminal(int32_t pid, const SleepState& state);
 

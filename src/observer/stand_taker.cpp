@@ -13,9 +13,21 @@ using format::ThreadStand;
 /// Reading every thread's stack takes milliseconds. Threads with numbers tell of a change sooner.
 constexpr int64_t kLookPeriodNs = 5'000'000'000;
 
-void add_call(const format::LiveThread& state, const ThreadActivity& activity, ThreadStand& stand) {
-  stand.flags = activity.flags;
+/// 0 if the thread has ended.
+int64_t wakings_of(int32_t pid, int32_t tid) {
+  char buffer[8192];
+  const std::string_view status = format::read_start(task_file(pid, tid, "status").c_str(), buffer);
+  return format::number_at(format::after(status, "\nvoluntary_ctxt_switches:\t"));
+}
+
+void add_activity(const ThreadActivity& activity, ThreadStand& stand) {
+  stand.flags |= activity.flags;
   stand.worked = activity.works() ? 0 : activity.worked;
+  stand.woken = (activity.flags & ThreadStand::kIsOftenWoken) != 0 ? 0 : activity.woken;
+}
+
+void add_call(const format::LiveThread& state, const ThreadActivity& activity, ThreadStand& stand) {
+  add_activity(activity, stand);
   stand.site = activity.site;
   if (stand.site == 0) return;
   stand.object = state.object.get();
@@ -39,9 +51,9 @@ void add_whereabouts(int32_t pid, const WatchedThread* watched, Sampler& sampler
                      ThreadStand& stand) {
   const std::optional<SleepState> sleep = read_sleep_state(pid, stand.tid);
   // One that only wakes briefly may have no sample, and is known by where it sleeps.
-  const bool was_sampled = watched != nullptr && watched->sampler().latest_on_core();
+  const bool was_sampled = watched != nullptr && watched->sampler().telling_sample();
   if (!sleep || ((stand.flags & ThreadStand::kComputes) != 0 && was_sampled)) {
-    if (watched != nullptr) add_stack(watched->sampler().latest_on_core(), stand);
+    if (watched != nullptr) add_stack(watched->sampler().telling_sample(), stand);
     return;
   }
   stand.doing = kind_of_sleep(pid, *sleep);
@@ -63,6 +75,23 @@ void StandTaker::add_if_changed(format::Scribe& scribe, const Record& record) {
       format::hash_text({reinterpret_cast<const char*>(encoder.data()), encoder.size()});
   if (std::exchange(written_[{Record::kType, record.id}], hash) != hash)
     scribe.add(format::Stream::catalog, record);
+}
+
+void StandTaker::follow_listeners(int32_t pid, Time now) {
+  for (auto& [tid, listener] : listeners_) {
+    const int64_t before = std::exchange(listener.wakings, wakings_of(pid, tid));
+    const bool is_often = listener.wakings - before >= ThreadActivity::kManyWakings;
+    listener.activity.flags = is_often ? ThreadStand::kIsOftenWoken : 0;
+    if (is_often) listener.activity.woken = now;
+  }
+  std::erase_if(listeners_, [](const auto& each) { return each.second.wakings == 0; });
+}
+
+void StandTaker::add_listening(int32_t pid, ThreadStand& stand) {
+  if (stand.doing != Doing::socket && stand.doing != Doing::events) return;
+  const auto [known, is_new] = listeners_.try_emplace(stand.tid);
+  if (is_new) known->second.wakings = wakings_of(pid, stand.tid);
+  add_activity(known->second.activity, stand);
 }
 
 void StandTaker::add_threads(const format::Live& live, format::Scribe& scribe,
@@ -91,6 +120,7 @@ void StandTaker::add_threads(const format::Live& live, format::Scribe& scribe,
     if (has_number) add_call(live.threads[number->second], activities[number->second], stand);
     if (threads != nullptr && stand.tid != 0)
       add_whereabouts(pid, has_number ? threads->thread(number->second) : nullptr, sampler, stand);
+    if (!has_number) add_listening(pid, stand);
     add_if_changed(scribe, stand);
   }
 }
@@ -117,8 +147,10 @@ void StandTaker::add_ledger(const format::Live& live, format::Scribe& scribe) {
 }
 
 void StandTaker::take(const format::Live& live, format::Scribe& scribe, const ThreadWatch* threads,
-                      Sampler& sampler, std::span<const ThreadActivity> activities) {
+                      Sampler& sampler, std::span<const ThreadActivity> activities, Time now) {
+  follow_listeners(live.process.pid, now);
   uint64_t hash = 0;
+  for (const auto& [tid, listener] : listeners_) hash = format::mix(hash, listener.activity.flags);
   for (const ThreadActivity& each : activities)
     hash = format::mix(hash, uint64_t{each.site} << 8 | each.flags);
   const int64_t now_ns = format::monotonic_ns();

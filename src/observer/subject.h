@@ -23,6 +23,7 @@ struct Commons {
   CompetitorWitness competitors;
   Seating seating;
   FrameTables frame_tables;
+  SideWork side_work{format::text_in(board.destination.folder)};
   /// A run's folder that does not exist may be made from this time on.
   std::atomic<int64_t> folder_due_ns = 0;
   /// The observer was sent SIGTERM, as a scheduler sends it to all of a job.
@@ -103,7 +104,7 @@ class Subject {
   std::optional<ThreadWatch> threads_;
   ProcessCounters counters_;
   GpuWatch gpus_;
-  PulseTaker pulses_;
+  PulseTaker pulses_{commons_.side_work};
 
   bool has_file_ = false;
   bool told_of_jobs_memory_ = false;

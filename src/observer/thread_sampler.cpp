@@ -215,9 +215,14 @@ void ThreadSampler::add(std::span<const FoundSample> found, Time until) {
     batch.samples.push_back(std::move(entry.mapped()));
   }
   std::ranges::sort(batch.samples, {}, &TakenSample::time);
-  const auto on_core = std::find_if(batch.samples.rbegin(), batch.samples.rend(),
-                                    [](const auto& each) { return each.doing <= Doing::kernel; });
-  if (on_core != batch.samples.rend()) latest_on_core_ = *on_core;
+  const TakenSample* telling = telling_sample_ ? &*telling_sample_ : nullptr;
+  for (const TakenSample& each : batch.samples) {
+    constexpr int64_t kLongestSpinNs = 3'000'000'000;
+    const bool hides_work = each.is_in_runtime && telling != nullptr && !telling->is_in_runtime &&
+                            each.taken_ns - telling->taken_ns < kLongestSpinNs;
+    if (each.doing <= Doing::kernel && !hides_work) telling = &each;
+  }
+  if (telling != nullptr) telling_sample_ = *telling;
   batch.dropped = std::exchange(dropped_, 0);
   sampler_.add(std::move(batch));
 }

@@ -24,7 +24,8 @@ class ThreadSampler {
   /// It slept, and the kernel would not tell where.
   bool was_refused() const { return was_refused_; }
 
-  const std::optional<TakenSample>& latest_on_core() const { return latest_on_core_; }
+  /// Its latest on a core. That lies in a thread runtime only if all have for some seconds.
+  const std::optional<TakenSample>& telling_sample() const { return telling_sample_; }
 
   /// The thread makes many page faults. Where the clock does not sample the kernel, they get
   /// samples of their own.
@@ -75,7 +76,7 @@ class ThreadSampler {
   /// The last sleep that was sampled, and when it began. It needs no second look.
   std::optional<TakenSample> sleep_;
   int64_t sleep_since_ns_ = 0;
-  std::optional<TakenSample> latest_on_core_;
+  std::optional<TakenSample> telling_sample_;
   /// By the value of their happenings.
   std::map<uint64_t, TakenSample> unplaced_;
   uint64_t taken_ = 0;

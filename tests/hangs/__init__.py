@@ -19,8 +19,8 @@ ABORT = ["--hang-after", "3", "--on-hang", "abort"]
 def built(name, mpi="openmpi"):
     program = Path(FOLDER.name) / mpi / name
     program.parent.mkdir(exist_ok=True)
-    compiler = f"mpicc.{mpi}" if name == "stuck" else "cc"
-    execute(compiler, "-O0", "-g", "-pthread", "-o", program, PROGRAMS / f"{name}.c")
+    compiler = [f"mpicc.{mpi}", "-fopenmp"] if name == "stuck" else ["cc"]
+    execute(*compiler, "-O0", "-g", "-pthread", "-o", program, PROGRAMS / f"{name}.c")
     return program
 
 

@@ -1,7 +1,9 @@
 """Jobs that stand still in part, and must not be ended."""
 
+import os
 import shutil
 import subprocess
+import sys
 import time
 
 import pytest
@@ -14,12 +16,36 @@ from support import execute, lagline, mpirun, report
     [
         ("threads", "rank 1 is computing on threads that come and go"),
         ("download", "rank 1 may be reading or writing"),
+        ("download-aside", "rank 1 may be reading or writing"),
         ("child", "rank 1 is waiting for a child process"),
     ],
 )
 def test_work_that_no_lasting_thread_shows(run, mode, objection):
     log = execute(*recorded(run, *ABORT), *mpirun(2), built("stuck"), mode).stderr
     assert f"the job is not ended: {objection}" in log
+
+
+def test_a_rank_that_computes_in_tiny_parallel_regions(run):
+    command = [*recorded(run, *ABORT), *mpirun(2), built("stuck"), "tiny-regions"]
+    assert "leads back to rank 1" in first_report(execute(*command).stderr)
+
+
+# It computes for 9 s, and then writes a line.
+PRODUCER = "timeout 9 sha1sum /dev/zero; echo"
+
+
+@pytest.mark.parametrize("start", ["{} &", "( {} &);"], ids=["child", "orphan"])
+def test_a_tool_that_works_beside_the_ranks(run, tmp_path, start):
+    os.mkfifo(fifo := tmp_path / "input")
+    launch = " ".join([*mpirun(2), str(built("stuck")), "input"])
+    script = f"{start.format(f'({PRODUCER}) >{fifo}')} {launch}"
+    log = execute(*recorded(run, *ABORT), "sh", "-c", script, env={"INPUT": fifo}).stderr
+    assert "the job is not ended: its process" in log
+
+
+def test_a_program_behind_a_tool_that_works_is_no_hang(run):
+    script = f"({PRODUCER}) | {sys.executable} -c 'open(\"/dev/stdin\").read()'"
+    assert HEADLINE not in execute(*recorded(run, *ABORT), "sh", "-c", script).stderr
 
 
 def test_a_rank_that_is_not_recorded(run, tmp_path):

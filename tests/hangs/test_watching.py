@@ -88,6 +88,25 @@ def test_crossed_mutexes(run):
         assert f"waits in {name} {place('crossed.c', name)} for a lock that thread" in text
 
 
+def test_a_later_step_of_a_script(run):
+    script = f"{' '.join(mpirun(2))} {built('stuck')} none; {built('crossed')}; true"
+    text, document = aborted(run, "sh", "-c", script)
+    assert "the ranks have ended, and crossed (pid" in text and place("crossed.c", "audit") in text
+    assert document["hang"]["process"].startswith("crossed (pid")
+    assert document["hang"]["culprits"] == []
+
+
+def test_a_thread_that_spins_in_openmps_barrier_does_no_work(run):
+    spinning = ["env", "OMP_WAIT_POLICY=active", "GOMP_SPINCOUNT=infinite"]
+    text, _ = aborted(run, *spinning, *mpirun(2), built("stuck"), "missed-barrier")
+    assert "leads back to rank 1" in text
+
+
+def test_a_child_that_rank_0_feeds_is_no_prompt(run):
+    text, _ = aborted(run, *mpirun(2), built("stuck"), "popen")
+    assert "leads back to rank 1, which is stuck on a pipe" in text
+
+
 def test_crossed_python_locks(run):
     text, _ = aborted(run, sys.executable, PROGRAMS / "stuck.py", "locks")
     assert place("stuck.py", "acquire") in text

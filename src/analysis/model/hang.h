@@ -29,6 +29,8 @@ struct Hang {
   Kind kind = Kind::unknown;
   /// The ranks at which the waiting ends, or that wait for each other.
   std::vector<int> culprits;
+  /// If it is no rank that hangs, but a later step of the job's script: its name and pid.
+  std::string process;
   /// Sentences, the most telling first.
   std::vector<std::string> reasons;
   /// Those with a culprit first, and then the smaller ones.

@@ -42,6 +42,9 @@ void describe_standing_group(const HangGroup& group, Fields& row) {
 }  // namespace
 
 std::string ending_of_waiting(const Result& result, const Hang& hang) {
+  if (!hang.process.empty())
+    return fmt::format("the ranks have ended, and {} is {}", printable(hang.process),
+                       hang.groups[0].doing);
   const bool has_one_host = std::ranges::all_of(
       result.ranks, [&](const analysis::Rank& rank) { return rank.host == result.ranks[0].host; });
   const std::string ranks = has_one_host ? ranks_text(hang.culprits)
@@ -79,7 +82,8 @@ void write_hang(const Result& result, TextWriter& out, size_t most_groups) {
   const Hang& hang = *result.standstill.hang;
   out.paragraph(ending_of_waiting(result, hang), 2, Style::alarm, 2);
   for (const std::string& reason : hang.reasons) out.paragraph(reason, 2, Style::plain, 2);
-  const bool tells_groups = result.ranks.size() > 1 || hang.kind != Hang::Kind::straggler;
+  const bool tells_groups =
+      hang.process.empty() && (result.ranks.size() > 1 || hang.kind != Hang::Kind::straggler);
   if (tells_groups) out.blank_line();
   const size_t shown = std::min(hang.groups.size(), most_groups);
   for (const HangGroup& group : std::span(hang.groups).first(shown)) {
@@ -116,6 +120,8 @@ void describe_hang(const Result& result, Fields& report) {
     row.add("kind", kName, std::string(kHangKinds[static_cast<size_t>(hang.kind)]),
             "`straggler`, `mismatch`, `deadlock`, `gpu` or `unknown`");
     row.add("culprits", kRanks, hang.culprits, "The ranks at which the waiting ends");
+    row.add("process", kName, unless_empty(hang.process),
+            "What hangs, if it is no rank but a later step of a script");
     row.add("reason", kName, unless_empty(joined(hang.reasons, "; ")), "What shows why");
     row.list("groups", "Ranks that do the same at one place, the odd ones first",
              Table(hang.groups, describe_group));

@@ -1,6 +1,7 @@
 // After 20 good steps it hangs, or only seems to, in the way that its argument names. The last rank
 // is the odd one. Lines that a report should name end in a comment.
 #include <mpi.h>
+#include <omp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -47,6 +48,19 @@ static void compute_on_brief_threads(int seconds) {
   }
 }
 
+// Most of its time goes to the runtime's own code.
+static void compute_in_tiny_regions(int seconds) {
+  for (const time_t end = time(NULL) + seconds; time(NULL) < end;) {
+#pragma omp parallel num_threads(2)
+    for (int i = 0; i < 30; ++i) values[1000 * (1 + omp_get_thread_num())] += i;
+  }
+}
+
+static void miss_a_barrier(void) {
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 1) wait_on_pipe();
+}
+
 static void* send_slowly(void* socket) {
   while (usleep(20000) == 0 && send(*(int*)socket, values, 100, MSG_NOSIGNAL) == 100) continue;
   return NULL;
@@ -59,6 +73,17 @@ static void download_for(int seconds) {
   pthread_create(&server, NULL, send_slowly, &ends[1]);
   for (const time_t end = time(NULL) + seconds; time(NULL) < end;) recv(ends[0], values, 100, 0);
   close(ends[0]);
+}
+
+static void* download_aside(void* nothing) {
+  download_for(9);
+  return nothing;
+}
+
+static void await_download(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, download_aside, NULL);
+  pthread_join(thread, NULL);
 }
 
 static void exchange(int tag, MPI_Comm communicator) {
@@ -95,6 +120,7 @@ static void go_wrong(const char* mode, MPI_Comm copy) {
   }
   if (IS("first") && rank == 0) raise(SIGKILL);
   if (IS("prompt") && rank == 0 && getchar() != '\n') abort();
+  if (IS("popen") && rank == 0 && popen("awk '{}'", "w") == NULL) abort();
   if (rank != last) return;
   for (int tag = 0; IS("later-tag") && tag <= 2; ++tag) {
     if (tag == 2) sleep(7);
@@ -102,11 +128,15 @@ static void go_wrong(const char* mode, MPI_Comm copy) {
   }
   if (IS("threads")) compute_on_brief_threads(9);
   if (IS("download")) download_for(9);
+  if (IS("download-aside")) await_download();
+  if (IS("tiny-regions")) compute_in_tiny_regions(10);
+  if (IS("missed-barrier")) miss_a_barrier();
+  if (IS("input") && fgetc(fopen(getenv("INPUT"), "r")) == EOF) abort();
   if (IS("child") && system("for i in $(seq 16); do echo; sleep 0.5; done >/dev/null") != 0)
     abort();
   if (IS("blocking-tag")) MPI_Ssend(values, 1, MPI_INT, 0, 4, copy);
   if (IS("barrier")) MPI_Barrier(MPI_COMM_WORLD);  // barrier
-  if (IS("pipe")) wait_on_pipe();
+  if (IS("pipe") || IS("popen")) wait_on_pipe();
   if (IS("compute")) compute_for(10);
   if (IS("write")) write_for(8);
   if (IS("nap")) sleep(9);

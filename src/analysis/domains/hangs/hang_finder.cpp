@@ -1,6 +1,7 @@
 // Follows the waiting of a job that stands still to its end.
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <set>
 
 #include "analysis/base/wording.h"
@@ -194,6 +195,41 @@ std::optional<Hang> find_hang(const Stands& ranks, const Stands& all_helpers,
   return hang;
 }
 
+/// What a script has started since its last rank ended, and still ran at the last moment.
+Stands later_steps(std::span<const std::shared_ptr<const ProcessStand>> stands) {
+  constexpr double kClockSlackS = 0.5;
+  double end_s = 0;
+  for (const auto& stand : stands) {
+    if (stand->is_rank)
+      end_s = std::max(end_s, stand->rank.is_unended() ? INFINITY : end_s_of(*stand));
+  }
+  Stands later;
+  for (const auto& stand : stands) {
+    if (!stand->is_rank && stand->rank.start_s > end_s - kClockSlackS) later.push_back(stand.get());
+  }
+  std::erase_if(later,
+                [moment = LastMoment(later)](auto* each) { return moment.absence_of(*each); });
+  return later;
+}
+
+/// The first of them that does not merely wait for a child is judged as a lone rank would be.
+std::optional<Hang> find_hang_without_ranks(Stands processes) {
+  const auto first = std::ranges::find_if(processes, [](const ProcessStand* each) {
+    return each->threads.empty() || each->threads[0].state != SampleState::child;
+  });
+  if (first == processes.end()) return std::nullopt;
+  const ProcessStand* lone = *first;
+  processes.erase(first);
+  std::optional<Hang> hang = find_hang({lone}, processes, {});
+  if (!hang) return std::nullopt;
+  hang->process =
+      fmt::format("{} (pid {})", std::filesystem::path(lone->rank.executable).filename().string(),
+                  lone->rank.pid);
+  hang->culprits.clear();
+  hang->groups[0].ranks.clear();
+  return hang;
+}
+
 }  // namespace
 
 void conclude_hang(Result& result) {
@@ -211,6 +247,10 @@ void conclude_hang(Result& result) {
     }
     std::optional<Hang> hang = ranks.empty() ? std::nullopt : find_hang(ranks, helpers, others);
     if (hang && (hang->goes_on || !standstill.hang)) standstill.hang = std::move(hang);
+  }
+  if (std::optional<Hang> hang = find_hang_without_ranks(later_steps(stands))) {
+    standstill.hang = std::move(hang);
+    return;
   }
   if (!standstill.hang) return;
   Hang& hang = *standstill.hang;

@@ -12,19 +12,25 @@ bool may_move_data(const StandingThread& thread) {
          (thread.role == Role::io && thread.domain == Domain::mpi);
 }
 
-/// The kernel counts no bytes of a socket's own calls.
-bool may_download(const Party& party) {
-  if (party.state == Party::State::waits || party.stand->threads.empty()) return false;
-  const StandingThread& first = party.stand->threads[0];
-  return (first.state == SampleState::socket || first.state == SampleState::events) &&
-         first.has(ThreadStand::kIsOftenWoken);
+/// Since data last came often on a socket, whose bytes the kernel does not count. Libraries'
+/// threads wake to look at theirs, and so do the calls that wait for other ranks.
+double sockets_quiet_s(const Party& party) {
+  double quiet_s = INFINITY;
+  for (const StandingThread& thread : party.stand->threads) {
+    const bool is_programs = &thread == party.stand->threads.data()
+                                 ? party.state != Party::State::waits
+                                 : thread.runs_program && thread.call.empty();
+    if (is_programs && (thread.state == SampleState::socket || thread.state == SampleState::events))
+      quiet_s = std::min(quiet_s, thread.quiet_s);
+  }
+  return quiet_s;
 }
 
 std::string objection_of(const Party& party, const Hang& hang) {
   if (party.state == Party::State::silent) return "may still be at work";
   if (party.state == Party::State::gone) return "";
   if (party.state == Party::State::works) return "is " + party.doing;
-  if (may_download(party) || std::ranges::any_of(party.stand->threads, may_move_data))
+  if (sockets_quiet_s(party) == 0 || std::ranges::any_of(party.stand->threads, may_move_data))
     return "may be reading or writing";
   if (party.waiter != nullptr && party.waiter->has(ThreadStand::kWorksBetweenPolls))
     return "may be computing between its polls";
@@ -37,13 +43,15 @@ std::string objection_of(const Party& party, const Hang& hang) {
 void weigh_party(const Party& party, std::string_view of_launch, Hang& hang) {
   const std::string objection = hang.objection.empty() ? objection_of(party, hang) : "";
   if (!objection.empty())
-    hang.objection = fmt::format("rank {}{} {}", party.rank(), of_launch, objection);
+    hang.objection = party.rank() < 0
+                         ? "it " + objection
+                         : fmt::format("rank {}{} {}", party.rank(), of_launch, objection);
   const format::Pulse& pulse = party.stand->pulse;
   if (party.state == Party::State::gone) {
     hang.idle_s = std::min(hang.idle_s, party.gone_s);
     return;
   }
-  hang.idle_s = std::min(hang.idle_s, pulse.children_idle_ms / 1000.0);
+  hang.idle_s = std::min({hang.idle_s, pulse.children_idle_ms / 1000.0, sockets_quiet_s(party)});
   double threads_idle_s = INFINITY;
   bool spins = false;
   for (const StandingThread& thread : party.stand->threads) {
@@ -54,6 +62,12 @@ void weigh_party(const Party& party, std::string_view of_launch, Hang& hang) {
   hang.idle_s = std::min({hang.idle_s, threads_idle_s, spins ? INFINITY : pulse.idle_ms / 1000.0});
 }
 
+void weigh_process(int pid, uint32_t idle_ms, Hang& hang) {
+  hang.idle_s = std::min(hang.idle_s, idle_ms / 1000.0);
+  if (idle_ms == 0 && hang.objection.empty())
+    hang.objection = fmt::format("its process {} is at work", pid);
+}
+
 }  // namespace
 
 void weigh_ending(std::span<const Party> parties, const Stands& helpers,
@@ -62,11 +76,14 @@ void weigh_ending(std::span<const Party> parties, const Stands& helpers,
   for (const Party& party : parties) weigh_party(party, "", hang);
   for (const Party& other : others) weigh_party(other, " of another launch", hang);
   for (const ProcessStand* helper : helpers) {
-    // A launcher, such as torchrun's agent, keeps looking after its ranks.
-    if (helper->rank.rank < 0 && parties.size() > 1) continue;
-    hang.idle_s = std::min(hang.idle_s, helper->pulse.idle_ms / 1000.0);
-    if (helper->pulse.idle_ms == 0 && hang.objection.empty())
-      hang.objection = fmt::format("its process {} is at work", helper->rank.pid);
+    // A launcher, such as torchrun's agent, keeps looking after its ranks. Real work of a process
+    // outside the ranks is in their `side_idle_ms`.
+    if (helper->rank.rank >= 0 || parties.size() == 1)
+      weigh_process(helper->rank.pid, helper->pulse.idle_ms, hang);
+  }
+  for (const Party& party : parties) {
+    const format::Pulse& pulse = party.stand->pulse;
+    if (party.state != Party::State::gone) weigh_process(pulse.side_pid, pulse.side_idle_ms, hang);
   }
 }
 

@@ -15,6 +15,8 @@ struct StandingThread {
   uint8_t flags = 0;
   /// Since it last computed, read or wrote.
   double idle_s = 0;
+  /// Since it was last woken often.
+  double quiet_s = 0;
   int holder_tid = 0;
   /// The call that has lasted, or empty.
   std::string call;

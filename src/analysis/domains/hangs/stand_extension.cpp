@@ -149,6 +149,10 @@ class StandExtension : public Extension {
     if (name.role == Role::collective) thread.context_and_sequence = open_collective(from.site);
   }
 
+  double age_s(format::Time time) const {
+    return time == 0 ? INFINITY : (1.0 * stand_->pulse.time - 1.0 * time) * 1e-9;
+  }
+
   StandingThread thread_of(const ThreadStand& from, const ProcessContext& process) {
     const format::Catalog& catalog = process.catalog();
     StandingThread thread{.tid = from.tid,
@@ -174,10 +178,8 @@ class StandExtension : public Extension {
     const bool spins = thread.spins_for_library = spins_for_library(stack);
     if (spins) thread.flags &= ~ThreadStand::kComputes;
     const bool works = thread.has(ThreadStand::kComputes) || thread.has(ThreadStand::kMovesData);
-    thread.idle_s = works ? 0
-                    : from.worked == 0 || spins
-                        ? INFINITY
-                        : (1.0 * stand_->pulse.time - 1.0 * from.worked) * 1e-9;
+    thread.idle_s = works ? 0 : spins ? INFINITY : age_s(from.worked);
+    thread.quiet_s = thread.has(ThreadStand::kIsOftenWoken) ? 0 : age_s(from.woken);
 
     // A sample of a polling loop may lie anywhere in it.
     if (!thread.call.empty() && !is_interpreted) stack = frames_of_site(process, from.site);

@@ -5,10 +5,7 @@
 namespace lagline::analysis {
 namespace {
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
-  return std::ranges::any_of(starts,
-                             [&](std::string_view start) { return text.starts_with(start); });
-}
+using format::starts_with_any;
 
 bool is_runtime_module(std::string_view module) {
   return is_c_library(module) || is_thread_runtime(module) ||
@@ -87,14 +84,6 @@ std::string_view package_of(std::string_view path) {
 }
 
 bool is_loader_file(std::string_view file) { return contains_any(file, {"torch/utils/data/"}); }
-
-bool is_c_library(std::string_view module) {
-  return starts_with_any(module, {"libc.", "libc-", "libpthread", "ld-", "[vdso]"});
-}
-
-bool is_thread_runtime(std::string_view module) {
-  return starts_with_any(module, {"libgomp", "libomp", "libiomp", "libnvomp", "libtbb"});
-}
 
 bool is_whole_path(const std::vector<Frame>& path) {
   const size_t size = path.size();

@@ -3,6 +3,7 @@
 
 #include "analysis/model/call_tree.h"
 #include "analysis/reduce/extension.h"
+#include "format/module_kinds.h"
 #include "format/python_files.h"
 
 namespace lagline::analysis {
@@ -30,9 +31,8 @@ using format::is_python_library;
 /// The installed package that a file belongs to, or nothing.
 std::string_view package_of(std::string_view path);
 bool is_loader_file(std::string_view file);
-bool is_c_library(std::string_view module);
-/// OpenMP's or TBB's runtime, whose threads run functions of other modules.
-bool is_thread_runtime(std::string_view module);
+using format::is_c_library;
+using format::is_thread_runtime;
 
 /// Whether a site's path reaches the start of its thread. The recorder keeps only a few frames.
 bool is_whole_path(const std::vector<Frame>& path);

@@ -1,0 +1,87 @@
+#include "observer/side_work.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "format/clocks.h"
+#include "format/layout.h"
+#include "observer/proc_files.h"
+
+namespace lagline::observer {
+namespace {
+
+constexpr int64_t kPeriodNs = 900'000'000;
+/// What is older says nothing of the last second.
+constexpr int64_t kStaleNs = 3'000'000'000;
+/// In a period. Launchers, ssh and a script's loop around `sleep` stay below both.
+constexpr int64_t kBusyJiffies = 5;
+constexpr int64_t kBusyBytes = 64 << 10;
+
+}  // namespace
+
+SideWork::SideWork(std::string_view folder)
+    : mark_(std::string(format::kRunVariable) + '=' + std::string(folder)) {}
+
+bool SideWork::is_with_ranks(int32_t pid) const {
+  const std::lock_guard lock(mutex_);
+  const auto told = told_.find(pid);
+  return told != told_.end() && told->second.is_with_ranks;
+}
+
+bool SideWork::may_hang(Standing standing) const {
+  return standing.is_held_up &&
+         (standing.is_with_ranks ||
+          std::ranges::all_of(told_, [](const auto& each) { return each.second.is_held_up; }));
+}
+
+bool SideWork::is_of_job(int32_t pid, const std::map<int32_t, Seen>& seen) const {
+  char buffer[1024];
+  const auto parent = seen.find(format::read_process_stat(pid, buffer).parent());
+  if (parent != seen.end() && parent->second.is_of_job) return true;
+  std::ifstream variables(process_file(pid, "environ").c_str());
+  for (std::string variable; std::getline(variables, variable, '\0');) {
+    if (variable == mark_) return true;
+  }
+  return false;
+}
+
+void SideWork::search(int64_t now_ns) {
+  const bool has_base = now_ns - std::exchange(searched_ns_, now_ns) < kStaleNs;
+  std::map<int32_t, Seen> seen;
+  std::vector<int32_t> busy;
+  for_each_number_in("/proc", [&](int32_t pid) {
+    const auto known = seen_.find(pid);
+    const Seen before = known != seen_.end() ? known->second : Seen{is_of_job(pid, seen)};
+    Seen& now = seen[pid] = before;
+    if (!now.is_of_job || is_with_ranks(pid)) return true;
+    char buffer[1024];
+    const format::ProcStat stat = format::read_process_stat(pid, buffer);
+    now.jiffies = stat.cpu_jiffies() + stat.children_jiffies();
+    now.bytes = bytes_moved_by(pid);
+    if (has_base &&
+        (now.jiffies - before.jiffies >= kBusyJiffies || now.bytes - before.bytes >= kBusyBytes))
+      busy.push_back(pid);
+    return true;
+  });
+  seen_ = std::move(seen);
+  const std::lock_guard lock(mutex_);
+  busy_ = std::move(busy);
+}
+
+int32_t SideWork::find_busy(int32_t pid, Standing standing) {
+  const int64_t now_ns = format::monotonic_ns();
+  std::unique_lock lock(mutex_);
+  told_[pid] = {standing, now_ns};
+  std::erase_if(told_, [&](const auto& each) { return now_ns - each.second.time_ns > kStaleNs; });
+  if (!may_hang(standing)) return 0;
+  lock.unlock();
+  if (const std::unique_lock turn(search_mutex_, std::try_to_lock);
+      turn && now_ns - searched_ns_ >= kPeriodNs) {
+    search(now_ns);
+  }
+  lock.lock();
+  const auto other = std::ranges::find_if(busy_, [&](int32_t each) { return each != pid; });
+  return other != busy_.end() ? *other : 0;
+}
+
+}  // namespace lagline::observer
