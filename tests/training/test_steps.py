@@ -45,3 +45,12 @@ def test_steps_that_grow(tmp_path, solver):
 def test_a_program_with_no_loop_has_no_steps(tmp_path):
     _, document = record(tmp_path / "run", sys.executable, "-c", "sum(range(30_000_000))")
     assert "steps" not in document
+
+
+def test_waits_that_some_passes_need_are_no_steps(run):
+    script = """import threading
+for step in range(90):
+    done = threading.Lock(); done.acquire()
+    threading.Timer(0.02, done.release).start() if step % 3 == 0 else done.release()
+    done.acquire()"""
+    assert record(run, sys.executable, "-c", script)[1].get("steps") is None

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analysis/base/statistics.h"
+#include "analysis/domains/samples/frames.h"
 #include "analysis/domains/samples/sample_places.h"
 #include "analysis/domains/steps/loop_finder.h"
 #include "analysis/reduce/slices.h"
@@ -20,6 +21,11 @@ constexpr uint32_t kFirstExchange = 1 << 16;
 constexpr size_t kMostSeries = 256;
 /// The ranks of a job keep step, so a few stand for all.
 constexpr int kRanksWithSteps = 4;
+
+/// A wait that is left out whenever its condition already holds does not count the steps.
+bool is_made_only_at_need(const format::Name& call) {
+  return call.domain == Domain::thread && contains_any(call.text, {"sem_", "cond_", "cnd_"});
+}
 
 class StepExtension : public Extension {
  public:
@@ -69,9 +75,12 @@ class StepExtension : public Extension {
       are_all_timed = are_all_timed && total.untimed <= total.count / 10;
     }
     for (const format::Cell& cell : catalog.cells) {
-      if (cell.thread == 0 && format::is_step(cell.kind) &&
-          catalog.name_of_site(cell.site).domain != Domain::io)
+      const format::Name& call = catalog.name_of_site(cell.site);
+      if (is_made_only_at_need(call)) {
+        calls_.series.erase(cell.id);
+      } else if (cell.thread == 0 && format::is_step(cell.kind) && call.domain != Domain::io) {
         calls_.counts[cell.id] = catalog.totals[cell.id].count;
+      }
     }
     join_counts_across_budget(catalog);
     for (const format::ExchangeKind& kind : catalog.exchanges)
