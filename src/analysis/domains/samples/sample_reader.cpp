@@ -152,7 +152,9 @@ void SampleReader::see(uint32_t number, double time_s, double weight_s, Doing do
   if (number >= format::kMaxThreads) return;
   const format::Catalog& catalog = process_.catalog();
   const uint32_t spot = hit.spot < catalog.spots.size() ? hit.spot : 0;
-  const StackShape& shape = stacks_.shape_of(spot, detail.callers, process_);
+  const StackShape& shape = spot == 0 && doing > Doing::kernel
+                                ? stacks_.shape_of_unplaced_sleep()
+                                : stacks_.shape_of(spot, detail.callers, process_);
   if (!shape.is_worker) stacks_.note_starter(shape, time_s);
   const format::Name& call = catalog.name_of_site(hit.site);
   const bool waits_by_call = hit.in_call && call.role != Role::local &&

@@ -214,6 +214,16 @@ const StackShape& StackReader::shape_of(uint32_t spot, uint32_t callers,
   return shape;
 }
 
+const StackShape& StackReader::shape_of_unplaced_sleep() {
+  const auto [known, is_new] = shapes_.try_emplace(UINT64_MAX);
+  if (is_new) {
+    known->second.node =
+        add_child(add_child(0, tree_.add_remark(kUnknownCallers)),
+                  tree_.add_entry({.function = "(sleep of unknown place)"}, FrameKind::code));
+  }
+  return known->second;
+}
+
 void StackReader::note_starter(const StackShape& shape, double time_s) {
   constexpr size_t kMostStartsKept = 1024;
   for (const uint32_t node : shape.work) {

@@ -33,6 +33,8 @@ class StackReader {
   void read(const format::StackNodes& record);
   /// Valid until the next call.
   const StackShape& shape_of(uint32_t spot, uint32_t callers, const ProcessContext& process);
+  /// For a sleep that was over before its stack was read, or whose stack the kernel withheld.
+  const StackShape& shape_of_unplaced_sleep();
 
   /// Notes where a thread that is no worker started work.
   void note_starter(const StackShape& shape, double time_s);
