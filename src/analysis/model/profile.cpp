@@ -21,6 +21,8 @@ void Fragments::add(const Fragments& other) {
 std::optional<double> Fragments::deviation_s() const {
   if (sampled < 2) return std::nullopt;
   const double mean_s = sampled_s / sampled;
+  // Then they have missed a few long fragments, which make most of the spread.
+  if (2 * mean_s * count < time_s) return std::nullopt;
   return std::sqrt(std::max(0.0, sampled_s2 / sampled - mean_s * mean_s));
 }
 

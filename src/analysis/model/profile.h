@@ -152,7 +152,7 @@ struct Fragments {
   uint64_t untimed = 0;
 
   void add(const Fragments& other);
-  /// The standard deviation of a fragment's duration. Absent if too few were sampled.
+  /// The standard deviation of a fragment's duration. Absent if too few were sampled to tell.
   std::optional<double> deviation_s() const;
   /// The same, over the mean.
   std::optional<double> relative_deviation() const;

@@ -49,7 +49,11 @@ std::optional<double> runs_of(const Frame& phase, const Result& result) {
   // Had it been left out of a third of the passes, their lengths would vary by more than this.
   constexpr double kMostDeviationPerShare = 0.7;
   const double share = std::min(1.0, ratio(own_s, home->gaps.time_s));
-  if (home->gaps.relative_deviation().value_or(INFINITY) > kMostDeviationPerShare * share) {
+  // The passes that were timed one by one may all have missed a phase that is rare and long.
+  const Fragments& gaps = home->gaps;
+  if (ratio(gaps.sampled_s, gaps.sampled) < (1 - share / 2) * ratio(gaps.time_s, gaps.count))
+    return std::nullopt;
+  if (gaps.relative_deviation().value_or(INFINITY) > kMostDeviationPerShare * share) {
     return std::nullopt;
   }
   return ratio(home->gaps.count, home->spread.ranks);
