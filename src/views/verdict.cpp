@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/derived/overview.h"
+#include "analysis/derived/unseen_waiting.h"
 #include "views/report/report.h"
 #include "views/table/shown.h"
 #include "views/verdict_losses.h"
@@ -66,15 +67,19 @@ double total_gain_s(const Result& result) {
   return gain_s;
 }
 
-/// The samples say nothing of what the job waits for outside itself, or of denormal numbers. Nor is
-/// it well with a GPU that mostly waits.
+/// Empty unless it is much of the run.
+std::string unseen_waiting_text(const Result& result) {
+  const analysis::UnseenWaiting unseen = analysis::unseen_waiting(result);
+  const auto [time_s, what] = std::max<std::pair<double, std::string_view>>(
+      {{unseen.outside_s, "on pipes, sockets or other programs"},
+       {unseen.for_brief_threads_s, "for threads too brief to sample"},
+       {unseen.for_brief_processes_s, "for processes that were not sampled"}});
+  if (time_s < kLargeShare * result.wall_s || result.wall_s < kShortestJudgedS) return "";
+  return fmt::format(", of which {} is waiting {}", seconds_text(time_s), what);
+}
+
+/// The samples say nothing of denormal numbers. Nor is it well with a GPU that mostly waits.
 bool shows_no_waste(const Result& result) {
-  using analysis::SampleState;
-  double outside_s = 0;
-  for (const SampleState state : {SampleState::pipe, SampleState::socket, SampleState::child,
-                                  SampleState::events, SampleState::other_sleep}) {
-    outside_s += result.samples.state_s[static_cast<size_t>(state)];
-  }
   double starved_s = 0, seen_s = 0;
   for (const analysis::GpuUse& use : result.gpu.devices) {
     starved_s += use.starved_s;
@@ -82,7 +87,7 @@ bool shows_no_waste(const Result& result) {
   }
   const bool starves =
       starved_share_of_steps(result).value_or(seen_s > 0 ? starved_s / seen_s : 0) > 0.5;
-  return result.samples.has_stacks && !starves && outside_s < result.samples.sampled_s / 2 &&
+  return result.samples.has_stacks && !starves &&
          std::ranges::none_of(result.ranks, &Rank::had_denormals);
 }
 
@@ -247,6 +252,9 @@ std::string judgement_text(const Result& result) {
   if (account.unexplained_s >= std::max(gain_s, kLargeShare * result.wall_s)) {
     return fmt::format(", of which {} is waiting with no known culprit",
                        seconds_text(account.unexplained_s));
+  }
+  if (gain_s < kLargeShare * result.wall_s && result.complete()) {
+    if (std::string unseen = unseen_waiting_text(result); !unseen.empty()) return unseen;
   }
   if (losses > 0) {
     return fmt::format("; about {} with {} put right",

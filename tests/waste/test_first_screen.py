@@ -1,7 +1,11 @@
 """What the summary leads with."""
 
+import re
+
+import pytest
 from simulator import simulate
-from support import lagline
+from support import ROOT, execute, lagline, mpirun
+from waste.losses import WASTEFUL, record_habit
 
 
 def summary_lines(run, *words):
@@ -23,3 +27,32 @@ def test_the_phases_stand_above_a_trifle(run):
 def test_a_large_loss_stands_above_the_phases(run):
     lines = summary_lines(run, "hog=1:3:7:0.5")
     assert "preempted" in lines[3] and any(line.startswith("  time: ") for line in lines[4:])
+
+
+@pytest.mark.parametrize(
+    "habit, what",
+    [
+        ("brief-threads", "for threads too brief to sample"),
+        ("brief-processes", "for processes that were not sampled"),
+        ("pipe", "on pipes, sockets or other programs"),
+    ],
+)
+def test_waiting_that_cannot_be_judged_is_no_all_clear(run, habit, what):
+    result, document = record_habit(run, WASTEFUL, habit)
+    text = " ".join(result.stderr.split())
+    assert "no waste" not in text
+    # On a busy machine, the time that others took leads the summary.
+    lost_s = sum(loss["lost_s"] for loss in document["incidents"] + document["findings"])
+    if lost_s < 0.1 * document["wall_s"]:
+        said = re.search(rf"of which (\S+) s is waiting {what}", text)
+        assert said and 1 < float(said[1]) < document["wall_s"] + 0.1, text
+
+
+def test_a_rare_phase_is_not_counted_by_the_frequent_calls_around_it(run, tmp_path):
+    source = ROOT / "tests" / "waste" / "rare_phase.c"
+    execute("mpicc.openmpi", "-O1", "-g", "-o", tmp_path / "rare", source)
+    result, document = record_habit(run, *mpirun(1), tmp_path / "rare")
+    assert "time: solve" in result.stderr and "solve in each" not in result.stderr
+    gaps = max(document["edges"], key=lambda edge: edge["count"])
+    # The true figure is 140 times the mean.
+    assert gaps["stddev_s"] is None or gaps["stddev_s"] > gaps["time_s"] / gaps["count"]

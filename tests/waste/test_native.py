@@ -2,10 +2,11 @@
 
 import platform
 import subprocess
+import sys
 
 import pytest
 from run.subjects import UNPRIVILEGED
-from support import ONE_CORE
+from support import ONE_CORE, lagline
 from waste.losses import WASTEFUL, first_loss, kind_of, needs_two_cores, own_losses, record_habit
 
 either_user = pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
@@ -59,6 +60,11 @@ def test_waste_on_a_core(run, under, habit, kind, function, evidence):
     assert finding["lost_s"] > 0.5
 
 
+def test_queued_writes_are_not_taken_for_a_terminals(run):
+    _, document = record_habit(run, WASTEFUL, "queued-writes")
+    assert "queued with aio_write" in own_losses(document)[0]["evidence"]
+
+
 def test_many_system_calls(run):
     _, document = record_habit(run, WASTEFUL, "system-calls")
     assert "in getrusage" in first_loss(document, "kernel", "ask_for_usage")["evidence"]
@@ -98,3 +104,9 @@ def test_children_that_crowd_each_other_are_not_told_to_keep_others_away(run):
     assert "share 1 core" in finding["evidence"] and "no more than 1" in finding["advice"]
     # On that one core the work still takes 0.32 s.
     assert finding["lost_s"] < document["wall_s"] - 0.25
+
+
+def test_a_sleep_without_a_stack_is_not_taken_for_generated_code(run):
+    script = "import time\nfor _ in range(20000): time.sleep(1e-5)"
+    record_habit(run, sys.executable, "-c", script)
+    assert "(code in no file)" not in lagline("report", "--tree", "--all", run).stdout

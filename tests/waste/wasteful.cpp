@@ -1,5 +1,6 @@
 // Usage: wasteful HABIT. Each habit wastes most of about a second in one way, or looks as if it
 // did. Work is measured in CPU time, so that it stays the same on a busy machine.
+#include <aio.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -197,6 +198,28 @@ void crowd() {
 
 int open_output() { return open("output.txt", O_WRONLY | O_CREAT | O_CLOEXEC, 0600); }
 
+void await_queued_write(int file) {
+  static char block[8 << 20];
+  aiocb request{.aio_fildes = file, .aio_buf = block, .aio_nbytes = sizeof block};
+  const aiocb* const requests[] = {&request};
+  if (aio_write(&request) != 0) abort();
+  while (aio_error(&request) == EINPROGRESS) aio_suspend(requests, 1, nullptr);
+}
+
+void await_brief_processes() {
+  for (int i = 0; i < 100; ++i) {
+    if (fork() == 0) work(0.015), _exit(0);
+    wait(nullptr);
+  }
+}
+
+void await_pipe() {
+  FILE* pipe = popen("sleep 1.5; echo", "r");
+  if (pipe == nullptr || fgetc(pipe) == EOF) abort();
+  pclose(pipe);
+  work(1.6);
+}
+
 const std::map<std::string, std::function<void()>> kHabits = {
     {"mutex", hold_over_work<std::mutex>},
     {"rwlock", hold_over_work<std::shared_mutex>},
@@ -219,6 +242,16 @@ const std::map<std::string, std::function<void()>> kHabits = {
        for (int i = 0; i < 30; ++i) beside_worker([] { nap(1); }, true, 0.05);
      }},
     {"background-log", [] { beside_worker([file = open_output()] { log_bytes(file); }, false); }},
+    {"queued-writes",
+     [] {
+       for (int i = 0, file = open_output(); i < 1000; ++i) await_queued_write(file);
+     }},
+    {"brief-threads",
+     [] {
+       for (int i = 0; i < 300; ++i) std::thread(work, 0.005).join();
+     }},
+    {"brief-processes", await_brief_processes},
+    {"pipe", await_pipe},
     {"denormals", slow_down},
     {"crowd", crowd},
 };

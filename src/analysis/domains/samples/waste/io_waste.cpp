@@ -24,7 +24,8 @@ uint8_t io_marks_of(const SeenFrame& frame) {
   if (frame.is_libc()) {
     if (contains_any(name, {"sprintf", "snprintf", "strfrom"})) return kFormats;
     if (name.find("printf") != name.npos) return kPrints;
-    if (name.ends_with("write") || name.ends_with("writev")) return kWrites | kUsesFile;
+    if (name.ends_with("write") || name.ends_with("write64") || name.ends_with("writev"))
+      return kWrites | kUsesFile;
     return contains_any(name, {"fopen", "fclose", "fflush", "fput", "_IO_putc", "fsync"})
                ? kUsesFile
                : 0;
@@ -242,6 +243,19 @@ void tell_checkpoints(const WasteCase& found, Finding& finding) {
       "work.";
 }
 
+/// The C library's own threads write for `aio_write`, and their calls are not intercepted.
+bool is_queued_writing(std::vector<Held> held) {
+  const double all_s = weight_of(held);
+  std::erase_if(held, [](const Held& each) {
+    const auto is_pwrite = [](const SeenFrame& frame) {
+      return frame.is_libc() && contains_any(frame.function, {"pwrite"});
+    };
+    return each.sample.in_call || each.sample.thread == 0 ||
+           std::ranges::none_of(stack_of(each), is_pwrite);
+  });
+  return weight_of(held) > all_s / 2;
+}
+
 void explain_io(const WasteCase& found, Finding& finding) {
   if (found.share_of(kCheckpoint) > 0.5) return tell_checkpoints(found, finding);
   const Result& result = found.result;
@@ -265,8 +279,11 @@ void explain_io(const WasteCase& found, Finding& finding) {
       return each.sample.part == kPrinting || each.sample.part == kFormatting;
     });
     finding.lost_s = weight_of(held);
-    if (habits.empty() || (found.share_of(kOtherWrites) > found.share_of(kFileCalls) &&
-                           habits.front().sum.time_s < finding.lost_s / 3)) {
+    if (is_queued_writing(held)) {
+      finding.evidence = "the program waits for writes that it has queued with aio_write";
+      finding.advice = "Go on working while they are under way, or queue fewer and larger ones.";
+    } else if (habits.empty() || (found.share_of(kOtherWrites) > found.share_of(kFileCalls) &&
+                                  habits.front().sum.time_s < finding.lost_s / 3)) {
       finding.evidence = "writes to a pipe or a terminal";
       finding.advice = "Buffer the output, and flush it seldom. It then shows later.";
     } else {
