@@ -5,6 +5,7 @@
 
 #include "format/clocks.h"
 #include "format/layout.h"
+#include "format/shared_memory.h"
 #include "observer/proc_files.h"
 
 namespace lagline::observer {
@@ -17,6 +18,16 @@ constexpr int64_t kStaleNs = 3'000'000'000;
 constexpr int64_t kBusyJiffies = 5;
 constexpr int64_t kBusyBytes = 64 << 10;
 
+bool has_live_mapping(int32_t pid) {
+  std::ifstream maps(process_file(pid, "maps").c_str());
+  for (std::string line; std::getline(maps, line);) {
+    const std::string_view name = std::string_view(line).substr(line.rfind('/') + 1);
+    const uint64_t token = format::token_of_name(format::before(name, ' '));
+    if (token != format::job_of_token(token)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 SideWork::SideWork(std::string_view folder)
@@ -26,6 +37,15 @@ bool SideWork::is_with_ranks(int32_t pid) const {
   const std::lock_guard lock(mutex_);
   const auto told = told_.find(pid);
   return told != told_.end() && told->second.is_with_ranks;
+}
+
+/// Containers may share /proc but not /dev/shm. Then each has its observer, who knows whether a
+/// busy process only spins.
+bool SideWork::is_another_observers(int32_t pid) const {
+  std::unique_lock lock(mutex_);
+  const bool is_ours = told_.contains(pid);
+  lock.unlock();
+  return !is_ours && has_live_mapping(pid);
 }
 
 bool SideWork::may_hang(Standing standing) const {
@@ -64,6 +84,7 @@ void SideWork::search(int64_t now_ns) {
     return true;
   });
   seen_ = std::move(seen);
+  std::erase_if(busy, [&](int32_t pid) { return is_another_observers(pid); });
   const std::lock_guard lock(mutex_);
   busy_ = std::move(busy);
 }

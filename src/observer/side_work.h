@@ -39,6 +39,7 @@ class SideWork {
     int64_t bytes = 0;
   };
 
+  bool is_another_observers(int32_t pid) const;
   bool may_hang(Standing standing) const;
   bool is_of_job(int32_t pid, const std::map<int32_t, Seen>& seen) const;
   void search(int64_t now_ns);
