@@ -119,9 +119,11 @@ def test_launches_side_by_side_count_once(tmp_path):
 
 
 def test_a_serial_phase_of_a_rank_with_less_work(tmp_path):
-    launch = " ".join([*mpirun(2), "./phases"])
-    pair = [record_script(tmp_path / ms, f"{launch} {ms} 0 rows") for ms in ["0", "50"]]
-    assert diff(*pair)["program"]["slower_code_s"] == pytest.approx(1, abs=0.3)
+    shared = ["pattern=collective", "work=1-3:0:1000:0.8", "serial=0.0001"]
+    found = diff(
+        *simulated_pair(tmp_path, shared, ["serial=0.002"]), "--fail-above", "10", status=1
+    )
+    assert found["program"]["slower_code_s"] == pytest.approx(found["change_s"], rel=0.15)
 
 
 def test_added_flushes_are_the_programs_doing(tmp_path):
