@@ -3,6 +3,7 @@
 #include "analysis/diagnose/incidents.h"
 #include "analysis/diagnose/naming.h"
 #include "analysis/diagnose/repeats.h"
+#include "analysis/diagnose/small_messages.h"
 #include "analysis/diagnose/thresholds.h"
 #include "analysis/domains/samples/waste/idle_charges.h"
 #include "analysis/domains/samples/waste/kinds.h"
@@ -156,6 +157,8 @@ Result analyse(const format::Run& run, const Options& options) {
   result.incidents = std::move(losses.incidents);
   result.findings = std::move(losses.findings);
   result.start_up = std::move(losses.start_up);
+  if (std::optional<Finding> small = find_small_messages(result, undisputed))
+    result.findings.push_back(std::move(*small));
   drop_losses_of_hang(result);
   result.gpu.idle = charge_gpu_idle_time(result);
   settle_incidents(result);
