@@ -54,6 +54,7 @@ std::vector<size_t> stages_of(const Result& result) {
     part = {std::min(part.start_s, rank.start_s), std::max(part.end_s, rank.start_s + rank.wall_s)};
   }
   std::vector<Lifetime> lifetimes;
+  lifetimes.reserve(parts.size());
   for (const auto& [number, part] : parts) lifetimes.push_back(part);
   const std::vector<Lifetime> chain = longest_chain(std::move(lifetimes));
   std::vector<size_t> stages;

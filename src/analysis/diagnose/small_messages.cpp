@@ -73,7 +73,7 @@ std::optional<Finding> find_small_messages(const Result& result, Undisputed& res
       .lost_s = gain_s,
       .where = {.call = main->name, .stack = main->path},
       .evidence = fmt::format("a rank calls {} {} times, one right after another, with {} each",
-                              main->name, count_text(main->calls.count / main->spread.ranks),
+                              main->name, count_text(ratio(main->calls.count, main->spread.ranks)),
                               bytes_text(ratio(main->bytes, main->calls.count))),
       .advice =
           "Pack them into fewer and larger messages, unless each needs the last one's result."};
