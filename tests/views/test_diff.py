@@ -126,11 +126,12 @@ def test_a_serial_phase_of_a_rank_with_less_work(tmp_path):
     assert found["program"]["slower_code_s"] == pytest.approx(found["change_s"], rel=0.15)
 
 
-def test_added_flushes_are_the_programs_doing(tmp_path):
-    launch = " ".join([*mpirun(1), "./phases"])
-    pair = [record_script(tmp_path / flush, f"{launch} 0 {flush} rows") for flush in "01"]
-    flushing_s = next(row["time_s"] for row in report(pair[1])["calls"] if row["name"] == "fsync")
-    assert diff(*pair)["program"]["traffic_s"] > 0.5 * flushing_s > 0
+def test_added_flushes_are_the_programs_doing():
+    """The runs are of phases.c, on one rank and idle cores."""
+    pair = [Path(__file__).parent / "runs" / name for name in ["unsynced", "synced"]]
+    calls = report(pair[1])["calls"]
+    flushing_s = next(row["time_s"] for row in calls if row["name"] == "fsync")
+    assert diff(*pair)["program"]["traffic_s"] == pytest.approx(flushing_s, rel=0.2)
 
 
 def test_the_function_that_grew_comes_first(tmp_path):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from run.subjects import UNPRIVILEGED
-from support import ONE_CORE, lagline
+from support import ONE_CORE, ROOT, lagline, report
 from waste.losses import WASTEFUL, first_loss, kind_of, needs_two_cores, own_losses, record_habit
 
 either_user = pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
@@ -60,8 +60,9 @@ def test_waste_on_a_core(run, under, habit, kind, function, evidence):
     assert finding["lost_s"] > 0.5
 
 
-def test_queued_writes_are_not_taken_for_a_terminals(run):
-    _, document = record_habit(run, WASTEFUL, "queued-writes")
+def test_queued_writes_are_not_taken_for_a_terminals():
+    """The run is of the habit of that name, on idle cores."""
+    document = report(ROOT / "tests" / "waste" / "runs" / "queued-writes")
     assert "queued with aio_write" in own_losses(document)[0]["evidence"]
 
 
