@@ -78,8 +78,15 @@ std::string unseen_waiting_text(const Result& result) {
   return fmt::format(", of which {} is waiting {}", seconds_text(time_s), what);
 }
 
-/// The samples say nothing of denormal numbers. Nor is it well with a GPU that mostly waits.
+/// The samples say nothing of what the job waits for outside itself, or of denormal numbers. Nor is
+/// it well with a GPU that mostly waits.
 bool shows_no_waste(const Result& result) {
+  using analysis::SampleState;
+  double outside_s = 0;
+  for (const SampleState state : {SampleState::pipe, SampleState::socket, SampleState::child,
+                                  SampleState::events, SampleState::other_sleep}) {
+    outside_s += result.samples.state_s[static_cast<size_t>(state)];
+  }
   double starved_s = 0, seen_s = 0;
   for (const analysis::GpuUse& use : result.gpu.devices) {
     starved_s += use.starved_s;
@@ -87,7 +94,7 @@ bool shows_no_waste(const Result& result) {
   }
   const bool starves =
       starved_share_of_steps(result).value_or(seen_s > 0 ? starved_s / seen_s : 0) > 0.5;
-  return result.samples.has_stacks && !starves &&
+  return result.samples.has_stacks && !starves && outside_s < result.samples.sampled_s / 2 &&
          std::ranges::none_of(result.ranks, &Rank::had_denormals);
 }
 

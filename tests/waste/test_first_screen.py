@@ -48,6 +48,10 @@ def test_waiting_that_cannot_be_judged_is_no_all_clear(run, habit, what):
         assert said and 1 < float(said[1]) < document["wall_s"] + 0.1, text
 
 
+def test_workers_that_mostly_wait_for_input_are_no_all_clear(run):
+    assert "no waste" not in record_habit(run, WASTEFUL, "slow-input")[0].stderr
+
+
 def test_a_rare_phase_is_not_counted_by_the_frequent_calls_around_it(run, tmp_path):
     source = ROOT / "tests" / "waste" / "rare_phase.c"
     execute("mpicc.openmpi", "-O1", "-g", "-o", tmp_path / "rare", source)

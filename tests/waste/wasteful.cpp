@@ -2,6 +2,7 @@
 // did. Work is measured in CPU time, so that it stays the same on a busy machine.
 #include <aio.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -220,6 +221,16 @@ void await_pipe() {
   work(1.6);
 }
 
+void serve_slow_input() {
+  const auto serve = [] {
+    int ends[2];
+    if (pipe(ends) != 0) abort();
+    pollfd input{.fd = ends[0], .events = POLLIN};
+    for (int i = 0; i < 30; ++i) work(0.01), poll(&input, 1, 70);
+  };
+  const std::jthread first(serve), second(serve), third(serve);
+}
+
 const std::map<std::string, std::function<void()>> kHabits = {
     {"mutex", hold_over_work<std::mutex>},
     {"rwlock", hold_over_work<std::shared_mutex>},
@@ -252,6 +263,7 @@ const std::map<std::string, std::function<void()>> kHabits = {
      }},
     {"brief-processes", await_brief_processes},
     {"pipe", await_pipe},
+    {"slow-input", serve_slow_input},
     {"denormals", slow_down},
     {"crowd", crowd},
 };
