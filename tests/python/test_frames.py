@@ -117,11 +117,12 @@ def test_imbalance_and_its_call_name_their_python_lines(run):
 
 
 def test_lines_that_share_a_native_site_are_told_apart(run):
-    document = record_stacks(run, *mpirun(2), sys.executable, RANKS, "two_barriers")[1]
+    spinning = [*mpirun(2), "--mca", "mpi_yield_when_idle", 0]
+    document = record_stacks(run, *spinning, sys.executable, RANKS, "two_barriers")[1]
     times_s = {
         row["line"]: row["time_s"] for row in document["python_calls"] if "Barrier" in row["name"]
     }
-    assert times_s[line_of(RANKS, "long wait")] > times_s[line_of(RANKS, "short wait")] > 0.02
+    assert times_s[line_of(RANKS, "long wait")] > times_s[line_of(RANKS, "short wait")] > 0.1
     site = next(site for site in document["sites"] if site["name"] == "MPI_Barrier")
     assert site["path"][0]["module"] != "python"
 

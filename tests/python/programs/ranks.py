@@ -1,5 +1,7 @@
 """Two ranks. Tests find lines by their comments."""
 
+import ctypes
+import os
 import signal
 import sys
 import time
@@ -26,11 +28,20 @@ def uneven():
         residual()
 
 
+def let_spin(clock, seconds):
+    """Waiting for a core is not sampled, so rank 1 is late by CPU time of rank 0."""
+    end = time.clock_gettime(clock) + seconds
+    while world.rank == 1 and time.clock_gettime(clock) < end:
+        time.sleep(0.002)
+
+
 def two_barriers():
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(world.bcast(os.getpid()), ctypes.byref(clock))
     for _ in range(10):
-        time.sleep(0.06 * world.rank)
+        let_spin(clock.value, 0.06)
         world.Barrier()  # long wait
-        time.sleep(0.03 * world.rank)
+        let_spin(clock.value, 0.03)
         world.Barrier()  # short wait
 
 
