@@ -17,6 +17,18 @@ std::string ring_problem_text(int error) {
              : format::ring_problem(error);
 }
 
+/// Threads that crowd each other get their CPU time slowly. So while one wants a core, its wait for
+/// one counts too.
+bool has_been_busy(int32_t pid, int32_t tid) {
+  char buffer[1024];
+  const format::ProcStat stat = read_task(pid, tid, buffer);
+  const int64_t cpu_ns = stat.cpu_jiffies() * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+  if (cpu_ns >= kBusyThreadNs || stat.state() != 'R') return cpu_ns >= kBusyThreadNs;
+  const std::string_view times =
+      format::read_start(task_file(pid, tid, "schedstat").c_str(), buffer);
+  return format::number_at(times, 0) + format::number_at(times, 1) >= kBusyThreadNs;
+}
+
 /// A lock that is unfair may keep a thread from ever getting busy.
 bool is_held_by_mutex(int32_t pid, int32_t tid) {
   const std::optional<SleepState> state = read_sleep_state(pid, tid);
@@ -191,12 +203,9 @@ void ThreadWatch::search() {
   if (now_ns < (awaits_search_ ? next_search_ns_ : next_idle_search_ns_)) return;
 
   const int64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  const int64_t busy_jiffies = kBusyThreadNs * sysconf(_SC_CLK_TCK) / 1'000'000'000;
   bool found = false;
   for_each_number_in(process_file(pid, "task").c_str(), [&](int32_t tid) {
-    char buffer[1024];
-    if (has_number(tid) ||
-        (read_task(pid, tid, buffer).cpu_jiffies() < busy_jiffies && !is_held_by_mutex(pid, tid))) {
+    if (has_number(tid) || !(has_been_busy(pid, tid) || is_held_by_mutex(pid, tid))) {
       return true;
     }
     // The rest is for threads that make calls.
