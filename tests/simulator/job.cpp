@@ -38,6 +38,7 @@ constexpr std::pair<std::string_view, double Job::*> kReals[] = {
     {"jitter", &Job::jitter},
     {"growth", &Job::growth},
     {"swing", &Job::swing},
+    {"probe-share", &Job::probe_share},
     {"skew", &Job::skew_s},
     {"drift", &Job::drift},
     {"start", &Job::start_s},

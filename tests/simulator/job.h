@@ -94,6 +94,8 @@ struct Job {
   double growth = 0;
   /// All ranks' work swings alike from step to step, by up to this many octaves.
   double swing = 0;
+  /// How much of a slow core's slowdown the speed probe feels.
+  double probe_share = 1;
   /// Each host's clock is this much ahead of the one before, and runs faster by this share.
   double skew_s = 0;
   double drift = 0;

@@ -372,7 +372,7 @@ void Rank::write_witness(double start_s, double end_s) {
       .exact = job_.exact,
       .preempted_ns = preempted_ns,
       .preemptions = static_cast<uint32_t>(preempted_ns / 4'000'000),
-      .probe_milli = std::llround(kProbeNs * 1000 * (1 + slower)),
+      .probe_milli = std::llround(kProbeNs * 1000 * (1 + job_.probe_share * slower)),
       .probes = job_.pattern == Job::silent ? 0U : 50U,
       .minor_faults = static_cast<uint32_t>(faults_s / kFaultS),
       .blocked_ns = blocked_ns,

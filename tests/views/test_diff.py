@@ -64,6 +64,29 @@ def test_slow_spells_in_the_first_run_do_not_hide_slower_code(tmp_path):
     assert found["program"]["change_s"] == pytest.approx(1.5, rel=0.2)
 
 
+@pytest.mark.parametrize("probe_share", [0.45, 1, 3])
+@pytest.mark.parametrize("more_s", [0, 1.5])
+@pytest.mark.parametrize(
+    "first, second",
+    [
+        (["1:0:1000"], ["0-3:0:1000"]),
+        (["0-3:0:1000"], ["2:0:3"]),
+        (["0:0:4", "1:3:8"], ["0-2:0:1000"]),
+        ([], ["0-3:0:1000"]),
+    ],
+)
+def test_cores_of_two_speeds_neither_make_nor_hide_more_work(
+    tmp_path, first, second, more_s, probe_share
+):
+    """Code may feel a busy sibling thread more than the speed probe does, or less."""
+    for name, slow, seconds in [("before", first, 10), ("after", second, 10 + more_s)]:
+        faults = [f"slow-core={where}:{0.45 / max(probe_share, 1)}" for where in slow]
+        words = [f"seconds={seconds}", f"probe-share={probe_share}", f"seed={len(name)}"]
+        simulate(tmp_path / name, "pattern=collective", *words, *faults)
+    found = diff(tmp_path / "before", tmp_path / "after")
+    assert found["program"]["percent"] == pytest.approx(10 * more_s, abs=3)
+
+
 def test_a_slow_disk_is_not_the_programs_doing(tmp_path):
     found = diff(*simulated_pair(tmp_path, ["write-every=10"], [f"disk={ALL_ALONG}:20"]))
     assert found["change_s"] > 1

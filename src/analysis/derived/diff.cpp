@@ -87,17 +87,17 @@ class Comparison {
   double most_own_change_s(double direction,
                            std::initializer_list<double RankPace::*> parts) const {
     const double sign = direction > 0 ? 1 : -1;
-    std::map<int, double> by_launch;
+    std::map<size_t, double> by_stage;
     for (const auto& [who, after] : paces_.after.by_rank) {
       const auto before = paces_.before.by_rank.find(who);
       if (before == paces_.before.by_rank.end()) continue;
       double change_s = INFINITY;
       for (const auto part : parts)
         change_s = std::min(change_s, sign * (after.*part - before->second.*part));
-      by_launch[who.first] = std::max(by_launch[who.first], change_s);
+      by_stage[after.stage] = std::max(by_stage[after.stage], change_s);
     }
     double sum_s = 0;
-    for (const auto& [launch, change_s] : by_launch) sum_s += change_s;
+    for (const auto& [stage, change_s] : by_stage) sum_s += change_s;
     return sign * sum_s;
   }
 
@@ -118,37 +118,56 @@ class Comparison {
       Remainder waiting{change(&Pace::on_core_s) - change(&Pace::team_cpu_s)};
       diff_.preempted_s += work.take(waiting.take(change(&Pace::team_taken_s) - diff_.preempted_s));
     }
-    const double full_probe_s = change(&Pace::on_core_s) - change(&Pace::normal_s);
-    const double probe_s = paces_.sensitivity * full_probe_s;
-    // Whatever the fit over whole runs says, an incident has seen the code follow the probe.
-    const double seen_s = Remainder{full_probe_s}.take(incident_change({Cause::slow_core}));
-    const double doubted_s =
-        std::max(std::abs(probe_s), std::abs(Remainder(work).take(full_probe_s)));
-    // Spells are measured against each run's own pace, and so count even if they hide a change.
-    const double spells_s = change(&Pace::on_core_s) - change(&Pace::steady_s);
-    work.left_s -= spells_s;
-    Remainder by_probe{std::abs(seen_s) > std::abs(probe_s) ? seen_s : probe_s};
-    by_probe.take(spells_s);
-    diff_.slow_core_s = spells_s + work.take(by_probe.left_s);
+    diff_.slow_core_s = change(&Pace::on_core_s) - change(&Pace::normal_s);
+    work.left_s -= diff_.slow_core_s;
     take_incidents(work);
+    split_code(work);
+  }
 
-    double passes_s = 0;
-    double variance_s2 = 0;
+  /// What the code that ran more or fewer times takes for that, on cores of the reference speed.
+  double more_passes_s() const {
+    double passes_s = 0, on_core_s = 0, normal_s = 0;
     for (const Change& each : diff_.changes) {
       if (each.kind != Change::edge) continue;
       const Change::Side& side = each.before.count > 0 ? each.before : each.after;
-      passes_s += (each.after.count - each.before.count) * ratio(side.time_s, side.count);
-      variance_s2 += each.before.variance_s2 + each.after.variance_s2;
+      passes_s += (each.after.count - each.before.count) *
+                  ratio(side.time_s - side.preempted_s, side.count);
+    }
+    for (const auto& [who, rank] : paces_.before.by_rank) {
+      on_core_s += rank.on_core_s;
+      normal_s += rank.normal_s;
+    }
+    return passes_s * ratio(normal_s, on_core_s, 1);
+  }
+
+  /// How much the same work may differ between two runs, for causes that no witness sees.
+  double noise_s() const {
+    double variance_s2 = 0;
+    for (const Change& each : diff_.changes) {
+      if (each.kind == Change::edge)
+        variance_s2 += each.before.variance_s2 + each.after.variance_s2;
+    }
+    // A thread that was preempted finds its caches cold.
+    constexpr double kPreemptionDoubt = 0.1;
+    return std::hypot(2 * std::sqrt(variance_s2), kRunToRunShare * paces_.before.on_core_s,
+                      kPreemptionDoubt * diff_.preempted_s);
+  }
+
+  /// Counts are exact, and times are not. So what the counts leave is the code's speed only if
+  /// the cores cannot explain it, and if it is more than the noise beside clearly other counts.
+  void split_code(Remainder work) {
+    const double passes_s = more_passes_s(), unseen_s = noise_s();
+    const double rest_s = work.left_s - passes_s;
+    diff_.uncertainty_s = std::hypot(unseen_s, paces_.core_doubt_s);
+    const bool is_cores = std::abs(rest_s) <= paces_.core_doubt_s;
+    if (is_cores || (std::abs(passes_s) > unseen_s && std::abs(rest_s) <= diff_.uncertainty_s)) {
+      (is_cores ? diff_.slow_core_s : diff_.no_witness_s) += rest_s;
+      diff_.more_work_s = passes_s;
+      diff_.uncertainty_s = unseen_s;
+      return;
     }
     diff_.more_work_s = work.take(passes_s);
     diff_.slower_code_s = work.left_s;
-
-    // Code follows the probe only roughly, and a thread that was preempted finds its caches cold.
-    constexpr double kProbeDoubt = 0.5;
-    constexpr double kPreemptionDoubt = 0.1;
-    diff_.uncertainty_s =
-        std::hypot(std::hypot(2 * std::sqrt(variance_s2), kRunToRunShare * paces_.before.on_core_s),
-                   kProbeDoubt * doubted_s, kPreemptionDoubt * diff_.preempted_s);
   }
 
   /// The most that other counts or sizes of some calls can change the time spent in them: of all
@@ -197,7 +216,8 @@ class Comparison {
     for (double* part_s : {&diff_.slow_core_s, &diff_.slower_code_s, &diff_.more_work_s}) {
       *part_s += waiting.take(*part_s * waiting_per_work);
     }
-    Remainder awaited{take_awaited(waiting, {&RankPace::normal_s, &RankPace::steady_s}, counted_s)};
+    Remainder awaited{
+        take_awaited(waiting, {&RankPace::normal_s, &RankPace::on_core_s}, counted_s)};
     take_incidents(awaited);
     diff_.slower_code_s += awaited.left_s;
     awaited_io_s_ = take_awaited(waiting, {&RankPace::io_s}, change(&Pace::io_s));

@@ -15,44 +15,10 @@ struct Taken {
   /// While it had work of its own, and in all.
   double from_work_s = 0;
   double in_all_s = 0;
-  /// For each look: the speed probe's time, and what the work took beyond its own quiet pace.
-  std::vector<std::pair<double, double>> probes_and_excess_s;
+  ProbedRank probed;
 };
 
-/// How closely a program's time follows the speed probe's within its runs. Code that waits for
-/// latencies hardly notices what slows the probe.
-class Sensitivity {
- public:
-  /// One rank's undisturbed looks in time order: the logarithms of the probe's and the code's time.
-  void add(const std::vector<std::pair<double, double>>& looks) {
-    double mean = 0;
-    double code_mean = 0;
-    for (const auto& [probe, code] : looks) {
-      mean += probe / looks.size();
-      code_mean += code / looks.size();
-    }
-    // Products with the look before leave the probe's own noise out.
-    for (size_t i = 1; i < looks.size(); ++i, ++count_) {
-      probe_ += (looks[i - 1].first - mean) * (looks[i].first - mean);
-      code_ += (looks[i - 1].first - mean) * (looks[i].second - code_mean);
-    }
-  }
-
-  /// 1 if the probe hardly varied, and so gave no evidence.
-  double value() const {
-    constexpr double kLeastVariance = 0.01 * 0.01;
-    const double prior = kLeastVariance * count_;
-    return std::clamp(ratio(code_ + prior, probe_ + prior, 1), 0.0, 1.0);
-  }
-
- private:
-  double probe_ = 0;
-  double code_ = 0;
-  size_t count_ = 0;
-};
-
-Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
-                 Sensitivity& sensitivity) {
+Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread) {
   const format::ProcessFile file = of.run.open(rank.file);
   const format::Catalog catalog = format::read_catalog(file);
   Taken taken;
@@ -66,24 +32,13 @@ Taken taken_from(const AnalysedRun& of, const Rank& rank, uint32_t thread,
     taken.from_work_s += 1e-9 * (sums.gap_preempted_ns + (own ? sums.call_preempted_ns : 0));
     in_steps_s += 1e-9 * (sums.gap_preempted_ns + sums.call_preempted_ns);
   }
-  const HeatMap& map = of.result.heat_map;
-  std::vector<std::pair<double, double>> looks;
+  ProbedWorkReader reader(catalog, thread);
   file.read(format::Stream::timeline, [&](const format::RawRecord& record) {
-    if (record.type() != format::Witness::kType) return;
-    const auto witness = *record.as<format::Witness>();
-    if (witness.thread != thread) return;
-    taken.in_all_s += 1e-9 * (witness.preempted_ns + witness.steal_ns);
-    const double bin =
-        ratio(1e-9 * (0.5 * witness.begin + 0.5 * witness.end + rank.to_run_ns), map.bin_s);
-    if (witness.probe_milli <= 0 || bin < 0 || bin >= map.bins) return;
-    const HeatCell& cell = map.at(&rank - of.result.ranks.data(), static_cast<size_t>(bin));
-    if (cell.speed > 0 && !(cell.off_core > 0.05)) {
-      looks.emplace_back(std::log(witness.probe_milli), -std::log(cell.speed));
-      const double work_s = 1e-9 * (witness.end - witness.begin) * (1 - std::fmax(cell.wait, 0.0F));
-      taken.probes_and_excess_s.emplace_back(witness.probe_milli, work_s * (1 - cell.speed));
-    }
+    reader.read(record);
+    if (const auto look = record.as<format::Witness>(); look && look->thread == thread)
+      taken.in_all_s += 1e-9 * (look->preempted_ns + look->steal_ns);
   });
-  sensitivity.add(looks);
+  taken.probed = reader.finish();
   // Steal is in no step, nor is anything of a thread that makes no calls.
   const double untimed_s = std::max(0.0, taken.in_all_s - in_steps_s);
   taken.from_work_s += untimed_s * ratio(rank.time.compute_s, rank.time.total_s());
@@ -121,7 +76,7 @@ std::map<LaunchAndRank, Team> teams_of(const Result& result) {
 }
 
 /// By the index of the rank.
-std::vector<Taken> taken_from_ranks(const AnalysedRun& of, Sensitivity& sensitivity) {
+std::vector<Taken> taken_from_ranks(const AnalysedRun& of) {
   // A rank's times are those of its main thread.
   std::map<std::pair<int, double>, uint32_t> threads;
   for (const Thread& thread : of.result.threads) {
@@ -130,28 +85,67 @@ std::vector<Taken> taken_from_ranks(const AnalysedRun& of, Sensitivity& sensitiv
   std::vector<Taken> taken;
   taken.reserve(of.result.ranks.size());
   for (const Rank& rank : of.result.ranks) {
-    taken.push_back(taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}], sensitivity));
+    taken.push_back(taken_from(of, rank, threads[{rank.rank, rank.time.total_s()}]));
   }
   return taken;
 }
 
-/// From this time of the probe on, a core is slower than it usually was in the quicker run.
-double least_slow_probe(const std::vector<Taken>& before, const std::vector<Taken>& after) {
-  constexpr double kQuietQuantile = 0.25, kClearlySlower = 1.05;
-  double quiet = INFINITY;
-  for (const auto* run : {&before, &after}) {
-    std::vector<float> probes;
-    for (const Taken& taken : *run) {
-      for (const auto& [probe, excess_s] : taken.probes_and_excess_s) probes.push_back(probe);
-    }
-    if (!probes.empty()) quiet = std::min(quiet, quantile(std::move(probes), kQuietQuantile));
+CoreResponse response_of(const Result& before, const std::vector<Taken>& earlier,
+                         const Result& after, const std::vector<Taken>& later) {
+  std::vector<const ProbedRank*> all;
+  for (const auto* run : {&earlier, &later}) {
+    for (const Taken& taken : *run) all.push_back(&taken.probed);
   }
-  return kClearlySlower * quiet;
+  CoreResponse response(all);
+  const auto who = [](const Rank& rank) { return LaunchAndRank(rank.step, rank.rank); };
+  if (!std::ranges::equal(before.ranks, after.ranks, {}, who, who)) return response;
+  std::map<int, std::vector<CoreResponse::Twins>> launches;
+  for (size_t i = 0; i < earlier.size(); ++i)
+    launches[before.ranks[i].step].push_back({&earlier[i].probed, &later[i].probed});
+  for (const auto& [number, launch] : launches) response.learn_from(launch);
+  return response;
 }
 
-/// With a reference of 0, all cores count as alike.
-Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double reference_probe_ns,
-             double slow_probe) {
+/// Compares the speed of a rank's cores with that of a reference rank's.
+class CoreScale {
+ public:
+  /// Without a reference, all cores count as alike.
+  CoreScale(const CoreResponse& response, const ProbedRank* reference) : response_(response) {
+    if (reference == nullptr) return;
+    speed_ = response.speed_of(*reference);
+    exposure_ = response.exposure_of(*reference);
+  }
+
+  double speed_of(const ProbedRank& rank) const {
+    return speed_ > 0 && !rank.empty() ? response_.speed_of(rank) / speed_ : 1;
+  }
+
+  void add_exposure(const ProbedRank& rank, double work_s, CoreResponse::Exposure& sum_s) const {
+    if (speed_ == 0 || rank.empty()) return;
+    add_scaled(sum_s, response_.exposure_of(rank), work_s);
+    add_scaled(sum_s, exposure_, -work_s);
+  }
+
+ private:
+  const CoreResponse& response_;
+  double speed_ = 0;
+  CoreResponse::Exposure exposure_{};
+};
+
+/// The rank that computed for longest, of those that the probe ran in.
+const ProbedRank* busiest_probed(const Result& result, const std::vector<Taken>& taken) {
+  const ProbedRank* busiest = nullptr;
+  double most_s = 0;
+  for (size_t i = 0; i < taken.size(); ++i) {
+    const double busy_s = result.ranks[i].time.compute_s - taken[i].from_work_s;
+    if (taken[i].probed.empty() || busy_s <= most_s) continue;
+    most_s = busy_s;
+    busiest = &taken[i].probed;
+  }
+  return busiest;
+}
+
+Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, const CoreScale& cores) {
   std::map<LaunchAndRank, Team> teams = teams_of(of.result);
   const std::vector<size_t> stage_of = stages_of(of.result);
   std::map<size_t, Pace> steps;
@@ -160,9 +154,6 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double 
     const size_t index = &rank - of.result.ranks.data();
     const Taken& taken = all_taken[index];
     const Team& team = teams[{rank.step, rank.rank}];
-    double spells_s = 0;
-    for (const auto& [probe, excess_s] : taken.probes_and_excess_s)
-      spells_s += probe >= slow_probe ? excess_s : 0;
     // A worker that stands for its rank may end long before the others.
     const double waiting_s = rank.time.sync_s + std::max(0.0, team.longest_s - rank.time.total_s());
     const double work_s =
@@ -171,10 +162,9 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double 
     const double waited_out_s = std::clamp(team.most_taken_s - taken.from_work_s, 0.0, waiting_s);
     const double on_core_s = work_s - taken.from_work_s - waited_out_s;
     const double busy_s = std::max(0.0, rank.time.compute_s - taken.from_work_s);
-    const double speed =
-        reference_probe_ns > 0 && rank.mean_probe_ns ? reference_probe_ns / *rank.mean_probe_ns : 1;
+    const double speed = cores.speed_of(taken.probed);
     const RankPace& own = pace.by_rank[{rank.step, rank.rank}] = {
-        on_core_s + busy_s * (speed - 1), on_core_s - std::max(0.0, spells_s), rank.time.io_s};
+        stage_of[index], on_core_s, on_core_s + busy_s * (speed - 1), rank.time.io_s};
     Pace& step = steps[stage_of[index]];
     if (work_s + rank.time.io_s >= step.work_s + step.io_s) {
       step.work_s = work_s;
@@ -182,8 +172,11 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double 
       step.io_s = rank.time.io_s;
     }
     step.on_core_s = std::max(step.on_core_s, on_core_s + rank.time.io_s);
-    step.normal_s = std::max(step.normal_s, own.normal_s + own.io_s);
-    step.steady_s = std::max(step.steady_s, own.steady_s + own.io_s);
+    if (own.normal_s + own.io_s > step.normal_s) {
+      step.normal_s = own.normal_s + own.io_s;
+      step.exposure_s = {};
+      cores.add_exposure(taken.probed, busy_s * speed, step.exposure_s);
+    }
     step.taken_s += taken.in_all_s;
     step.team_cpu_s = std::max(step.team_cpu_s, team.cpu_s);
     step.team_taken_s = std::max(step.team_taken_s, team.taken_s);
@@ -192,7 +185,7 @@ Pace pace_of(const AnalysedRun& of, const std::vector<Taken>& all_taken, double 
     pace.work_s += step.work_s;
     pace.on_core_s += step.on_core_s - step.io_s;
     pace.normal_s += step.normal_s - step.io_s;
-    pace.steady_s += step.steady_s - step.io_s;
+    add_scaled(pace.exposure_s, step.exposure_s, 1);
     pace.communication_s += step.communication_s;
     pace.io_s += step.io_s;
     pace.taken_s += step.taken_s;
@@ -217,15 +210,16 @@ std::optional<double> mean_probe_of(const Result& result) {
 Paces paces_of(const AnalysedRun& before, const AnalysedRun& after) {
   const std::optional<double> probe_ns = mean_probe_of(before.result);
   const std::optional<double> later_probe_ns = mean_probe_of(after.result);
-  const double reference_ns = later_probe_ns ? probe_ns.value_or(0) : 0;
-  Sensitivity sensitivity;
-  const std::vector<Taken> earlier = taken_from_ranks(before, sensitivity);
-  const std::vector<Taken> later = taken_from_ranks(after, sensitivity);
-  const double slow_probe = least_slow_probe(earlier, later);
-  return {pace_of(before, earlier, reference_ns, slow_probe),
-          pace_of(after, later, reference_ns, slow_probe),
-          probe_ns && later_probe_ns ? std::optional(*later_probe_ns / *probe_ns) : std::nullopt,
-          sensitivity.value()};
+  const std::vector<Taken> earlier = taken_from_ranks(before), later = taken_from_ranks(after);
+  const CoreResponse response = response_of(before.result, earlier, after.result, later);
+  const CoreScale cores(response,
+                        later_probe_ns ? busiest_probed(before.result, earlier) : nullptr);
+  Paces paces{pace_of(before, earlier, cores), pace_of(after, later, cores)};
+  if (probe_ns && later_probe_ns) paces.probe_ratio = *later_probe_ns / *probe_ns;
+  CoreResponse::Exposure change_s = paces.after.exposure_s;
+  add_scaled(change_s, paces.before.exposure_s, -1);
+  paces.core_doubt_s = response.doubt_s(change_s);
+  return paces;
 }
 
 }  // namespace lagline::analysis

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "analysis/derived/core_response.h"
 #include "analysis/derived/diff.h"
 
 namespace lagline::analysis {
@@ -11,8 +12,9 @@ using LaunchAndRank = std::pair<int, int>;
 
 /// One rank's own time, as in `Pace`.
 struct RankPace {
+  size_t stage = 0;
+  double on_core_s = 0;
   double normal_s = 0;
-  double steady_s = 0;
   double io_s = 0;
 };
 
@@ -23,8 +25,8 @@ struct Pace {
   /// The same without preemption, and then on cores of the reference speed.
   double on_core_s = 0;
   double normal_s = 0;
-  /// `on_core_s` without the slow spells that the speed probe witnessed.
-  double steady_s = 0;
+  /// What `normal_s` rests on.
+  CoreResponse::Exposure exposure_s{};
   double communication_s = 0;
   double io_s = 0;
   /// Summed over ranks.
@@ -40,8 +42,8 @@ struct Paces {
   Pace after;
   /// The speed probe's time, after over before. Absent if a run has none.
   std::optional<double> probe_ratio;
-  /// How closely the program's time follows the probe's, from 0 to 1.
-  double sensitivity = 1;
+  /// Of the change in `normal_s`, since the code's response to the cores is known only roughly.
+  double core_doubt_s = 0;
 };
 
 Paces paces_of(const AnalysedRun& before, const AnalysedRun& after);
