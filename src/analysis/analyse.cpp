@@ -157,8 +157,10 @@ Result analyse(const format::Run& run, const Options& options) {
   result.incidents = std::move(losses.incidents);
   result.findings = std::move(losses.findings);
   result.start_up = std::move(losses.start_up);
-  if (std::optional<Finding> small = find_small_messages(result, undisputed))
-    result.findings.push_back(std::move(*small));
+  for (const Step& step : steps) {
+    if (std::optional<Finding> small = find_small_messages(step, result, undisputed))
+      result.findings.push_back(std::move(*small));
+  }
   drop_losses_of_hang(result);
   result.gpu.idle = charge_gpu_idle_time(result);
   settle_incidents(result);

@@ -1,6 +1,7 @@
 // Usage: messages reductions|blocking|nonblocking|packed|iterations
 // In each of 200 steps, two ranks work and then exchange 20,000 numbers: in a message for each, or
 // packed into one. With `iterations`, each message has 20 numbers and follows some work.
+// Further ranks do nothing.
 #include <mpi.h>
 
 enum { kNumbers = 20000, kPosted = 100 };
@@ -38,7 +39,7 @@ int main(int count, char** words) {
   int rank;
   MPI_Init(&count, &words);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  for (int step = 0; step < 200; ++step) {
+  for (int step = 0; step < 200 && rank < 2; ++step) {
     work(3000000);
     share(words[1][0], 1 - rank);
   }

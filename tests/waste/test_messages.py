@@ -34,3 +34,13 @@ def test_the_gains_lead_to_the_time_of_packed_messages(way, call, function):
 @pytest.mark.parametrize("way", ["packed", "iterations"])
 def test_large_messages_and_those_between_work_are_left_alone(way):
     assert not small_messages(report(RUNS / way))
+
+
+def test_only_the_launch_and_the_ranks_that_send_them_are_named():
+    """`packed` on two ranks, and then `blocking` on three."""
+    document = report(RUNS / "second-launch")
+    (finding,) = small_messages(document)
+    assert (finding["step"], finding["ranks"]) == (1, [0, 1])
+    assert "MPI_Sendrecv 4,000,000 times" in finding["evidence"]
+    sending_s = min(row["time_s"] for row in document["calls"] if row["name"] == "MPI_Sendrecv")
+    assert 0.7 * sending_s < finding["lost_s"] <= sending_s

@@ -91,11 +91,9 @@ void add_code(const Result& result, double ranks, Change::Side Change::*side,
   };
   for (const Site& site : result.sites) {
     if (site.role == Role::region || site.role == Role::kernel) continue;
-    const Frame caller = site.path.empty() ? Frame{} : site.path.front();
-    const Where where{.function = site.path.empty() ? "" : caller.name(),
-                      .file = caller.file,
-                      .line = caller.line,
-                      .call = site.name};
+    Where where = place_of_call(site);
+    where.call = site.name;
+    where.stack.clear();
     add(Change::call, where, hash_addresses(site, 1), site.calls)->is_count_the_programs |=
         site.bytes > 0 || (site.role == Role::collective && is_between_ranks(site.domain));
   }

@@ -14,77 +14,111 @@ constexpr double kSmallMessageBytes = 256;
 constexpr double kManyMessages = 10'000;
 constexpr double kLeastShareOfRun = 0.1;
 
-bool is_small_and_many(const Site& site) {
-  // A posted receive has its bytes where it completes.
-  const bool is_message = site.bytes > 0 || site.name == "MPI_Irecv";
-  return site.domain == Domain::mpi && site.role <= Role::collective && is_message &&
-         site.bytes <= kSmallMessageBytes * site.calls.count &&
-         site.calls.count >= kManyMessages * site.spread.ranks;
-}
+/// One rank's calls at one site.
+struct OwnSite {
+  const Site* site;
+  const SiteTotal* total;
+
+  double time_s() const { return total->calls.time_s; }
+  bool communicates() const {
+    return site->domain == Domain::mpi && site->role <= Role::collective;
+  }
+  bool is_small_and_many() const {
+    // A posted receive has its bytes where it completes.
+    const bool is_message = total->bytes > 0 || site->name == "MPI_Irecv";
+    return communicates() && is_message && total->calls.count >= kManyMessages &&
+           total->bytes <= kSmallMessageBytes * total->calls.count;
+  }
+};
+
+struct Bursts {
+  double posting_s = 0;
+  double waiting_s = 0;
+  /// Of the sites that send small messages, the one with most time.
+  std::optional<OwnSite> main;
+
+  void keep_larger(const std::optional<OwnSite>& other) {
+    if (other && (!main || other->time_s() > main->time_s())) main = other;
+  }
+};
 
 /// The work between two bursts lies between the same calls as the moments within one.
 double usual_s(const Fragments& gaps) {
   return std::min(ratio(gaps.time_s, gaps.count), ratio(gaps.sampled_s, gaps.sampled, INFINITY));
 }
 
-/// The sites that nearly always follow a small message at once. With work in between, the program
-/// needs each message when it sends it.
-std::vector<const Site*> sites_in_bursts(const Result& result) {
-  std::vector<double> following(result.sites.size());
-  for (const Edge& edge : result.edges) {
-    const Site& from = result.sites[edge.from];
-    if (is_small_and_many(from) && usual_s(edge.gaps) < ratio(from.calls.time_s, from.calls.count))
-      following[edge.to] += edge.gaps.count;
+/// The time at sites that nearly always follow a small message at once. With work in between, the
+/// program needs each message when it sends it.
+Bursts bursts_of(const Process& process, const std::map<uint64_t, const Site*>& sites) {
+  std::map<uint64_t, OwnSite> own;
+  for (const SiteTotal& total : process.sites)
+    own.emplace(total.site, OwnSite{sites.at(total.site), &total});
+  std::map<uint64_t, double> following;
+  for (const EdgeTotal& edge : process.edges) {
+    const auto from = own.find(edge.from_site);
+    if (from == own.end() || !from->second.is_small_and_many()) continue;
+    if (usual_s(edge.gaps) < ratio(from->second.time_s(), from->second.total->calls.count))
+      following[edge.site] += edge.gaps.count;
   }
-  std::vector<const Site*> sites;
-  for (size_t i = 0; i < following.size(); ++i) {
-    const Site& site = result.sites[i];
-    if (site.domain == Domain::mpi && site.role <= Role::collective &&
-        following[i] > kNearlyAll * site.calls.count) {
-      sites.push_back(&site);
-    }
+  Bursts bursts;
+  for (const auto& [key, each] : own) {
+    if (!each.communicates() || following[key] <= kNearlyAll * each.total->calls.count) continue;
+    (each.site->role == Role::local ? bursts.posting_s : bursts.waiting_s) += each.time_s();
+    if (each.is_small_and_many() && each.total->bytes > 0) bursts.keep_larger(each);
   }
-  return sites;
+  return bursts;
+}
+
+/// By rank: for how much of the launch it held the others up. All ranks alike if that is not known.
+std::map<int, double> shares_of_path(const Step& step, const Paths& paths) {
+  std::map<int, double> shares;
+  if (const auto path = paths.find(step.processes.front()->rank.step); path != paths.end()) {
+    for (const Moment& moment : path->second) shares[moment.rank] += moment.end_s - moment.start_s;
+  }
+  double all = 0;
+  for (const auto& [rank, share] : shares) all += share;
+  for (const Process* process : step.processes) {
+    double& share = shares[process->rank.rank];
+    share = all > 0 ? share / all : 1.0 / step.processes.size();
+  }
+  return shares;
 }
 
 }  // namespace
 
-std::optional<Finding> find_small_messages(const Result& result, Undisputed& rest) {
-  const double ranks = ratio(result.ranks.size(), result.steps);
-  const std::vector<const Site*> sites = sites_in_bursts(result);
-  const Site* main = nullptr;
-  double posting_s = 0, waiting_s = 0;
-  for (const Site* site : sites) {
-    (site->role == Role::local ? posting_s : waiting_s) += site->calls.time_s / ranks;
-    if (is_small_and_many(*site) && site->bytes > 0 &&
-        (main == nullptr || site->calls.time_s > main->calls.time_s))
-      main = site;
+std::optional<Finding> find_small_messages(const Step& step, const Result& result,
+                                           Undisputed& rest) {
+  if (step.processes.size() < 2) return std::nullopt;
+  std::map<uint64_t, const Site*> sites;
+  for (const Site& site : result.sites) sites[site.key] = &site;
+  const std::map<int, double> shares = shares_of_path(step, rest.paths);
+  const double least_s = std::max(kLeastShareOfRun * result.wall_s, 3 * step.least_cost_s);
+  Bursts held;
+  std::vector<int> ranks;
+  for (const Process* process : step.processes) {
+    const Bursts own = bursts_of(*process, sites);
+    held.posting_s += own.posting_s * shares.at(process->rank.rank);
+    held.waiting_s += own.waiting_s * shares.at(process->rank.rank);
+    held.keep_larger(own.main);
+    if (own.posting_s + own.waiting_s >= least_s / 2) ranks.push_back(process->rank.rank);
   }
   // The rest of the calls' time is waiting for late ranks, which has its own culprits.
-  const double transfer_s = std::clamp(waiting_s, 0.0, std::max(0.0, rest.transfer_s));
-  const double gain_s = posting_s + transfer_s;
-  if (main == nullptr || ranks < 2 ||
-      gain_s < std::max(kLeastShareOfRun * result.wall_s, 3 * least_cost_s(result.wall_s))) {
-    return std::nullopt;
-  }
+  const double transfer_s = std::clamp(held.waiting_s, 0.0, std::max(0.0, rest.transfer_s));
+  if (!held.main || held.posting_s + transfer_s < least_s) return std::nullopt;
   rest.transfer_s -= transfer_s;
+  const auto& [site, total] = *held.main;
   Finding finding{
       .kind = "small-messages",
-      .lost_s = gain_s,
-      .where = {.call = main->name, .stack = main->path},
+      .lost_s = held.posting_s + transfer_s,
+      .where = place_of_call(*site),
       .evidence = fmt::format("a rank calls {} {} times, one right after another, with {} each",
-                              main->name, count_text(ratio(main->calls.count, main->spread.ranks)),
-                              bytes_text(ratio(main->bytes, main->calls.count))),
+                              site->name, count_text(total->calls.count),
+                              bytes_text(ratio(total->bytes, total->calls.count))),
       .advice =
           "Pack them into fewer and larger messages, unless each needs the last one's result."};
-  if (!main->path.empty()) {
-    finding.where.function = main->path.front().name();
-    finding.where.file = main->path.front().file;
-    finding.where.line = main->path.front().line;
-  }
-  for (const Rank& rank : result.ranks) {
-    if (rank.step == 0) finding.ranks.push_back(rank.rank);
-  }
+  finding.where.call = site->name;
+  finding.ranks = std::move(ranks);
+  finding.step = step.processes.front()->rank.step;
   return finding;
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "analysis/diagnose/account.h"
+#include "analysis/job/step.h"
 
 namespace lagline::analysis {
 
 /// Takes what it explains out of the time for transfers.
-std::optional<Finding> find_small_messages(const Result& result, Undisputed& rest);
+std::optional<Finding> find_small_messages(const Step& step, const Result& result,
+                                           Undisputed& rest);
 
 }  // namespace lagline::analysis

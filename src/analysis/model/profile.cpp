@@ -38,4 +38,10 @@ std::string Frame::name() const {
   return function.empty() ? fmt::format("{}+{:#x}", module, offset) : function;
 }
 
+Where place_of_call(const Site& site) {
+  if (site.path.empty()) return {};
+  const Frame& frame = site.path.front();
+  return {.function = frame.name(), .file = frame.file, .line = frame.line, .stack = site.path};
+}
+
 }  // namespace lagline::analysis

@@ -179,6 +179,9 @@ struct Site {
   uint64_t key = 0;
 };
 
+/// The code that makes a site's calls. Empty if the site has no path.
+Where place_of_call(const Site& site);
+
 /// The computation between two sites.
 struct Edge {
   /// Indices into `Result::sites`.

@@ -223,9 +223,7 @@ void tell_habit(const IoHabit& habit, const Result& result, Finding& finding) {
 /// The recorded path of the file call that took most time.
 Where busiest_file_call(const Result& result) {
   const auto site = std::ranges::find(result.sites, Role::io, &Site::role);
-  if (site == result.sites.end() || site->path.empty()) return {};
-  const Frame& frame = site->path.front();
-  return {.function = frame.name(), .file = frame.file, .line = frame.line, .stack = site->path};
+  return site != result.sites.end() ? place_of_call(*site) : Where{};
 }
 
 /// A job that saves once, at its end, keeps what it was run for.
