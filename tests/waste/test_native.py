@@ -47,7 +47,8 @@ def test_what_another_process_takes_of_the_core_is_no_gain_of_the_lock(run):
 @pytest.mark.parametrize(
     "habit, kind, function, evidence",
     [
-        ("refaults", "page-faults", "fill_fresh_buffer", "faulted in again"),
+        ("refaults", "page-faults", "fill_fresh_buffer", "given back and faulted in again"),
+        ("forks", "page-faults", "touch_after_fork", "shared by a fork"),
         ("tiny-writes", "io", "log_bytes", "writes of 1 B each"),
         ("reopening", "io", "append_lines", "journal.txt is opened"),
         ("formatting", "io", "print_table", "making text"),

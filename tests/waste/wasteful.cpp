@@ -48,6 +48,16 @@ double cpu_s() {
   if (!keeps) munmap(pages, bytes);
 }
 
+[[gnu::noinline]] void touch_after_fork() {
+  constexpr size_t kBytes = 32 << 20;
+  static auto* const pages = static_cast<volatile char*>(
+      mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  madvise(const_cast<char*>(pages), kBytes, MADV_NOHUGEPAGE);
+  if (fork() == 0) _exit(0);
+  for (size_t i = 0; i < kBytes; i += 4096) pages[i] = 1;
+  wait(nullptr);
+}
+
 [[gnu::noinline]] void log_bytes(int file) {
   for (int i = 0; i < 2000; ++i) {
     if (write(file, "x", 1) != 1) std::abort();
@@ -238,6 +248,7 @@ const std::map<std::string, std::function<void()>> kHabits = {
     {"barrier", uneven_at_barrier},
     {"own-locks", own_locks},
     {"refaults", [] { repeat_for(1.2, [] { fill_fresh_buffer(1 << 20, false); }); }},
+    {"forks", [] { repeat_for(1.5, touch_after_fork); }},
     {"first-touch", [] { fill_fresh_buffer(400 << 20, true), work(0.6); }},
     {"tiny-writes", [] { repeat_for(1, [file = open_output()] { log_bytes(file); }); }},
     {"reopening", [] { repeat_for(1, append_lines); }},

@@ -1,4 +1,4 @@
-// Memory is given back to the kernel and faulted in again.
+// Memory that the program has had is faulted in again: it was given back, or shared by a fork.
 #include "analysis/domains/samples/waste/tell.h"
 
 namespace lagline::analysis {
@@ -46,18 +46,39 @@ void settle_faults(SampledProcess& process, uint8_t kind, const Result& /*result
   }
 }
 
+/// Forking takes time for each page that it shares, as unmapping does for each that it gives back.
+bool comes_from_forks(const WasteCase& found) {
+  const auto is_fork = [](const SeenFrame& frame) {
+    return frame.is_libc() && contains_any(frame.function, {"fork", "_Fork"});
+  };
+  const std::vector<Held> forking = samples_where(found, [&](const Held& each) {
+    return each.sample.state == SampleState::kernel && std::ranges::any_of(stack_of(each), is_fork);
+  });
+  const double mapping_s = found.share_of(kMapping) * weight_of(found.held);
+  // Both may be too brief to be sampled, but a child is always known.
+  const auto has_children = [](const SampledProcess& each) {
+    return each.source.children_cpu_s > 0;
+  };
+  return mapping_s > 0 ? weight_of(forking) > mapping_s
+                       : !forking.empty() || std::ranges::any_of(found.family, has_children);
+}
+
 void explain_faults(const WasteCase& found, Finding& finding) {
   const RankSamples& most =
       std::ranges::max_element(found.family, {}, [](const SampledProcess& each) {
         return each.source.minor_faults;
       })->source;
   finding.where = place_of(found.held);
-  finding.evidence = fmt::format(
-      "memory is given back and faulted in again for {}: {} page faults in a process of {}",
-      amount_text(found), count_text(most.minor_faults), bytes_text(most.peak_bytes));
-  finding.advice =
-      "Reuse these buffers. Or have malloc keep its memory, at a higher peak: export "
-      "MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0";
+  const bool is_forks = comes_from_forks(found);
+  finding.evidence =
+      fmt::format("memory is {} and faulted in again for {}: {} page faults in a process of {}",
+                  is_forks ? "shared by a fork" : "given back", amount_text(found),
+                  count_text(most.minor_faults), bytes_text(most.peak_bytes));
+  finding.advice = is_forks
+                       ? "Fork less often: keep the worker processes, or start other programs with "
+                         "posix_spawn."
+                       : "Reuse these buffers. Or have malloc keep its memory, at a higher peak: "
+                         "export MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0";
 }
 
 }  // namespace
