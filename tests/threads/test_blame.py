@@ -93,6 +93,13 @@ def test_bad_placement_has_a_cost_and_makes_no_incidents(name, evidence):
     assert document["incidents"] == []
 
 
+def test_too_many_processes_are_not_told_to_use_fewer_threads():
+    """The run is of a Python pool of two workers on two cores, whose parent feeds them."""
+    findings = report(RUNS / "python-pool")["findings"]
+    (finding,) = (found for found in findings if found["kind"] == "placement")
+    assert "no more than 2 of these processes" in finding["advice"]
+
+
 def test_slack_lowers_the_cost_and_uneven_work_is_a_finding():
     document, truth = stored("clang-omp-uneven")
     (incident,) = document["incidents"]

@@ -145,8 +145,9 @@ std::string crowd_text(const Crowd& crowd, const Crowding& crowding) {
 std::string fewer_threads_advice(const Crowd& crowd) {
   const size_t processes = processes_in(crowd);
   const auto cores = static_cast<size_t>(std::max(1.0, std::round(crowd.cores)));
-  if (processes == crowd.tracks.size()) {
-    return fmt::format("Run no more than {} of these processes at a time on each host.", cores);
+  if (processes == crowd.tracks.size() || processes > cores) {
+    return fmt::format("Run no more than {} of these processes at a time on each host{}.", cores,
+                       processes < crowd.tracks.size() ? ", with one busy thread each" : "");
   }
   return fmt::format(
       "Run no more threads than cores: export OMP_NUM_THREADS={0} OPENBLAS_NUM_THREADS={0}, or "
