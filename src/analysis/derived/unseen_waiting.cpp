@@ -25,18 +25,23 @@ ChildrensCpu cpu_of_sampled_children(const SampleProfile& samples) {
 }
 
 void add_waiting_of(const RankSamples& rank, double sampled_children_s, UnseenWaiting& sum) {
-  double outside_s = 0, inside_s = 0, brief_threads_s = 0;
+  double outside_s = 0, inside_s = 0, for_child_s = 0, brief_threads_s = 0;
   for (const KeptSample& sample : rank.kept) {
     if (sample.thread != 0 || !is_asleep(sample.state) || sample.state == SampleState::file)
       continue;
     // The account has what MPI waits for in its calls.
     (awaits_outside(sample.state) && !sample.in_call ? outside_s : inside_s) += sample.holding_s();
+    if (sample.state == SampleState::child) for_child_s += sample.holding_s();
   }
   for (const UnwatchedSpan& span : rank.unwatched) brief_threads_s += span.busy_s;
   const double asleep_s = inside_s + outside_s;
   const double for_threads_s = std::min(brief_threads_s, asleep_s);
-  const double for_processes_s =
-      std::clamp(rank.children_cpu_s - sampled_children_s, 0.0, asleep_s - for_threads_s);
+  // Children that wait for a core take longer than their CPU time. Those that mostly sleep are
+  // not too brief.
+  constexpr double kMostStretch = 10;
+  const double stretch = std::clamp(ratio(for_child_s, rank.children_cpu_s), 1.0, kMostStretch);
+  const double for_processes_s = std::clamp(stretch * (rank.children_cpu_s - sampled_children_s),
+                                            0.0, asleep_s - for_threads_s);
   sum.for_brief_threads_s += for_threads_s;
   sum.for_brief_processes_s += for_processes_s;
   // Children that were sampled show what was waited for.
