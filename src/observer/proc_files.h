@@ -5,8 +5,11 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include <fstream>
 #include <memory>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "format/system_files.h"
 
@@ -33,6 +36,13 @@ inline ProcPath task_file(int32_t pid, int32_t tid, const char* name) {
 
 inline format::ProcStat read_task(int32_t pid, int32_t tid, std::span<char> buffer) {
   return format::ProcStat(format::read_start(task_file(pid, tid, "stat").c_str(), buffer));
+}
+
+inline std::vector<std::string> entries_of(const char* path, char separator) {
+  std::ifstream file(path);
+  std::vector<std::string> entries;
+  for (std::string entry; std::getline(file, entry, separator);) entries.push_back(entry);
+  return entries;
 }
 
 /// Of an `io` file.

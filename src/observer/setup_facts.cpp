@@ -1,7 +1,6 @@
 #include "observer/setup_facts.h"
 
 #include <algorithm>
-#include <fstream>
 #include <string>
 #include <vector>
 
@@ -43,13 +42,6 @@ bool is_worth_keeping(std::string_view variable) {
       holds_any(name, {"HYDRA", "HOSTNAME", "_INFO_", "MAPPING", "_PORT_", "_JOB_"}) ||
       holds_any(variable, {"liblagline"});
   return !may_be_secret && !is_plumbing;
-}
-
-std::vector<std::string> entries_of(const char* path, char separator) {
-  std::ifstream file(path);
-  std::vector<std::string> entries;
-  for (std::string entry; std::getline(file, entry, separator);) entries.push_back(entry);
-  return entries;
 }
 
 /// Arm's CPUs have no names there, only numbers.

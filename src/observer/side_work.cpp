@@ -58,11 +58,7 @@ bool SideWork::is_of_job(int32_t pid, const std::map<int32_t, Seen>& seen) const
   char buffer[1024];
   const auto parent = seen.find(format::read_process_stat(pid, buffer).parent());
   if (parent != seen.end() && parent->second.is_of_job) return true;
-  std::ifstream variables(process_file(pid, "environ").c_str());
-  for (std::string variable; std::getline(variables, variable, '\0');) {
-    if (variable == mark_) return true;
-  }
-  return false;
+  return std::ranges::count(entries_of(process_file(pid, "environ").c_str(), '\0'), mark_) > 0;
 }
 
 void SideWork::search(int64_t now_ns) {
@@ -93,7 +89,10 @@ int32_t SideWork::find_busy(int32_t pid, Standing standing) {
   const int64_t now_ns = format::monotonic_ns();
   std::unique_lock lock(mutex_);
   told_[pid] = {standing, now_ns};
-  std::erase_if(told_, [&](const auto& each) { return now_ns - each.second.time_ns > kStaleNs; });
+  if (now_ns - swept_ns_ >= format::kSliceNs) {
+    swept_ns_ = now_ns;
+    std::erase_if(told_, [&](const auto& each) { return now_ns - each.second.time_ns > kStaleNs; });
+  }
   if (!may_hang(standing)) return 0;
   lock.unlock();
   if (const std::unique_lock turn(search_mutex_, std::try_to_lock);

@@ -50,6 +50,7 @@ class SideWork {
   /// Is never held while /proc is read, which can block.
   mutable std::mutex mutex_;
   std::map<int32_t, Told> told_;
+  int64_t swept_ns_ = 0;
   std::vector<int32_t> busy_;
 
   /// Guards the rest.
