@@ -25,8 +25,13 @@ test-programs:
 	$(configure) -DBUILD_TESTING=ON
 	$(compile)
 
+# These tests mostly wait for a time limit, so they run side by side. Their ranks spin meanwhile.
+waiting_tests = '^(hangs\.|cluster\.time_limit)'
+run_tests = ctest --test-dir $(BUILD) --output-on-failure
+
 test: test-programs
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	$(run_tests) -j $(JOBS) -E $(waiting_tests); others=$$?; \
+		$(run_tests) -j 6 -R $(waiting_tests) && exit $$others
 
 # MPIP, CALIPER and KOKKOS_TOOLS name the prefixes of peers to measure too: see docs/overhead.md.
 bench_path = $(if $($(1)),--$(2) '$(abspath $($(1)))')
