@@ -72,6 +72,10 @@ class ProcStat {
   /// The child of a fork, which has not become another program.
   bool is_forked() const { return (field(9) & 0x40) != 0; }
   bool is_exiting() const { return (field(9) & 0x4) != 0; }
+  /// A signal has ended it (PF_SIGNALED) or will (SIGKILL is pending), or it is gone.
+  bool is_being_killed() const {
+    return !valid() || (field(9) & 0x400) != 0 || (field(31) & 0x100) != 0;
+  }
   int64_t minor_faults() const { return field(10); }
   int64_t major_faults() const { return field(12); }
   int64_t cpu_jiffies() const { return field(14) + field(15); }

@@ -112,17 +112,22 @@ void StandTaker::add_threads(const format::Live& live, format::Scribe& scribe,
     });
   }
   tids.resize(std::min(tids.size(), ThreadStand::kMostThreads));
-  const uint32_t before = std::exchange(thread_count_, tids.size());
-  for (uint32_t id = 0; id < std::max(before, thread_count_); ++id) {
-    ThreadStand stand{.id = id, .tid = id < tids.size() ? tids[id] : 0};
+  std::vector<ThreadStand> stands;
+  for (uint32_t id = 0; id < std::max<uint32_t>(thread_count_, tids.size()); ++id) {
+    ThreadStand& stand =
+        stands.emplace_back(ThreadStand{.id = id, .tid = id < tids.size() ? tids[id] : 0});
     const auto number = numbers.find(stand.tid);
     const bool has_number = number != numbers.end();
     if (has_number) add_call(live.threads[number->second], activities[number->second], stand);
     if (threads != nullptr && stand.tid != 0)
       add_whereabouts(pid, has_number ? threads->thread(number->second) : nullptr, sampler, stand);
     if (!has_number) add_listening(pid, stand);
-    add_if_changed(scribe, stand);
   }
+  // Its threads vanish one by one. The run must keep where they stood before that.
+  char buffer[1024];
+  if (threads != nullptr && read_task(pid, pid, buffer).is_being_killed()) return;
+  thread_count_ = tids.size();
+  for (const ThreadStand& stand : stands) add_if_changed(scribe, stand);
 }
 
 void StandTaker::add_ledger(const format::Live& live, format::Scribe& scribe) {
