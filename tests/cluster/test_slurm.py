@@ -6,7 +6,7 @@ import sys
 import pytest
 from cluster.staging import exchange, in_slurm, summaries
 from mpi.installations import MPICH, OPEN_MPI
-from support import report, source_of
+from support import LAGLINE, report, source_of
 
 PLUGINS = {OPEN_MPI: "pmix", MPICH: "pmi2"}
 
@@ -80,9 +80,10 @@ def test_two_commands_of_a_tasks_script_are_two_runs(tmp_path, flags):
 
 
 def test_a_shared_memory_that_goes_with_the_job(tmp_path):
-    """The job sees nothing of /tmp, so it works in /run."""
+    """The job sees nothing of /tmp, so it works in /run, with a copy of Lagline."""
     step = "srun -n 2 --mpi=pmi2 ./exchange sleep 5"
     script = f"""mkdir /run/work && cp {exchange(MPICH)} /run/work/exchange && cd /run/work
+        cp -r {LAGLINE.parents[1]}/{{bin,lib}} . && PATH=/run/work/bin:$PATH
         sbatch -n 2 -o log --wrap 'UCX_TLS=self,sm lagline run -o run -- {step}'
         rest() {{ sleep $1; ((SECONDS < 90)) || {{ squeue; tail log /run/stage/*.log; exit 1; }}; }}
         until [ "$(grep -sc ^clock log)" = 4 ]; do rest 0.05; done
