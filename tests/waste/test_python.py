@@ -51,6 +51,7 @@ def test_a_pool_that_dismisses_its_workers_has_ended_well(run):
     _, document = record_python(run, "pool")
     assert document["complete"], document["problems"]
     assert document["wall_s"] > 0.4 and document["ranks"]
+    assert sum(rank["compute_s"] for rank in document["ranks"]) > 0.7
 
 
 def test_start_up_names_its_largest_part(run):

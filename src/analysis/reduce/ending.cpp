@@ -88,7 +88,8 @@ std::string ending_text(Ending ending, int code) {
   return "killed";
 }
 
-void count_open_calls(format::Catalog& catalog, format::Time end) {
+OpenCallTimes count_open_calls(format::Catalog& catalog, format::Time end) {
+  OpenCallTimes counted;
   // A process that ends well may leave idle threads in their waits.
   const bool ended_well = catalog.end && catalog.end->ending != Ending::signal &&
                           catalog.end->ending != Ending::unknown;
@@ -106,9 +107,11 @@ void count_open_calls(format::Catalog& catalog, format::Time end) {
                             .peer = state.peer,
                             .object = state.object};
     const format::Time gap = state.last_site != 0 ? state.open_since - state.last_end : 0;
-    if (catalog.cells.set(cell.id, cell))
-      catalog.totals.set(cell.id, {1, gap, end - state.open_since});
+    if (!catalog.cells.set(cell.id, cell)) continue;
+    catalog.totals.set(cell.id, {1, gap, end - state.open_since});
+    counted[thread] = (end - state.open_since) * kSecondsPerNs;
   }
+  return counted;
 }
 
 void add_ending(const format::Catalog& catalog, ProcessPlaces& places, RunClock clock,

@@ -5,8 +5,11 @@
 
 namespace lagline::analysis {
 
+/// By thread, the seconds of its open call that the totals hold.
+using OpenCallTimes = std::map<uint32_t, double>;
+
 /// Gives each call that a killed or running process is in a cell, so that every total has it.
-void count_open_calls(format::Catalog& catalog, format::Time end);
+OpenCallTimes count_open_calls(format::Catalog& catalog, format::Time end);
 
 /// Such as "exit 0" or "signal 9 (SIGKILL)".
 std::string ending_text(format::Ending ending, int code);

@@ -47,10 +47,10 @@ class ProcessReader : public ProcessContext {
     }
   }
 
-  void read() {
+  void read(const OpenCallTimes& open_calls) {
     Classes classes = learn_classes();
     process_.exchanges = rounds_->finish();
-    add_totals(catalog_, classes, looks_, places_, process_);
+    add_totals(catalog_, classes, looks_, open_calls, clock_, places_, process_);
     add_ending(catalog_, places_, clock_, process_);
     add_thread_tracks(classes);
     for (const auto& extension : process_.extensions) {
@@ -382,8 +382,9 @@ std::optional<Process> read_process(const Reading& reading, const format::Proces
   if (!catalog.process) return std::nullopt;
   complete_names(catalog, reading.run.symbols);
   // A run from before there were pulses keeps the totals that it has always had.
-  if (has_pulses) count_open_calls(catalog, catalog.end ? catalog.end->time : file.last_write_ns());
-  ProcessReader(reading, file, catalog, *catalog.process, process).read();
+  const format::Time end = catalog.end ? catalog.end->time : file.last_write_ns();
+  const OpenCallTimes open_calls = has_pulses ? count_open_calls(catalog, end) : OpenCallTimes{};
+  ProcessReader(reading, file, catalog, *catalog.process, process).read(open_calls);
   if (!reading.before_replay || !process.can_be_replayed()) file.verify();
   process.damaged = catalog.invalid_records > 0;
   process.note_damage(file.damaged_blocks());

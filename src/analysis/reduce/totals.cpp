@@ -116,10 +116,40 @@ void choose_main_thread(const std::map<uint32_t, uint64_t>& mpi_calls,
   }
 }
 
-void add_threads(const format::Catalog& catalog, const Looks& looks, Process& process) {
+/// The time that a thread's steps hold, less that of a call that is still open.
+struct Stepped {
+  double all_s = 0;
+  double awake_s = 0;
+  double open_s = 0;
+};
+
+/// Before its first call and after its last, a thread that is awake computes. That ends at
+/// `until_s`, where a call begins that does not end.
+void add_time_outside_steps(std::span<const Look> looks, double until_s, const Stepped& stepped,
+                            TimeSplit& time) {
+  double span_s = 0, blocked_s = 0;
+  for (const Look& look : looks) {
+    const double later_s = std::max(0.0, look.end_s - std::max(look.start_s, until_s));
+    span_s += look.end_s - look.start_s - later_s;
+    blocked_s += std::max(0.0, look.blocked_s - later_s);
+  }
+  const double outside_s = std::max(0.0, span_s - stepped.all_s);
+  const double awake_s = std::clamp(span_s - blocked_s - stepped.awake_s, 0.0, outside_s);
+  time.compute_s += awake_s;
+  time.asleep_s += outside_s - awake_s;
+  // Without the times of context switches, sleep is known only as a sum.
+  const double placed_s = time.asleep_s + time.in_calls_s() - stepped.open_s;
+  const double unplaced_s = std::clamp(blocked_s - placed_s, 0.0, time.compute_s);
+  time.compute_s -= unplaced_s;
+  time.asleep_s += unplaced_s;
+}
+
+void add_threads(const format::Catalog& catalog, const Looks& looks,
+                 const OpenCallTimes& open_calls, RunClock clock, Process& process) {
   std::map<uint32_t, Thread> threads;
   std::map<uint32_t, uint64_t> mpi_calls, cuda_calls;
-  std::map<uint32_t, double> stepped_s, stepped_awake_s;
+  std::map<uint32_t, Stepped> stepped;
+  for (const auto& [thread, open_s] : open_calls) stepped[thread] = {-open_s, -open_s, open_s};
   for (const format::Cell& cell : catalog.cells) {
     if (cell.id == 0) continue;
     const format::Name& name = catalog.name_of_site(cell.site);
@@ -131,9 +161,9 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     }
     if (!format::is_step(cell.kind)) continue;
     Thread& thread = threads[cell.thread];
-    stepped_awake_s[cell.thread] +=
+    stepped[cell.thread].awake_s +=
         (total.gap + total.call - total.gap_blocked_ns - total.call_blocked_ns) * kSecondsPerNs;
-    stepped_s[cell.thread] += (total.gap + total.call) * kSecondsPerNs;
+    stepped[cell.thread].all_s += (total.gap + total.call) * kSecondsPerNs;
     const bool polling = cell.kind == CellKind::empty_poll && cell.from == cell.site;
     const int64_t asleep_ns = std::min(total.gap_blocked_ns, total.gap);
     thread.time.compute_s += (total.gap - asleep_ns) * kSecondsPerNs;
@@ -164,20 +194,10 @@ void add_threads(const format::Catalog& catalog, const Looks& looks, Process& pr
     }
     threads[number].preempted_s = preempted_s;
     threads[number].blocked_s = blocked_s;
-    TimeSplit& time = threads[number].time;
-    // Before its first call and after its last, a thread that is awake computes.
-    if (catalog.states[number].open_site == 0) {
-      const double outside_s = std::max(0.0, span_s - stepped_s[number]);
-      const double awake_s =
-          std::clamp(span_s - blocked_s - stepped_awake_s[number], 0.0, outside_s);
-      time.compute_s += awake_s;
-      time.asleep_s += outside_s - awake_s;
-      // Without the times of context switches, sleep is known only as a sum.
-      const double unplaced_s =
-          std::clamp(blocked_s - time.asleep_s - time.in_calls_s(), 0.0, time.compute_s);
-      time.compute_s -= unplaced_s;
-      time.asleep_s += unplaced_s;
-    }
+    const format::ThreadState& state = catalog.states[number];
+    const double until_s =
+        state.open_site == 0 ? INFINITY : clock.seconds(std::max(state.open_since, state.last_end));
+    add_time_outside_steps(seen, until_s, stepped[number], threads[number].time);
     busy_s[number] = std::max(0.0, span_s - blocked_s);
     process.on_core_s += std::max(0.0, span_s - blocked_s - preempted_s);
   }
@@ -266,10 +286,11 @@ bool is_recursion(const format::Catalog& catalog, const format::Name& name, uint
 }
 
 void add_totals(const format::Catalog& catalog, const Classes& classes, const Looks& looks,
-                ProcessPlaces& places, Process& process) {
+                const OpenCallTimes& open_calls, RunClock clock, ProcessPlaces& places,
+                Process& process) {
   process.calls = calls_of(catalog);
   process.messages = messages_of(catalog);
-  add_threads(catalog, looks, process);
+  add_threads(catalog, looks, open_calls, clock, process);
   add_graph(catalog, classes, places, process);
   for (const format::Counter& counter : catalog.counters) {
     if (!std::isfinite(counter.value)) continue;
