@@ -70,6 +70,8 @@ std::vector<double> own_times_s(const CallTree& tree, Sampled whose) {
     }
     times_s[id] =
         whose == Sampled::main_threads ? tree.nodes()[id].main_s : tree.nodes()[id].self_s;
+    if (whose == Sampled::work && tree.entry_at(id).state == SampleState::timer)
+      times_s[id] -= tree.nodes()[id].main_s;
   }
   return times_s;
 }

@@ -23,7 +23,7 @@ enum class Sampled : uint8_t {
   busy_threads,
   all_threads,
   main_threads,
-  /// The busy threads, while they do not wait for each other.
+  /// The busy threads, while they do not wait or poll for each other.
   work,
 };
 

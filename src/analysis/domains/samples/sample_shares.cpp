@@ -237,7 +237,7 @@ class PhaseFinder {
   std::map<std::tuple<std::string, std::string, std::string>, TimeShare> phases_;
 };
 
-/// Of the main threads' wall time, unless they mostly wait for other threads.
+/// Of the main threads' wall time, unless they mostly wait or poll while other threads work.
 std::vector<TimeShare> phase_shares(const CallTree& tree) {
   double main_s = 0;
   double main_waiting_s = 0;
@@ -246,7 +246,7 @@ std::vector<TimeShare> phase_shares(const CallTree& tree) {
     const CallTree::Node& node = tree.nodes()[id];
     const SampleState state = tree.entry_at(id).state;
     main_s += node.main_s;
-    if (waits_for_thread(state)) main_waiting_s += node.main_s;
+    if (waits_for_thread(state) || state == SampleState::timer) main_waiting_s += node.main_s;
     if (state <= SampleState::kernel) others_working_s += node.self_s - node.main_s;
   }
   const bool by_work = std::min(main_waiting_s, others_working_s) >= main_s / 2;
