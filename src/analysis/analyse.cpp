@@ -7,6 +7,7 @@
 #include "analysis/diagnose/thresholds.h"
 #include "analysis/domains/samples/waste/idle_charges.h"
 #include "analysis/domains/samples/waste/kinds.h"
+#include "analysis/domains/samples/waste/pools.h"
 #include "analysis/job/communicators.h"
 #include "analysis/job/endings.h"
 #include "analysis/job/heat_map.h"
@@ -161,6 +162,8 @@ Result analyse(const format::Run& run, const Options& options) {
     if (std::optional<Finding> small = find_small_messages(step, result, undisputed))
       result.findings.push_back(std::move(*small));
   }
+  if (std::optional<Finding> uneven = find_uneven_pool(result))
+    result.findings.push_back(std::move(*uneven));
   drop_losses_of_hang(result);
   result.gpu.idle = charge_gpu_idle_time(result);
   settle_incidents(result);

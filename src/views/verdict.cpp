@@ -174,7 +174,9 @@ bool totals_tell_balance(const Result& result) {
   const auto hides_in_totals = [](const analysis::Finding& finding) {
     return finding.is_in_turn || finding.kind == "dependency";
   };
-  return result.account.unexplained_s < kLargeShare * result.wall_s &&
+  // Ranks that never communicate, as in a pool, idle elsewhere.
+  return result.time.communication_s > 0 &&
+         result.account.unexplained_s < kLargeShare * result.wall_s &&
          std::ranges::none_of(result.findings, hides_in_totals);
 }
 

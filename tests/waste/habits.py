@@ -81,6 +81,13 @@ def pool():
         workers.map(burn, [0.4] * 2, chunksize=1)
 
 
+def long_task_last():
+    import multiprocessing
+
+    with multiprocessing.Pool(2) as workers:
+        workers.map(encode, [0.15] * 10 + [1.5], chunksize=1)
+
+
 def imports():
     with open("tables.py", "w") as module:
         module.write("import __main__\n__main__.burn(1.6)\n")

@@ -241,7 +241,34 @@ void serve_slow_input() {
   const std::jthread first(serve), second(serve), third(serve);
 }
 
+void fork_and_join(double first_s, double second_s) {
+  const std::jthread first(work, first_s), second(work, second_s);
+}
+
+/// The worker's last task ends in a wait that the exit finds open.
+void leave_worker_idle() {
+  // They outlive main, since the worker still waits on them.
+  static auto& mutex = *new std::mutex;
+  static auto& wake = *new std::condition_variable;
+  static std::atomic<bool> is_done;
+  std::thread([] {
+    std::unique_lock lock(mutex);
+    work(0.8);
+    is_done = true;
+    wake.wait(lock, [] { return false; });
+  }).detach();
+  while (!is_done) nap(10);
+  nap(300);
+}
+
 const std::map<std::string, std::function<void()>> kHabits = {
+    {"uneven-tasks", [] { fork_and_join(1.7, 0.3); }},
+    {"even-tasks", [] { fork_and_join(1, 1); }},
+    {"tasks-in-a-row",
+     [] {
+       for (int i = 0; i < 4; ++i) std::thread(work, 0.4).join();
+     }},
+    {"idle-at-exit", leave_worker_idle},
     {"mutex", hold_over_work<std::mutex>},
     {"rwlock", hold_over_work<std::shared_mutex>},
     {"critical", critical_section},

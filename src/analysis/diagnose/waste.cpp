@@ -108,19 +108,11 @@ void name_who_and_when(WasteLoss& loss) {
     threads_s[sample.thread] += sample.weight_s;
     by_window[windows.cell_at(sample.time_s)] += sample.weight_s;
   }
-  const auto named = [](const std::map<int, double>& weights_s) {
-    double most_s = 0;
-    for (const auto& [id, weight_s] : weights_s) most_s = std::max(most_s, weight_s);
-    std::vector<int> ids;
-    for (const auto& [id, weight_s] : weights_s) {
-      if (weight_s >= kNamedShare * most_s) ids.push_back(id);
-    }
-    return ids;
-  };
   Finding& finding = loss.finding;
-  finding.ranks = named(ranks_s);
+  finding.ranks = named_by_weight(ranks_s);
   finding.is_in_turn = finding.is_in_turn && finding.ranks.size() > 1;
-  if (result.ranks.size() == 1 && result.threads.size() > 1) finding.threads = named(threads_s);
+  if (result.ranks.size() == 1 && result.threads.size() > 1)
+    finding.threads = named_by_weight(threads_s);
   // With few samples, any stretch is chance.
   const auto stretch = stretch_of(by_window);
   if (!stretch || loss.found.held.size() < 2 * kFewestWasteSamples) return;
@@ -233,6 +225,16 @@ double weight_of(std::span<const Held> held) {
   double sum_s = 0;
   for (const Held& each : held) sum_s += each.sample.weight_s;
   return sum_s;
+}
+
+std::vector<int> named_by_weight(const std::map<int, double>& weights_s) {
+  double most_s = 0;
+  for (const auto& [id, weight_s] : weights_s) most_s = std::max(most_s, weight_s);
+  std::vector<int> ids;
+  for (const auto& [id, weight_s] : weights_s) {
+    if (weight_s >= kNamedShare * most_s) ids.push_back(id);
+  }
+  return ids;
 }
 
 double WasteCase::share_of(uint8_t part) const {

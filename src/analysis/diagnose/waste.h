@@ -22,6 +22,8 @@ struct Held {
 };
 
 double weight_of(std::span<const Held> held);
+/// The ranks or threads that have a large part of it, in order.
+std::vector<int> named_by_weight(const std::map<int, double>& weights_s);
 
 /// One kind of waste in one launch.
 struct WasteCase {
