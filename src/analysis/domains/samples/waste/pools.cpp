@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "analysis/base/cpu_list.h"
 #include "analysis/diagnose/thresholds.h"
@@ -10,7 +11,7 @@
 namespace lagline::analysis {
 namespace {
 
-/// A thread's samples that follow each other closely: it had a task throughout.
+/// A time for which a thread had a task.
 struct BusySpell {
   double from_s = 0;
   double to_s = 0;
@@ -64,14 +65,16 @@ class TaskCode {
   std::map<std::pair<const CallTree*, uint32_t>, bool> known_;
 };
 
-std::vector<BusySpell> spells_in(const std::vector<Held>& samples) {
-  constexpr double kMostPeriodsApart = 2.5;
+/// A spell ends at an idle sample, or where the next is more than `most_periods` late.
+std::vector<BusySpell> spells_in(const std::vector<Held>& samples, const auto& is_idle,
+                                 double most_periods) {
   std::vector<BusySpell> spells;
+  bool was_idle = true;
   for (const Held& each : samples) {
-    const double stretch =
-        computes(each) ? each.process->source.thread(each.sample.thread).wall_per_cpu : 1;
-    const double time_s = each.sample.time_s, period_s = each.sample.weight_s * stretch;
-    if (spells.empty() || time_s - spells.back().to_s > (kMostPeriodsApart - 0.5) * period_s)
+    const bool begins = std::exchange(was_idle, is_idle(each));
+    if (was_idle) continue;
+    const double time_s = each.sample.time_s, period_s = each.sample.weight_s;
+    if (begins || time_s - spells.back().to_s > most_periods * period_s)
       spells.push_back({time_s - period_s / 2});
     spells.back().to_s = std::max(spells.back().to_s, time_s + period_s / 2);
     spells.back().samples.push_back(each);
@@ -84,13 +87,13 @@ struct WorkerPool {
   /// For each worker, its time on a core.
   std::vector<double> work_s;
   Headcount workers;
-  /// The same, but only from a spell's first sample to its last, so that they truly overlap.
+  /// Only those that were sampled just before and after, so that they truly overlap.
   Headcount side_by_side;
   /// The other threads. While one of them works, the job may not be waiting for the pool.
   Headcount others;
 };
 
-void add_thread_to(WorkerPool& pool, std::vector<Held> samples, TaskCode& code) {
+void add_thread_to(WorkerPool& pool, const std::vector<Held>& samples, TaskCode& code) {
   constexpr double kLeastShareInCode = 0.25;
   double work_s = 0, in_code_s = 0;
   for (const Held& each : samples) {
@@ -99,21 +102,30 @@ void add_thread_to(WorkerPool& pool, std::vector<Held> samples, TaskCode& code) 
   }
   const bool is_worker = in_code_s > kLeastShareInCode * work_s;
   // Sleep within a task is part of it. So is a leader's, unless it waits for the workers.
-  std::erase_if(samples, [&](const Held& each) {
+  const auto is_idle = [&](const Held& each) {
     const SampleState state = each.sample.state;
     if (computes(each) || state == SampleState::file) return false;
     if (state == SampleState::condition || state == SampleState::child) return true;
     return is_worker ? !code.holds(each)
                      : each.sample.thread != 0 ||
                            (state != SampleState::socket && state != SampleState::timer);
-  });
-  for (BusySpell& spell : spells_in(samples)) {
-    (is_worker ? pool.workers : pool.others).add(spell.from_s, spell.to_s);
-    if (!is_worker) continue;
-    pool.side_by_side.add(spell.samples.front().sample.time_s, spell.samples.back().sample.time_s);
+  };
+  constexpr double kMostPeriodsLate = 2;
+  for (const BusySpell& spell : spells_in(samples, is_idle, kMostPeriodsLate)) {
+    if (is_worker) {
+      pool.side_by_side.add(spell.samples.front().sample.time_s,
+                            spell.samples.back().sample.time_s);
+    } else {
+      pool.others.add(spell.from_s, spell.to_s);
+    }
+  }
+  if (!is_worker) return;
+  // A worker without samples may be waiting for a core, so only a sample shows that it is idle.
+  for (BusySpell& spell : spells_in(samples, is_idle, INFINITY)) {
+    pool.workers.add(spell.from_s, spell.to_s);
     pool.spells.push_back(std::move(spell));
   }
-  if (is_worker) pool.work_s.push_back(work_s);
+  pool.work_s.push_back(work_s);
 }
 
 WorkerPool pool_in(std::span<const SampledProcess> processes, TaskCode code) {
@@ -122,7 +134,7 @@ WorkerPool pool_in(std::span<const SampledProcess> processes, TaskCode code) {
     std::map<uint16_t, std::vector<Held>> threads;
     for (const KeptSample& sample : process.samples)
       threads[sample.thread].push_back({&process, sample});
-    for (auto& [number, samples] : threads) add_thread_to(pool, std::move(samples), code);
+    for (auto& [number, samples] : threads) add_thread_to(pool, samples, code);
     for (const UnwatchedSpan& span : process.source.unwatched)
       pool.workers.add(span.from_s, span.to_s, ratio(span.busy_s, span.to_s - span.from_s));
   }
