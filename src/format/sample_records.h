@@ -75,6 +75,7 @@ struct HitDetail {
     kAtSystemCall = 32,
     /// In the kernel, and in no system call: nearly always that is a page fault.
     kFaulting = 64,
+    kAfterAtomic = 128,  ///< It has just ended an atomic update of memory.
   };
 
   uint32_t callers = kUnknownCallers;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "observer/x86_instruction.h"
+
 namespace lagline::observer {
 
 #if defined(__aarch64__)
@@ -34,6 +36,8 @@ bool follows_system_call(CodeMap& code, uintptr_t pc) {
   uint32_t word = 0;
   return code.read(pc - sizeof word, &word, sizeof word) && word == kSupervisorCall;
 }
+
+bool follows_atomic_update(CodeMap& /*code*/, uintptr_t /*pc*/) { return false; }
 
 uint64_t bytes_of_locals(CodeMap& /*code*/, Extent /*function*/) { return 0; }
 
@@ -137,6 +141,11 @@ bool is_at_pause(CodeMap& code, uintptr_t pc) {
 bool follows_system_call(CodeMap& code, uintptr_t pc) {
   uint8_t bytes[2] = {};
   return code.read(pc - sizeof bytes, bytes, sizeof bytes) && bytes[0] == 0x0F && bytes[1] == 0x05;
+}
+
+bool follows_atomic_update(CodeMap& code, uintptr_t pc) {
+  uint8_t bytes[128] = {};
+  return code.read(pc - sizeof bytes, bytes, sizeof bytes) && ends_with_atomic_update(bytes);
 }
 
 uint64_t bytes_of_locals(CodeMap& code, Extent function) {

@@ -20,6 +20,9 @@ bool is_at_pause(CodeMap& code, uintptr_t pc);
 
 bool follows_system_call(CodeMap& code, uintptr_t pc);
 
+/// A sample is taken when a slow instruction has ended. This knows only x86's.
+bool follows_atomic_update(CodeMap& code, uintptr_t pc);
+
 /// What a function's first instructions take from the stack for its variables.
 uint64_t bytes_of_locals(CodeMap& code, Extent function);
 

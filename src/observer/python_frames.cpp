@@ -127,7 +127,7 @@ void PythonFrames::put_together(size_t changed, Stack& stack) {
   }
   stack.frames = std::move(frames);
   stack.is_cut = python_.is_cut || (keeps_root && strands.back().is_python);
-  if (changed > 0) stack.flags &= ~format::HitDetail::kPausing;
+  if (changed > 0) stack.flags &= ~(format::HitDetail::kPausing | format::HitDetail::kAfterAtomic);
 }
 
 bool PythonFrames::merge(int32_t tid, StackMemory& memory, Stack& stack) {

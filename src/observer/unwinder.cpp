@@ -125,7 +125,8 @@ void Unwinder::unwind(const Registers& registers, StackMemory& memory, Age age, 
   std::optional<uint8_t>& flags = look_up(pc, true).flags;
   if (!flags) {
     flags = (is_at_pause(code_, pc) ? Flag::kPausing : 0) |
-            (follows_system_call(code_, pc) ? Flag::kAtSystemCall : 0);
+            (follows_system_call(code_, pc) ? Flag::kAtSystemCall : 0) |
+            (follows_atomic_update(code_, pc) ? Flag::kAfterAtomic : 0);
   }
   if (stack.doing == format::Doing::running) {
     stack.flags |= *flags;

@@ -23,7 +23,7 @@ class Unwinder {
 
   explicit Unwinder(CodeMap& code) : code_(code) {}
 
-  /// Fills in the frames, of which there is at least one, `is_cut` and `kPausing`.
+  /// Fills in the frames, of which there is at least one, `is_cut` and the instruction's flags.
   void unwind(const Registers& registers, StackMemory& memory, Age age, Stack& stack);
 
  private:

@@ -61,6 +61,17 @@ def test_waste_on_a_core(run, under, habit, kind, function, evidence):
     assert finding["lost_s"] > 0.5
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86's instructions")
+def test_threads_that_update_one_atomic_counter(run):
+    _, document = record_habit(run, WASTEFUL, "atomics")
+    assert first_loss(document, "atomic", "count_hits")["lost_s"] > 0.5
+
+
+def test_a_dynamic_schedule_of_single_iterations(run):
+    _, document = record_habit(run, WASTEFUL, "tiny-pieces")
+    assert first_loss(document, "scheduling", "share_out")["lost_s"] > 0.25
+
+
 def test_queued_writes_are_not_taken_for_a_terminals():
     """The run is of the habit of that name, on idle cores."""
     document = report(ROOT / "tests" / "waste" / "runs" / "queued-writes")
@@ -86,7 +97,9 @@ def test_sleep_beside_threads_too_brief_to_be_watched_is_no_waste(run):
     assert "sleep" not in map(kind_of, own_losses(document))
 
 
-@pytest.mark.parametrize("habit", ["own-locks", "first-touch", "polls-worker", "background-log"])
+@pytest.mark.parametrize(
+    "habit", ["own-locks", "first-touch", "polls-worker", "background-log", "large-pieces"]
+)
 def test_what_holds_nothing_up_is_no_waste(run, habit):
     _, document = record_habit(run, WASTEFUL, habit)
     assert [found for found in own_losses(document) if "kind" in found] == []

@@ -41,6 +41,18 @@ double cpu_s() {
 [[gnu::noinline]] void work(double time_s) { burn(time_s); }
 [[gnu::noinline]] void settle_account(double time_s) { burn(time_s); }
 
+[[gnu::noinline]] void count_hits() {
+  static std::atomic<long> hits;
+  for (int i = 0; i < 100000; ++i) ++hits;
+}
+
+[[gnu::noinline]] void light_step() { asm volatile(""); }
+
+[[gnu::noinline]] void share_out(int chunk) {
+#pragma omp for schedule(dynamic, chunk)
+  for (int i = 0; i < 150000000; ++i) light_step();
+}
+
 [[gnu::noinline]] void fill_fresh_buffer(size_t bytes, bool keeps) {
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   madvise(pages, bytes, MADV_NOHUGEPAGE);
@@ -241,6 +253,11 @@ void serve_slow_input() {
   const std::jthread first(serve), second(serve), third(serve);
 }
 
+void schedule_pieces(int chunk) {
+#pragma omp parallel num_threads(2)
+  share_out(chunk);
+}
+
 void fork_and_join(double first_s, double second_s) {
   const std::jthread first(work, first_s), second(work, second_s);
 }
@@ -268,6 +285,9 @@ const std::map<std::string, std::function<void()>> kHabits = {
      [] {
        for (int i = 0; i < 4; ++i) std::thread(work, 0.4).join();
      }},
+    {"atomics", [] { on_two_threads([] { repeat_for(1, count_hits); }); }},
+    {"tiny-pieces", [] { schedule_pieces(1); }},
+    {"large-pieces", [] { repeat_for(1, [] { schedule_pieces(10000); }); }},
     {"idle-at-exit", leave_worker_idle},
     {"mutex", hold_over_work<std::mutex>},
     {"rwlock", hold_over_work<std::shared_mutex>},

@@ -46,7 +46,7 @@ struct WasteKind {
   uint8_t (*part_of)(const Sight&) = nullptr;
 };
 
-inline constexpr size_t kWasteKinds = 13;
+inline constexpr size_t kWasteKinds = 15;
 using WasteMarks = std::array<uint8_t, kWasteKinds>;
 
 WasteMarks marks_of(SeenStack stack);

@@ -67,8 +67,7 @@ uint64_t locking_function(const CallTree& tree, uint32_t node) {
 }
 
 void settle_lock(SampledProcess& process, uint8_t kind, const Result& result) {
-  const bool sees_barriers = std::ranges::any_of(
-      result.sites, [](const Site& site) { return site.domain == Domain::openmp; });
+  const bool sees_barriers = sees_openmp_waits(result);
   double waiting_s = 0, handling_s = 0;
   std::set<uint64_t> contended;
   for (KeptSample& sample : process.samples) {
@@ -120,7 +119,8 @@ void explain_lock(const WasteCase& found, Finding& finding) {
   const std::string call = calls.empty() ? "" : calls[0].first;
   const std::string waited = seconds_text(found.unbounded_s);
   finding.where = waiter;
-  if (!call.empty() && !contains_any(call, {"lock", "sem_", "futex", "syscall", "fcntl"})) {
+  if (!call.empty() &&
+      !contains_any(call, {"lock", "sem_", "futex", "syscall", "fcntl", "yield"})) {
     finding.evidence = fmt::format("threads lose {} to the lock inside {}", waited, call);
     finding.advice =
         call.find("rand") != call.npos ? "Give each thread a generator of its own, such as rand_r "

@@ -115,6 +115,11 @@ std::vector<Held> meanwhile(const WasteCase& found, std::vector<Held> others) {
   return others;
 }
 
+bool sees_openmp_waits(const Result& result) {
+  return std::ranges::any_of(result.sites,
+                             [](const Site& site) { return site.domain == Domain::openmp; });
+}
+
 std::string amount_text(const WasteCase& found) {
   const double time_s = weight_of(found.held);
   return fmt::format("{}, {} of the run", seconds_text(time_s),

@@ -35,6 +35,8 @@ std::vector<Held> samples_where(const WasteCase& found,
 /// Those of them that were taken close to one of the case's own, on another thread.
 std::vector<Held> meanwhile(const WasteCase& found, std::vector<Held> others);
 
+bool sees_openmp_waits(const Result& result);
+
 /// "1.4 s, 35% of the run"
 std::string amount_text(const WasteCase& found);
 
