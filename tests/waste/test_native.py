@@ -61,6 +61,18 @@ def test_waste_on_a_core(run, under, habit, kind, function, evidence):
     assert finding["lost_s"] > 0.5
 
 
+@pytest.mark.parametrize(
+    "habit, kind, function",
+    [
+        ("allocations", "allocation", "fill_fresh_lists"),
+        ("exceptions", "exceptions", "reject_input"),
+    ],
+)
+def test_waste_in_the_languages_runtime(run, habit, kind, function):
+    _, document = record_habit(run, WASTEFUL, habit)
+    assert first_loss(document, kind, function)["lost_s"] > 0.5
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86's instructions")
 def test_threads_that_update_one_atomic_counter(run):
     _, document = record_habit(run, WASTEFUL, "atomics")

@@ -46,6 +46,25 @@ double cpu_s() {
   for (int i = 0; i < 100000; ++i) ++hits;
 }
 
+[[gnu::noinline]] void fill_fresh_lists() {
+  for (int i = 0; i < 1000; ++i) {
+    void* volatile list = std::malloc(2000);
+    std::free(list);
+  }
+}
+
+[[gnu::noinline]] void reject_input() { throw 1; }
+
+[[gnu::noinline]] void count_rejected() {
+  for (volatile int rejected = 0; rejected < 100;) {
+    try {
+      reject_input();
+    } catch (int) {
+      rejected = rejected + 1;
+    }
+  }
+}
+
 [[gnu::noinline]] void light_step() { asm volatile(""); }
 
 [[gnu::noinline]] void share_out(int chunk) {
@@ -285,6 +304,8 @@ const std::map<std::string, std::function<void()>> kHabits = {
      [] {
        for (int i = 0; i < 4; ++i) std::thread(work, 0.4).join();
      }},
+    {"allocations", [] { repeat_for(1, fill_fresh_lists); }},
+    {"exceptions", [] { repeat_for(1, count_rejected); }},
     {"atomics", [] { on_two_threads([] { repeat_for(1, count_hits); }); }},
     {"tiny-pieces", [] { schedule_pieces(1); }},
     {"large-pieces", [] { repeat_for(1, [] { schedule_pieces(10000); }); }},

@@ -35,8 +35,8 @@ struct KeptSample {
   uint8_t flags = 0;
   SampleState state = SampleState::running;
   /// The kind of waste that it is, from 1; and which part of that, as the kind numbers them.
-  uint8_t waste : 4 = 0;
-  uint8_t part : 4 = 0;
+  uint8_t waste : 5 = 0;
+  uint8_t part : 3 = 0;
   /// Its kind only takes what no other has, and says nothing of whom its thread waits for.
   bool is_rest : 1 = false;
   /// It was taken between the first and the last operation of its process's GPU.

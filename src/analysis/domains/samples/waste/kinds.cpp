@@ -4,15 +4,16 @@ namespace lagline::analysis {
 
 extern const WasteKind kStartUpWaste, kInputWaste, kGilWaste, kGcWaste, kLockWaste, kIoWaste,
     kFaultWaste, kSleepWaste, kKernelWaste, kCompileWaste, kGpuMemoryWaste, kGpuCopyWaste,
-    kGpuRestWaste, kSchedulingWaste, kAtomicWaste;
+    kGpuRestWaste, kSchedulingWaste, kAtomicWaste, kAllocationWaste, kExceptionWaste;
 
 namespace {
 
 /// A fix for an earlier kind also takes away what it has of the later ones.
 constexpr std::array kKindsOfWaste = {
-    &kStartUpWaste,   &kCompileWaste, &kInputWaste,      &kGilWaste,    &kGcWaste,
-    &kGpuMemoryWaste, &kLockWaste,    &kSchedulingWaste, &kAtomicWaste, &kIoWaste,
-    &kGpuCopyWaste,   &kFaultWaste,   &kSleepWaste,      &kKernelWaste, &kGpuRestWaste};
+    &kStartUpWaste,    &kCompileWaste, &kInputWaste,      &kGilWaste,    &kGcWaste,
+    &kGpuMemoryWaste,  &kLockWaste,    &kSchedulingWaste, &kAtomicWaste, &kIoWaste,
+    &kGpuCopyWaste,    &kFaultWaste,   &kSleepWaste,      &kKernelWaste, &kExceptionWaste,
+    &kAllocationWaste, &kGpuRestWaste};
 static_assert(kKindsOfWaste.size() == kWasteKinds);
 
 }  // namespace

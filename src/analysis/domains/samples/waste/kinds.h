@@ -42,11 +42,11 @@ struct WasteKind {
   WasteRule rule;
   /// Called once for each stack.
   uint8_t (*mark)(SeenStack) = nullptr;
-  /// Which of its parts, from 1 to 15, the sample is. 0 if it is no waste of this kind.
+  /// Which of its parts, from 1 to 7, the sample is. 0 if it is no waste of this kind.
   uint8_t (*part_of)(const Sight&) = nullptr;
 };
 
-inline constexpr size_t kWasteKinds = 15;
+inline constexpr size_t kWasteKinds = 17;
 using WasteMarks = std::array<uint8_t, kWasteKinds>;
 
 WasteMarks marks_of(SeenStack stack);
