@@ -77,6 +77,14 @@ def test_a_serial_section(job, ranks):
     assert (finding["lost_s"], finding["at_most_s"]) == approx((2 - 2 / ranks, 2), rel=0.05)
 
 
+@pytest.mark.parametrize("ranks, serial_s", [(2, 0.15), (4, 0.4)])
+def test_a_serial_section_that_leaves_the_others_next_to_no_work(job, ranks, serial_s):
+    document = job(f"ranks={ranks}", f"serial={serial_s}")
+    finding = only_finding(document, "imbalance")
+    assert finding["ranks"] == [0] and "serial section" in finding["evidence"]
+    assert finding["lost_s"] == approx((1 - 1 / ranks) * document["wall_s"], rel=0.1)
+
+
 @pytest.mark.parametrize("width", WIDTHS)
 @pytest.mark.parametrize("snapshots", [0, 1])
 def test_a_rank_that_turns_slow_has_its_onset(job, width, snapshots):

@@ -237,8 +237,7 @@ void EvenWork::calibrate() {
     const Itinerary& itinerary = of.itinerary();
     for (const Snapshot& step : itinerary.snapshots) {
       const StepKind& kind = itinerary.kinds[step.kind];
-      const double stands_for =
-          std::max(1.0, ratio(std::ldexp(kTickS, step.sparseness), step.gap_s + step.call_s));
+      const double stands_for = step.stands_for();
       const auto add = [&](const Code& code, double time_s, double duration_s) {
         const Row* row = workers_.is_waiting(code.awaits) ? nullptr : find_row(worker, code.place);
         if (row == nullptr || time_s < workers_.from_s || time_s > workers_.until_s) return;

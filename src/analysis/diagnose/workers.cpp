@@ -52,6 +52,11 @@ void find_shares(Workers& workers) {
         work_s[i] - asleep_s >= kLeastShareOfWork * mean_s ||
         std::ranges::count(workers.all[i].itinerary().codes, main_place, &CodeTime::place) > 0;
   }
+  // Masters are few. If half of the ranks have so little, a serial section has all the time.
+  if (workers.kind == Workers::Kind::ranks &&
+      2 * std::ranges::count_if(workers.all, &Worker::has_share) <= std::ssize(workers.all)) {
+    for (Worker& worker : workers.all) worker.has_share = true;
+  }
 }
 
 /// Whichever thread of a team is late, the rank's code takes that much longer.

@@ -40,13 +40,15 @@ bool is_mpi_setup(const FragmentClass& of) {
 
 }  // namespace
 
+double Snapshot::stands_for() const {
+  return std::max(1.0, ratio(std::ldexp(kTickS, sparseness), gap_s + call_s));
+}
+
 void describe_kinds(Itinerary& itinerary, const std::vector<double>& counts) {
   std::vector<std::vector<Weighted>> gaps(itinerary.kinds.size());
   std::vector<std::vector<Weighted>> calls(itinerary.kinds.size());
   for (const Snapshot& each : itinerary.snapshots) {
-    // A short step holds a tick only by chance, and then stands for those that held none.
-    const double steps =
-        std::max(1.0, ratio(std::ldexp(kTickS, each.sparseness), each.gap_s + each.call_s));
+    const double steps = each.stands_for();
     gaps[each.kind].push_back({each.gap_s - each.gap_preempted_s, steps});
     calls[each.kind].push_back({each.call_s - each.call_preempted_s, steps});
   }

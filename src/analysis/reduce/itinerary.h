@@ -50,6 +50,8 @@ struct Snapshot {
 
   double called_s() const { return end_s - call_s; }
   double start_s() const { return called_s() - gap_s; }
+  /// A short step holds a tick only by chance, and then stands for those that held none.
+  double stands_for() const;
 };
 
 struct Spent {
