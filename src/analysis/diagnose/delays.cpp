@@ -152,6 +152,7 @@ class Ledger {
     const double dependency_s =
         draw(std::min(in_time_.total_s, path_work_s_ - even_.mean_work_s() - uneven_s));
     waiting_.transfer_s += draw(path_transfer_s_ - waiting_.transfer_s);
+    waiting_.io_s = waiting_.transfer_s * ratio(path_io_s_, path_transfer_s_);
     waiting_.unexplained_s = left_s;
 
     std::vector<Charge> charges = joined(charges_for(uneven_s));
@@ -179,6 +180,7 @@ class Ledger {
       waiting_.noise_preempted_s += point.preempted_s;
     }
     (point.is_transfer ? path_transfer_s_ : path_work_s_) += point.net_s();
+    path_io_s_ += point.is_io ? point.net_s() : 0;
     if (point.is_transfer) return;
     const size_t window = even_.windows().cell_at(point.time_s);
     places_[point.place].add(point, window);
@@ -265,6 +267,16 @@ class Ledger {
     return count >= std::min(1.0F, within.count) ? ratio(all.time_s - within.time_s, count) : 0;
   }
 
+  /// The code runs only in that stretch, and little else does. So it is on top of nothing.
+  bool is_phase(const Delay& delay) const {
+    const size_t lead = delay.workers.front();
+    double all_s = 0;
+    for (const uint64_t place : even_.places_of(lead))
+      all_s += even_.spent(lead, place, *delay.stretch).time_s;
+    const double own_s = even_.spent(lead, delay.place, *delay.stretch).time_s;
+    return own_s >= kNearlyAll * std::max<double>(all_s, even_.spent(lead, delay.place).time_s);
+  }
+
   /// Work that comes on top for a while can be taken out. Work that moved can only be moved back.
   double risen_level_s(const Delay& delay, const Tally& tally) const {
     double risen_s = 0;
@@ -272,7 +284,7 @@ class Ledger {
       const Spent within = even_.mean_spent(place, *delay.stretch);
       risen_s += within.time_s - within.count * fragment_outside_s(even_.mean_spent(place), within);
     }
-    return risen_s;
+    return is_phase(delay) ? 0 : risen_s;
   }
 
   /// Workers that seldom meet feel a slow one only at their next meeting.
@@ -341,6 +353,7 @@ class Ledger {
   double in_time_by_peers_s_ = 0;
   double path_work_s_ = 0;
   double path_transfer_s_ = 0;
+  double path_io_s_ = 0;
   double path_taken_s_ = 0;
   Waiting waiting_;
 };

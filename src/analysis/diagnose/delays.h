@@ -61,6 +61,8 @@ struct Waiting {
   std::vector<Delay> delays;
   /// On the path in calls that waited for nobody.
   double transfer_s = 0;
+  /// The part of that in collective I/O.
+  double io_s = 0;
   /// Delays that are too small to tell of.
   double minor_s = 0;
   double unexplained_s = 0;

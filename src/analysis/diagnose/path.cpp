@@ -252,6 +252,7 @@ class Walk {
                     .length_s = static_cast<float>(length_s_),
                     .worker = static_cast<uint32_t>(on_),
                     .is_transfer = stance.waits,
+                    .is_io = stance.waits && stance.kind->is_io,
                     .place = workers_.code_at(code.place)};
     if (stance.waits) {
       const double left_s = std::min(stance.duration_s(), stance.end_s - time_s_ + length_s_);

@@ -16,6 +16,8 @@ struct PathPoint {
   uint32_t worker = 0;
   /// It is in a call that waits, but for nobody: the data is on its way.
   bool is_transfer = false;
+  /// That data goes to a file, or comes from one.
+  bool is_io = false;
   uint64_t place = 0;
 
   /// The fragment that the worker is in, without what was taken of it.

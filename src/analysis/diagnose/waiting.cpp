@@ -109,7 +109,7 @@ WaitingAccount account_for_calls(const Step& step, std::vector<Episode> episodes
 
   const Waiting& waiting = found->waiting;
   const bool of_ranks = workers.kind == Workers::Kind::ranks;
-  account.rest = {.transfer_s = waiting.transfer_s,
+  account.rest = {.transfer_s = waiting.transfer_s - waiting.io_s,
                   .minor_s = waiting.minor_s,
                   .unexplained_s = waiting.unexplained_s};
   const double left_s = of_ranks ? unclaimed_s(workers, *found, account.episodes) : INFINITY;

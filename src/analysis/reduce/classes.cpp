@@ -54,7 +54,18 @@ class FileUses {
   std::unordered_map<uint64_t, uint64_t> counts_;
 };
 
+/// A call of MPI-IO's that all ranks of the file make, and in which the early ones may wait.
+bool is_collective_io(const format::Name& name) {
+  constexpr std::string_view kEndings[] = {"_open",        "_close", "_set_view",    "_set_size",
+                                           "_preallocate", "_sync",  "_seek_shared", "_all",
+                                           "_ordered",     "_begin", "_end"};
+  return name.domain == Domain::mpi && name.role == Role::io &&
+         !name.text.starts_with("MPI_File_i") &&
+         std::ranges::any_of(kEndings, [&](auto ending) { return name.text.ends_with(ending); });
+}
+
 Awaits awaited_in(const format::Name& name, CellKind kind) {
+  if (kind != CellKind::paused && is_collective_io(name)) return Awaits::ranks;
   const bool is_setup = name.role == Role::setup;
   if (kind == CellKind::paused || (use_of(name, kind) != Use::wait && !is_setup)) {
     return Awaits::nobody;

@@ -238,13 +238,15 @@ Itinerary ItineraryReader::take(uint32_t thread, const Classes& classes) {
     const FragmentClass& gap = classes.gaps_of(cell.id);
     const FragmentClass& call = classes.calls_of(cell.id);
     const Role role = catalog_.name_of_site(cell.site).role;
+    const bool is_io = role == Role::io && call.awaits == Awaits::ranks;
     itinerary.kinds.push_back(
         {.gap = {gap.place, gap.awaits},
          .call = {call.place, call.awaits},
          .peer = cell.peer,
          .group = role == Role::collective && call.awaits == Awaits::ranks ? cell.object : 0,
-         .is_collective = role == Role::collective || role == Role::setup,
-         .polls = cell.kind == format::CellKind::empty_poll});
+         .is_collective = role == Role::collective || role == Role::setup || is_io,
+         .polls = cell.kind == format::CellKind::empty_poll,
+         .is_io = is_io});
   }
   itinerary.snapshots.shrink_to_fit();
   describe_kinds(itinerary, counts);

@@ -29,6 +29,8 @@ struct StepKind {
   bool is_collective = false;
   /// An empty poll, whose end is not the end of the waiting.
   bool polls = false;
+  /// Once all have come, the rest of the call is I/O.
+  bool is_io = false;
 };
 
 /// A step in which the thread stood at one or more ticks.
