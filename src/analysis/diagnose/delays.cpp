@@ -267,14 +267,19 @@ class Ledger {
     return count >= std::min(1.0F, within.count) ? ratio(all.time_s - within.time_s, count) : 0;
   }
 
-  /// The code runs only in that stretch, and little else does. So it is on top of nothing.
+  /// All workers have a part in the code, but only in that stretch, and little else runs then. So
+  /// it is on top of nothing.
   bool is_phase(const Delay& delay) const {
     const size_t lead = delay.workers.front();
     double all_s = 0;
     for (const uint64_t place : even_.places_of(lead))
       all_s += even_.spent(lead, place, *delay.stretch).time_s;
     const double own_s = even_.spent(lead, delay.place, *delay.stretch).time_s;
-    return own_s >= kNearlyAll * std::max<double>(all_s, even_.spent(lead, delay.place).time_s);
+    const double ever_s = even_.spent(lead, delay.place).time_s;
+    const double sharers = std::ranges::count_if(workers_.all, &Worker::has_share);
+    const double others_s =
+        ratio(sharers * even_.mean_spent(delay.place).time_s - ever_s, sharers - 1);
+    return own_s >= kNearlyAll * std::max(all_s, ever_s) && others_s >= kLeastShareOfWork * own_s;
   }
 
   /// Work that comes on top for a while can be taken out. Work that moved can only be moved back.
