@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 
 import pytest
 from harm.subjects import (
@@ -63,6 +64,13 @@ def test_files_and_streams_outlast_the_process(run, program, mode, end):
     rows = {row["name"]: (row["count"], row["bytes"]) for row in document["calls"]}
     assert (rows["fwrite"], rows["fprintf"]) == ((52_000, 52_000_000), (100, 500))
     assert rows["fflush"][0] == 101
+
+
+def test_a_short_child_that_only_writes_is_the_rank_and_not_its_parent():
+    """The run is of `vanish-in-child`. The observer saw little of the child."""
+    document = report(Path(__file__).parent / "runs" / "short-child")
+    (rank,) = document["ranks"]
+    assert rank["io_s"] > 0 and counts(document, "io")["fwrite"] == 52_000
 
 
 def test_ten_thousand_threads(run, program):

@@ -148,6 +148,8 @@ void add_threads(const format::Catalog& catalog, const Looks& looks,
                  const OpenCallTimes& open_calls, RunClock clock, Process& process) {
   std::map<uint32_t, Thread> threads;
   std::map<uint32_t, uint64_t> mpi_calls, cuda_calls;
+  // Work and I/O outside the observer's looks, which may miss most of a short process.
+  double unseen_s = 0;
   std::map<uint32_t, Stepped> stepped;
   for (const auto& [thread, open_s] : open_calls) stepped[thread] = {-open_s, -open_s, open_s};
   for (const format::Cell& cell : catalog.cells) {
@@ -168,7 +170,8 @@ void add_threads(const format::Catalog& catalog, const Looks& looks,
     const int64_t asleep_ns = std::min(total.gap_blocked_ns, total.gap);
     thread.time.compute_s += (total.gap - asleep_ns) * kSecondsPerNs;
     thread.time.asleep_s += polling ? 0 : asleep_ns * kSecondsPerNs;
-    process.on_core_s += looks.empty() ? total.gap * kSecondsPerNs : 0;
+    if (looks.empty() || cell.thread == 0)
+      unseen_s += (total.gap + (name.role == Role::io ? total.call : 0)) * kSecondsPerNs;
     if (name.id == 0) continue;
     thread.calls += total.count;
     part_for(thread.time, name) += (total.call + (polling ? asleep_ns : 0)) * kSecondsPerNs;
@@ -184,11 +187,12 @@ void add_threads(const format::Catalog& catalog, const Looks& looks,
   for (const auto& [number, thread] : threads) busy_s[number] = thread.time.compute_s;
   for (const auto& [number, seen] : looks) {
     if (seen.empty()) continue;
-    double span_s = 0, preempted_s = 0, blocked_s = 0;
+    double span_s = 0, preempted_s = 0, blocked_s = 0, cpu_s = 0;
     for (const Look& look : seen) {
       span_s += look.end_s - look.start_s;
       preempted_s += look.preempted_s;
       blocked_s += look.blocked_s;
+      cpu_s += look.cpu_s;
       probes[number].first += look.probes * look.mean_probe_ns;
       probes[number].second += look.probes;
     }
@@ -199,8 +203,10 @@ void add_threads(const format::Catalog& catalog, const Looks& looks,
         state.open_site == 0 ? INFINITY : clock.seconds(std::max(state.open_since, state.last_end));
     add_time_outside_steps(seen, until_s, stepped[number], threads[number].time);
     busy_s[number] = std::max(0.0, span_s - blocked_s);
-    process.on_core_s += std::max(0.0, span_s - blocked_s - preempted_s);
+    process.on_core_s += cpu_s > 0 ? cpu_s : std::max(0.0, span_s - blocked_s - preempted_s);
+    if (number == 0) unseen_s -= span_s;
   }
+  process.on_core_s += std::max(0.0, unseen_s);
 
   choose_main_thread(mpi_calls, std::move(cuda_calls), busy_s, process);
   count_as_communication(process.exchanges.waited_elsewhere_s, threads[process.main_thread].time);
