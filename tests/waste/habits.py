@@ -78,7 +78,7 @@ def pool():
     import multiprocessing
 
     with multiprocessing.Pool(2) as workers:
-        workers.map(burn, [0.4] * 2, chunksize=1)
+        workers.map(burn, [2.4] * 2, chunksize=1)
 
 
 def long_task_last():

@@ -50,8 +50,8 @@ def test_one_rank_that_writes_for_all(run):
 def test_a_pool_that_dismisses_its_workers_has_ended_well(run):
     _, document = record_python(run, "pool")
     assert document["complete"], document["problems"]
-    assert document["wall_s"] > 0.4 and document["ranks"]
-    assert sum(rank["compute_s"] for rank in document["ranks"]) > 0.7
+    assert document["wall_s"] > 2.4 and document["ranks"]
+    assert sum(rank["compute_s"] for rank in document["ranks"]) > 4.2
 
 
 def test_start_up_names_its_largest_part(run):
