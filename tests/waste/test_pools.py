@@ -33,6 +33,5 @@ def test_a_worker_that_waits_at_the_exit_keeps_its_work(run):
     assert max(thread["compute_s"] for thread in document["threads"]) > 0.4
 
 
-def test_the_phases_of_a_program_that_polls_are_its_workers(run):
-    _, document = record_habit(run, WASTEFUL, "polls-worker")
-    assert document["phases"][0]["function"] == "work"
+def test_the_phases_of_a_program_that_polls_are_its_workers():
+    assert report(RUNS / "polls-worker")["phases"][0]["function"] == "work"
