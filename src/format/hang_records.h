@@ -87,6 +87,8 @@ struct ThreadStand {
     kIsOftenWoken = 32,
     /// It polls, and yet spends most of its time between the polls.
     kWorksBetweenPolls = 64,
+    /// Its stack tells what kind of thread it is, but not where it now stands.
+    kHasOldStack = 128,
   };
 
   /// Its place among the process's threads. One that is no longer taken has tid 0.

@@ -124,6 +124,8 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
                   : only_polls     ? state.last_site.get()
                   : follower.polls ? activity.site
                                    : 0;
+  activity.since = std::max<Time>(pulse_.time - clock.ticks_for_ns(pulse_.still_ms * 1'000'000LL),
+                                  stays ? follower.open_since : 0);
   activity.flags = follower.polls ? ThreadStand::kPolls : 0;
   if (only_polls && share >= 0.5 && 2 * gaps_ns > follower.used_ns &&
       gaps_ns > polls * kWorkingGapNs)

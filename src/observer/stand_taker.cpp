@@ -46,14 +46,28 @@ void add_stack(const std::optional<TakenSample>& sample, ThreadStand& stand) {
     stand.spots.push_back(spot);
 }
 
+/// Samples go by CPU time, so a thread that yields a crowded core may have had none `since` it
+/// came to stand where it does. An interpreter's frames can be read at any time.
+void add_running_stack(const WatchedThread& watched, Time since, Sampler& sampler,
+                       ThreadStand& stand) {
+  const std::optional<TakenSample>& latest = watched.sampler().telling_sample();
+  if (latest && latest->time >= since) return add_stack(latest, stand);
+  if (sampler.has_interpreter()) {
+    const std::optional<TakenSample> now = sampler.take_interpreted(stand.tid, Doing::running);
+    if (now && now->stack.spots[0] != 0) return add_stack(now, stand);
+  }
+  add_stack(latest, stand);
+  stand.flags |= ThreadStand::kHasOldStack;
+}
+
 /// `watched` may be null.
-void add_whereabouts(int32_t pid, const WatchedThread* watched, Sampler& sampler,
+void add_whereabouts(int32_t pid, const WatchedThread* watched, Time since, Sampler& sampler,
                      ThreadStand& stand) {
   const std::optional<SleepState> sleep = read_sleep_state(pid, stand.tid);
   // One that only wakes briefly may have no sample, and is known by where it sleeps.
   const bool was_sampled = watched != nullptr && watched->sampler().telling_sample();
   if (!sleep || ((stand.flags & ThreadStand::kComputes) != 0 && was_sampled)) {
-    if (watched != nullptr) add_stack(watched->sampler().telling_sample(), stand);
+    if (watched != nullptr) add_running_stack(*watched, since, sampler, stand);
     return;
   }
   stand.doing = kind_of_sleep(pid, *sleep);
@@ -118,9 +132,12 @@ void StandTaker::add_threads(const format::Live& live, format::Scribe& scribe,
         stands.emplace_back(ThreadStand{.id = id, .tid = id < tids.size() ? tids[id] : 0});
     const auto number = numbers.find(stand.tid);
     const bool has_number = number != numbers.end();
-    if (has_number) add_call(live.threads[number->second], activities[number->second], stand);
-    if (threads != nullptr && stand.tid != 0)
-      add_whereabouts(pid, has_number ? threads->thread(number->second) : nullptr, sampler, stand);
+    const ThreadActivity activity = has_number ? activities[number->second] : ThreadActivity{};
+    if (has_number) add_call(live.threads[number->second], activity, stand);
+    if (threads != nullptr && stand.tid != 0) {
+      add_whereabouts(pid, has_number ? threads->thread(number->second) : nullptr, activity.since,
+                      sampler, stand);
+    }
     if (!has_number) add_listening(pid, stand);
   }
   // Its threads vanish one by one. The run must keep where they stood before that.

@@ -15,6 +15,8 @@ struct ThreadActivity {
   uint32_t site = 0;
   Time worked = 0;
   Time woken = 0;
+  /// Before this it was elsewhere: its call began, or the process last moved.
+  Time since = 0;
 
   bool works() const {
     return (flags & (format::ThreadStand::kComputes | format::ThreadStand::kMovesData)) != 0;

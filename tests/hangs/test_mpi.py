@@ -21,7 +21,7 @@ from hangs import (
 )
 from mpi.installations import OPEN_MPI
 from simulator import simulate
-from support import calls_of, execute, lagline, mpirun, report
+from support import ONE_CORE, calls_of, execute, lagline, mpirun, report
 
 
 def test_different_collectives(run):
@@ -115,6 +115,14 @@ def test_rank_1_reports_once_rank_0_has_gone(run):
 def test_python_lines(run):
     text, document = aborted(run, *mpirun(2), sys.executable, PROGRAMS / "stuck.py", "mpi")
     assert document["hang"]["kind"] == "deadlock"
+    assert place("stuck.py", "recv") in text and place("stuck.py", "barrier") in text
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="needs mpi4py")
+def test_python_lines_of_ranks_that_yield_a_crowded_core(run):
+    """They get too little CPU time for a sample after their imports."""
+    with started(*ONE_CORE, "sh", "-c", "while :; do :; done"):
+        text, _ = aborted(run, *ONE_CORE, *mpirun(2), sys.executable, PROGRAMS / "stuck.py", "mpi")
     assert place("stuck.py", "recv") in text and place("stuck.py", "barrier") in text
 
 

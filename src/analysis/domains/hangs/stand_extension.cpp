@@ -182,7 +182,12 @@ class StandExtension : public Extension {
     thread.quiet_s = thread.has(ThreadStand::kIsOftenWoken) ? 0 : age_s(from.woken);
 
     // A sample of a polling loop may lie anywhere in it.
-    if (!thread.call.empty() && !is_interpreted) stack = frames_of_site(process, from.site);
+    const bool is_old = thread.has(ThreadStand::kHasOldStack);
+    if (!thread.call.empty() && (!is_interpreted || is_old)) {
+      stack = frames_of_site(process, from.site);
+    } else if (is_old) {
+      stack.clear();
+    }
     thread.where.stack = acting_part(stack);
     if (thread.where.stack.empty()) return thread;
     const Frame& top = thread.where.stack[0];
