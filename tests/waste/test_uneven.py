@@ -20,3 +20,11 @@ def test_the_gains_lead_to_the_time_of_even_work(job, late):
     gain_s = sum(loss["lost_s"] for loss in losses)
     assert gain_s == pytest.approx(uneven["wall_s"] - even["wall_s"], rel=0.15)
     assert own_losses(even) == []
+
+
+def test_waiting_in_mpi_io_is_no_useful_time():
+    uneven, even = report(RUNS / "checkpoints-uneven"), report(RUNS / "checkpoints-even")
+    compute_s = [rank["compute_s"] for rank in uneven["ranks"]]
+    balance = sum(compute_s) / len(compute_s) / max(compute_s)
+    assert uneven["efficiency"]["load_balance"] == pytest.approx(balance, abs=0.02)
+    assert balance < 0.8 and even["efficiency"]["load_balance"] > 0.95

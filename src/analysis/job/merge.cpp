@@ -56,17 +56,25 @@ void fold_rows(std::vector<Item>& rows, auto key, auto fold) {
   rows = std::move(folded);
 }
 
+/// With MPI-IO, in which ranks wait for each other too.
+double time_in_communication_s(const Process& process) {
+  double files_s = 0;
+  for (const Call& call : process.calls)
+    files_s += call.domain == Domain::mpi && call.role == Role::io ? call.time_s : 0;
+  return process.rank.time.communication_s + std::min(files_s, process.rank.time.io_s);
+}
+
 /// Useful time is all time outside communication. Steps follow each other, so their times add.
-std::optional<Efficiency> efficiency_of(const std::vector<Rank>& ranks) {
+std::optional<Efficiency> efficiency_of(const std::vector<Process>& ranks) {
   double mean_useful_s = 0, most_useful_s = 0, runtime_s = 0;
   for (auto rank = ranks.begin(); rank != ranks.end();) {
     double sum_s = 0, most_s = 0, longest_s = 0, count = 0;
-    for (const int step = rank->step; rank != ranks.end() && rank->step == step; ++rank) {
-      const double useful_s =
-          rank->time.total_s() - rank->time.communication_s - rank->time.setup_s;
+    for (const int step = rank->rank.step; rank != ranks.end() && rank->rank.step == step; ++rank) {
+      const double all_s = rank->rank.time.total_s() - rank->rank.time.setup_s;
+      const double useful_s = all_s - time_in_communication_s(*rank);
       sum_s += useful_s;
       most_s = std::max(most_s, useful_s);
-      longest_s = std::max(longest_s, useful_s + rank->time.communication_s);
+      longest_s = std::max(longest_s, all_s);
       ++count;
     }
     mean_useful_s += sum_s / count;
@@ -184,7 +192,7 @@ void merge_tables(std::vector<Process>& ranks, Result& result) {
     trusted_s += process.trusted_s;
   }
   if (stepped_s > 0) result.coverage = trusted_s / stepped_s;
-  result.efficiency = efficiency_of(result.ranks);
+  result.efficiency = efficiency_of(ranks);
   merge_sources(ranks, result);
   merge_notes(ranks, result);
 }
