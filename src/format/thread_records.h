@@ -11,6 +11,8 @@
 namespace lagline::format {
 
 inline constexpr std::string_view kParallelRegion = "parallel region";
+/// GCC names a region's function after the one that held it, with this and a number.
+inline constexpr std::string_view kRegionFunction = "._omp_fn";
 /// The primary thread starts the team. This lies outside the region.
 inline constexpr std::string_view kTeamStart = "omp fork";
 /// The primary thread waits for the team: once in each execution of a region.

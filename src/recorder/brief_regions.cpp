@@ -32,34 +32,36 @@ Time first_look_after(Time look, const Thread* thread) {
 }
 
 /// Takes the thread's last step, the end of a region that began at `path`, as the pattern.
-void spare_region(Thread* thread, KnownPath& path) {
+bool spare_region(Thread* thread, KnownPath& path) {
   const uint32_t outer = region_of(thread->place);
   format::LiveCell* cell =
       find_aside(thread, {.kind = format::CellKind::estimated, .site = path.site, .region = outer});
-  if (cell == nullptr) return;
+  if (cell == nullptr) return false;
   RegionBudget& budget = budget_of(thread);
   CountedRegion* region =
       std::ranges::find(budget.regions, budget.regions + budget.count, cell, &CountedRegion::cell);
-  if (region == std::end(budget.regions) || thread->last_end < region->timed_until) return;
+  if (region == std::end(budget.regions) || thread->last_end < region->timed_until) return false;
   if (region->cell == nullptr) ++budget.count;
   *region = {cell, path.name, region_of(thread->last_cell->key.place), outer};
   path.counted_region = region - budget.regions;
+  return true;
 }
 
 }  // namespace
 
-void slow::charge_for_region(Thread* thread, KnownPath& path, Caller caller) {
+bool slow::charge_for_region(Thread* thread, KnownPath& path, const format::LiveCell& inside,
+                             Caller caller) {
   path.uncharged_calls = 0;
-  const format::LiveCell& ends = *thread->last_cell;
   const bool is_brief =
-      ends.gap.get() < static_cast<Time>(ends.count.get()) * ticks_for_ns(kBriefCallNs);
-  if (ends.key.unpack(0).kind != format::CellKind::region_end || !is_brief ||
+      inside.gap.get() < static_cast<Time>(inside.count.get()) * ticks_for_ns(kBriefCallNs);
+  if (thread->last_cell->key.unpack(0).kind != format::CellKind::region_end || !is_brief ||
       (thread->extras & kWantsEveryStep) != 0 || !is_over_budget(thread)) {
-    return;
+    return false;
   }
   set_gate(thread, caller.sp);
-  spare_region(thread, path);
+  const bool is_spared = spare_region(thread, path);
   set_gate(thread, kOpen);
+  return is_spared;
 }
 
 bool slow::begin_counted_region(Thread* thread, const Name& name, Caller caller) {

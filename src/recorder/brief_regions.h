@@ -13,7 +13,10 @@ namespace slow {
 /// Returns false if the region is to be timed.
 bool begin_counted_region(Thread* thread, const Name& name, Caller caller);
 void estimate_region(const Thread* thread, const RegionBudget::Open& open);
-void charge_for_region(Thread* thread, KnownPath& path, Caller caller);
+/// After the end of a region that began at `path`, and whose time lies in the gaps of `inside`.
+/// Returns whether it is spared from now on.
+bool charge_for_region(Thread* thread, KnownPath& path, const format::LiveCell& inside,
+                       Caller caller);
 }  // namespace slow
 
 /// Each of these needs both ends of every region.
@@ -46,19 +49,25 @@ inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
   return &open;
 }
 
+/// Returns false if the region is to be timed.
+[[gnu::always_inline]] inline bool try_counted_region(const Name& name, Caller caller) {
+  Thread* thread = current_thread;
+  const uintptr_t gate = thread->gate;
+  if (thread->region_budget == nullptr || (gate != kOpen && gate != kInCountedRegion)) return false;
+  set_gate(thread, caller.sp);
+  KnownPath* path = thread->path->successor;
+  if (--thread->region_budget->regions_until_timed != 0 && path->matches(name, caller) &&
+      open_counted_region(thread, path) != nullptr) [[likely]] {
+    set_gate(thread, kInCountedRegion);
+    return true;
+  }
+  return slow::begin_counted_region(thread, name, caller);
+}
+
 /// begin_region() for one that neither waits for a device nor moves bytes.
 [[gnu::always_inline]] inline void begin_sparable_region(const Name& name, Caller caller) {
   Thread* thread = current_thread;
-  const uintptr_t gate = thread->gate;
-  if (thread->region_budget != nullptr && (gate == kOpen || gate == kInCountedRegion)) {
-    set_gate(thread, caller.sp);
-    KnownPath* path = thread->path->successor;
-    if (--thread->region_budget->regions_until_timed != 0 && path->matches(name, caller) &&
-        open_counted_region(thread, path) != nullptr) [[likely]] {
-      return set_gate(thread, kInCountedRegion);
-    }
-    if (slow::begin_counted_region(thread, name, caller)) return;
-  }
+  if (try_counted_region(name, caller)) return;
   begin_region_inline(name, caller);
   if (thread->gate == kOpen) thread->last_timed_region = thread->path;
 }
@@ -95,7 +104,7 @@ inline constexpr uint32_t kWantsEveryStep = kTraced | kListenedTo | kCounted;
   if (thread->gate != kOpen || path == nullptr) return was_open;
   const bool held_no_step = path->site == from && path->name != nullptr && path->name->role == role;
   if (held_no_step && ++path->uncharged_calls == kCallsPerCharge) [[unlikely]] {
-    slow::charge_for_region(thread, *path, caller);
+    slow::charge_for_region(thread, *path, *thread->last_cell, caller);
   }
   return was_open;
 }

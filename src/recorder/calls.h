@@ -41,11 +41,15 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
 [[gnu::visibility("hidden")]] extern std::atomic<uint32_t> transfer_threshold;
 }  // namespace slow
 
+/// `at_once`: the probe has just ended a step, whose reading of the clock will do.
+enum class Follows : bool { later, at_once };
+
 /// Ends the gap and closes the gate. Returns null if the call is not to be recorded.
-[[gnu::always_inline]] inline Thread* begin_step(Caller caller,
-                                                 const Domain& domain = Domain::user) {
+[[gnu::always_inline]] inline Thread* begin_step(Caller caller, const Domain& domain = Domain::user,
+                                                 Follows follows = Follows::later) {
   Thread* thread = current_thread;
   if (thread->gate != kOpen) [[unlikely]] {
+    follows = Follows::later;
     thread = slow::open_gate(caller, domain);
     if (thread == nullptr) return nullptr;
   }
@@ -54,6 +58,11 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
   // The program's own work has mostly pushed the cell out of the caches; the call hides the wait.
   __builtin_prefetch(&thread->next_cell->key);
   __builtin_prefetch(&thread->next_cell->successor);
+  if (follows == Follows::at_once &&
+      thread->last_end < thread->attention.load(std::memory_order_relaxed)) {
+    thread->begin = thread->last_end;
+    return thread;
+  }
   thread->begin = ticks();
   if (thread->begin >= thread->attention.load(std::memory_order_relaxed)) [[unlikely]] {
     if (!slow::attend(thread)) return nullptr;
@@ -117,8 +126,9 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
 /// Begins a call. `peer` and `object` are shown if the call never ends. Returns null if the call is
 /// not recorded: recording is off or paused, or the thread is inside another call.
 [[gnu::always_inline]] inline Thread* enter(const Name& name, Caller caller,
-                                            int32_t peer = format::kNoPeer, uint32_t object = 0) {
-  Thread* thread = begin_step(caller, name.domain);
+                                            int32_t peer = format::kNoPeer, uint32_t object = 0,
+                                            Follows follows = Follows::later) {
+  Thread* thread = begin_step(caller, name.domain, follows);
   if (thread == nullptr) return nullptr;
   format::LiveThread* live = thread->live;
   live->open_since.set(thread->begin);
@@ -144,8 +154,9 @@ void end_quick_polls_with_find(Thread* thread, const Name& name, Caller caller);
 
 /// enter() for a probe that hears of a call's start and end in separate callbacks. Nothing more is
 /// recorded on the thread until leave().
-[[gnu::always_inline]] inline Thread* enter_split(const Name& name, Caller caller) {
-  Thread* thread = enter(name, caller);
+[[gnu::always_inline]] inline Thread* enter_split(const Name& name, Caller caller,
+                                                  Follows follows = Follows::later) {
+  Thread* thread = enter(name, caller, format::kNoPeer, 0, follows);
   if (thread != nullptr) thread->gate = kSplitCall;
   return thread;
 }

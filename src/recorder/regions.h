@@ -37,8 +37,9 @@ uint32_t find_region(Recording& recording, uint32_t site, uint32_t parent, const
 }
 
 [[gnu::always_inline]] inline void begin_region_inline(const Name& name, Caller caller,
-                                                       uint64_t bytes = 0) {
-  Thread* thread = begin_step(caller);
+                                                       uint64_t bytes = 0,
+                                                       Follows follows = Follows::later) {
+  Thread* thread = begin_step(caller, Domain::user, follows);
   if (thread == nullptr || thread->details->regions.depth == RegionStack::kMaxDepth) [[unlikely]] {
     return slow::begin_any_region(thread, name, bytes);
   }
@@ -48,8 +49,9 @@ uint32_t find_region(Recording& recording, uint32_t site, uint32_t parent, const
   reopen_gate(thread);
 }
 
-[[gnu::always_inline]] inline bool end_region_inline(Domain domain, Role role, Caller caller) {
-  Thread* thread = begin_step(caller);
+[[gnu::always_inline]] inline bool end_region_inline(Domain domain, Role role, Caller caller,
+                                                     Follows follows = Follows::later) {
+  Thread* thread = begin_step(caller, Domain::user, follows);
   if (thread == nullptr) [[unlikely]] {
     return slow::end_any_region(nullptr, domain, role);
   }

@@ -93,6 +93,25 @@ def test_nested_teams_do_not_use_up_the_threads(run, compiler):
     assert len(document["threads"]) < 100
 
 
+def test_a_team_of_one_is_under_the_budget(run, compiler):
+    document = unharmed(run, built(compiler, "teams.c"), "alone")
+    region, calls = region_in(document, "brief_region"), calls_of(document, 0, "openmp")
+    assert region["estimated"] and calls[region["name"]]["estimated"]
+    assert region["count"] == 1_000_000 and len(region["threads"]) == 2
+    assert {calls[name]["count"] for name in (region["name"], "omp fork", JOIN)} == {1_000_000}
+    assert calls["omp barrier"]["count"] == 5 and calls["omp idle"]["count"] >= 4
+    # The long one is known to have lasted since the observer's next look, at most 0.1 s later.
+    assert region["time_s"] >= 0.35
+
+
+@pytest.mark.parametrize("flags", [[], ["--trace"]])
+def test_one_thread_by_default_is_spared_unless_traced(run, compiler, flags):
+    program, env = built(compiler, "teams.c"), {"OMP_NUM_THREADS": 1}
+    region = region_in(unharmed(run, program, "by-default", flags=flags, env=env), "by_default")
+    assert region["count"] == 300_000 and "by_default" in region["where"]["function"]
+    assert region.get("estimated", False) == (not flags)
+
+
 def test_no_openmp(run, compiler):
     document = unharmed(run, built(compiler, "teams.c"), "counts", flags=["--no-openmp"])
     assert counts_of(document, "openmp") == {}

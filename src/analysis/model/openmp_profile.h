@@ -21,6 +21,8 @@ struct ParallelRegion {
   std::string name;
   Where where;
   uint64_t count = 0;
+  /// The part of `count` whose time is an estimate.
+  uint64_t untimed = 0;
   /// From its start to its end, on the thread that started it.
   double time_s = 0;
   /// The part of that in which the team was started.

@@ -5,6 +5,7 @@
 
 #include "analysis/reduce/gpu_frames.h"
 #include "format/hash.h"
+#include "format/thread_records.h"
 
 namespace lagline::analysis {
 namespace {
@@ -47,6 +48,14 @@ void drop_kokkos_frames(std::vector<Frame>& path) {
     return frame.function.find("Kokkos::") >= frame.function.find_first_of("(<");
   });
   if (own != path.end()) path.erase(path.begin(), own);
+}
+
+/// The probe knows a region of GCC's by its function's first instruction, which may be inlined
+/// code.
+void drop_inlined_into_region(std::vector<Frame>& path) {
+  if (path.empty() || path.back().offset != path.front().offset) return;
+  if (path.back().function.find(format::kRegionFunction) != std::string::npos)
+    path.erase(path.begin(), path.end() - 1);
 }
 
 /// C++ waits through its standard library, part of which is inlined.
@@ -121,6 +130,10 @@ uint64_t Places::add_site(const format::Catalog& catalog, uint32_t id, bool ends
   const format::Name& name = catalog.name_of_site(id);
   std::vector<Frame> path = named_path(catalog, catalog.sites[id], symbols_);
   if (name.domain == Domain::cuda || name.domain == Domain::nvtx) drop_cuda_frames(path);
+  if (name.domain == Domain::openmp &&
+      (name.role == Role::region || name.text == format::kTeamEnd ||
+       name.text == format::kWorkerIdle))
+    drop_inlined_into_region(path);
   if (name.domain == Domain::kokkos || name.domain == Domain::openmp) drop_kokkos_frames(path);
   if (name.domain == Domain::io) drop_io_library_frames(path);
   if (name.domain == Domain::thread || name.domain == Domain::io) drop_standard_frames(path);

@@ -54,6 +54,12 @@ struct Afterwards {
 template <class Action>
 Afterwards(Action) -> Afterwards<Action>;
 
+/// Each function that starts a team takes the wished size first: 0 for the default.
+bool will_be_alone(const Runtime& runtime, unsigned threads, auto... /*rest*/) {
+  return threads == 1 ||
+         (threads == 0 && runtime.default_threads != nullptr && runtime.default_threads() == 1);
+}
+
 template <class Result, class... Rest>
 [[gnu::always_inline]] inline Result run_team(const Runtime& runtime, Entry entry, Caller caller,
                                               Body body, void* data, Rest... rest) {
@@ -63,7 +69,7 @@ template <class Result, class... Rest>
     const Afterwards withdraw{[] { announce_region({}, 0); }};
     return start(body, data, rest...);
   }
-  const Region* region = begin_fork(caller, code_of(body));
+  const Region* region = begin_fork(caller, code_of(body), will_be_alone(runtime, rest...));
   if (region == nullptr) return start(body, data, rest...);
   Launch launch{entry == Entry::GOMP_parallel_reductions ? *static_cast<void**>(data) : nullptr,
                 body, data, region, &recorder::current_thread};

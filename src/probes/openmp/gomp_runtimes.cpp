@@ -12,6 +12,7 @@ using recorder::LoadedModule;
 
 constexpr const char* kMarkOfRuntime = "GOMP_parallel";
 constexpr const char* kMarkOfLlvm = "__kmpc_fork_call";
+constexpr const char* kDefaultThreads = "omp_get_max_threads";
 
 constinit Runtime the_first_runtime = {};
 constinit std::atomic<bool> first_runtime_is_known = false;
@@ -39,13 +40,16 @@ Runtime global_runtime() {
       runtime.functions[i] = next;
     }
   }
-  runtime.has_tool_interface = Linkage(module_with(mark)).function(kMarkOfLlvm) != nullptr;
+  const Linkage linkage(module_with(mark));
+  runtime.default_threads = reinterpret_cast<int (*)()>(linkage.function(kDefaultThreads));
+  runtime.has_tool_interface = linkage.function(kMarkOfLlvm) != nullptr;
   return runtime;
 }
 
 Runtime runtime_in(const LoadedModule& library) {
   const Linkage linkage(library);
-  Runtime runtime{.has_tool_interface = linkage.function(kMarkOfLlvm) != nullptr};
+  Runtime runtime{.default_threads = reinterpret_cast<int (*)()>(linkage.function(kDefaultThreads)),
+                  .has_tool_interface = linkage.function(kMarkOfLlvm) != nullptr};
   for (size_t i = 0; i < kEntries; ++i) runtime.functions[i] = linkage.function(kEntryNames[i]);
   return runtime;
 }

@@ -29,6 +29,8 @@ constexpr bool starts_team(Entry entry) { return entry < Entry::GOMP_barrier; }
 struct Runtime {
   /// Null where it has none.
   std::array<void*, kEntries> functions;
+  /// omp_get_max_threads.
+  int (*default_threads)();
   /// It is LLVM's or Intel's, and reports through the tool interface.
   bool has_tool_interface;
 

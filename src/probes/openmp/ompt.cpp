@@ -47,15 +47,15 @@ Caller caller_of_runtime(const ompt::Frame* frame, const void* return_address) {
   return caller_at(pc);
 }
 
-void on_parallel_begin(Data* /*task*/, const ompt::Frame* frame, Data* parallel,
-                       unsigned /*threads*/, int flags, const void* return_address) {
+void on_parallel_begin(Data* /*task*/, const ompt::Frame* frame, Data* parallel, unsigned threads,
+                       int flags, const void* return_address) {
   Announcement start = std::exchange(announced, {});
   if (start.code == 0)
     start = {caller_of_runtime(frame, return_address), address_of(return_address)};
   // What the runtime starts for a `teams` construct is no region of the program's.
   const bool programs = (flags & ompt::kLeague) == 0 && return_address != nullptr;
   fork_return_address = address_of(return_address);
-  parallel->pointer = programs ? begin_fork(start.caller, start.code) : nullptr;
+  parallel->pointer = programs ? begin_fork(start.caller, start.code, threads == 1) : nullptr;
 }
 
 void on_implicit_task(int scope, Data* parallel, Data* task, unsigned /*threads*/, unsigned index,

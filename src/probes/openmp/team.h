@@ -3,7 +3,8 @@
 //   primary thread   begin_fork   begin_share ... end_share   end_team
 //   worker                        begin_share ... end_share
 //
-// Waits and tasks lie within a share, or within the barrier after it.
+// Waits and tasks lie within a share, or within the barrier after it. A team of one thread waits
+// for nobody, so its region falls under the budget of recorder/brief_regions.h.
 #pragma once
 
 #include "recorder/thread.h"
@@ -23,8 +24,8 @@ inline Caller caller_at(uintptr_t pc) {
 }
 
 /// `code` lies in the region's own function. Returns null if the region is not recorded; then none
-/// of the functions below need be called for it.
-const Region* begin_fork(Caller caller, uintptr_t code);
+/// of the functions below need be called for it. `is_alone`: the team will have no worker.
+const Region* begin_fork(Caller caller, uintptr_t code, bool is_alone);
 void begin_share(const Region* region, bool primary);
 void end_share();
 void end_team();

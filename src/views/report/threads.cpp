@@ -47,7 +47,9 @@ void describe_parallel_region(const ParallelRegion& region, Fields& row) {
   row.add("rank", kId, region.rank, "The rank that ran it");
   row.add("name", kName, region.name, "Its place, or its Kokkos kernel", {.heading = "region"});
   row.add("count", kCount, region.count, "How often it ran");
-  row.add("time_s", kSeconds, region.time_s, "On the thread that started it, with its `omp fork`");
+  row.add("time_s", kSeconds, region.time_s, "On the thread that started it, with its `omp fork`",
+          {.mark = region.untimed > 0 ? "~" : ""});
+  row.add("estimated", kFlag, true, "Only if some were not timed", {.absent = region.untimed == 0});
   row.add("balance", kRatio, region.balance, "The threads' mean work over the most");
   add_where(region.where, row);
   row.list("threads", "Each one's part", {region.threads, describe_member});

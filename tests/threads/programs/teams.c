@@ -161,6 +161,33 @@ static void nested(void) {
   nest(12, 2);
 }
 
+__attribute__((noinline)) static void brief_region(int threads, int meets, double cpu_s) {
+#pragma omp parallel num_threads(threads)
+  {
+    add(omp_get_num_threads());
+    if (cpu_s > 0) work(cpu_s);
+    if (meets) {
+#pragma omp barrier
+    }
+  }
+  add(1);
+}
+
+/// A team of one, too often to time. Now and then it has a barrier or a worker, and once it is
+/// long.
+static void alone(void) {
+  for (int i = 1; i <= 1000000; ++i) {
+    brief_region(i % 200000 == 0 ? 2 : 1, i % 200000 == 70000, i == 950000 ? 0.5 : 0);
+  }
+}
+
+static void by_default(void) {
+  for (int i = 0; i < 300000; ++i) {
+#pragma omp parallel
+    add(1);
+  }
+}
+
 static void forks(void) {
   const pid_t child = fork();
   counts();
@@ -180,9 +207,10 @@ int main(int count, char** words) {
   const struct {
     const char* name;
     void (*run)(void);
-  } scenarios[] = {{"counts", counts},       {"loops", loops}, {"cancel", cancel},
-                   {"recursion", recursion}, {"tasks", tasks}, {"uneven", uneven},
-                   {"nested", nested},       {"forks", forks}, {"depend", depend}};
+  } scenarios[] = {{"counts", counts},       {"loops", loops},          {"cancel", cancel},
+                   {"recursion", recursion}, {"tasks", tasks},          {"uneven", uneven},
+                   {"nested", nested},       {"forks", forks},          {"depend", depend},
+                   {"alone", alone},         {"by-default", by_default}};
   for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; ++i) {
     if (strcmp(scenarios[i].name, words[1]) != 0) continue;
     scenarios[i].run();

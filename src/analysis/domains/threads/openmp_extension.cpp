@@ -22,9 +22,9 @@ std::string name_of_parallel(const format::Catalog& catalog, const format::Frame
     return fmt::format("parallel {}+{:#x}", module.path.substr(module.path.rfind('/') + 1),
                        code.offset);
   }
-  // GCC names a region's function after the one that held it.
-  const format::Location& at = locations.front();
-  const std::string name = "parallel " + at.function.substr(0, at.function.find("._omp_fn"));
+  const size_t suffix = locations.back().function.find(format::kRegionFunction);
+  const format::Location& at = suffix != std::string::npos ? locations.back() : locations.front();
+  const std::string name = "parallel " + at.function.substr(0, suffix);
   return at.line > 0 ? fmt::format("{}:{}", name, at.line) : name;
 }
 
@@ -41,7 +41,25 @@ struct TeamPart {
 struct TeamParts {
   std::map<uint32_t, TeamPart> threads;
   uint32_t end_site = 0;
+  /// Executions by a team of one that were only counted.
+  uint64_t untimed = 0;
 };
+
+/// Their time lies in the gaps of whatever is around them.
+void add_untimed_teams(const format::Catalog& catalog, const format::Cell& cell,
+                       std::map<std::string_view, TeamParts>& teams) {
+  const format::Name& name = catalog.name_of_site(cell.site);
+  const auto team = teams.find(name.text);
+  if (name.domain != Domain::openmp || team == teams.end()) return;
+  const format::Sums total = plausible(catalog.totals[cell.id]);
+  const double time_s = is_recursion(catalog, name, cell.region) ? 0 : total.call * kSecondsPerNs;
+  TeamPart& part = team->second.threads[cell.thread];
+  part.inside_s += time_s;
+  part.member.work_s += time_s;
+  part.shares += total.count;
+  part.led += total.count;
+  team->second.untimed += total.count;
+}
 
 /// A step belongs to every region around it, but to a name only once.
 void add_to_teams(const format::Catalog& catalog, const format::Cell& cell,
@@ -99,7 +117,7 @@ double beyond_mean_s(const std::vector<TeamMember>& threads, auto time_s) {
 }
 
 ParallelRegion region_of(const TeamParts& team) {
-  ParallelRegion region;
+  ParallelRegion region{.untimed = team.untimed};
   for (const auto& [thread, part] : team.threads) {
     region.count += part.led;
     if (part.led == 0) continue;
@@ -145,6 +163,7 @@ class OpenMpExtension : public Extension {
     if (teams.empty()) return {};
     for (const format::Cell& cell : catalog.cells) {
       if (cell.id != 0 && format::is_step(cell.kind)) add_to_teams(catalog, cell, teams);
+      if (cell.kind == format::CellKind::estimated) add_untimed_teams(catalog, cell, teams);
     }
     add_forks(catalog, teams);
     for (const auto& [name, team] : teams) {
@@ -161,15 +180,19 @@ class OpenMpExtension : public Extension {
   void carry(Parcel& parcel) override { parcel(regions_); }
 
   /// Among the calls a region counts once for each execution, not once for each thread, and
-  /// its fork has a row of its own.
+  /// its fork has a row of its own. One that was only counted had a fork and a join too.
   void publish(const Rank& rank, Result& result) override {
     for (ParallelRegion& region : regions_) {
       for (auto call = result.calls.rbegin();
            call != result.calls.rend() && call->rank == rank.rank; ++call) {
-        if (call->domain != Domain::openmp || call->name != region.name) continue;
-        call->count = region.count;
-        call->time_s = region.time_s - region.fork_s;
-        break;
+        if (call->domain != Domain::openmp) continue;
+        if (call->name == region.name) {
+          call->count = region.count;
+          call->time_s = region.time_s - region.fork_s;
+        } else if (call->name == format::kTeamStart || call->name == format::kTeamEnd) {
+          call->count += region.untimed;
+          call->untimed += region.untimed;
+        }
       }
       region.rank = rank.rank;
       result.parallel_regions.push_back(std::move(region));
