@@ -9,9 +9,11 @@ lagline=$LAGLINE_BUILD/bin/lagline
 
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader || exit
 status=0
-python3 -B -m pytest -q -rsP "$root"/tests/cuda/test_real_*.py "$root"/tests/training/test_exchanges.py || status=1
+python3 -B -m pytest -q -rsP "$root"/tests/cuda/test_real_*.py "$root"/tests/training/test_exchanges.py \
+  "$root"/tests/hangs/test_torch.py || status=1
 python3 "$root/bench/cuda/variance.py" "$lagline" "$LAGLINE_BUILD/tests/cuda/programs/workload" ||
   status=1
-python3 "$root/bench/cuda/overhead.py" "$lagline" || status=1
+python3 "$root/bench/cuda/overhead.py" "$lagline" launch-bound || status=1
+python3 "$root/bench/cuda/overhead.py" "$lagline" gpu-bound --tools lagline || status=1
 (cd "$root/bench" && python3 -m training.healthy "$lagline" "$(mktemp -d)" 2) || status=1
 exit $status

@@ -1,18 +1,13 @@
 #!/usr/bin/env python3
 """What Lagline and torch.profiler add to PyTorch training, on a real GPU.
 
-Usage: overhead.py LAGLINE [--pairs N] [--only WORKLOAD:TOOL,...]
-
-Separate PyTorch processes differ by tens of percent, so each figure comes from one process in which
-phases with the tool on and off alternate. The tool "nothing" shows the method's own noise, and
-"callbacks" what CUPTI takes to call a function that does nothing around each launch.
+Identical runs differ by tens of percent, so a bare trainer and one under a tool take short turns on
+the same cores. The tool "nothing" shows the method's own noise, "callbacks" what CUPTI takes to call
+an empty function around each launch, and "lagline-paused" what it costs to have CUPTI attached.
 """
 
 import argparse
 import contextlib
-import ctypes
-import functools
-import json
 import os
 import random
 import signal
@@ -20,121 +15,73 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from importlib import import_module
 from pathlib import Path
 
-PHASE_S = 0.1
-WARM_UP_S = 3.5
-# Layers, width and batch size.
-WORKLOADS = {"launch-bound": (16, 64, 32), "gpu-bound": (8, 4096, 4096)}
+TURN_S = 0.08
+# Lagline's budget for fast launches begins within this time.
+WARM_UP_S = 3.0
 # The flags of `lagline run`, or None to run without it.
 TOOLS: dict[str, list[str] | None] = {
     "nothing": None,
     "callbacks": None,
-    "driver-callbacks": None,
     "lagline": [],
+    "lagline-paused": ["--no-sampling"],
     "lagline-no-samples": ["--no-sampling"],
+    "lagline-no-cuda": ["--no-cuda"],
     "lagline-time-all": ["--time-all-kernels"],
     "torch.profiler": None,
 }
-DEFAULT_CASES = [f"launch-bound:{tool}" for tool in TOOLS] + [
-    "gpu-bound:lagline",
-    "gpu-bound:torch.profiler",
-]
-
-Steps = Callable[[int], float]
 
 
-def make_training(workload: str) -> Steps:
-    """Returns a function that does some steps and gives the seconds that each took."""
-    torch = import_module("torch")
-    layers, width, batch = WORKLOADS[workload]
-    torch.set_float32_matmul_precision("high")
-    parts = [
-        part for _ in range(layers) for part in (torch.nn.Linear(width, width), torch.nn.GELU())
-    ]
-    model = torch.nn.Sequential(*parts).cuda()
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-6)
-    inputs = torch.randn(batch, width, device="cuda")
+class Trainer:
+    def __init__(self, lagline: Path, workload: str, tool: str, stack: contextlib.ExitStack):
+        self.folder = stack.enter_context(tempfile.TemporaryDirectory())
+        flags = TOOLS[tool]
+        recording = [] if flags is None else [str(lagline), "run", "-q", "-o", "run", *flags, "--"]
+        script = str(Path(__file__).resolve().with_name("trainer.py"))
+        self.process = stack.enter_context(
+            subprocess.Popen(
+                [*recording, sys.executable, script, workload, tool],
+                cwd=self.folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+            )
+        )
+        self.observers: list[int] = []
+        stack.callback(self.tell_observer, signal.SIGCONT)
 
-    def run(steps: int) -> float:
-        start = time.perf_counter()
-        for _ in range(steps):
-            optimizer.zero_grad()
-            model(inputs).square().mean().backward()
-            optimizer.step()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) / steps
+    def tell_observer(self, number: int) -> None:
+        for pid in self.observers:
+            os.kill(pid, number)
 
-    return run
+    def await_start(self) -> None:
+        self.take_turn(1)
+        search = ["pgrep", "-f", f"lagline-observer {self.folder}/"]
+        found = subprocess.run(search, capture_output=True, text=True).stdout
+        self.observers = [int(pid) for pid in found.split()]
+        self.tell_observer(signal.SIGSTOP)
 
-
-@functools.cache
-def empty_callbacks(with_runtime: bool) -> Callable[[bool], None]:
-    """Returns their switch."""
-    driver_api, runtime_api = 1, 2
-    cupti = ctypes.CDLL(f"libcupti.so.{import_module('torch').version.cuda.split('.')[0]}")
-    subscriber, name = ctypes.c_void_p(), ctypes.c_char_p()
-    if cupti.cuptiSubscribe(ctypes.byref(subscriber), ctypes.CDLL(None).getpagesize, None) != 0:
-        sys.exit("CUPTI takes no subscriber")
-    launches = [
-        (domain, number)
-        for domain in ([driver_api, runtime_api] if with_runtime else [driver_api])
-        for number in range(1, 1024)
-        if cupti.cuptiGetCallbackName(domain, number, ctypes.byref(name)) == 0
-        and b"LaunchKernel" in (name.value or b"")
-    ]
-
-    def switch(on: bool) -> None:
-        for domain, number in launches:
-            cupti.cuptiEnableCallback(int(on), subscriber, domain, number)
-
-    return switch
+    def take_turn(self, steps: int) -> float:
+        """Returns the seconds of a step. Its observer takes nothing from another's turn."""
+        self.tell_observer(signal.SIGCONT)
+        print(steps, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline() if self.process.stdout else ""
+        self.tell_observer(signal.SIGSTOP)
+        if not answer:
+            sys.exit("a trainer failed")
+        return float(answer)
 
 
-@functools.cache
-def observer() -> int:
-    return int(subprocess.check_output(["pgrep", "-f", f"lagline-observer {os.getcwd()}/"]))
-
-
-@contextlib.contextmanager
-def switched(tool: str, on: bool) -> Iterator[None]:
-    if tool == "torch.profiler" and on:
-        profiler = import_module("torch.profiler")
-        with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]):
-            yield
-    elif tool.startswith("lagline") and not on:
-        guest = ctypes.CDLL(None)
-        guest.lagline_set_paused_v1(1)
-        os.kill(observer(), signal.SIGSTOP)
-        yield
-        os.kill(observer(), signal.SIGCONT)
-        guest.lagline_set_paused_v1(0)
-    elif tool.endswith("callbacks") and on:
-        empty_callbacks(tool == "callbacks")(True)
-        yield
-        empty_callbacks(tool == "callbacks")(False)
-    else:
-        yield
-
-
-def measure(workload: str, tool: str, pairs: int) -> list[tuple[float, float]]:
-    """The seconds of a step with the tool off and on, for each pair of phases."""
-    run = make_training(workload)
-    run(5)
-    steps = max(2, round(PHASE_S / run(20)))
-    run(round(steps * WARM_UP_S / PHASE_S))
+def measure(bare: Trainer, other: Trainer, pairs: int) -> list[tuple[float, float]]:
+    """The seconds of a step in each, for each pair of turns."""
+    steps = max(2, round(TURN_S / bare.take_turn(20)))
     results = []
-    for pair in range(pairs):
-        seconds = {}
-        for on in (False, True) if pair % 2 == 0 else (True, False):
-            with switched(tool, on):
-                run(max(1, steps // 5))
-                seconds[on] = run(steps)
-        results.append((seconds[False], seconds[True]))
-    return results
+    for pair in range(-round(WARM_UP_S / (2.5 * TURN_S)), pairs):
+        order = (bare, other) if pair % 2 == 0 else (other, bare)
+        seconds = {trainer: trainer.take_turn(steps) for trainer in order}
+        results.append((seconds[bare], seconds[other]))
+    return results[-pairs:]
 
 
 def describe(results: list[tuple[float, float]]) -> str:
@@ -150,40 +97,21 @@ def describe(results: list[tuple[float, float]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lagline", type=lambda path: os.path.abspath(path))
-    parser.add_argument("--pairs", type=int, default=100)
-    parser.add_argument("--only", default=",".join(DEFAULT_CASES))
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("lagline", type=lambda path: Path(path).resolve())
+    parser.add_argument("workload", choices=["launch-bound", "gpu-bound"])
+    parser.add_argument("--pairs", type=int, default=60)
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     options = parser.parse_args()
-    for case in options.only.split(","):
-        workload, tool = case.split(":")
-        if options.inside:
-            print(json.dumps(measure(workload, tool, options.pairs)))
-            continue
-        command = [
-            sys.executable,
-            os.path.abspath(__file__),
-            options.lagline,
-            "--inside",
-            "--only",
-            case,
+    with contextlib.ExitStack() as stack:
+        bare, *others = trainers = [
+            Trainer(options.lagline, options.workload, tool, stack)
+            for tool in ["nothing", *options.tools]
         ]
-        command += ["--pairs", str(options.pairs)]
-        with tempfile.TemporaryDirectory() as folder:
-            flags = TOOLS[tool]
-            if flags is not None:
-                command = [
-                    options.lagline,
-                    "run",
-                    "-o",
-                    str(Path(folder, "run")),
-                    *flags,
-                    "--",
-                ] + command
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if done.returncode != 0:
-            sys.exit(f"{case} failed:\n{done.stderr}")
-        print(f"{workload:<14}{tool:<18}{describe(json.loads(done.stdout))}", flush=True)
+        for trainer in trainers:
+            trainer.await_start()
+        for tool, other in zip(options.tools, others):
+            results = measure(bare, other, options.pairs)
+            print(f"{options.workload:<14}{tool:<20}{describe(results)}", flush=True)
 
 
 if __name__ == "__main__":
