@@ -206,10 +206,15 @@ struct GpuSlice {
   Time unseen = 0;
   /// The part of `busy` with nothing but communication under way.
   Time communication = 0;
+  /// The part of `starved` in waits of kTickNs or more, none of which is missed.
+  Time stalled = 0;
+  /// The part of `unseen` with fast launches that were only counted. It was like the time that was
+  /// seen, without the stalls.
+  Time skipped = 0;
 
   void fields(auto&& visit) {
     visit(device, Instant{begin}, Instant{end}, Duration{busy}, Duration{queued}, Duration{starved},
-          Duration{unseen}, Duration{communication});
+          Duration{unseen}, Duration{communication}, Duration{stalled}, Duration{skipped});
   }
 };
 

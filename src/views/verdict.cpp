@@ -89,8 +89,8 @@ bool shows_no_waste(const Result& result) {
   }
   double starved_s = 0, seen_s = 0;
   for (const analysis::GpuUse& use : result.gpu.devices) {
-    starved_s += use.starved_s;
-    seen_s += use.seen_s();
+    starved_s += use.all_starved_s();
+    seen_s += use.known_s();
   }
   const bool starves =
       starved_share_of_steps(result).value_or(seen_s > 0 ? starved_s / seen_s : 0) > 0.5;

@@ -158,6 +158,16 @@ def test_counts_stay_exact_if_fast_launches_are_sampled(tmp_path):
     assert calls_of(document, 0, "cuda")["short"].get("estimated", False) == (short["untimed"] > 0)
 
 
+def test_no_stall_is_missed_while_fast_launches_are_sampled(tmp_path):
+    launches = "launch k 12 1 spin-us 20 end"
+    stalls = f"repeat 6 repeat 10000 {launches} sync sleep-ms 300 end"
+    document = record_script(tmp_path / "run", f"repeat 150000 {launches} {stalls} work k 1")
+    (device,) = document["devices"]
+    rows = [row for row in device["host_while_starved"] if row["after"] == "cuCtxSynchronize"]
+    assert sum(row["time_s"] for row in rows) >= 0.85 * 1.8
+    assert sum(finding["lost_s"] for finding in findings_of(document, "sleep")) >= 0.8 * 1.8
+
+
 def test_classes_are_bounded(tmp_path):
     document = record_script(tmp_path / "run", "launch-distinct 40000 sync")
     assert document["complete"] and counts_of(document)["shape"] == (40000, 0)

@@ -69,6 +69,9 @@ struct GpuUse {
   double queued_s = 0;
   double starved_s = 0;
   double unseen_s = 0;
+  /// Parts of the last two, as in `format::GpuSlice`.
+  double stalled_s = 0;
+  double skipped_s = 0;
   /// The part of `busy_s` with nothing but NCCL under way.
   double communication_s = 0;
   /// Its waiting for the host within the job's steps, if it has any.
@@ -91,7 +94,14 @@ struct GpuUse {
   std::optional<int> counters_rank;
   double counted_s = 0;
 
-  double seen_s() const { return span_s - unseen_s; }
+  /// The time of which the shares are known, or can be estimated.
+  double known_s() const { return span_s - unseen_s + skipped_s; }
+  /// A part of the time that was seen, other than stalls, with its like in the skipped time.
+  double with_skipped_s(double part_s) const {
+    const double sample_s = span_s - unseen_s - stalled_s;
+    return sample_s > 0 ? part_s * (1 + skipped_s / sample_s) : part_s;
+  }
+  double all_starved_s() const { return stalled_s + with_skipped_s(starved_s - stalled_s); }
 };
 
 /// A file as it was during the run.

@@ -48,9 +48,10 @@ void GpuIdleness::add(const format::GpuIdle& record, double begin_s) {
 
 void GpuIdleness::fill_in_unseen() {
   for (size_t first = 0, end = 0; first < stretches_.size(); first = end) {
-    double seen_s = 0, idle_s = 0;
+    double seen_s = 0, idle_s = 0, otherwise = 0;
     const auto length_s = [&](size_t index) { return stretches_[index].end_s - begin_of(index); };
     for (; end < stretches_.size() && begin_of(end) < begin_of(first) + kLongestFilledS; ++end) {
+      if (stretches_[end].idle == 1) otherwise = 1;
       // Launches are counted only while they come quickly, and a long wait is no such time.
       if (stretches_[end].idle < 0 || stretches_[end].idle == 1) continue;
       seen_s += length_s(end);
@@ -59,7 +60,7 @@ void GpuIdleness::fill_in_unseen() {
     end = std::max(end, first + 1);
     for (size_t i = first; i < end; ++i) {
       if (stretches_[i].idle < 0)
-        stretches_[i].idle = length_s(i) < kLongestFilledS ? ratio(idle_s, seen_s) : 0;
+        stretches_[i].idle = length_s(i) < kLongestFilledS ? ratio(idle_s, seen_s, otherwise) : 0;
     }
   }
 }

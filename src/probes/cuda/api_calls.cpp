@@ -107,14 +107,15 @@ void begin_launch(OpenCall& open, const ApiFunction& function, const ApiCallback
   if (counters_wanted) counters_before_launch(call.context, device, call.symbol);
   if (is_untimed(kForSampling)) {
     classify_launch(open, function, call);
-    if (!is_predictable(open.gpu_class)) set_untimed(kForSampling, false);
+    if (predicted_time(open.gpu_class) == 0) set_untimed(kForSampling, false);
   }
   open.epoch = timing_epoch;
 }
 
 void count_untimed_launch(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {
-  ++untimed_launches;
   if (open.gpu_class == 0) classify_launch(open, function, call);
+  add_untimed_work(open.submission->begin,
+                   is_untimed(kForCounters) ? 0 : predicted_time(open.gpu_class));
   if (open.count != nullptr) {
     ++open.count->pending;
   } else {
@@ -143,7 +144,7 @@ void before_graph_work(const ApiFunction& function, const ApiCallback& call, boo
   const uint32_t device = device_of_call(call);
   if (counters_wanted) counters_before_graph(call.context, device);
   if (is_untimed(kForCounters)) {
-    ++untimed_launches;
+    add_untimed_work(recorder::ticks(), 0);
     add_caveat("kernels in graphs are missing from the kernel counts while counters are read");
   }
 }

@@ -315,7 +315,7 @@ void stop_using_cupti() {
 void set_cupti_paused(bool paused) {
   const Guard guard{handover_lock};
   if (!guard) return;
-  ++untimed_launches;
+  add_untimed_work(recorder::ticks(), 0);
   forget_open_calls();
   deaf_for_pause = paused && !counters_wanted;
   if (cupti_holder != Holder::tool && deaf_for_pause) subscription.stop_hearing();

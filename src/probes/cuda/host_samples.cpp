@@ -87,7 +87,7 @@ uint8_t watch_this_thread() {
   return kUnwatchedThread;
 }
 
-void credit_idle_time(uint32_t device, uint8_t host_thread, Time begin, Time end) {
+void credit_idle_time(uint32_t device, uint8_t host_thread, Time begin, Time end, float share) {
   if (host_thread == kUnwatchedThread) return;
   WatchedThread& watched = watched_threads[host_thread - 1];
   const uint64_t count = watched.count.load(std::memory_order_acquire);
@@ -106,7 +106,8 @@ void credit_idle_time(uint32_t device, uint8_t host_thread, Time begin, Time end
   const bool cut_short = first == oldest && oldest > 0;
   const uint64_t weight = cut_short ? (end - begin) / (end - watched.at(first).time) : 1;
   for (uint64_t i = first; i < count && watched.at(i).time < end; ++i) {
-    add_idle_samples(device, watched.at(i), weight);
+    const bool is_drawn = format::mix(i, watched.at(i).time) >> 48 < share * (1 << 16);
+    if (is_drawn) add_idle_samples(device, watched.at(i), weight);
   }
 }
 

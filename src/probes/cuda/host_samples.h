@@ -17,8 +17,9 @@ uint8_t watch_this_thread();
 
 // The timeline calls these, under its lock.
 
-/// The device had nothing to do from `begin` to `end`, until that thread gave it work.
-void credit_idle_time(uint32_t device, uint8_t host_thread, Time begin, Time end);
+/// The device had nothing to do for this share of the time from `begin` to `end`, when that thread
+/// gave it work.
+void credit_idle_time(uint32_t device, uint8_t host_thread, Time begin, Time end, float share);
 void write_idle_hosts(uint32_t budget);
 
 }  // namespace lagline::cuda

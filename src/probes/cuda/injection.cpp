@@ -121,7 +121,7 @@ LAGLINE_EXPORT int InitializeInjection() {
   return 1;
 }
 
-/// What MPI_Pcontrol does, for a program with no MPI. bench/cuda/overhead.py alternates with it.
+/// What MPI_Pcontrol does, for a program with no MPI. Tests and benchmarks use it.
 LAGLINE_EXPORT void lagline_set_paused_v1(int paused) {
   lagline::recorder::set_paused(paused != 0);
 }

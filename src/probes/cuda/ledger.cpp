@@ -36,6 +36,7 @@ struct ClassState {
   format::GpuClass record;
   uint64_t timings;
   Time longest_lately;
+  float usual;
 };
 
 struct CachedName {
@@ -50,7 +51,7 @@ BoundedTable<PackedKey, format::GpuTotal, kMaxTotals> gpu_totals;
 BoundedTable<PackedKey, format::GpuStream, kMaxStreams> gpu_streams;
 CachedName cached_names[1024];
 Time longest_predictable;
-std::atomic<bool> predictable_classes[kMaxGpuClasses];
+format::Shared<uint32_t> predicted_times[kMaxGpuClasses];
 std::atomic<uint32_t> used_devices;
 std::atomic<uint32_t> classes_defined;
 
@@ -165,12 +166,11 @@ void add_timed(const Operation& operation, uint32_t gpu_class, uint32_t region, 
   state.longest_lately = std::max(duration, state.longest_lately - state.longest_lately / 64);
   const bool predictable =
       state.timings >= kTimingsToPredict && state.longest_lately <= longest_predictable;
-  if (predictable != is_predictable(gpu_class)) predictable_classes[gpu_class] = predictable;
+  state.usual += (duration - state.usual) / std::min(state.timings, kTimingsToPredict);
+  predicted_times[gpu_class].set(predictable ? std::max(state.usual, 1.0F) : 0);
 }
 
-bool is_predictable(uint32_t gpu_class) {
-  return predictable_classes[gpu_class].load(std::memory_order_relaxed);
-}
+Time predicted_time(uint32_t gpu_class) { return predicted_times[gpu_class].get(); }
 
 void add_untimed(uint32_t gpu_class, uint32_t region, uint64_t count, uint64_t bytes) {
   const Guard guard{ledger_lock};

@@ -36,8 +36,8 @@ ClassSummary classify(const Operation& operation, uint32_t site);
 void add_timed(const Operation& operation, uint32_t gpu_class, uint32_t region, uint32_t stream,
                Time duration);
 void add_untimed(uint32_t gpu_class, uint32_t region, uint64_t count, uint64_t bytes);
-/// It has been timed often, and is short: one more launch can be estimated. Takes no lock.
-bool is_predictable(uint32_t gpu_class);
+/// What one more launch will take. 0 unless it has been timed often, and is short. Takes no lock.
+Time predicted_time(uint32_t gpu_class);
 
 /// Writes up to `budget` of the totals that have changed.
 void write_totals(uint32_t budget);

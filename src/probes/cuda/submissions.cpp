@@ -24,8 +24,6 @@ bool log_holds(uint64_t position, uint32_t correlation) {
 
 }  // namespace
 
-std::atomic<uint32_t> untimed_launches;
-
 bool reserve_submissions() {
   submission_log = reserve_array<Submission>(kLogEntries);
   return submission_log != nullptr;
@@ -35,7 +33,7 @@ Submission* add_submission(uint32_t correlation, uint32_t site, Time begin) {
   const uint64_t position = submissions_logged.fetch_add(1, std::memory_order_relaxed);
   if (position == 0) renew_exit_handler();
   Submission& entry = log_entry(position);
-  entry.untimed_before = untimed_launches.load(std::memory_order_relaxed);
+  entry.untimed_before = untimed_work();
   entry.begin = begin;
   entry.end.store(0, std::memory_order_relaxed);
   entry.site = site;

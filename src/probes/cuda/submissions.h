@@ -3,6 +3,7 @@
 
 #include "probes/cuda/launch_lines.h"
 #include "probes/cuda/nccl_launches.h"
+#include "probes/cuda/untimed_work.h"
 
 namespace lagline::cuda {
 
@@ -11,8 +12,8 @@ enum class Claim : uint8_t { none, by_record, by_callback };
 
 struct Submission {
   std::atomic<uint32_t> correlation;
-  /// untimed_launches when it was made.
-  uint32_t untimed_before;
+  LaunchLine line;
+  UntimedWork untimed_before;
   Time begin;
   /// 0 while the call is under way.
   std::atomic<Time> end;
@@ -25,15 +26,10 @@ struct Submission {
   std::atomic<Claim> claim;
   /// Nothing was noted of the graph that it launched.
   bool is_unknown_graph;
-  LaunchLine line;
   ExchangeTicket exchanges;
 };
-static_assert(sizeof(Submission) == 48);
+static_assert(sizeof(Submission) <= 72);
 static_assert(format::kMaxSites <= UINT16_MAX && format::kMaxRegions <= UINT16_MAX);
-
-/// Grows whenever the GPU gets work that will not be timed. If it differs between two submissions,
-/// the gap between their operations was not idle.
-extern std::atomic<uint32_t> untimed_launches;
 
 bool reserve_submissions();
 /// Takes no lock.

@@ -24,7 +24,9 @@ struct DeviceTrack {
   format::GpuSlice slice;
   /// The latest end of any operation but communication. `slice.end` is that of any operation.
   Time computed_until;
-  uint32_t untimed_before;
+  UntimedWork untimed_before;
+  /// Its recent share of waiting for the host, between stalls.
+  float starved_share;
   /// Nothing is known of the time since `slice.end`.
   bool broken;
   uint32_t active_count;
@@ -74,33 +76,59 @@ void close_slice(DeviceTrack& track) {
   track.logs->idle.write(batch);
   add_beats({track.active, end}, batch);
 
+  if (const Time sampled = slice.end - slice.begin - slice.unseen - slice.stalled; sampled > 0)
+    track.starved_share = static_cast<float>(slice.starved - slice.stalled) / sampled;
   load_so_far.seen += slice.end - slice.begin - slice.unseen;
   load_so_far.starved += slice.starved;
   track.active_count = 0;
   slice = {.device = slice.device, .begin = slice.end, .end = slice.end};
 }
 
+/// The time before an operation, in three parts: with work that has no record, with none, and with
+/// the operation submitted.
+struct Gap {
+  Time drained;
+  Time ready;
+  /// That work was only kernels that were counted.
+  bool is_skipped;
+};
+
+Gap gap_before(DeviceTrack& track, const TimedOperation& operation) {
+  const UntimedWork before = track.untimed_before;
+  const UntimedWork& now = operation.call_begin != 0 ? operation.untimed_before : before;
+  track.untimed_before = now;
+  const bool is_unknown = std::exchange(track.broken, false) || now.unknowns != before.unknowns;
+  const bool is_skipped = !is_unknown && now.expected != before.expected;
+  if (is_unknown || is_skipped) track.logs->rounds.interrupt();
+  const Time since = std::min(track.slice.end, operation.begin);
+  const Time ready = operation.call_end == 0
+                         ? operation.begin
+                         : std::clamp(operation.call_end, since, operation.begin);
+  if (!is_unknown && !is_skipped) return {since, ready, false};
+  const Time drained = std::max(since + std::abs(now.expected - before.expected), now.until);
+  if (is_skipped && ready - drained >= least_stall()) return {drained, ready, true};
+  return {operation.begin, operation.begin, is_skipped};
+}
+
 /// Accounts for the idle time before an operation. Returns the part for which it was queued.
 Time add_gap(DeviceTrack& track, const TimedOperation& operation) {
   format::GpuSlice& slice = track.slice;
-  const bool known = operation.call_begin != 0;
-  const bool unseen = std::exchange(track.broken, false) ||
-                      (known && operation.untimed_before != track.untimed_before);
-  if (known) track.untimed_before = operation.untimed_before;
-  if (unseen) track.logs->rounds.interrupt();
+  const auto [drained, ready, is_skipped] = gap_before(track, operation);
   if (operation.begin <= slice.end) return 0;
 
   const bool long_gap = operation.begin - slice.end > slice_ticks;
   if (long_gap) close_slice(track);
-  const Time idle_since = slice.end;
-  const Time ready = unseen || operation.call_end == 0
-                         ? operation.begin
-                         : std::clamp(operation.call_end, idle_since, operation.begin);
-  (unseen ? slice.unseen : slice.starved) += ready - idle_since;
-  if (!unseen && ready > idle_since) {
-    credit_idle_time(operation.device, operation.host_thread, idle_since, ready);
+  slice.unseen += drained - slice.end;
+  if (is_skipped) {
+    slice.skipped += drained - slice.end;
+    credit_idle_time(operation.device, operation.host_thread, slice.end, drained,
+                     track.starved_share);
   }
-  track.logs->idle.add(idle_since, ready, unseen ? IdleLog::kUnseen : IdleLog::kStarved);
+  track.logs->idle.add(slice.end, drained, IdleLog::kUnseen);
+  slice.starved += ready - drained;
+  slice.stalled += ready - drained >= least_stall() ? ready - drained : 0;
+  if (ready > drained) credit_idle_time(operation.device, operation.host_thread, drained, ready, 1);
+  track.logs->idle.add(drained, ready, IdleLog::kStarved);
   slice.end = ready;
   if (long_gap) close_slice(track);
   track.logs->idle.add(ready, operation.begin, IdleLog::kOccupied);
@@ -150,7 +178,6 @@ void take_operation(const TimedOperation& operation) {
   if (row.count == 0) track.active[track.active_count++] = operation.gpu_class;
   row.gpu_class = operation.gpu_class;
   add_to_row(row, {0, 1, operation.end - operation.begin, queued, operation.bytes});
-  ++load_so_far.operations;
 }
 
 void write_events(std::span<const TimedOperation> operations) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/cuda/nccl_launches.h"
+#include "probes/cuda/untimed_work.h"
 
 namespace lagline::cuda {
 
@@ -12,8 +13,8 @@ struct TimedOperation {
   Time call_begin;
   Time call_end;
   uint64_t bytes;
+  UntimedWork untimed_before;
   uint32_t stream;
-  uint32_t untimed_before;
   uint16_t gpu_class;
   uint16_t region;
   uint8_t device;
@@ -26,7 +27,6 @@ struct TimedOperation {
 
 /// Sums over all devices since the start, for the stretches in which kernels were timed.
 struct DeviceLoad {
-  uint64_t operations;
   Time seen;
   Time starved;
 };

@@ -8,7 +8,7 @@
 namespace lagline::cuda {
 namespace {
 
-/// Timing a kernel costs its launch one or two microseconds.
+/// Timing a kernel costs its launch two or three microseconds.
 constexpr double kFastLaunchesPerMs = 10;
 /// Unless the GPU waits this much for the host, the host has time to spare.
 constexpr double kStarvedShare = 0.2;
@@ -17,6 +17,8 @@ constexpr int64_t kJudgedEveryMs = 500;
 constexpr int kJudgementsToSample = 4;
 constexpr uint32_t kOneTimedIn = 12;
 constexpr int64_t kMeanSpellNs = 10'000'000;
+/// Brief, so that the timed kernels remain a fair sample.
+constexpr int64_t kSpellAfterStallNs = 500'000;
 
 constexpr nvidia::ActivityKind kAlwaysTraced[] = {nvidia::kCopyActivity, nvidia::kMemsetActivity,
                                                   nvidia::kPeerCopyActivity, nvidia::kJitActivity};
@@ -28,6 +30,7 @@ std::atomic<bool> sampling_forbidden;
 struct Judging {
   Time last_judged;
   DeviceLoad last_load;
+  uint64_t last_submissions;
   std::atomic<int> launch_bound_in_a_row;
 };
 constinit Judging judging = {};
@@ -35,7 +38,7 @@ constinit Judging judging = {};
 struct Steering {
   /// Whichever thread moves this on may use the rest.
   std::atomic<Time> next_look;
-  Time last_look;
+  format::Shared<Time> last_look;
   uint64_t last_submissions;
   uint64_t random;
 };
@@ -93,28 +96,40 @@ void judge_load(Time now) {
   const DeviceLoad load = device_load();
   const Time seen = load.seen - judging.last_load.seen;
   if (seen < ticks_for_ms(20)) return;
-  const bool launch_bound = is_fast(load.operations - judging.last_load.operations, seen) &&
-                            load.starved - judging.last_load.starved > kStarvedShare * seen;
+  const uint64_t submissions = submission_count();
+  const bool launch_bound =
+      is_fast(submissions - judging.last_submissions, now - judging.last_judged) &&
+      load.starved - judging.last_load.starved > kStarvedShare * seen;
   judging.launch_bound_in_a_row = launch_bound ? judging.launch_bound_in_a_row + 1 : 0;
   judging.last_judged = now;
   judging.last_load = load;
+  judging.last_submissions = submissions;
 }
 
 void steer_sampling(Time now) {
+  // Its end is known only if the next operation is timed.
+  const bool has_stalled =
+      is_untimed(kForSampling) &&
+      now - std::max(untimed_work().until, steering.last_look.get()) >= least_stall();
   Time due = steering.next_look.load(std::memory_order_relaxed);
-  if (now < due || !steering.next_look.compare_exchange_strong(due, INT64_MAX)) return;
+  if ((now < due && !has_stalled) || due == INT64_MAX ||
+      !steering.next_look.compare_exchange_strong(due, INT64_MAX)) {
+    return;
+  }
   const uint64_t submissions = submission_count();
-  const bool fast_now = is_fast(submissions - steering.last_submissions, now - steering.last_look);
+  const bool fast_now =
+      is_fast(submissions - steering.last_submissions, now - steering.last_look.get());
   steering.last_submissions = submissions;
-  steering.last_look = now;
+  steering.last_look.set(now);
   // Drawn at random, as is the spell's length, so as not to fall into step with the program's loop.
   const uint64_t random = steering.random = format::mix(steering.random, now);
-  const bool skip = !sampling_forbidden && fast_now &&
+  const bool skip = !sampling_forbidden && fast_now && !has_stalled &&
                     judging.launch_bound_in_a_row >= kJudgementsToSample &&
                     (random >> 48) % kOneTimedIn != 0;
   if (skip != is_untimed(kForSampling)) set_untimed(kForSampling, skip);
-  steering.next_look =
-      now + recorder::ticks_for_ns(kMeanSpellNs / 2 + (random >> 20) % kMeanSpellNs);
+  const int64_t spell_ns =
+      has_stalled ? kSpellAfterStallNs : kMeanSpellNs / 2 + (random >> 20) % kMeanSpellNs;
+  steering.next_look = now + recorder::ticks_for_ns(spell_ns);
 }
 
 }  // namespace lagline::cuda

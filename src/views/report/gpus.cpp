@@ -19,8 +19,8 @@ constexpr double kNotableStarvedShare = 0.05;
 
 /// Where kernels were mostly not timed, the share is an estimate or is unknown.
 std::string gpu_share_text(const GpuUse& use, double part_s) {
-  if (use.seen_s() <= 0 || !use.kernels.known_time_s()) return "-";
-  return (use.unseen_s > 0.01 * use.span_s ? "~" : "") + percent_text(part_s / use.seen_s());
+  if (use.known_s() <= 0 || !use.kernels.known_time_s()) return "-";
+  return (use.unseen_s > 0.01 * use.span_s ? "~" : "") + percent_text(part_s / use.known_s());
 }
 
 std::string host_doing_text(const analysis::Where& where) {
@@ -62,6 +62,8 @@ GpuUse all_gpu_use(const GpuProfile& gpu) {
     all.queued_s += use.queued_s;
     all.starved_s += use.starved_s;
     all.unseen_s += use.unseen_s;
+    all.stalled_s += use.stalled_s;
+    all.skipped_s += use.skipped_s;
     all.communication_s += use.communication_s;
     all.kernels.add(use.kernels);
   }
@@ -69,7 +71,7 @@ GpuUse all_gpu_use(const GpuProfile& gpu) {
 }
 
 bool is_notably_starved(const GpuUse& all) {
-  return all.kernels.known_time_s() && all.starved_s > kNotableStarvedShare * all.seen_s();
+  return all.kernels.known_time_s() && all.all_starved_s() > kNotableStarvedShare * all.known_s();
 }
 
 void add_gpu_time(const GpuSums& sums, Fields& row, const std::string& least = "") {
@@ -109,7 +111,7 @@ void describe_device(const GpuUse& use, Fields& row) {
   row.add("busy_s", kSeconds, use.busy_s, "With work under way");
   row.add("idle_s", kSeconds, use.queued_s + use.starved_s, "The sum of the next two");
   row.add("queued_s", kSeconds, use.queued_s, "Idle with work submitted");
-  row.add("starved_s", kSeconds, use.starved_s, "Waiting for the host");
+  row.add("starved_s", kSeconds, use.starved_s, "Waiting for the host, outside `unseen_s`");
   row.add("unseen_s", kSeconds, use.unseen_s, "Kernels were not timed, or CUPTI was handed over");
   row.add("communication_s", kSeconds, use.communication_s, "Busy with only NCCL");
   row.add("handed_over_s", kSeconds, use.handed_over_s.value_or(0), "Another tool had CUPTI");
@@ -131,9 +133,10 @@ void describe_device(const GpuUse& use, Fields& row) {
            {use.host_while_starved, describe_host_activity});
 
   for (const auto& [key, part_s] :
-       {std::pair("busy", use.busy_s), std::pair("in NCCL", use.communication_s),
-        std::pair("awaits host", use.starved_s), std::pair("gaps", use.queued_s)}) {
-    row.show(key, kShare, part_s / use.seen_s(), {.text = gpu_share_text(use, part_s)});
+       {std::pair("busy", use.with_skipped_s(use.busy_s)),
+        std::pair("in NCCL", use.communication_s), std::pair("awaits host", use.all_starved_s()),
+        std::pair("gaps", use.with_skipped_s(use.queued_s))}) {
+    row.show(key, kShare, part_s / use.known_s(), {.text = gpu_share_text(use, part_s)});
   }
   const Look least{.mark = use.handed_over_s ? ">=" : ""};
   row.show("kernels", kCount, use.kernels.count, least);
@@ -162,7 +165,7 @@ void describe_devices(const GpuProfile& gpu, Fields& report) {
   const GpuUse all = all_gpu_use(gpu);
   if (!is_notably_starved(all) || !gpu.idle.empty()) return;
   const Table shares(host_shares(gpu, true), [&](const HostShare& share, Fields& row) {
-    row.show("share", kShare, share.time_s / all.starved_s);
+    row.show("share", kShare, share.time_s / all.all_starved_s());
     row.show("doing", kName, share.doing);
     row.show("called from", kName, share.function);
     row.hidden = share.samples < kLeastHostSamples;
@@ -311,7 +314,7 @@ void write_gpu_summary(const Result& result, TextWriter& out) {
   const GpuUse all = all_gpu_use(gpu);
   std::string line = gpu.handovers.empty() ? "GPU: " : "GPU: at least ";
   line += counted(all.kernels.count, "kernel");
-  if (all.seen_s() <= 0 || !all.kernels.known_time_s()) return out.paragraph(line + ", not timed");
+  if (all.known_s() <= 0 || !all.kernels.known_time_s()) return out.paragraph(line + ", not timed");
   if (const auto share = starved_share_of_steps(result)) {
     line +=
         fmt::format("; in the steps it waits for its host {} of the time", percent_text(*share));
@@ -321,13 +324,13 @@ void write_gpu_summary(const Result& result, TextWriter& out) {
     return out.paragraph(line, 2, Style::plain, 2);
   }
   line += " within " + seconds_text(all.span_s / gpu.devices.size());
-  line += ", busy " + gpu_share_text(all, all.busy_s);
+  line += ", busy " + gpu_share_text(all, all.with_skipped_s(all.busy_s));
   if (all.communication_s > 0) line += " (NCCL " + gpu_share_text(all, all.communication_s) + ")";
-  line += ", waiting for the host " + gpu_share_text(all, all.starved_s);
+  line += ", waiting for the host " + gpu_share_text(all, all.all_starved_s());
   const std::vector<HostShare> shares = host_shares(gpu, false);
   // A script's calls say nothing of what it does between them.
   if (is_notably_starved(all) && result.python.threads.empty() && !shares.empty() &&
-      shares[0].samples >= kLeastHostSamples && shares[0].time_s > all.starved_s / 2) {
+      shares[0].samples >= kLeastHostSamples && shares[0].time_s > all.all_starved_s() / 2) {
     line += ", which was mostly " + shorten(printable(shares[0].doing), 60);
   }
   out.paragraph(line, 2, Style::plain, 2);

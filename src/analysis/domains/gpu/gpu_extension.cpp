@@ -174,6 +174,8 @@ class GpuExtension : public Extension {
     use.queued_s += interval.queued_s;
     use.starved_s += interval.starved_s;
     use.unseen_s += interval.unseen_s;
+    use.stalled_s += std::clamp(slice.stalled * 1e-9, 0.0, std::max(interval.starved_s, 0.0));
+    use.skipped_s += std::clamp(slice.skipped * 1e-9, 0.0, std::max(interval.unseen_s, 0.0));
     use.communication_s += interval.communication_s;
   }
 

@@ -152,7 +152,7 @@ class GpuSummariser {
       samples += idle.samples;
     }
     for (auto& [key, activity] : places) {
-      activity.time_s = use.starved_s * ratio(activity.samples, samples);
+      activity.time_s = use.all_starved_s() * ratio(activity.samples, samples);
       use.host_while_starved.push_back(std::move(activity));
     }
     std::ranges::stable_sort(use.host_while_starved, std::greater(), &GpuHostActivity::samples);

@@ -99,7 +99,7 @@ void point_at_kernels(const GpuProfile& gpu, Finding& finding) {
     GpuWorkload& side = is_late(use.rank) ? late : others;
     ++side.ranks;
     side.computing_s += use.busy_s - use.communication_s;
-    side.starved_s += use.starved_in_steps_s.value_or(use.starved_s);
+    side.starved_s += use.starved_in_steps_s.value_or(use.all_starved_s());
   }
   const double late_s = ratio(late.computing_s, late.ranks);
   const double others_s = ratio(others.computing_s, others.ranks);
