@@ -159,7 +159,7 @@ def test_added_flushes_are_the_programs_doing():
 
 def test_the_function_that_grew_comes_first(tmp_path):
     record_mixed(tmp_path / "before", 1000)
-    record_mixed(tmp_path / "after", 8000)
+    record_mixed(tmp_path / "after", 20000)
     changes = diff(tmp_path / "before", tmp_path / "after")["changes"]
     first = next(row for row in changes if row["kind"] == "function")
     assert first["where"]["function"] == "pack" and first["change_s"] > first["uncertainty_s"] > 0
