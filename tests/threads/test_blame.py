@@ -118,3 +118,17 @@ def test_uneven_threads_within_ranks(run, uneven, ranks):
     assert "relax" in finding["where"]["label"]
     # Shared evenly, each of 50 steps takes 40 ms in place of 60.
     assert 0.5 < finding["lost_s"] < 1.3
+
+
+def test_a_team_waits_for_a_member_that_hardly_runs():
+    """The run is of uneven_team.c, beside three busy processes."""
+    findings = report(RUNS / "crowded-uneven-teams")["findings"]
+    (finding,) = (found for found in findings if found["kind"] == "thread-imbalance")
+    assert finding["threads"] == [1] and finding["lost_s"] == pytest.approx(1, rel=0.05)
+
+
+def test_preemption_costs_nothing_while_a_rank_waits_for_anothers_team():
+    """The same, with only rank 1 uneven. Its 50 steps take 3 s on idle cores too."""
+    document = report(RUNS / "crowded-one-uneven-team")
+    assert document["ranks"][0]["preempted_s"] > 1.5
+    assert sum(incident["lost_s"] for incident in document["incidents"]) < 0.15

@@ -127,13 +127,15 @@ HoldUp Costs::shared_out(const Spell& lead, double delay_s) const {
 }
 
 /// With no baseline of waiting: the job cannot be quicker than its busiest lane, plus the waiting
-/// that even the least idle lane does.
+/// that even the least idle lane does. Another rank is as busy as the busiest thread of its team.
 double Costs::beyond_busiest_s(const Spell& lead) const {
   const double span_s = lead.track->lane.sum(lead.from_bin, lead.to_bin).span_s;
   double most_work_s = 0;
   double least_wait_s = span_s;
   for (const Track* track : step_.tracks) {
-    if (track != lead.track && (!track->main || track->rank == lead.track->rank)) continue;
+    const bool is_in_team = track->itinerary.meets_threads;
+    if (track != lead.track && ((!track->main && !is_in_team) || track->rank == lead.track->rank))
+      continue;
     const Activity activity = track->lane.sum(lead.from_bin, lead.to_bin);
     most_work_s = std::max<double>(most_work_s, activity.work_s);
     least_wait_s = std::min<double>(least_wait_s, activity.wait_s - activity.stalled_wait_s);

@@ -311,9 +311,10 @@ class ProcessReader : public ProcessContext {
       const Activity total = track.lane.total();
       const double busy_s = total.work_s + total.total_excess_s();
       const double least_s = 0.02 * (end_s_ - start_s_);
-      // A watchdog's sleep between its calls is no work, and holds nobody up.
-      const bool only_sleeps =
-          hardly_ran(thread) && total.usual_io_s + total.excess_s.of(Cause::io) < least_s;
+      track.itinerary = itineraries_->take(thread, classes);
+      // A watchdog's sleep between its calls holds nobody up. That of a team's member does.
+      const bool only_sleeps = hardly_ran(thread) && !track.itinerary.meets_threads &&
+                               total.usual_io_s + total.excess_s.of(Cause::io) < least_s;
       // The first thread may only wait for the others, and is then their victim.
       if (!track.main && thread != 0 && (busy_s < least_s || only_sleeps)) continue;
       track.lane.name = fmt::format("thread {}", thread);
@@ -324,7 +325,6 @@ class ProcessReader : public ProcessContext {
       }
       samples_.describe(catalog_, track);
       track.trail = trails_.take(thread);
-      track.itinerary = itineraries_->take(thread, classes);
       track.affinity = catalog_.threads[thread].affinity;
       process_.tracks.push_back(std::move(track));
     }
