@@ -9,9 +9,13 @@ inline bool is_c_library(std::string_view module) {
   return starts_with_any(module, {"libc.", "libc-", "libpthread", "ld-", "[vdso]"});
 }
 
+inline bool is_openmp_runtime(std::string_view module) {
+  return starts_with_any(module, {"libgomp", "libomp", "libiomp", "libnvomp"});
+}
+
 /// OpenMP's or TBB's runtime, whose threads run functions of other modules.
 inline bool is_thread_runtime(std::string_view module) {
-  return starts_with_any(module, {"libgomp", "libomp", "libiomp", "libnvomp", "libtbb"});
+  return is_openmp_runtime(module) || module.starts_with("libtbb");
 }
 
 }  // namespace lagline::format

@@ -46,7 +46,7 @@ std::vector<double> wall_seconds_by_node(const Result& result) {
   const std::vector<CallTree::Node>& nodes = tree.nodes();
   const std::vector<bool> idle = tree.idle_nodes();
   const auto others_work_s = [&](uint32_t node) {
-    const bool works = !idle[node] && tree.entry_at(node).state <= SampleState::kernel;
+    const bool works = !idle[node] && is_working(tree.entry_at(node).state);
     return works ? std::max(0.0, nodes[node].self_s - nodes[node].main_s) : 0;
   };
   double waiting_s = 0, others_s = 0, asleep_s = 0, awake_s = 0;

@@ -191,7 +191,7 @@ class Ledger {
 
   /// Long pieces that make up most of the work are the work, and cannot be taken out.
   bool are_stalls(const Visits& visits) const {
-    const double sharers = std::ranges::count_if(workers_.all, &Worker::has_share);
+    const double sharers = workers_.sharers();
     const double awake_s = (visits.stalled_s - visits.stalled_asleep_s) / sharers;
     return visits.stalls_mostly() && awake_s < even_.mean_work_s() / 2;
   }
@@ -256,7 +256,7 @@ class Ledger {
   /// By how much the late workers' extra time raises the mean: taking it out gains that much more
   /// than sharing it.
   double raised_mean_s(const Delay& delay) const {
-    const double sharers = std::ranges::count_if(workers_.all, &Worker::has_share);
+    const double sharers = workers_.sharers();
     const double late = delay.kind == Delay::Kind::imbalance ? delay.workers.size() : 1;
     return delay.shared_s * ratio(late, sharers - late);
   }
@@ -276,7 +276,7 @@ class Ledger {
       all_s += even_.spent(lead, place, *delay.stretch).time_s;
     const double own_s = even_.spent(lead, delay.place, *delay.stretch).time_s;
     const double ever_s = even_.spent(lead, delay.place).time_s;
-    const double sharers = std::ranges::count_if(workers_.all, &Worker::has_share);
+    const double sharers = workers_.sharers();
     const double others_s =
         ratio(sharers * even_.mean_spent(delay.place).time_s - ever_s, sharers - 1);
     return own_s >= kNearlyAll * std::max(all_s, ever_s) && others_s >= kLeastShareOfWork * own_s;

@@ -90,7 +90,7 @@ Surplus fit_surplus(const std::vector<float>& series) {
 EvenWork::EvenWork(const Workers& workers)
     : workers_(workers),
       windows_(windows_for(workers)),
-      sharers_(std::ranges::count_if(workers.all, &Worker::has_share)),
+      sharers_(workers.sharers()),
       rows_(workers.all.size()) {
   for (size_t worker = 0; worker < rows_.size(); ++worker) {
     if (workers.all[worker].has_share) add_rows(worker);

@@ -9,7 +9,7 @@ namespace lagline::analysis {
 namespace {
 
 bool is_at_work(const KeptSample& sample) {
-  return sample.state <= SampleState::kernel || sample.state == SampleState::file;
+  return is_working(sample.state) || sample.state == SampleState::file;
 }
 
 bool is_wasted(const KeptSample& sample) { return sample.waste != 0 && !sample.is_rest; }
@@ -44,9 +44,8 @@ void scale_to(std::vector<Held>& held, double total_s) {
 double Family::Member::work_s(uint8_t kind, double from_s, double to_s) const {
   double sum_s = 0;
   for (const auto& [process, sample] : samples) {
-    const bool works = sample.state <= SampleState::kernel && !sample.in_call &&
-                       !sample.is_stackless() && sample.waste != kind && sample.time_s >= from_s &&
-                       sample.time_s <= to_s;
+    const bool works = is_working(sample.state) && !sample.in_call && !sample.is_stackless() &&
+                       sample.waste != kind && sample.time_s >= from_s && sample.time_s <= to_s;
     // What others took of the cores meanwhile, no fix would leave free.
     sum_s += works ? sample.weight_s * process->source.thread(sample.thread).wall_per_cpu : 0;
   }

@@ -145,7 +145,7 @@ TeamDelays charge_teams(const Step& step, const Reckoning& ranks,
   }
   if (found.findings.empty()) return found;
 
-  const double sharers = std::ranges::count_if(ranks.workers.all, &Worker::has_share);
+  const double sharers = ranks.workers.sharers();
   double mean_gain_s = 0;
   for (const RankTeam& team : teams) mean_gain_s += team.gain_s / sharers;
   found.of_ranks = without_explained(found.of_ranks, needed_s, job_gain_s - mean_gain_s, least_s);

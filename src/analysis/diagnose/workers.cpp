@@ -53,8 +53,7 @@ void find_shares(Workers& workers) {
         std::ranges::count(workers.all[i].itinerary().codes, main_place, &CodeTime::place) > 0;
   }
   // Masters are few. If half of the ranks have so little, a serial section has all the time.
-  if (workers.kind == Workers::Kind::ranks &&
-      2 * std::ranges::count_if(workers.all, &Worker::has_share) <= std::ssize(workers.all)) {
+  if (workers.kind == Workers::Kind::ranks && 2 * workers.sharers() <= workers.all.size()) {
     for (Worker& worker : workers.all) worker.has_share = true;
   }
 }

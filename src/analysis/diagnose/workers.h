@@ -58,6 +58,7 @@ struct Workers {
     const auto alias = aliases.find(place);
     return alias != aliases.end() ? alias->second : place;
   }
+  size_t sharers() const { return std::ranges::count_if(all, &Worker::has_share); }
   double span_s() const { return until_s - from_s; }
   bool is_waiting(Awaits awaits) const {
     return kind == Kind::ranks ? awaits == Awaits::ranks : awaits != Awaits::nobody;

@@ -28,6 +28,8 @@ inline constexpr std::string_view kSampleStateNames[] = {
     "file",    "pipe",   "socket",   "child", "events",    "other"};
 inline constexpr size_t kSampleStates = std::size(kSampleStateNames);
 
+/// On a core, and not spinning.
+constexpr bool is_working(SampleState state) { return state <= SampleState::kernel; }
 constexpr bool is_asleep(SampleState state) { return state >= SampleState::lock; }
 constexpr bool waits_for_thread(SampleState state) {
   return state >= SampleState::spinning && state <= SampleState::condition;
@@ -35,7 +37,7 @@ constexpr bool waits_for_thread(SampleState state) {
 
 /// For anything but a file or a timer.
 constexpr bool waits_for_others(SampleState state) {
-  return state > SampleState::kernel && state != SampleState::file && state != SampleState::timer;
+  return !is_working(state) && state != SampleState::file && state != SampleState::timer;
 }
 
 /// The outermost frame of a stack that is cut.

@@ -124,7 +124,7 @@ class PlaceSearch {
     const SampleState state = tree_.entry_at(sample.node).state;
     if (!query_.where.call.empty()) return true;
     if (query_.shown == PlaceQuery::Shown::asleep) return is_asleep(state);
-    return query_.shown == PlaceQuery::Shown::on_core ? state <= SampleState::kernel
+    return query_.shown == PlaceQuery::Shown::on_core ? is_working(state)
                                                       : !waits_for_thread(state);
   }
 

@@ -211,7 +211,7 @@ void SampleReader::count(Sighting sighting, ThreadTally& thread) {
   sample.state = sighting.state;
   mark_waste(sample, sample.in_call ? &process_.catalog().name_of_site(sighting.site) : nullptr,
              sighting.waste_marks);
-  const bool works = sighting.state <= SampleState::kernel || sighting.state == SampleState::file;
+  const bool works = is_working(sighting.state) || sighting.state == SampleState::file;
   if (works || sample.thread == 0) {
     thread.working_s += sample.weight_s;
     result_.tree.add_time(sample.node, sample.weight_s, sample.thread == 0 ? sample.weight_s : 0);

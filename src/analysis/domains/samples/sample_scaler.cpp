@@ -32,7 +32,7 @@ void SampleScaler::note_running(const Sighting& sighting) {
 
 /// The rest of a loop that is mostly at its `pause` spins too, and so do the interrupts there.
 bool SampleScaler::spins(const Sighting& sighting) {
-  if (!sighting.may_spin || sighting.state > SampleState::kernel) return false;
+  if (!sighting.may_spin || !is_working(sighting.state)) return false;
   const Pauses& pauses = pauses_of(sighting);
   return sighting.has(HitDetail::kPausing) || 2 * pauses.pausing > pauses.samples;
 }

@@ -247,7 +247,7 @@ std::vector<TimeShare> phase_shares(const CallTree& tree) {
     const SampleState state = tree.entry_at(id).state;
     main_s += node.main_s;
     if (waits_for_thread(state) || state == SampleState::timer) main_waiting_s += node.main_s;
-    if (state <= SampleState::kernel) others_working_s += node.self_s - node.main_s;
+    if (is_working(state)) others_working_s += node.self_s - node.main_s;
   }
   const bool by_work = std::min(main_waiting_s, others_working_s) >= main_s / 2;
   return PhaseFinder(callees_of_all(tree, by_work ? Sampled::work : Sampled::main_threads)).take();

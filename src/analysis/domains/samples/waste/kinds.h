@@ -33,7 +33,7 @@ struct Sight {
 
   bool has(uint8_t flag) const { return (flags & flag) != 0; }
   bool is_marked(uint8_t mark) const { return (marks & mark) != 0; }
-  bool is_on_core() const { return state <= SampleState::kernel; }
+  bool is_on_core() const { return is_working(state); }
   /// What MPI or CUDA do within their calls is their own business.
   bool is_programs() const { return call == nullptr || call->domain == Domain::io; }
 };

@@ -41,7 +41,7 @@ class Headcount {
   std::vector<std::pair<double, double>> steps_;
 };
 
-bool computes(const Held& held) { return held.sample.state <= SampleState::kernel; }
+bool computes(const Held& held) { return is_working(held.sample.state); }
 
 /// Tells whether a sample lies within one function.
 class TaskCode {
@@ -222,6 +222,7 @@ std::optional<Finding> find_uneven_pool(const Result& result) {
       !result.gpu.devices.empty() || std::ranges::any_of(result.findings, explains_idle_workers)) {
     return std::nullopt;
   }
+  if (result.threads.size() + result.samples.helpers.size() < 2) return std::nullopt;
   const std::vector<WasteRule> rules = waste_rules();
   std::vector<SampledProcess> processes;
   for (const RankSamples& rank : result.samples.ranks)

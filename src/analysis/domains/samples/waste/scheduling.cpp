@@ -6,9 +6,7 @@ namespace {
 
 constexpr uint8_t kAsksForWork = 1;
 
-bool is_openmp(const SeenFrame& frame) {
-  return starts_with_any(frame.module, {"libgomp", "libomp", "libiomp"});
-}
+bool is_openmp(const SeenFrame& frame) { return format::is_openmp_runtime(frame.module); }
 
 /// The program has called the runtime from within a region, for a loop's next piece or to make a
 /// task. GCC's runtime jumps on from there to functions that have no names.
