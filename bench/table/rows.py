@@ -121,6 +121,13 @@ def thread_rows() -> list[Row]:
     for compiler, name in (("gcc", "GCC"), ("clang", "Clang")):
         rows += [
             row(compiler, "region", f"{name}: parallel region of 2", {"parallel *regions*": 1}, 2),
+            row(
+                compiler,
+                "region-alone",
+                f"{name}: parallel region of 1",
+                {"parallel *regions*": 1},
+                1,
+            ),
             row(compiler, "barrier", f"{name}: barrier of 2", {"omp barrier": 2}, 2),
             row(compiler, "task", f"{name}: task, 1 thread", {}, 1),
         ]

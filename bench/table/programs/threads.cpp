@@ -47,6 +47,7 @@ void posix_barriers() {
 int main(int argc, char** argv) {
   const bench::Rounds rounds(argc, argv);
   rounds.measure_as_it_is("region", regions);
+  rounds.measure_as_it_is("region-alone", regions);
   rounds.measure_as_it_is("barrier", barriers);
   rounds.measure_as_it_is("task", tasks);
   rounds.measure_as_it_is("posix-barrier", posix_barriers);

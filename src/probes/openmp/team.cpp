@@ -86,17 +86,17 @@ const Region* begin_counted(uintptr_t code) {
 }
 
 /// After the end of a timed region of one thread. `join` is the cell of the barrier before that.
-void charge_for(const Region& region, const format::LiveCell& join) {
+void charge_for(const Region& region, const format::LiveCell* join) {
   // The fork, the join, and the region's two ends.
   constexpr uint16_t kCallsOfRegion = 3;
   recorder::Thread* thread = recorder::current_thread;
   recorder::KnownPath* path = thread->last_timed_region;
   if (thread->gate != recorder::kOpen || path == nullptr || path->name != &region.name ||
-      path->site != recorder::from_of(join.key.place) ||
+      path->site != recorder::from_of(join->key.place) ||
       (path->uncharged_calls += kCallsOfRegion) < recorder::kCallsPerCharge) {
     return;
   }
-  if (recorder::slow::charge_for_region(thread, *path, join, caller_at(region.code)))
+  if (recorder::slow::charge_for_region(thread, *path, *join, caller_at(region.code)))
     spared_at(region.code).store(&region, std::memory_order_release);
 }
 
@@ -167,8 +167,7 @@ void end_timed_team(const Share& share) {
   const Follows follows = close_wait();
   const format::LiveCell* join = recorder::current_thread->last_cell;
   close_region(share, follows);
-  if (share.team == TeamKind::alone && follows == Follows::at_once)
-    charge_for(*share.region, *join);
+  if (share.team == TeamKind::alone && follows == Follows::at_once) charge_for(*share.region, join);
 }
 
 }  // namespace
