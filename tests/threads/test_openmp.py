@@ -107,8 +107,11 @@ def test_a_team_of_one_is_under_the_budget(run, compiler):
 @pytest.mark.parametrize("flags", [[], ["--trace"]])
 def test_one_thread_by_default_is_spared_unless_traced(run, compiler, flags):
     program, env = built(compiler, "teams.c"), {"OMP_NUM_THREADS": 1}
-    region = region_in(unharmed(run, program, "by-default", flags=flags, env=env), "by_default")
-    assert region["count"] == 300_000 and "by_default" in region["where"]["function"]
+    document = unharmed(run, program, "by-default", flags=flags, env=env)
+    region = region_in(document, "by_default")
+    # Those that were timed at first are no count of the steps.
+    assert "steps" not in document or document["steps"]["count"] == 1_500_000
+    assert region["count"] == 1_500_000 and "by_default" in region["where"]["function"]
     assert region.get("estimated", False) == (not flags)
 
 

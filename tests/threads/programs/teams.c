@@ -182,7 +182,7 @@ static void alone(void) {
 }
 
 static void by_default(void) {
-  for (int i = 0; i < 300000; ++i) {
+  for (int i = 0; i < 1500000; ++i) {
 #pragma omp parallel
     add(1);
   }

@@ -10,6 +10,7 @@
 #include "analysis/reduce/slices.h"
 #include "format/beats.h"
 #include "format/gpu_records.h"
+#include "format/thread_records.h"
 
 namespace lagline::analysis {
 namespace {
@@ -109,8 +110,10 @@ class StepExtension : public Extension {
     constexpr double kMost = 0.75;
     std::set<std::string_view> counted;
     for (const format::Cell& cell : catalog.cells) {
-      if (cell.kind == format::CellKind::estimated && catalog.totals[cell.id].count > 0)
-        counted.insert(catalog.name_of_site(cell.site).text);
+      if (cell.kind != format::CellKind::estimated || catalog.totals[cell.id].count == 0) continue;
+      const format::Name& name = catalog.name_of_site(cell.site);
+      counted.insert(name.text);
+      if (name.domain == Domain::openmp) counted.insert({format::kTeamStart, format::kTeamEnd});
     }
     if (counted.empty()) return;
     // A gap that is full of such calls is closed now and then by a step with no site.
