@@ -2,8 +2,8 @@
 """What Lagline and torch.profiler add to PyTorch training, on a real GPU.
 
 Identical runs differ by tens of percent, so a bare trainer and one under a tool take short turns on
-the same cores. The tool "nothing" shows the method's own noise, "callbacks" what CUPTI takes to call
-an empty function around each launch, and "lagline-paused" what it costs to have CUPTI attached.
+the same cores. The tool "nothing" shows the method's own noise. "callbacks" is what CUPTI takes to
+call an empty function around each launch, and "lagline-paused" what it costs to have it attached.
 """
 
 import argparse

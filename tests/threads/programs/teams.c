@@ -164,7 +164,7 @@ static void nested(void) {
 __attribute__((noinline)) static void brief_region(int threads, int meets, double cpu_s) {
 #pragma omp parallel num_threads(threads)
   {
-    add(omp_get_num_threads());
+    add(threads * omp_get_num_threads());
     if (cpu_s > 0) work(cpu_s);
     if (meets) {
 #pragma omp barrier
