@@ -13,7 +13,7 @@ python3 -B -m pytest -q -rsP "$root"/tests/cuda/test_real_*.py "$root"/tests/tra
   "$root"/tests/hangs/test_torch.py || status=1
 python3 "$root/bench/cuda/variance.py" "$lagline" "$LAGLINE_BUILD/tests/cuda/programs/workload" ||
   status=1
-python3 "$root/bench/cuda/overhead.py" "$lagline" launch-bound || status=1
-python3 "$root/bench/cuda/overhead.py" "$lagline" gpu-bound --tools lagline || status=1
+python3 "$root/bench/cuda/overhead.py" launch-bound --lagline "$lagline" || status=1
+python3 "$root/bench/cuda/overhead.py" gpu-bound --lagline "$lagline" --tools lagline || status=1
 (cd "$root/bench" && python3 -m training.healthy "$lagline" "$(mktemp -d)" 2) || status=1
 exit $status

@@ -97,8 +97,8 @@ def describe(results: list[tuple[float, float]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("lagline", type=lambda path: Path(path).resolve())
     parser.add_argument("workload", choices=["launch-bound", "gpu-bound"])
+    parser.add_argument("--lagline", type=lambda path: Path(path).resolve(), required=True)
     parser.add_argument("--pairs", type=int, default=60)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     options = parser.parse_args()
