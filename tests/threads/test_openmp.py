@@ -83,7 +83,11 @@ def test_each_threads_share(run, compiler):
 def test_a_regions_time_includes_the_start_of_its_team(run, compiler):
     document = unharmed(run, built(compiler, "teams.c"), "uneven")
     region, calls = region_in(document, "uneven"), calls_of(document, 0, "openmp")
-    assert region["time_s"] >= calls[region["name"]]["time_s"] + calls["omp fork"]["time_s"]
+    # These are often equal, so they are added as the whole nanoseconds that were recorded.
+    whole, inside, fork = (
+        round(row["time_s"] * 1e9) for row in (region, calls[region["name"]], calls["omp fork"])
+    )
+    assert fork > 0 and whole >= inside + fork
     assert region["time_s"] >= max(thread["work_s"] for thread in region["threads"])
 
 
