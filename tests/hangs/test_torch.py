@@ -1,5 +1,6 @@
 """Ranks that hang in NCCL or Gloo."""
 
+import re
 import sys
 
 import pytest
@@ -26,6 +27,10 @@ def test_one_rank_has_a_batch_more(run, backend):
     assert (document["hang"]["kind"], document["hang"]["culprits"]) == ("deadlock", [0, 1])
     assert "rank 1 is 1 collective behind" in text and place("ranks.py", "barrier") in text
     assert backend == "nccl" or place("ranks.py", "backward") in text
+    # Both groups have the same ranks, so each goes by its id.
+    named = re.findall(r"behind on communicator (\w+) of ranks 0-1", text)
+    ids = {each["communicator"] for each in document["communicators"]}
+    assert len(set(named)) == len(named) > 0 and set(named) <= ids
 
 
 def test_a_busy_launcher_does_not_keep_the_job_alive(run):

@@ -103,11 +103,21 @@ const Party* Ledgers::party_with(int rank) const {
   return found != parties_.end() && found->rank() == rank ? &*found : nullptr;
 }
 
-std::string Ledgers::group_text(const Group& group) const {
-  std::vector<int> ranks;
-  ranks.reserve(group.members.size());
-  for (const auto& [rank, member] : group.members) ranks.push_back(rank);
-  return "a communicator of " + ranks_text(ranks);
+std::vector<int> Ledgers::Group::ranks() const {
+  std::vector<int> all;
+  all.reserve(members.size());
+  for (const auto& [rank, member] : members) all.push_back(rank);
+  return all;
+}
+
+std::string Ledgers::group_text(uint32_t context) const {
+  const std::vector<int> ranks = groups_.at(context).ranks();
+  const bool has_twin = std::ranges::any_of(groups_, [&](const auto& other) {
+    return other.first != context && other.second.members.size() == ranks.size() &&
+           other.second.ranks() == ranks;
+  });
+  return has_twin ? fmt::format("communicator {:08x} of {}", context, ranks_text(ranks))
+                  : "a communicator of " + ranks_text(ranks);
 }
 
 Ledgers::Awaited Ledgers::absent_from_call(const Party& party) {
@@ -256,10 +266,10 @@ std::optional<Ledgers::Mismatch> Ledgers::mismatch_in(uint32_t context, const Gr
     std::set<int> ranks(odd.ranks.begin(), odd.ranks.end());
     if (odd.ranks.size() == usual.ranks.size())
       ranks.insert(usual.ranks.begin(), usual.ranks.end());
-    return Mismatch{
-        {ranks.begin(), ranks.end()},
-        fmt::format("as collective number {} on {}, {}, but {}", count_text(sequence),
-                    group_text(group), calls_text(odd.ranks, a, b), calls_text(usual.ranks, b, a))};
+    return Mismatch{{ranks.begin(), ranks.end()},
+                    fmt::format("as collective number {} on {}, {}, but {}", count_text(sequence),
+                                group_text(context), calls_text(odd.ranks, a, b),
+                                calls_text(usual.ranks, b, a))};
   }
   return std::nullopt;
 }
@@ -326,7 +336,7 @@ std::string Ledgers::lag_text(const Party& party) const {
     worst = lag;
     text = fmt::format(
         "rank {} is {} collective{} behind on {}: it has begun {}, and rank {} has begun {}",
-        party.rank(), count_text(lag.first), lag.first > 1 ? "s" : "", group_text(group),
+        party.rank(), count_text(lag.first), lag.first > 1 ? "s" : "", group_text(context),
         count_text(own->second.count()), rank, count_text(first.count()));
   }
   return text;

@@ -38,11 +38,14 @@ class Ledgers {
     std::map<int, int> world_ranks;
     /// All members have begun so many.
     uint32_t least_count = 0;
+
+    std::vector<int> ranks() const;
   };
   using Awaited = std::shared_ptr<const std::vector<int>>;
 
   const Party* party_with(int rank) const;
-  std::string group_text(const Group& group) const;
+  /// Names it by its ranks, and by its id too if another has the same ranks.
+  std::string group_text(uint32_t context) const;
   Awaited absent_from_call(const Party& party);
   Awaited behind(uint32_t context, uint32_t count);
   Awaited held_back(uint32_t context, uint32_t count);
