@@ -57,6 +57,16 @@ def test_the_gap_is_neither_idle_nor_an_incident(tmp_path):
     assert "GPU: at least 1,200 kernels" in text
 
 
+@pytest.mark.parametrize("kernel_us", [1, 40])
+def test_a_brief_gap_is_not_as_idle_as_the_time_around_it(tmp_path, kernel_us):
+    starved = f"repeat 1000 launch k {kernel_us} 1 spin-us 200 end sync"
+    tool = f"subscribe clock trace repeat 1000 launch k 1000 1 spin-us 1000 end sync {STOP}"
+    _, document = run_tool(tmp_path, f"{starved} {tool} {starved}")
+    (device,) = document["devices"]
+    charged_s = sum(row["time_s"] for row in document["gpu_idle"] if row["cause"] != "preempted")
+    assert 0 < charged_s < device["starved_s"] + 0.3
+
+
 def test_work_between_profiles_is_counted(tmp_path):
     profile = f"clock trace work during 20 {STOP} work between 5"
     _, document = run_tool(tmp_path, f"work between 5 subscribe repeat 3 {profile} end")

@@ -9,7 +9,7 @@ namespace lagline::analysis {
 namespace {
 
 constexpr size_t kMostIdleStretches = 1 << 20;
-/// Longer ones are another profiler's, or pauses.
+/// Fast launches are never only counted for so long.
 constexpr double kLongestFilledS = 2;
 
 }  // namespace
@@ -46,7 +46,13 @@ void GpuIdleness::add(const format::GpuIdle& record, double begin_s) {
   }
 }
 
-void GpuIdleness::fill_in_unseen() {
+bool GpuIdleness::is_blind(double time_s) const {
+  const auto found =
+      std::ranges::lower_bound(blind_, time_s, {}, &std::pair<double, double>::second);
+  return found != blind_.end() && found->first <= time_s;
+}
+
+void GpuIdleness::fill_in_unseen(bool was_handed_over) {
   for (size_t first = 0, end = 0; first < stretches_.size(); first = end) {
     double seen_s = 0, idle_s = 0, otherwise = 0;
     const auto length_s = [&](size_t index) { return stretches_[index].end_s - begin_of(index); };
@@ -59,8 +65,10 @@ void GpuIdleness::fill_in_unseen() {
     }
     end = std::max(end, first + 1);
     for (size_t i = first; i < end; ++i) {
-      if (stretches_[i].idle < 0)
-        stretches_[i].idle = length_s(i) < kLongestFilledS ? ratio(idle_s, seen_s, otherwise) : 0;
+      if (stretches_[i].idle >= 0) continue;
+      const bool is_unknown = length_s(i) >= kLongestFilledS ||
+                              (was_handed_over && is_blind(begin_of(i) + length_s(i) / 2));
+      stretches_[i].idle = is_unknown ? 0 : ratio(idle_s, seen_s, otherwise);
     }
   }
 }

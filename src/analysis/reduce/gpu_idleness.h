@@ -11,8 +11,11 @@ namespace lagline::analysis {
 class GpuIdleness {
  public:
   void add(const format::GpuIdle& record, double begin_s);
+  /// In order: times whose unseen part was not that of fast launches.
+  void add_blind(double begin_s, double end_s) { blind_.emplace_back(begin_s, end_s); }
   /// After the last. Where kernels were only counted for a moment, it was as idle as around that.
-  void fill_in_unseen();
+  /// Nothing is known of the blind times of a process that gave CUPTI to another profiler.
+  void fill_in_unseen(bool was_handed_over);
 
   bool empty() const { return stretches_.empty(); }
   double begin_s() const { return begin_s_; }
@@ -36,9 +39,11 @@ class GpuIdleness {
 
   double begin_of(size_t index) const { return index > 0 ? stretches_[index - 1].end_s : begin_s_; }
   void join_pairs();
+  bool is_blind(double time_s) const;
 
   double begin_s_ = 0;
   std::vector<IdleStretch> stretches_;
+  std::vector<std::pair<double, double>> blind_;
   double pageable_s_ = 0;
 };
 
