@@ -6,6 +6,7 @@
 
 #include "analysis/reduce/classes.h"
 #include "analysis/reduce/ending.h"
+#include "analysis/reduce/estimates.h"
 #include "analysis/reduce/sampled_functions.h"
 #include "analysis/reduce/scan.h"
 #include "analysis/reduce/thread_lane.h"
@@ -384,6 +385,7 @@ std::optional<Process> read_process(const Reading& reading, const format::Proces
   // A run from before there were pulses keeps the totals that it has always had.
   const format::Time end = catalog.end ? catalog.end->time : file.last_write_ns();
   const OpenCallTimes open_calls = has_pulses ? count_open_calls(catalog, end) : OpenCallTimes{};
+  bound_estimates(catalog, end);
   ProcessReader(reading, file, catalog, *catalog.process, process).read(open_calls);
   if (!reading.before_replay || !process.can_be_replayed()) file.verify();
   process.damaged = catalog.invalid_records > 0;
