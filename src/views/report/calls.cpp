@@ -8,7 +8,7 @@
 namespace lagline::views {
 namespace {
 
-/// Of all threads, as the rows are. A program with few calls spends most of it outside its steps.
+/// Of all threads, as the rows are. The main threads' own time also holds what lies outside steps.
 double whole_time_s(const Result& result) {
   double stepped_s = 0;
   for (const analysis::Site& site : result.sites) stepped_s += site.calls.time_s;
@@ -17,8 +17,7 @@ double whole_time_s(const Result& result) {
   double in_regions_s = 0;
   for (const analysis::RegionNode& node : result.regions.nodes)
     in_regions_s += node.depth == 0 ? node.sums.time_s : 0;
-  stepped_s = std::max(stepped_s, in_regions_s);
-  return stepped_s < result.time.total_s() / 2 ? result.time.total_s() : stepped_s;
+  return std::max({stepped_s, in_regions_s, result.time.total_s()});
 }
 
 double time_of(const analysis::Call& call) { return call.has_time() ? call.time_s : NAN; }
