@@ -75,7 +75,7 @@ struct Address {
 struct ThreadStand {
   static constexpr RecordType kType = RecordType{107};
   static constexpr size_t kMostThreads = 256;
-  enum Flag : uint8_t {
+  enum Flag : uint16_t {
     kComputes = 1,
     kMovesData = 2,
     /// Its call is one that finds nothing, again and again.
@@ -89,14 +89,17 @@ struct ThreadStand {
     kWorksBetweenPolls = 64,
     /// Its stack tells what kind of thread it is, but not where it now stands.
     kHasOldStack = 128,
+    /// It gets through OpenMP's regions or barriers, however much it may spin in them.
+    kAdvancesInTeam = 256,
   };
 
   /// Its place among the process's threads. One that is no longer taken has tid 0.
   uint32_t id = 0;
   int32_t tid = 0;
   Doing doing = Doing::running;
-  uint8_t flags = 0;
-  /// When it last computed, read or wrote; 0 while it does, and if it was never seen to.
+  uint16_t flags = 0;
+  /// When it last computed, read or wrote; 0 while it does, and if it was never seen to. If it is
+  /// busy within a thread runtime, when it was last sampled elsewhere.
   Time worked = 0;
   /// The thread that holds the mutex for which it waits, or 0.
   int32_t holder_tid = 0;

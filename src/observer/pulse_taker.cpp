@@ -65,6 +65,8 @@ uint64_t PulseTaker::count_steps(const format::Live& live, std::vector<Counts>& 
       counts.polling += cell.call.get();
     } else if (cell.domain == Domain::io) {
       counts.file_calls += count;
+    } else if (cell.domain == Domain::openmp) {
+      counts.team_steps += count;
     } else if (cell.domain == Domain::cuda) {
       counts.launches += cell.role == Role::local ? count : 0;
     } else if (cell.domain == Domain::mpi) {
@@ -139,6 +141,7 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
   if ((is_busy && !follower.polls && (!stays || is_in_file_call)) || launches)
     activity.flags |= is_in_file_call ? ThreadStand::kMovesData : ThreadStand::kComputes;
   if (counts.file_calls != before.counts.file_calls) activity.flags |= ThreadStand::kMovesData;
+  if (counts.team_steps != before.counts.team_steps) activity.flags |= ThreadStand::kAdvancesInTeam;
 }
 
 void PulseTaker::follow_children(int32_t pid, uint32_t elapsed_ms) {

@@ -27,6 +27,7 @@ class PulseTaker {
     Time polling = 0;
     uint64_t file_calls = 0;
     uint64_t launches = 0;
+    uint64_t team_steps = 0;
   };
   struct Follower {
     Counts counts;

@@ -51,6 +51,8 @@ void add_stack(const std::optional<TakenSample>& sample, ThreadStand& stand) {
 void add_running_stack(const WatchedThread& watched, Time since, Sampler& sampler,
                        ThreadStand& stand) {
   const std::optional<TakenSample>& latest = watched.sampler().telling_sample();
+  if (latest && latest->is_in_runtime && (stand.flags & ThreadStand::kComputes) != 0)
+    stand.worked = watched.sampler().last_outside_runtime();
   if (latest && latest->time >= since) return add_stack(latest, stand);
   if (sampler.has_interpreter()) {
     const std::optional<TakenSample> now = sampler.take_interpreted(stand.tid, Doing::running);
@@ -174,7 +176,7 @@ void StandTaker::take(const format::Live& live, format::Scribe& scribe, const Th
   uint64_t hash = 0;
   for (const auto& [tid, listener] : listeners_) hash = format::mix(hash, listener.activity.flags);
   for (const ThreadActivity& each : activities)
-    hash = format::mix(hash, uint64_t{each.site} << 8 | each.flags);
+    hash = format::mix(hash, uint64_t{each.site} << 16 | each.flags);
   const int64_t now_ns = format::monotonic_ns();
   if (std::exchange(activities_hash_, hash) == hash && looked_ns_ != 0 &&
       now_ns - looked_ns_ < kLookPeriodNs) {

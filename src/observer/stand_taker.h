@@ -11,7 +11,7 @@ struct ThreadActivity {
   /// In a second, for `kIsOftenWoken`.
   static constexpr int64_t kManyWakings = 5;
 
-  uint8_t flags = 0;
+  uint16_t flags = 0;
   uint32_t site = 0;
   Time worked = 0;
   Time woken = 0;

@@ -220,7 +220,9 @@ void ThreadSampler::add(std::span<const FoundSample> found, Time until) {
     constexpr int64_t kLongestSpinNs = 3'000'000'000;
     const bool hides_work = each.is_in_runtime && telling != nullptr && !telling->is_in_runtime &&
                             each.taken_ns - telling->taken_ns < kLongestSpinNs;
-    if (each.doing <= Doing::kernel && !hides_work) telling = &each;
+    if (each.doing > Doing::kernel || hides_work) continue;
+    telling = &each;
+    if (!each.is_in_runtime) last_outside_runtime_ = each.time;
   }
   if (telling != nullptr) telling_sample_ = *telling;
   batch.dropped = std::exchange(dropped_, 0);

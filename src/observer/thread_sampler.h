@@ -26,6 +26,8 @@ class ThreadSampler {
 
   /// Its latest on a core. That lies in a thread runtime only if all have for some seconds.
   const std::optional<TakenSample>& telling_sample() const { return telling_sample_; }
+  /// The time of its latest on a core that did not; 0 if there is none.
+  Time last_outside_runtime() const { return last_outside_runtime_; }
 
   /// The thread makes many page faults. Where the clock does not sample the kernel, they get
   /// samples of their own.
@@ -77,6 +79,7 @@ class ThreadSampler {
   std::optional<TakenSample> sleep_;
   int64_t sleep_since_ns_ = 0;
   std::optional<TakenSample> telling_sample_;
+  Time last_outside_runtime_ = 0;
   /// By the value of their happenings.
   std::map<uint64_t, TakenSample> unplaced_;
   uint64_t taken_ = 0;

@@ -30,6 +30,15 @@ def test_a_rank_that_computes_in_tiny_parallel_regions(run):
     assert "leads back to rank 1" in first_report(execute(*command).stderr)
 
 
+def test_a_team_that_shares_one_core_and_spins_nearly_all_the_time(run):
+    """Each region lasts until the scheduler turns to the other thread."""
+    core = min(os.sched_getaffinity(0))
+    env = {"OMP_PLACES": f"{{{core}}}", "OMP_PROC_BIND": "true", "OMP_WAIT_POLICY": "active"}
+    launch = [*mpirun(2), "--bind-to", "none", built("stuck"), "tiny-regions-for-long"]
+    log = execute(*recorded(run, *ABORT), *launch, env=env).stderr
+    assert "the job is not ended: rank 1 is computing" in log
+
+
 # It computes for 9 s, and then writes a line.
 PRODUCER = "timeout 9 sha1sum /dev/zero; echo"
 

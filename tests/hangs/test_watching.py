@@ -98,8 +98,19 @@ def test_a_later_step_of_a_script(run):
 
 def test_a_thread_that_spins_in_openmps_barrier_does_no_work(run):
     spinning = ["env", "OMP_WAIT_POLICY=active", "GOMP_SPINCOUNT=infinite"]
-    text, _ = aborted(run, *spinning, *mpirun(2), built("stuck"), "missed-barrier")
+    # With fewer cores than threads, libgomp hardly spins.
+    unbound = [*mpirun(2), "--bind-to", "none"]
+    text, _ = aborted(run, *spinning, *unbound, built("stuck"), "missed-barrier")
     assert "leads back to rank 1" in text
+
+
+@pytest.mark.parametrize("policy", ["active", "passive"])
+def test_the_limit_counts_from_the_last_work_before_openmps_barrier(run, policy):
+    flags = ["--hang-after", 14, "--on-hang", "abort"]
+    launch = [*mpirun(2), "--bind-to", "none", built("stuck"), "late-missed-barrier"]
+    execute(*recorded(run, *flags), *launch, env={"OMP_WAIT_POLICY": policy}, status=124)
+    # It computes for 7 to 8 s, and the watch may be a second early.
+    assert report(run)["wall_s"] > 19.5
 
 
 def test_a_child_that_rank_0_feeds_is_no_prompt(run):

@@ -56,9 +56,9 @@ static void compute_in_tiny_regions(int seconds) {
   }
 }
 
-static void miss_a_barrier(void) {
+static void miss_a_barrier(int after_seconds) {
 #pragma omp parallel num_threads(2)
-  if (omp_get_thread_num() == 1) wait_on_pipe();
+  omp_get_thread_num() == 1 ? wait_on_pipe() : compute_for(after_seconds);
 }
 
 static void* send_slowly(void* socket) {
@@ -130,7 +130,9 @@ static void go_wrong(const char* mode, MPI_Comm copy) {
   if (IS("download")) download_for(9);
   if (IS("download-aside")) await_download();
   if (IS("tiny-regions")) compute_in_tiny_regions(10);
-  if (IS("missed-barrier")) miss_a_barrier();
+  if (IS("tiny-regions-for-long")) compute_in_tiny_regions(16);
+  if (IS("missed-barrier")) miss_a_barrier(0);
+  if (IS("late-missed-barrier")) miss_a_barrier(8);
   if (IS("input") && fgetc(fopen(getenv("INPUT"), "r")) == EOF) abort();
   if (IS("child") && system("for i in $(seq 16); do echo; sleep 0.5; done >/dev/null") != 0)
     abort();

@@ -12,7 +12,7 @@ struct StandingThread {
   std::string name;
   SampleState state = SampleState::running;
   /// Of `format::ThreadStand::Flag`. A library's thread that spins does not count as computing.
-  uint8_t flags = 0;
+  uint16_t flags = 0;
   /// Since it last computed, read or wrote.
   double idle_s = 0;
   /// Since it was last woken often.

@@ -16,22 +16,27 @@ SampleState state_of_doing(format::Doing doing) {
   return static_cast<SampleState>(doing >= format::Doing::lock ? number + 1 : number);
 }
 
-/// Such a thread keeps a core busy for as long as it waits.
-bool spins_for_library(const std::vector<Frame>& stack) {
-  for (const Frame& frame : stack) {
-    if (frame.function.starts_with("ncclProxy") ||
-        frame.function.starts_with("gloo::transport::tcp::Loop"))
-      return true;
-  }
+/// A thread of a communication library's own. It may keep a core busy for as long as it waits.
+bool serves_library(const std::vector<Frame>& stack) {
+  const auto is_loop = [](const Frame& frame) {
+    return frame.function.starts_with("ncclProxy") ||
+           frame.function.starts_with("gloo::transport::tcp::Loop");
+  };
+  const auto is_librarys = [](const Frame& frame) {
+    return contains_any(frame.module, {"libnccl", "libmpi", "libopen-", "libuc", "mca_",
+                                       "libfabric", "libevent", "libstdc++"});
+  };
+  const auto is_libc = [](const Frame& frame) { return is_c_library(frame.module); };
+  const size_t of_library = std::ranges::count_if(stack, is_librarys);
+  return std::ranges::any_of(stack, is_loop) ||
+         (of_library > 0 && of_library + std::ranges::count_if(stack, is_libc) == stack.size());
+}
+
+bool is_in_thread_runtime(const std::vector<Frame>& stack) {
   const auto own = std::ranges::find_if(stack, [](const Frame& frame) {
     return !is_c_library(frame.module) && frame.module != kOwnModule;
   });
-  return own != stack.end() &&
-         (is_thread_runtime(own->module) || (std::ranges::all_of(stack, [](const Frame& frame) {
-            return is_c_library(frame.module) ||
-                   contains_any(frame.module, {"libnccl", "libmpi", "libopen-", "libuc", "mca_",
-                                               "libfabric", "libevent", "libstdc++"});
-          })));
+  return own != stack.end() && is_thread_runtime(own->module);
 }
 
 /// Innermost first.
@@ -175,10 +180,12 @@ class StandExtension : public Extension {
     thread.is_in_loader = !is_worker && std::ranges::any_of(stack, [](const Frame& frame) {
       return is_loader_file(frame.file) && frame.function.ends_with("_get_data");
     });
-    const bool spins = thread.spins_for_library = spins_for_library(stack);
-    if (spins) thread.flags &= ~ThreadStand::kComputes;
+    const bool serves = serves_library(stack);
+    thread.spins_for_library =
+        serves || (is_in_thread_runtime(stack) && !thread.has(ThreadStand::kAdvancesInTeam));
+    if (thread.spins_for_library) thread.flags &= ~ThreadStand::kComputes;
     const bool works = thread.has(ThreadStand::kComputes) || thread.has(ThreadStand::kMovesData);
-    thread.idle_s = works ? 0 : spins ? INFINITY : age_s(from.worked);
+    thread.idle_s = works ? 0 : serves ? INFINITY : age_s(from.worked);
     thread.quiet_s = thread.has(ThreadStand::kIsOftenWoken) ? 0 : age_s(from.woken);
 
     // A sample of a polling loop may lie anywhere in it.
