@@ -45,10 +45,11 @@ def collects_in_turn():
     paused_s = 0
     for step in range(120):
         burn(0.004)
-        began = time.monotonic()
+        # Time off the core is a loss of its own.
+        began = time.thread_time()
         if step % 6 == 3 * world.rank:
             tidy(), tidy()
-        paused_s += time.monotonic() - began
+        paused_s += time.thread_time() - began
         world.Barrier()
     paused_s = world.reduce(paused_s)
     if world.rank == 0:

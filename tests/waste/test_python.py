@@ -36,7 +36,7 @@ def test_ranks_that_collect_in_turn_lose_all_their_pauses_once(run):
     result, document = record_python(run, "collects_in_turn", mpirun(2))
     finding = first_loss(document, "gc", "tidy")
     assert finding["in_turn"] and finding["ranks"] == [0, 1]
-    assert 0.4 < finding["lost_s"] / float(result.stdout) < 1.2
+    assert 0.7 < finding["lost_s"] / float(result.stdout) < 1.2
     assert "stragglers" not in map(kind_of, own_losses(document))
 
 
