@@ -94,6 +94,15 @@ TEST_F(Waste, BesideABusierThreadGainsNothing) {
   EXPECT_THAT(losses().findings, IsEmpty());
 }
 
+TEST_F(Waste, BesideABusierThreadGainsNothingThoughItsSamplesBunchAtTheEnd) {
+  sample(0, 0, {0, 1.2}, SampleState::condition);
+  sample(0, 1, {0, 1.2}, SampleState::running);
+  sample(0, 2, {0, 1.2}, SampleState::running, kBusywork);
+  sample(0, 2, {1, 1.2}, SampleState::running, kBusywork);
+  result_.wall_s = 1.2;
+  EXPECT_LT(gain_s(), 0.02);
+}
+
 TEST_F(Waste, BesideAThreadThatWaitsForACoreGainsNothing) {
   sample(0, 0, {0, 10}, SampleState::condition);
   sample(0, 1, {0, 10}, SampleState::running, 0, 0.6);

@@ -223,10 +223,11 @@ Family::Gain Family::gain_by_work(uint8_t kind) const {
       if (!member.leads) windows.insert(window);
     }
   }
-  double span_s = 0, most_useful_s = 0;
+  double span_s = 0, most_useful_s = 0, end_s = 0;
   std::vector<double> spans_s = others_span_s_;
   for (size_t i = 0; i < members_.size(); ++i) {
     if (members_[i].leads) continue;
+    end_s = std::max(end_s, members_[i].last_s() + members_[i].samples.back().sample.weight_s);
     double active_s = 0, queued_s = 0, early_s = 0;
     for (const size_t window : windows) {
       const Cell& cell = members_[i].cells[window];
@@ -242,7 +243,9 @@ Family::Gain Family::gain_by_work(uint8_t kind) const {
     most_useful_s = std::max(most_useful_s,
                              early_s + (active_s - wasted_s[i]) * (1 + ratio(queued_s, active_s)));
   }
-  for (const size_t window : windows) span_s += spans_s[window];
+  // Their times are estimates, and the last window is not whole.
+  for (const size_t window : windows)
+    span_s += std::clamp(end_s - windows_.start_s(window), 0.0, spans_s[window]);
   scale_to(of_others, std::clamp(span_s - most_useful_s, 0.0, weight_of(of_others)));
   gain.held.insert(gain.held.end(), of_others.begin(), of_others.end());
   gain.unbounded_s = weight_of(gain.held);
