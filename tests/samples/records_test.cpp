@@ -86,6 +86,21 @@ TEST_F(SampledRun, MergedTicksAreMadeUpForFromTheCpuTime) {
   EXPECT_THAT(roots(), testing::ElementsAre(testing::Pair("first", 50)));
 }
 
+TEST_F(SampledRun, AThreadThatEndsBeforeItsFirstSampleWasStillBusy) {
+  begin();
+  define(2, {2, format::kNoCallers});
+  for (int i = 0; i < 3; ++i) look(2);
+  writer_.add(Stream::timeline, format::Witness{.thread = 1,
+                                                .begin = 2 * kLookNs,
+                                                .end = 3 * kLookNs,
+                                                .preempted_ns = 9 * kTickNs,
+                                                .cpu_ns = kTickNs});
+  const std::vector<UnwatchedSpan> spans = end().samples.ranks.at(0).unwatched;
+  ASSERT_EQ(spans.size(), 1);
+  EXPECT_NEAR(spans[0].from_s, 0.2, 1e-6);
+  EXPECT_NEAR(spans[0].busy_s, 0.1, 1e-6);
+}
+
 TEST_F(SampledRun, CallersThatWereLostAreUnknownAndNotAnothers) {
   begin();
   define(2, {2, format::kNoCallers});

@@ -126,9 +126,13 @@ void SampleReader::read_unwatched(const format::UnwatchedWork& work) {
   const double from_s = process_.seconds(work.begin), to_s = process_.seconds(work.end);
   const double cpu_s = witnessed_s(work.cpu_ns), span_s = std::max(0.0, to_s - from_s);
   const bool has_queued = !work.had_idle_core && cpu_s >= kMostlyBusy * span_s;
+  add_unwatched(from_s, to_s, has_queued ? span_s : std::min(cpu_s, span_s));
+}
+
+void SampleReader::add_unwatched(double from_s, double to_s, double busy_s) {
   std::vector<UnwatchedSpan>& all = result_.rank.unwatched;
-  all.push_back({static_cast<float>(from_s), static_cast<float>(to_s),
-                 static_cast<float>(has_queued ? span_s : std::min(cpu_s, span_s))});
+  all.insert(std::ranges::upper_bound(all, to_s, {}, &UnwatchedSpan::to_s),
+             {static_cast<float>(from_s), static_cast<float>(to_s), static_cast<float>(busy_s)});
   if (all.size() < most_kept_) return;
   for (size_t i = 0; i + 1 < all.size(); i += 2)
     all[i / 2] = {all[i].from_s, all[i + 1].to_s, all[i].busy_s + all[i + 1].busy_s};
@@ -191,6 +195,12 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
       std::exchange(thread.unscaled, {.witnessed_until_s = thread.unscaled.witnessed_until_s});
   const ScaledSamples scaled = scaler_.scale(number, batch, result_.has_stacks);
   for (const Sighting& each : scaled.sightings) count(each, thread);
+  // A thread that was found just before its end is out of the samples' sight all the same.
+  const bool was_sampled = thread.working_s > 0 || !thread.waiting_s.empty();
+  if (number != 0 && result_.has_stacks && !was_sampled && batch.cpu_s > 0) {
+    const double busy_s = batch.cpu_s + batch.preempted_s, to_s = batch.witnessed_until_s;
+    add_unwatched(to_s - busy_s - batch.blocked_s, to_s, busy_s);
+  }
   if (scaled.yielding_s > 0) {
     thread.waiting_s[result_.tree.add_state(scaler_.unknown_callers(), SampleState::kernel)] +=
         scaled.yielding_s;

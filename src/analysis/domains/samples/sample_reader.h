@@ -55,6 +55,7 @@ class SampleReader {
   void read_system(const format::SystemSamples& record);
   void read_witness(const format::Witness& witness);
   void read_unwatched(const format::UnwatchedWork& work);
+  void add_unwatched(double from_s, double to_s, double busy_s);
   void see(uint32_t thread, double time_s, double weight_s, format::Doing doing,
            const format::Hit& hit, const format::HitDetail& detail);
   uint16_t call_of(uint32_t site);
