@@ -118,7 +118,8 @@ def test_one_thread_by_default_is_spared_unless_traced(run, compiler, flags):
     assert "steps" not in document or document["steps"]["count"] == 1_500_000
     assert region["count"] == 1_500_000 and "by_default" in region["where"]["function"]
     assert region.get("estimated", False) == (not flags)
-    share = re.search(r" openmp +1,500,000 +\S+ m?s +([\d.]+)%", lagline("report", run).stdout)
+    row = r"by_default\S* +openmp +1,500,000 +\S+ m?s +([\d.]+)%"
+    share = re.search(row, lagline("report", run).stdout)
     rank, own_s = document["ranks"][0], calls_of(document, 0, "openmp")[region["name"]]["time_s"]
     whole_s = rank["compute_s"] + rank["asleep_s"] + rank["sync_s"] + rank["io_s"]
     assert float(share[1]) == pytest.approx(100 * own_s / whole_s, abs=0.1)
