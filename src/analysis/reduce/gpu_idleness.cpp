@@ -52,7 +52,7 @@ bool GpuIdleness::is_blind(double time_s) const {
   return found != blind_.end() && found->first <= time_s;
 }
 
-void GpuIdleness::fill_in_unseen(bool was_handed_over) {
+void GpuIdleness::fill_in_unseen() {
   for (size_t first = 0, end = 0; first < stretches_.size(); first = end) {
     double seen_s = 0, idle_s = 0, otherwise = 0;
     const auto length_s = [&](size_t index) { return stretches_[index].end_s - begin_of(index); };
@@ -66,8 +66,8 @@ void GpuIdleness::fill_in_unseen(bool was_handed_over) {
     end = std::max(end, first + 1);
     for (size_t i = first; i < end; ++i) {
       if (stretches_[i].idle >= 0) continue;
-      const bool is_unknown = length_s(i) >= kLongestFilledS ||
-                              (was_handed_over && is_blind(begin_of(i) + length_s(i) / 2));
+      const bool is_unknown =
+          length_s(i) >= kLongestFilledS || is_blind(begin_of(i) + length_s(i) / 2);
       stretches_[i].idle = is_unknown ? 0 : ratio(idle_s, seen_s, otherwise);
     }
   }

@@ -11,11 +11,10 @@ namespace lagline::analysis {
 class GpuIdleness {
  public:
   void add(const format::GpuIdle& record, double begin_s);
-  /// In order: times whose unseen part was not that of fast launches.
+  /// In order: times in which another profiler had CUPTI. They are not filled in.
   void add_blind(double begin_s, double end_s) { blind_.emplace_back(begin_s, end_s); }
   /// After the last. Where kernels were only counted for a moment, it was as idle as around that.
-  /// Nothing is known of the blind times of a process that gave CUPTI to another profiler.
-  void fill_in_unseen(bool was_handed_over);
+  void fill_in_unseen();
 
   bool empty() const { return stretches_.empty(); }
   double begin_s() const { return begin_s_; }

@@ -140,7 +140,7 @@ class GpuExtension : public Extension {
     std::map<uint32_t, double> busy_s;
     std::erase_if(idleness_, [](const auto& each) { return each.second.empty(); });
     for (auto& [device, idleness] : idleness_) {
-      idleness.fill_in_unseen(catalog_.process && catalog_.process->handovers > 0);
+      idleness.fill_in_unseen();
       GpuUse& use = catalog_.devices[device];
       busy_s[device] = use.busy_s;
       if (const auto& loop = process.loop())
@@ -178,7 +178,7 @@ class GpuExtension : public Extension {
     use.stalled_s += std::clamp(slice.stalled * 1e-9, 0.0, std::max(interval.starved_s, 0.0));
     use.skipped_s += std::clamp(slice.skipped * 1e-9, 0.0, std::max(interval.unseen_s, 0.0));
     use.communication_s += interval.communication_s;
-    if (slice.unseen / 2 > slice.skipped)
+    if (catalog_.process && catalog_.process->handovers > 0 && slice.unseen / 2 > slice.skipped)
       idleness_[slice.device].add_blind(interval.begin_s, interval.end_s);
   }
 

@@ -26,10 +26,11 @@ bool serves_library(const std::vector<Frame>& stack) {
     return contains_any(frame.module, {"libnccl", "libmpi", "libopen-", "libuc", "mca_",
                                        "libfabric", "libevent", "libstdc++"});
   };
-  const auto is_libc = [](const Frame& frame) { return is_c_library(frame.module); };
-  const size_t of_library = std::ranges::count_if(stack, is_librarys);
+  const auto is_others = [&](const Frame& frame) {
+    return !is_librarys(frame) && !is_c_library(frame.module);
+  };
   return std::ranges::any_of(stack, is_loop) ||
-         (of_library > 0 && of_library + std::ranges::count_if(stack, is_libc) == stack.size());
+         (std::ranges::any_of(stack, is_librarys) && std::ranges::none_of(stack, is_others));
 }
 
 bool is_in_thread_runtime(const std::vector<Frame>& stack) {
