@@ -1,11 +1,12 @@
 """Measures what Lagline and its peers add to whole runs of real programs.
 
-Usage: python3 -m programs.overhead [PROGRAM...], from bench/. In each round, a job under each
-tool takes turns with a bare one on the same cores. The tool `nothing` shows the method's own noise.
+Usage: python3 -m programs.overhead [PROGRAM...], from bench/. In each round, a bare job and one
+under each tool take turns on the same cores. The tool `nothing` shows the method's own noise.
 """
 
 import argparse
 import os
+import random
 import shutil
 import statistics
 import sys
@@ -51,42 +52,52 @@ def loop_s(job: Job, marks: tuple[str, str]) -> float:
     return job.time_of(marks[1]) - job.time_of(marks[0])
 
 
-def run_pair(
+def add_round(workload: Workload, bare: Job, job: Job, figures: Figures) -> str:
+    """Returns the round's figures as text."""
+    figures.bare_s.append(bare.time_s)
+    figures.whole.append(job.time_s / bare.time_s - 1)
+    if workload.loop:
+        figures.loop.append(loop_s(job, workload.loop) / loop_s(bare, workload.loop) - 1)
+    shares = " ".join(f"{each[-1]:+.2%}" for each in (figures.whole, figures.loop) if each)
+    return f"{bare.time_s:.3f} s {shares}"
+
+
+def own_estimate(lagline: Path, job: Job) -> dict[str, Any]:
+    report = report_of(lagline, job.folder / "run")
+    if not report["complete"] or len(report["ranks"]) != job.rank_count:
+        raise SystemExit("Lagline did not record the whole job")
+    overhead: dict[str, Any] = report["overhead"]
+    return overhead
+
+
+def run_round(
     workload: Workload,
     given: Path,
     program: list[Word],
-    tool: str,
     options: argparse.Namespace,
-    figures: Figures,
+    figures: dict[str, Figures],
 ) -> None:
-    """`given` holds the input. Adds one round to the figures."""
+    """Races a bare job with one under each tool of `figures`. `given` holds the input."""
     ranks = options.ranks if workload.uses_mpi else 1
-    # One core for both jobs, since a machine's cores differ.
+    # One core for all jobs, since a machine's cores differ.
     launcher: list[Word] = ["taskset", "-c", max(os.sched_getaffinity(0))]
     if workload.uses_mpi:
         launcher = launcher_of(ranks)
     with tempfile.TemporaryDirectory() as scratch:
-        bare, job = (
+        bare, *others = jobs = [
             Job(
-                shutil.copytree(given, Path(scratch, folder)),
-                words_before_program(each, options.lagline, launcher) + program,
+                shutil.copytree(given, Path(scratch, str(number))),
+                words_before_program(tool, options.lagline, launcher) + program,
                 ranks,
             )
-            for folder, each in (("a", "nothing"), ("b", tool))
-        )
-        order = [bare, job] if len(figures.bare_s) % 2 == 0 else [job, bare]
-        race(order, workload.takes_turns and takes_turns(tool))
-        figures.bare_s.append(bare.time_s)
-        figures.whole.append(job.time_s / bare.time_s - 1)
-        if workload.loop:
-            figures.loop.append(loop_s(job, workload.loop) / loop_s(bare, workload.loop) - 1)
-        if tool == "lagline":
-            report = report_of(options.lagline, job.folder / "run")
-            if not report["complete"] or len(report["ranks"]) != ranks:
-                raise SystemExit("Lagline did not record the whole job")
-            figures.own.append(report["overhead"])
-    shares = " ".join(f"{each[-1]:+.2%}" for each in (figures.whole, figures.loop) if each)
-    print(f"{tool}: {bare.time_s:.3f} s {shares}", file=sys.stderr, flush=True)
+            for number, tool in enumerate(["nothing", *figures])
+        ]
+        in_turns = workload.takes_turns and all(map(takes_turns, figures))
+        race(random.sample(jobs, len(jobs)), in_turns)
+        for (tool, own), job in zip(figures.items(), others):
+            print(f"{tool}: {add_round(workload, bare, job, own)}", file=sys.stderr, flush=True)
+            if tool == "lagline":
+                own.own.append(own_estimate(options.lagline, job))
 
 
 def estimate_text(figures: Figures) -> str:
@@ -117,8 +128,12 @@ def measure(name: str, options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as given:
         program = workload.prepare(Path(given), options.ranks, options.seconds)
         for _ in range(options.rounds):
-            for tool, own in figures.items():
-                run_pair(workload, Path(given), program, tool, options, own)
+            for in_turns in (True, False):
+                group = {
+                    tool: own for tool, own in figures.items() if takes_turns(tool) == in_turns
+                }
+                if group:
+                    run_round(workload, Path(given), program, options, group)
     for tool, own in figures.items():
         cells = [
             name,
