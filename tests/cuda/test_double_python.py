@@ -1,5 +1,7 @@
 """Python's lines behind a GPU's work and behind its idle time, on the test double."""
 
+import sys
+
 import pytest
 from gpu_support import DOUBLE, HERE, double, findings_of, kernel_of
 from python.interpreters import UNREADABLE, every_python
@@ -8,8 +10,8 @@ from support import record
 PROGRAM = HERE / "programs" / "launches.py"
 
 
-def line_of(comment):
-    lines = PROGRAM.read_text().splitlines()
+def line_of(comment, program=PROGRAM):
+    lines = program.read_text().splitlines()
     return 1 + next(index for index, line in enumerate(lines) if line.endswith(f"# {comment}"))
 
 
@@ -30,6 +32,15 @@ def test_kernels_and_idle_time_have_their_lines(tmp_path, python):
     assert (first["cause"], first["function"]) == ("gpu-idle", "augment")
     assert sum(each["time_s"] for each in idle) == pytest.approx(device["starved_s"], rel=0.15)
     assert findings_of(document, "gpu-idle")[0]["where"]["function"] == "augment"
+
+
+def test_kernels_that_are_mostly_counted_have_their_lines(tmp_path):
+    program = HERE / "programs" / "fast_launches.py"
+    _, document = record(tmp_path / "run", sys.executable, program, DOUBLE, env=double())
+    kernel = kernel_of(document, "short")
+    shares = {each["line"]: each["time_s"] / kernel["time_s"] for each in kernel["lines"]}
+    wanted = {line_of("often", program): 0.75, line_of("seldom", program): 0.25}
+    assert shares == pytest.approx(wanted, abs=0.1)
 
 
 @pytest.mark.parametrize("python", UNREADABLE)

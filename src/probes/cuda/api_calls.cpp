@@ -250,6 +250,9 @@ void on_enter(OpenCall& open, ApiFunction& function, const ApiCallback& call, bo
   } else if (function.copies) {
     open.submission->exchanges = exchanges_of_copy();
   }
+  if (function.submits() && (function.transfers || !is_untimed(kForSampling))) {
+    find_launch_line(open.submission->line);
+  }
 }
 
 void on_exit(OpenCall& open, const ApiFunction& function, const ApiCallback& call) {

@@ -101,6 +101,7 @@ bool build_api_table() {
       function.bytes_word = rule->bytes_word;
       function.waits = rule->role == Role::device && !name.ends_with("Async");
       function.copies = name.find("Memcpy") != name.npos;
+      function.transfers = function.copies || name.find("Memset") != name.npos;
       function.per_thread_stream = std::strstr(text, "_pt") != nullptr;
     }
   }

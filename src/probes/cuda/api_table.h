@@ -35,6 +35,8 @@ struct ApiFunction {
   /// It returns only once the GPU has done some work.
   bool waits;
   bool copies;
+  /// It copies or sets memory, which is timed even while kernels are only counted.
+  bool transfers;
   bool exists;
   CallerShapes callers;
 

@@ -148,8 +148,10 @@ Listener listener_for(CallbackDomain domain, uint32_t id, const ApiCallback& cal
   const bool begins = call.is_exit == 0;
   if (!begins && last.id == id && last.correlation == call.correlation) return last.listener;
   if (begins && cupti_holder == Holder::listening_probe) try_to_take_up();
-  Listener listener = tool.wants(domain, id) ? Listener::tool : Listener::nobody;
-  if (cupti_holder == Holder::probe && !deaf_for_pause) listener = Listener::probe;
+  Listener listener = Listener::probe;
+  if (cupti_holder != Holder::probe || deaf_for_pause) {
+    listener = tool.wants(domain, id) ? Listener::tool : Listener::nobody;
+  }
   if (begins) last = {id, call.correlation, listener};
   if (begins && listener == Listener::probe) note_own_call(call.correlation);
   return listener;

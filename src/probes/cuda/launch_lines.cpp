@@ -91,7 +91,7 @@ void prepare_launch_lines() {
                     line_totals.reserve();
 }
 
-LaunchLine sample_launch_line(Time now) {
+LaunchLine draw_launch(Time now) {
   if (!lines_are_found.load(std::memory_order_relaxed) || recorder::is_hands_off()) return {};
   LaunchingThread& thread = launching_thread;
   if (thread.kind == LaunchingThread::unknown) identify(thread);
@@ -106,9 +106,14 @@ LaunchLine sample_launch_line(Time now) {
   }
   thread.random = thread.random * 1664525 + 1013904223;
   if (uint64_t{thread.random} * thread.weight >> 32 != 0) return {};
-  if (thread.kind == LaunchingThread::main) return {current_line(), thread.weight};
   return {thread.kind == LaunchingThread::backward ? uint16_t{format::kBackwardLine} : uint16_t{0},
           thread.weight};
+}
+
+void find_launch_line(LaunchLine& launch) {
+  if (launch.weight != 0 && launch.line == 0 && launching_thread.kind == LaunchingThread::main) {
+    launch.line = current_line();
+  }
 }
 
 void add_line_time(LaunchLine line, uint32_t name, Time duration) {

@@ -14,8 +14,10 @@ struct LaunchLine {
 };
 
 void prepare_launch_lines();
-/// For a launch that the calling thread is making.
-LaunchLine sample_launch_line(Time now);
+/// Draws whether the launch that the calling thread is making is chosen. It has no line yet.
+LaunchLine draw_launch(Time now);
+/// Finds the line of a chosen launch. That is slow, and in vain for one that will not be timed.
+void find_launch_line(LaunchLine& launch);
 void add_line_time(LaunchLine line, uint32_t name, Time duration);
 /// Writes up to `budget` of the totals that have changed.
 void write_line_totals(uint32_t budget);

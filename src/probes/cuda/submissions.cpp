@@ -40,7 +40,7 @@ Submission* add_submission(uint32_t correlation, uint32_t site, Time begin) {
   entry.region = recorder::current_region();
   entry.host_thread = watch_this_thread();
   entry.announced = entry.is_unknown_graph = false;
-  entry.line = sample_launch_line(begin);
+  entry.line = draw_launch(begin);
   entry.exchanges = {};
   entry.claim.store(Claim::none, std::memory_order_relaxed);
   entry.correlation.store(correlation, std::memory_order_release);
