@@ -14,7 +14,9 @@ constexpr double kFastLaunchesPerMs = 10;
 constexpr double kStarvedShare = 0.2;
 constexpr int64_t kJudgedEveryMs = 500;
 /// So that a short run is timed in full.
-constexpr int kJudgementsToSample = 4;
+constexpr int kLeadToSample = 4;
+/// A load near the limits is judged now one way and now the other, and is still to be sampled.
+constexpr int kMostLead = 2 * kLeadToSample;
 constexpr uint32_t kOneTimedIn = 12;
 constexpr int64_t kMeanSpellNs = 10'000'000;
 /// Brief, so that the timed kernels remain a fair sample.
@@ -31,7 +33,8 @@ struct Judging {
   Time last_judged;
   DeviceLoad last_load;
   uint64_t last_submissions;
-  std::atomic<int> launch_bound_in_a_row;
+  /// How many more of the recent judgements found the program launch-bound than not.
+  std::atomic<int> lead;
 };
 constinit Judging judging = {};
 
@@ -100,7 +103,7 @@ void judge_load(Time now) {
   const bool launch_bound =
       is_fast(submissions - judging.last_submissions, now - judging.last_judged) &&
       load.starved - judging.last_load.starved > kStarvedShare * seen;
-  judging.launch_bound_in_a_row = launch_bound ? judging.launch_bound_in_a_row + 1 : 0;
+  judging.lead = std::clamp(judging.lead + (launch_bound ? 1 : -1), 0, kMostLead);
   judging.last_judged = now;
   judging.last_load = load;
   judging.last_submissions = submissions;
@@ -124,8 +127,7 @@ void steer_sampling(Time now) {
   // Drawn at random, as is the spell's length, so as not to fall into step with the program's loop.
   const uint64_t random = steering.random = format::mix(steering.random, now);
   const bool skip = !sampling_forbidden && fast_now && !has_stalled &&
-                    judging.launch_bound_in_a_row >= kJudgementsToSample &&
-                    (random >> 48) % kOneTimedIn != 0;
+                    judging.lead >= kLeadToSample && (random >> 48) % kOneTimedIn != 0;
   if (skip != is_untimed(kForSampling)) set_untimed(kForSampling, skip);
   const int64_t spell_ns =
       has_stalled ? kSpellAfterStallNs : kMeanSpellNs / 2 + (random >> 20) % kMeanSpellNs;
