@@ -238,11 +238,14 @@ struct GpuSliceRow {
 struct GpuIdle {
   static constexpr auto kType = RecordType{54};
   static constexpr uint8_t kWhole = 20;
+  /// Its launches were only counted, as in `GpuSlice::skipped`.
+  static constexpr uint8_t kSkipped = 126;
+  /// Nothing is known of it.
   static constexpr uint8_t kUnseen = 127;
 
   struct Stretch {
     Time length = 0;
-    /// Out of `kWhole`, or `kUnseen`.
+    /// Out of `kWhole`, or `kSkipped` or `kUnseen`.
     uint8_t idle = 0;
 
     void fields(auto&& visit) { visit(Duration{length}, idle); }

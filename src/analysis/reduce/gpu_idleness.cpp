@@ -9,8 +9,8 @@ namespace lagline::analysis {
 namespace {
 
 constexpr size_t kMostIdleStretches = 1 << 20;
-/// Fast launches are never only counted for so long.
-constexpr double kLongestFilledS = 2;
+/// So long a time holds several spells in which fast launches were timed.
+constexpr double kFilledTogetherS = 2;
 
 }  // namespace
 
@@ -24,7 +24,8 @@ void GpuIdleness::join_pairs() {
       seen_s += length_s;
       idle_s += length_s * stretches_[each].idle;
     }
-    joined.push_back({stretches_[i + 1].end_s, static_cast<float>(ratio(idle_s, seen_s, -1))});
+    const float mark = std::max(stretches_[i].idle, stretches_[i + 1].idle);
+    joined.push_back({stretches_[i + 1].end_s, static_cast<float>(ratio(idle_s, seen_s, mark))});
   }
   stretches_ = std::move(joined);
 }
@@ -35,28 +36,24 @@ void GpuIdleness::add(const format::GpuIdle& record, double begin_s) {
   };
   if (empty()) begin_s_ = begin_s;
   // A record was lost.
-  if (!empty() && begin_s > stretches_.back().end_s + 1e-3) stretches_.push_back({begin_s, -1});
+  if (!empty() && begin_s > stretches_.back().end_s + 1e-3)
+    stretches_.push_back({begin_s, kUnknown});
   pageable_s_ += seconds(record.pageable);
   for (const format::GpuIdle::Stretch& each : record.stretches) {
     if (stretches_.size() >= kMostIdleStretches) join_pairs();
     constexpr float kWhole = format::GpuIdle::kWhole;
     begin_s += seconds(each.length);
+    const float mark = each.idle == format::GpuIdle::kSkipped ? kSkipped : kUnknown;
     stretches_.push_back({std::max(begin_s, begin_of(stretches_.size())),
-                          each.idle <= format::GpuIdle::kWhole ? each.idle / kWhole : -1});
+                          each.idle <= format::GpuIdle::kWhole ? each.idle / kWhole : mark});
   }
-}
-
-bool GpuIdleness::is_blind(double time_s) const {
-  const auto found =
-      std::ranges::lower_bound(blind_, time_s, {}, &std::pair<double, double>::second);
-  return found != blind_.end() && found->first <= time_s;
 }
 
 void GpuIdleness::fill_in_unseen() {
   for (size_t first = 0, end = 0; first < stretches_.size(); first = end) {
     double seen_s = 0, idle_s = 0, otherwise = 0;
     const auto length_s = [&](size_t index) { return stretches_[index].end_s - begin_of(index); };
-    for (; end < stretches_.size() && begin_of(end) < begin_of(first) + kLongestFilledS; ++end) {
+    for (; end < stretches_.size() && begin_of(end) < begin_of(first) + kFilledTogetherS; ++end) {
       if (stretches_[end].idle == 1) otherwise = 1;
       // Launches are counted only while they come quickly, and a long wait is no such time.
       if (stretches_[end].idle < 0 || stretches_[end].idle == 1) continue;
@@ -65,10 +62,8 @@ void GpuIdleness::fill_in_unseen() {
     }
     end = std::max(end, first + 1);
     for (size_t i = first; i < end; ++i) {
-      if (stretches_[i].idle >= 0) continue;
-      const bool is_unknown =
-          length_s(i) >= kLongestFilledS || is_blind(begin_of(i) + length_s(i) / 2);
-      stretches_[i].idle = is_unknown ? 0 : ratio(idle_s, seen_s, otherwise);
+      if (stretches_[i].idle == kUnknown) stretches_[i].idle = 0;
+      if (stretches_[i].idle == kSkipped) stretches_[i].idle = ratio(idle_s, seen_s, otherwise);
     }
   }
 }

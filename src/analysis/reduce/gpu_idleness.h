@@ -11,9 +11,8 @@ namespace lagline::analysis {
 class GpuIdleness {
  public:
   void add(const format::GpuIdle& record, double begin_s);
-  /// In order: times in which another profiler had CUPTI. They are not filled in.
-  void add_blind(double begin_s, double end_s) { blind_.emplace_back(begin_s, end_s); }
-  /// After the last. Where kernels were only counted for a moment, it was as idle as around that.
+  /// After the last. Where kernels were only counted, it was as idle as around that. No idle time
+  /// is charged where nothing is known.
   void fill_in_unseen();
 
   bool empty() const { return stretches_.empty(); }
@@ -30,19 +29,20 @@ class GpuIdleness {
   double pageable_s() const { return pageable_s_; }
 
  private:
+  static constexpr float kUnknown = -1;
+  static constexpr float kSkipped = -2;
+
   struct IdleStretch {
     double end_s = 0;
-    /// Negative where it is not known.
+    /// A share, or one of the two negative marks.
     float idle = 0;
   };
 
   double begin_of(size_t index) const { return index > 0 ? stretches_[index - 1].end_s : begin_s_; }
   void join_pairs();
-  bool is_blind(double time_s) const;
 
   double begin_s_ = 0;
   std::vector<IdleStretch> stretches_;
-  std::vector<std::pair<double, double>> blind_;
   double pageable_s_ = 0;
 };
 

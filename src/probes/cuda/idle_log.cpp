@@ -8,9 +8,9 @@ using format::GpuIdle;
 
 void IdleLog::close_stretch() {
   if (length_ == 0) return;
-  const uint8_t idle = 2 * unseen_ > length_
-                           ? GpuIdle::kUnseen
-                           : (2 * GpuIdle::kWhole * idle_ / (length_ - unseen_) + 1) / 2;
+  const Time seen = length_ - skipped_ - unseen_;
+  uint8_t idle = skipped_ > unseen_ ? GpuIdle::kSkipped : GpuIdle::kUnseen;
+  if (2 * seen >= length_) idle = (2 * GpuIdle::kWhole * idle_ / seen + 1) / 2;
   auto& stretches = record_.stretches;
   if (stretches.full()) {
     Batch batch(format::Stream::timeline);
@@ -21,7 +21,7 @@ void IdleLog::close_stretch() {
   if (stretches.empty() || stretches[stretches.count - 1].idle != idle)
     stretches.push_back({0, idle});
   stretches.items[stretches.count - 1].length += length_;
-  length_ = idle_ = unseen_ = 0;
+  length_ = idle_ = skipped_ = unseen_ = 0;
 }
 
 void IdleLog::add(Time begin, Time end, State state) {
@@ -35,6 +35,7 @@ void IdleLog::add(Time begin, Time end, State state) {
   if (length_ == 0) begin_ = begin;
   length_ += end - begin;
   idle_ += state == kStarved || state == kPageable ? end - begin : 0;
+  skipped_ += state == kSkipped ? end - begin : 0;
   unseen_ += state == kUnseen ? end - begin : 0;
   record_.pageable += state == kPageable ? end - begin : 0;
   if (length_ >= shortest_) close_stretch();

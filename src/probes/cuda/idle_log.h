@@ -8,7 +8,7 @@ namespace lagline::cuda {
 /// It begins as zeroed memory.
 class IdleLog {
  public:
-  enum State : uint8_t { kOccupied, kStarved, kPageable, kUnseen };
+  enum State : uint8_t { kOccupied, kStarved, kPageable, kSkipped, kUnseen };
 
   void set_device(uint32_t device) { record_.device = device; }
   /// Each must begin where the last has ended.
@@ -24,6 +24,7 @@ class IdleLog {
   Time begin_;
   Time length_;
   Time idle_;
+  Time skipped_;
   Time unseen_;
   Time shortest_;
 };

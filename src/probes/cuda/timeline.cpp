@@ -124,7 +124,7 @@ Time add_gap(DeviceTrack& track, const TimedOperation& operation) {
     credit_idle_time(operation.device, operation.host_thread, slice.end, drained,
                      track.starved_share);
   }
-  track.logs->idle.add(slice.end, drained, IdleLog::kUnseen);
+  track.logs->idle.add(slice.end, drained, is_skipped ? IdleLog::kSkipped : IdleLog::kUnseen);
   slice.starved += ready - drained;
   slice.stalled += ready - drained >= least_stall() ? ready - drained : 0;
   if (ready > drained) credit_idle_time(operation.device, operation.host_thread, drained, ready, 1);

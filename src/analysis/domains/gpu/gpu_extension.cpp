@@ -178,8 +178,6 @@ class GpuExtension : public Extension {
     use.stalled_s += std::clamp(slice.stalled * 1e-9, 0.0, std::max(interval.starved_s, 0.0));
     use.skipped_s += std::clamp(slice.skipped * 1e-9, 0.0, std::max(interval.unseen_s, 0.0));
     use.communication_s += interval.communication_s;
-    if (catalog_.process && catalog_.process->handovers > 0 && slice.unseen / 2 > slice.skipped)
-      idleness_[slice.device].add_blind(interval.begin_s, interval.end_s);
   }
 
   void add_witness(const format::GpuWitness& witness, const ProcessContext& process) {
