@@ -266,9 +266,10 @@ std::string judgement_text(const Result& result) {
     if (std::string unseen = unseen_waiting_text(result); !unseen.empty()) return unseen;
   }
   if (losses > 0) {
-    return fmt::format("; about {} with {} put right",
-                       seconds_text(std::max(0.0, result.wall_s - gain_s)),
-                       losses > 1 ? "these" : "this");
+    const std::string_view them = losses > 1 ? "these" : "this";
+    // Such gains overlap or are too high, so what would be left is not known.
+    if (gain_s >= result.wall_s) return fmt::format(", most of it lost to {}", them);
+    return fmt::format("; about {} with {} put right", seconds_text(result.wall_s - gain_s), them);
   }
   if (!result.complete()) return "";
   if (result.wall_s < kShortestJudgedS) return ", too short to judge";
