@@ -8,6 +8,7 @@ call an empty function around each launch, and "lagline-paused" what it costs to
 
 import argparse
 import contextlib
+import json
 import os
 import random
 import signal
@@ -36,6 +37,7 @@ TOOLS: dict[str, list[str] | None] = {
 class Trainer:
     def __init__(self, lagline: Path, workload: str, tool: str, stack: contextlib.ExitStack):
         self.folder = stack.enter_context(tempfile.TemporaryDirectory())
+        self.lagline = lagline
         flags = TOOLS[tool]
         recording = [] if flags is None else [str(lagline), "run", "-q", "-o", "run", *flags, "--"]
         script = str(Path(__file__).resolve().with_name("trainer.py"))
@@ -71,6 +73,16 @@ class Trainer:
         if not answer:
             sys.exit("a trainer failed")
         return float(answer)
+
+    def counted_text(self) -> str:
+        """Turns halve the rate of launches, so on a slow host Lagline may time more of them."""
+        run = Path(self.folder, "run")
+        if not run.exists():
+            return ""
+        words = [str(self.lagline), "report", str(run), "--json"]
+        kernels = json.loads(subprocess.run(words, capture_output=True).stdout).get("kernels", [])
+        count, untimed = (sum(each[key] for each in kernels) for key in ("count", "untimed"))
+        return f"  {untimed / count:.0%} of the kernels only counted" if count else ""
 
 
 def measure(bare: Trainer, other: Trainer, pairs: int) -> list[tuple[float, float]]:
@@ -111,7 +123,8 @@ def main() -> None:
             trainer.await_start()
         for tool, other in zip(options.tools, others):
             results = measure(bare, other, options.pairs)
-            print(f"{options.workload:<14}{tool:<20}{describe(results)}", flush=True)
+            figures = describe(results) + other.counted_text()
+            print(f"{options.workload:<14}{tool:<20}{figures}", flush=True)
 
 
 if __name__ == "__main__":
