@@ -52,4 +52,6 @@ std::string threads_text(const std::vector<int>& threads) {
   return (threads.size() == 1 ? "thread " : "threads ") + ranges_text(threads);
 }
 
+std::string context_text(uint32_t context) { return fmt::format("{:08x}", context); }
+
 }  // namespace lagline::analysis

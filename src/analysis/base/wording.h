@@ -1,6 +1,7 @@
 // Numbers and ranks as words, for evidence and reports alike.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -20,5 +21,7 @@ std::string ranges_text(const std::vector<int>& numbers, size_t most = 6);
 std::string ranks_text(const std::vector<int>& ranks);
 /// "thread 1" or "threads 0-3,8".
 std::string threads_text(const std::vector<int>& threads);
+/// The id of a communicator of NCCL or Gloo, as eight hexadecimal digits.
+std::string context_text(uint32_t context);
 
 }  // namespace lagline::analysis

@@ -1,6 +1,7 @@
 // NCCL and Gloo.
 #include <fmt/format.h>
 
+#include "analysis/base/wording.h"
 #include "views/report/report.h"
 
 namespace lagline::views {
@@ -10,7 +11,7 @@ using analysis::Domain;
 using analysis::ExchangeUse;
 
 void add_context(uint32_t context, Fields& row) {
-  row.add("communicator", kWord, known_if(context != 0, fmt::format("{:08x}", context)),
+  row.add("communicator", kWord, known_if(context != 0, analysis::context_text(context)),
           "The same on all its ranks; null before NCCL 2.25.1");
 }
 

@@ -116,7 +116,7 @@ std::string Ledgers::group_text(uint32_t context) const {
     return other.first != context && other.second.members.size() == ranks.size() &&
            other.second.ranks() == ranks;
   });
-  return has_twin ? fmt::format("communicator {:08x} of {}", context, ranks_text(ranks))
+  return has_twin ? fmt::format("communicator {} of {}", context_text(context), ranks_text(ranks))
                   : "a communicator of " + ranks_text(ranks);
 }
 
