@@ -39,7 +39,7 @@ def first_report(log):
 def aborted(run, *command):
     """Returns the report in the job's log, and the run's JSON."""
     log = lagline("run", "-o", run, *ABORT, "--", *command, status=124).stderr
-    assert log.count(HEADLINE) == 1 and "ending the job, with status 124" in log
+    assert log.count(HEADLINE) == 1 and "ending the job, with status 124" in log, log
     return first_report(log), report(run)
 
 

@@ -1,6 +1,4 @@
 // NCCL and Gloo.
-#include <fmt/format.h>
-
 #include "analysis/base/wording.h"
 #include "views/report/report.h"
 
