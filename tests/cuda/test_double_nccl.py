@@ -95,6 +95,17 @@ def test_without_its_ranges_the_kernels_tell(tmp_path):
     assert rows_of(document) == [("ncclReduceScatter", None, 10, 0)]
 
 
+def test_ranks_that_never_get_their_communicator_wait_for_no_kernel(tmp_path):
+    script = f"WORLD_SIZE=2 {SCRIPT} work k 1 nccl ncclCommInitRankConfig 0 sleep-ms 30000 end"
+    both = f"RANK=0 {script} & RANK=1 {script}; wait"
+    flags = ["--hang-after", "3", "--on-hang", "abort"]
+    result, document = record(
+        tmp_path / "run", "sh", "-c", both, flags=flags, env=double(), status=124
+    )
+    assert (document["hang"]["kind"], document["hang"]["culprits"]) == ("unknown", [])
+    assert "ranks 0-1 are in ncclCommInitRankConfig" in result.stderr
+
+
 def test_a_collective_that_is_queued_behind_an_unmatched_one_is_a_deadlock(tmp_path):
     def rank(number, extra):
         steps = f"repeat 20 all-reduce 171 8 10 end all-reduce 172 8 10 sync {extra}"

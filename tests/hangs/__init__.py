@@ -12,7 +12,13 @@ from support import LAGLINE, TIMEOUT_S, environment, execute, lagline, report
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 FOLDER = TemporaryDirectory()
 HEADLINE = "lagline: the job has made no progress for"
-ABORT = ["--hang-after", "3", "--on-hang", "abort"]
+
+
+def abort_after(seconds):
+    return ["--hang-after", str(seconds), "--on-hang", "abort"]
+
+
+ABORT = abort_after(3)
 
 
 @cache
@@ -36,9 +42,9 @@ def first_report(log):
     return " ".join(log.split(HEADLINE)[1].split("lagline:")[0].split())
 
 
-def aborted(run, *command):
+def aborted(run, *command, flags=ABORT):
     """Returns the report in the job's log, and the run's JSON."""
-    log = lagline("run", "-o", run, *ABORT, "--", *command, status=124).stderr
+    log = lagline("run", "-o", run, *flags, "--", *command, status=124).stderr
     assert log.count(HEADLINE) == 1 and "ending the job, with status 124" in log, log
     return first_report(log), report(run)
 

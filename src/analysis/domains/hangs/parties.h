@@ -33,7 +33,10 @@ struct Party {
 
   int rank() const { return stand->rank.rank; }
   bool waits_for_gpu() const {
-    return waiter != nullptr && (waiter->domain == Domain::cuda || waiter->domain == Domain::nccl);
+    if (waiter == nullptr) return false;
+    // These wait for the other ranks' hosts.
+    const bool joins = waiter->call.starts_with("ncclCommInit") || waiter->call == "ncclCommSplit";
+    return waiter->domain == Domain::cuda || (waiter->domain == Domain::nccl && !joins);
   }
 };
 
