@@ -91,6 +91,8 @@ struct ThreadStand {
     kHasOldStack = 128,
     /// It gets through OpenMP's regions or barriers, however much it may spin in them.
     kAdvancesInTeam = 256,
+    /// It wants a core, but has had too little of one for a sample. It may only be spinning.
+    kIsUnsampled = 512,
   };
 
   /// Its place among the process's threads. One that is no longer taken has tid 0.

@@ -140,6 +140,8 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
   const bool is_in_file_call = stays && state.open_domain.get() == Domain::io;
   if ((is_busy && !follower.polls && (!stays || is_in_file_call)) || launches)
     activity.flags |= is_in_file_call ? ThreadStand::kMovesData : ThreadStand::kComputes;
+  if (is_busy && !launches && watched->sampler().awaits_first_sample())
+    activity.flags |= ThreadStand::kIsUnsampled;
   if (counts.file_calls != before.counts.file_calls) activity.flags |= ThreadStand::kMovesData;
   if (counts.team_steps != before.counts.team_steps) activity.flags |= ThreadStand::kAdvancesInTeam;
 }

@@ -28,6 +28,7 @@ class ThreadSampler {
   const std::optional<TakenSample>& telling_sample() const { return telling_sample_; }
   /// The time of its latest on a core that did not; 0 if there is none.
   Time last_outside_runtime() const { return last_outside_runtime_; }
+  bool awaits_first_sample() const { return ring_.is_open() && !telling_sample_; }
 
   /// The thread makes many page faults. Where the clock does not sample the kernel, they get
   /// samples of their own.

@@ -86,6 +86,12 @@ static void await_download(void) {
   pthread_join(thread, NULL);
 }
 
+static void* compute_meekly(void* nothing) {
+  if (nice(10) == -1) abort();
+  compute_for(200);
+  return nothing;
+}
+
 static void exchange(int tag, MPI_Comm communicator) {
   MPI_Request both[2];
   MPI_Status statuses[2];
@@ -104,7 +110,9 @@ static void poll_for_message(int pause_us) {
 
 static void go_wrong(const char* mode, MPI_Comm copy) {
 #define IS(name) (strcmp(mode, name) == 0)
-  if (IS("recv")) {
+  pthread_t thread;
+  if (IS("recv-beside-thread") && rank == last) pthread_create(&thread, NULL, compute_meekly, NULL);
+  if (IS("recv") || IS("recv-beside-thread")) {
     MPI_Recv(values, 1, MPI_DOUBLE, (rank + 1) % (last + 1), 7, copy, MPI_STATUS_IGNORE);  // recv
   }
   if (IS("tag")) exchange(rank == last ? 8 : 7, MPI_COMM_WORLD);

@@ -144,8 +144,7 @@ Party party_of(const ProcessStand& stand, std::span<const ProcessStand* const> h
   if (stand.threads.empty()) return party;
   const StandingThread& first = stand.threads[0];
   const StandingThread* waiter = waiter_in(stand);
-  const StandingThread* worker = first_thread(
-      stand, [](const StandingThread& each) { return each.has(ThreadStand::kComputes); });
+  const StandingThread* worker = first_thread(stand, &StandingThread::surely_computes);
   // A rank can have operations under way on other threads while it is itself held up elsewhere.
   const bool waits = waiter != nullptr && (waiter == &first || waits_for_thread(first.state) ||
                                            first.state == SampleState::events);

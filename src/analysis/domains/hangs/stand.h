@@ -36,6 +36,9 @@ struct StandingThread {
   bool is_in_loader = false;
 
   bool has(format::ThreadStand::Flag flag) const { return (flags & flag) != 0; }
+  bool surely_computes() const {
+    return has(format::ThreadStand::kComputes) && !has(format::ThreadStand::kIsUnsampled);
+  }
 };
 
 struct BegunCollective {

@@ -181,6 +181,7 @@ class StandExtension : public Extension {
     thread.is_in_loader = !is_worker && std::ranges::any_of(stack, [](const Frame& frame) {
       return is_loader_file(frame.file) && frame.function.ends_with("_get_data");
     });
+    if (!stack.empty()) thread.flags &= ~ThreadStand::kIsUnsampled;
     const bool serves = serves_library(stack);
     thread.spins_for_library =
         serves || (is_in_thread_runtime(stack) && !thread.has(ThreadStand::kAdvancesInTeam));
