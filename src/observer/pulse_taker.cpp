@@ -161,7 +161,7 @@ void PulseTaker::follow_side_work(int32_t pid, uint32_t elapsed_ms) {
 }
 
 void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
-                      const ThreadWatch* threads, Sampler& sampler) {
+                      ThreadWatch* threads, Sampler& sampler) {
   const int64_t now_ns = format::monotonic_ns();
   const int64_t before_ns = std::exchange(taken_ns_, now_ns);
   const auto elapsed_ms = static_cast<uint32_t>(
@@ -210,6 +210,10 @@ void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessC
   if (pulse_.still_ms >= format::kLeastStandMs - 100 &&
       (may_be_awaited || pulse_.idle_ms >= format::kLeastStandMs - 100)) {
     stands_.take(live, scribe, threads, sampler, activities_, pulse_.time);
+    for (uint32_t number = 0; threads != nullptr && number < states.size(); ++number) {
+      if ((activities_[number].flags & ThreadStand::kIsUnsampled) != 0)
+        threads->hurry_first_sample(number, followers_[number].used_ns);
+    }
   } else {
     stands_.let_go();
   }

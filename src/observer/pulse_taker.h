@@ -13,7 +13,7 @@ class PulseTaker {
 
   /// Without `threads` the process cannot be looked at, and is taken to be at work.
   void take(format::Live& live, format::Scribe& scribe, const ProcessClock& clock,
-            const ThreadWatch* threads, Sampler& sampler);
+            ThreadWatch* threads, Sampler& sampler);
 
   /// A thread waits while others, which are not watched, use the CPU. They may only be helping it
   /// to wait, as NCCL's do.

@@ -67,6 +67,37 @@ void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
   keep(std::move(sample), taken_ns, ring_.period_ns(), out);
 }
 
+void ThreadSampler::hurry_first_sample(int64_t used_ns) {
+  constexpr int64_t kTicksInSecond = 20;
+  constexpr int64_t kShortestPeriodNs = 200'000;
+  const int64_t period_ns = std::max(used_ns / kTicksInSecond, kShortestPeriodNs);
+  if (period_ns >= ring_.period_ns()) return;
+  ring_.set_period(period_ns);
+  is_hurried_ = ring_.period_ns() == period_ns;
+}
+
+void ThreadSampler::take_hurried() {
+  ring_.read([&](const RawSample& raw) {
+    const Doing doing = raw.in_kernel || raw.is_fault ? Doing::kernel : Doing::running;
+    if (auto sample = sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack)) {
+      sample->time = clock_.ticks_at(raw.perf_ns);
+      note_telling(*sample);
+    }
+  });
+  is_hurried_ = awaits_first_sample();
+  if (!is_hurried_) ring_.set_period(sampler_.pace().period_ns(number_));
+}
+
+void ThreadSampler::note_telling(const TakenSample& sample) {
+  constexpr int64_t kLongestSpinNs = 3'000'000'000;
+  const bool hides_work = sample.is_in_runtime && telling_sample_ &&
+                          !telling_sample_->is_in_runtime &&
+                          sample.taken_ns - telling_sample_->taken_ns < kLongestSpinNs;
+  if (sample.doing > Doing::kernel || hides_work) return;
+  telling_sample_ = sample;
+  if (!sample.is_in_runtime) last_outside_runtime_ = sample.time;
+}
+
 void ThreadSampler::expect_faults() {
   // An interpreter's ticks in the kernel are made up for.
   if (!ring_.sees_kernel() && !sampler_.has_interpreter()) ring_.add_faults(tid_);
@@ -136,6 +167,11 @@ void ThreadSampler::take(SwitchRing& switches, std::vector<Happening>& out) {
   due_ns_ = INT64_MAX;
   const bool has_interpreter = sampler_.has_interpreter() && ring_.period_ns() != 0;
   if (!ring_.is_open() && !has_interpreter) return;
+  if (is_hurried_) {
+    take_hurried();
+    if (sampler_.may_read()) follow_sleep(switches, out);
+    return;
+  }
   meet_beat();
   wall_offset_ns_ = wall_ns() - perf_clock_ns();
   dropped_ += ring_.read([&](const RawSample& raw) { take_tick(raw, switches, out); });
@@ -215,16 +251,7 @@ void ThreadSampler::add(std::span<const FoundSample> found, Time until) {
     batch.samples.push_back(std::move(entry.mapped()));
   }
   std::ranges::sort(batch.samples, {}, &TakenSample::time);
-  const TakenSample* telling = telling_sample_ ? &*telling_sample_ : nullptr;
-  for (const TakenSample& each : batch.samples) {
-    constexpr int64_t kLongestSpinNs = 3'000'000'000;
-    const bool hides_work = each.is_in_runtime && telling != nullptr && !telling->is_in_runtime &&
-                            each.taken_ns - telling->taken_ns < kLongestSpinNs;
-    if (each.doing > Doing::kernel || hides_work) continue;
-    telling = &each;
-    if (!each.is_in_runtime) last_outside_runtime_ = each.time;
-  }
-  if (telling != nullptr) telling_sample_ = *telling;
+  for (const TakenSample& each : batch.samples) note_telling(each);
   batch.dropped = std::exchange(dropped_, 0);
   sampler_.add(std::move(batch));
 }

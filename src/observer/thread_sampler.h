@@ -29,6 +29,9 @@ class ThreadSampler {
   /// The time of its latest on a core that did not; 0 if there is none.
   Time last_outside_runtime() const { return last_outside_runtime_; }
   bool awaits_first_sample() const { return ring_.is_open() && !telling_sample_; }
+  /// Has that come soon, for a thread that gets only `used_ns` of a core in a second. It tells
+  /// where the thread is, and counts in no profile.
+  void hurry_first_sample(int64_t used_ns);
 
   /// The thread makes many page faults. Where the clock does not sample the kernel, they get
   /// samples of their own.
@@ -47,6 +50,8 @@ class ThreadSampler {
   void keep(std::optional<TakenSample> sample, int64_t perf_ns, int64_t weight_ns,
             std::vector<Happening>& out);
   void take_tick(const RawSample& raw, SwitchRing& switches, std::vector<Happening>& out);
+  void take_hurried();
+  void note_telling(const TakenSample& sample);
   void take_missed_ticks(SwitchRing& switches, std::vector<Happening>& out);
   void take_without_perf(std::vector<Happening>& out);
   void fit_ring_to_depth();
@@ -81,6 +86,7 @@ class ThreadSampler {
   int64_t sleep_since_ns_ = 0;
   std::optional<TakenSample> telling_sample_;
   Time last_outside_runtime_ = 0;
+  bool is_hurried_ = false;
   /// By the value of their happenings.
   std::map<uint64_t, TakenSample> unplaced_;
   uint64_t taken_ = 0;

@@ -32,6 +32,10 @@ class ThreadWatch {
   /// process has used CPU time out of sight, and otherwise seldom.
   void search();
   void hurry_search() { next_search_ns_ = 0; }
+  /// For a living thread; see ThreadSampler.
+  void hurry_first_sample(uint32_t number, int64_t used_ns) {
+    slots_[number].thread->sampler().hurry_first_sample(used_ns);
+  }
 
   /// Null if that number has no living thread.
   const WatchedThread* thread(uint32_t number) const {

@@ -34,6 +34,7 @@ class WatchedThread {
   int switch_error() const { return switch_error_; }
   int sample_error() const { return sampler_.error(); }
   const ThreadSampler& sampler() const { return sampler_; }
+  ThreadSampler& sampler() { return sampler_; }
   /// All that it has been seen to use.
   int64_t cpu_ns() const { return std::max(last_.cpu_ns, checked_cpu_ns_); }
   /// Brings that up to date between two witnesses.

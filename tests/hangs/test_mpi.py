@@ -118,6 +118,14 @@ def test_python_lines(run):
     assert place("stuck.py", "recv") in text and place("stuck.py", "barrier") in text
 
 
+def test_a_library_thread_that_gets_too_little_of_a_core_to_be_sampled(run):
+    spinning = [*ONE_CORE, "env", "OMPI_MCA_mpi_yield_when_idle=0", *mpirun(2), "--bind-to", "none"]
+    flags = [*ABORT, "--sample-rate", "1"]
+    text, document = aborted(run, *spinning, built("stuck"), "recv-beside-proxy", flags=flags)
+    assert "ranks 0-1 wait for each other: a deadlock" in text
+    assert "ncclProxyProgress" not in str(document["functions"])
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("mpi4py"), reason="needs mpi4py")
 def test_python_lines_of_ranks_that_yield_a_crowded_core(run):
     """They get too little CPU time for a sample after their imports."""

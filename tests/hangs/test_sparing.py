@@ -7,8 +7,8 @@ import sys
 import time
 
 import pytest
-from hangs import ABORT, HEADLINE, await_line, built, first_report, recorded, started
-from support import ONE_CORE, execute, lagline, mpirun, report
+from hangs import ABORT, HEADLINE, built, first_report, recorded, started
+from support import execute, lagline, mpirun, report
 
 
 @pytest.mark.parametrize(
@@ -37,16 +37,6 @@ def test_a_team_that_shares_one_core_and_spins_nearly_all_the_time(run):
     launch = [*mpirun(2), "--bind-to", "none", built("stuck"), "tiny-regions-for-long"]
     log = execute(*recorded(run, *ABORT), *launch, env=env).stderr
     assert "the job is not ended: rank 1 is computing" in log
-
-
-def test_a_thread_that_gets_too_little_of_a_core_to_be_sampled(run):
-    """It may be a library's that spins, so it is neither blamed nor passed over."""
-    launch = [*ONE_CORE, *mpirun(2), "--bind-to", "none", built("stuck"), "recv-beside-thread"]
-    command = [*recorded(run, *ABORT, "--sample-rate", "1"), *launch]
-    with started(*command, env={"OMPI_MCA_mpi_yield_when_idle": "0"}) as job:
-        log = await_line(job, "lagline: the job is not ended")
-    assert "ranks 0-1 wait for each other: a deadlock" in first_report(log)
-    assert log.endswith("rank 1 may be computing on another thread\n")
 
 
 # It computes for 9 s, and then writes a line.

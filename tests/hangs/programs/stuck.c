@@ -86,9 +86,11 @@ static void await_download(void) {
   pthread_join(thread, NULL);
 }
 
-static void* compute_meekly(void* nothing) {
-  if (nice(10) == -1) abort();
-  compute_for(200);
+// NCCL's thread of this name gets as little of a crowded core. It ends a job that nothing else has.
+static void* ncclProxyProgress(void* nothing) {
+  if (nice(19) == -1) abort();
+  compute_for(60);
+  _exit(3);
   return nothing;
 }
 
@@ -111,8 +113,9 @@ static void poll_for_message(int pause_us) {
 static void go_wrong(const char* mode, MPI_Comm copy) {
 #define IS(name) (strcmp(mode, name) == 0)
   pthread_t thread;
-  if (IS("recv-beside-thread") && rank == last) pthread_create(&thread, NULL, compute_meekly, NULL);
-  if (IS("recv") || IS("recv-beside-thread")) {
+  if (IS("recv-beside-proxy") && rank == last)
+    pthread_create(&thread, NULL, ncclProxyProgress, NULL);
+  if (IS("recv") || IS("recv-beside-proxy")) {
     MPI_Recv(values, 1, MPI_DOUBLE, (rank + 1) % (last + 1), 7, copy, MPI_STATUS_IGNORE);  // recv
   }
   if (IS("tag")) exchange(rank == last ? 8 : 7, MPI_COMM_WORLD);

@@ -7,8 +7,6 @@ namespace {
 
 using format::ThreadStand;
 
-bool may_compute(const StandingThread& thread) { return thread.has(ThreadStand::kComputes); }
-
 bool may_move_data(const StandingThread& thread) {
   return thread.state == SampleState::file || thread.has(ThreadStand::kMovesData) ||
          (thread.role == Role::io && thread.domain == Domain::mpi);
@@ -32,8 +30,6 @@ std::string objection_of(const Party& party, const Hang& hang) {
   if (party.state == Party::State::silent) return "may still be at work";
   if (party.state == Party::State::gone) return "";
   if (party.state == Party::State::works) return "is " + party.doing;
-  if (std::ranges::any_of(party.stand->threads, may_compute))
-    return "may be computing on another thread";
   if (sockets_quiet_s(party) == 0 || std::ranges::any_of(party.stand->threads, may_move_data))
     return "may be reading or writing";
   if (party.waiter != nullptr && party.waiter->has(ThreadStand::kWorksBetweenPolls))
