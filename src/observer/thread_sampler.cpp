@@ -45,11 +45,14 @@ void ThreadSampler::keep(std::optional<TakenSample> sample, int64_t perf_ns, int
   unplaced_[taken_] = std::move(*sample);
 }
 
+std::optional<TakenSample> ThreadSampler::unwind(const RawSample& raw) {
+  const Doing doing = raw.in_kernel || raw.is_fault ? Doing::kernel : Doing::running;
+  return sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack);
+}
+
 void ThreadSampler::take_tick(const RawSample& raw, SwitchRing& switches,
                               std::vector<Happening>& out) {
-  const Doing doing = raw.in_kernel || raw.is_fault ? Doing::kernel : Doing::running;
-  std::optional<TakenSample> sample =
-      sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack);
+  std::optional<TakenSample> sample = unwind(raw);
   if (raw.is_fault) return keep(std::move(sample), raw.perf_ns, 0, out);
   beat_.note_sample(raw.perf_ns + wall_offset_ns_, ring_.period_ns());
   constexpr double kWeightOfSample = 1.0 / 64;
@@ -78,8 +81,7 @@ void ThreadSampler::hurry_first_sample(int64_t used_ns) {
 
 void ThreadSampler::take_hurried() {
   ring_.read([&](const RawSample& raw) {
-    const Doing doing = raw.in_kernel || raw.is_fault ? Doing::kernel : Doing::running;
-    if (auto sample = sampler_.take(tid_, raw.perf_ns, doing, raw.registers, raw.stack)) {
+    if (std::optional<TakenSample> sample = unwind(raw)) {
       sample->time = clock_.ticks_at(raw.perf_ns);
       note_telling(*sample);
     }

@@ -49,6 +49,7 @@ class ThreadSampler {
  private:
   void keep(std::optional<TakenSample> sample, int64_t perf_ns, int64_t weight_ns,
             std::vector<Happening>& out);
+  std::optional<TakenSample> unwind(const RawSample& raw);
   void take_tick(const RawSample& raw, SwitchRing& switches, std::vector<Happening>& out);
   void take_hurried();
   void note_telling(const TakenSample& sample);

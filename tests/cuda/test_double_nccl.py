@@ -5,6 +5,7 @@
 
 import pytest
 from gpu_support import SCRIPT, counts_of, double, record_script
+from hangs import ABORT
 from support import record
 
 KERNEL = "launch _Z13ncclDevKernelv 1000 1"
@@ -98,9 +99,8 @@ def test_without_its_ranges_the_kernels_tell(tmp_path):
 def test_ranks_that_never_get_their_communicator_wait_for_no_kernel(tmp_path):
     script = f"WORLD_SIZE=2 {SCRIPT} work k 1 nccl ncclCommInitRankConfig 0 sleep-ms 30000 end"
     both = f"RANK=0 {script} & RANK=1 {script}; wait"
-    flags = ["--hang-after", "3", "--on-hang", "abort"]
     result, document = record(
-        tmp_path / "run", "sh", "-c", both, flags=flags, env=double(), status=124
+        tmp_path / "run", "sh", "-c", both, flags=ABORT, env=double(), status=124
     )
     assert (document["hang"]["kind"], document["hang"]["culprits"]) == ("unknown", [])
     assert "ranks 0-1 are in ncclCommInitRankConfig" in result.stderr
@@ -113,9 +113,8 @@ def test_a_collective_that_is_queued_behind_an_unmatched_one_is_a_deadlock(tmp_p
         return f"RANK={number} WORLD_SIZE=2 {SCRIPT} device {number} {steps} {last}"
 
     both = f"{rank(0, 'all-reduce 171 8 10')} & {rank(1, '')}; wait"
-    flags = ["--hang-after", "3", "--on-hang", "abort"]
     result, document = record(
-        tmp_path / "run", "sh", "-c", both, flags=flags, env=double(), status=124
+        tmp_path / "run", "sh", "-c", both, flags=ABORT, env=double(), status=124
     )
     assert (document["hang"]["kind"], document["hang"]["culprits"]) == ("deadlock", [0, 1])
     assert "rank 1 is 1 collective behind" in result.stderr
