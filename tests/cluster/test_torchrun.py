@@ -81,12 +81,16 @@ def test_its_options_may_come_from_the_environment(tmp_path):
     assert document["complete"] and summaries(result.stderr) == 1
 
 
-def test_gloo_aligns_the_clocks_and_shows_a_slow_link(tmp_path):
+@pytest.mark.parametrize("first", [0, 1])
+def test_gloo_aligns_the_clocks_and_shows_a_slow_link(tmp_path, first):
+    """The host that begins the run is the reference, so the other one waits for that."""
     program = ROOT / "tests" / "training" / "programs" / "linked.py"
     variables = (
         "GLOO_SOCKET_IFNAME=eth0 MASTER_ADDR=node1 MASTER_PORT=2950 WORLD_SIZE=2 RANK=NUMBER"
     )
-    ranks = on_both_hosts(f"{variables} $LAGLINE run -o run -- /usr/bin/python3 {program}")
+    turn = f"until [ NUMBER = {first} -o -e run/lagline-run.txt ]; do sleep 0.05; done"
+    recorded = f"$LAGLINE run -o run -- /usr/bin/python3 {program}"
+    ranks = on_both_hosts(f"{turn}; {variables} {recorded}")
     script = f"""({ranks}) | while read -r line; do (
         ssh node2 tc qdisc add dev eth0 root tbf rate 700kbit burst 4k latency 2s
         sleep 3
@@ -95,7 +99,9 @@ def test_gloo_aligns_the_clocks_and_shows_a_slow_link(tmp_path):
     on_hosts(tmp_path, script, ("true", "+2.5"))
     document = report(tmp_path / "run")
     assert placement(document) == [(0, "node1"), (1, "node2")]
-    clock = document["clocks"][1]
-    assert abs(clock["offset_s"] - 2.5) < clock["error_s"] + 0.01 < 0.5
+    clocks = {clock["host"]: clock for clock in document["clocks"]}
+    assert clocks[f"node{first + 1}"]["reference"]
+    clock = clocks[f"node{2 - first}"]
+    assert abs(clock["offset_s"] - [2.5, -2.5][first]) < clock["error_s"] + 0.01 < 0.5
     slow = [each for each in document["incidents"] if each["cause"] == "network"]
     assert sum(each["lost_s"] for each in slow) == pytest.approx(3, abs=1)
