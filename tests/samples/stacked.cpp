@@ -231,15 +231,15 @@ FRAME void idle_threads() {
   spinner.join();
 }
 
-FRAME void shared_work(double seconds) {
+FRAME void shared_work(double starters_s, double workers_s) {
 #pragma omp parallel num_threads(2)
-  leaf(seconds);
+  leaf(gettid() == getpid() ? starters_s : workers_s);
 }
-FRAME void first_phase() { shared_work(0.4); }
-FRAME void second_phase() { shared_work(0.2); }
+FRAME void first_phase(double starters_s) { shared_work(starters_s, 0.8 - starters_s); }
+FRAME void second_phase() { shared_work(0.2, 0.2); }
 
-FRAME void teams() {
-  first_phase();
+FRAME void teams(double starters_s) {
+  first_phase(starters_s);
   second_phase();
 }
 
@@ -281,6 +281,7 @@ int main(int count, char** words) {
                    {"naps", nap_and_join},
                    {"kernel", kernel_and_own},
                    {"idle", idle_threads},
-                   {"teams", teams},
+                   {"teams", [] { teams(0.4); }},
+                   {"uneven-teams", [] { teams(0.05); }},
                    {"garbled", garbled}});
 }

@@ -106,8 +106,9 @@ def test_a_program_that_was_stripped_and_removed_keeps_its_callers(run, tmp_path
     assert stacks.time_s(*path) > 0.4
 
 
-def test_a_workers_stack_hangs_under_the_code_that_started_its_work(run):
-    stacks = stacks_of(run, "teams")
+@pytest.mark.parametrize("mode, rate", [("teams", 400), ("uneven-teams", 100)])
+def test_a_workers_stack_hangs_under_the_code_that_started_its_work(run, mode, rate):
+    stacks = stacks_of(run, mode, rate=rate)
     for phase, cpu_s in [("first_phase", 0.8), ("second_phase", 0.4)]:
         working = [t for stack, t in stacks.times_s.items() if {phase, "leaf"} < set(stack)]
         assert sum(working) == pytest.approx(cpu_s, abs=0.15)

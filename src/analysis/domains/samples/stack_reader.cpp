@@ -180,6 +180,21 @@ void StackReader::describe(std::span<const uint32_t> nodes, StackShape& shape) c
         is_wait_loop(name) || (name == "inner_thread" && is_blas(module_of(entry_at(inner - 1))));
     if (tree_.entry(entry_at(inner - 1)).kind != FrameKind::inlined) break;
   }
+  if (is_in_thread_runtime || shape.is_in_wait_loop)
+    shape.waiting_caller = caller_of_runtime(nodes.back());
+}
+
+/// The innermost frame, from this one outwards, that is not a runtime's, libc's or ours.
+uint32_t StackReader::caller_of_runtime(uint32_t node) const {
+  for (; node != 0; node = tree_.nodes()[node].parent) {
+    const uint32_t entry = tree_.nodes()[node].entry;
+    const std::string_view module = module_of(entry);
+    if (!is_thread_runtime(module) && !is_blas(module) && !is_c_library(module) &&
+        module != kOwnModule && tree_.entry(entry).kind != FrameKind::call) {
+      break;
+    }
+  }
+  return node;
 }
 
 const StackShape& StackReader::shape_of(uint32_t spot, uint32_t callers,
@@ -224,17 +239,26 @@ const StackShape& StackReader::shape_of_unplaced_sleep() {
   return known->second;
 }
 
+void StackReader::note_start(uint32_t work, double time_s) {
+  // Half of them reach back further than a worker's samples wait to be counted.
+  constexpr size_t kMostStartsKept = 8192;
+  std::vector<Start>& starts = starts_[tree_.entry_at(work).function_key()];
+  if (starts.size() == kMostStartsKept) {
+    starts.erase(starts.begin(), starts.begin() + kMostStartsKept / 2);
+  }
+  starts.insert(std::ranges::upper_bound(starts, time_s, {}, &Start::time_s),
+                {static_cast<float>(time_s), tree_.nodes()[work].parent});
+}
+
 void StackReader::note_starter(const StackShape& shape, double time_s) {
-  constexpr size_t kMostStartsKept = 1024;
-  for (const uint32_t node : shape.work) {
-    std::vector<Start>& starts = starts_[tree_.entry_at(node).function_key()];
-    const uint32_t parent = tree_.nodes()[node].parent;
-    const auto at_s = static_cast<float>(time_s);
-    if (starts.size() == kMostStartsKept) {
-      starts.erase(starts.begin(), starts.begin() + kMostStartsKept / 2);
-    }
-    if (starts.empty() || starts.back().node != parent) starts.push_back({at_s, at_s, parent});
-    starts.back().last_s = at_s;
+  for (const uint32_t work : shape.work) {
+    note_start(work, time_s);
+    started_work_[caller_of_runtime(tree_.nodes()[work].parent)].insert(work);
+  }
+  // A starter that is done with its own share waits for its workers where it started them.
+  const auto known = started_work_.find(shape.waiting_caller);
+  if (shape.waiting_caller != 0 && known != started_work_.end()) {
+    for (const uint32_t work : known->second) note_start(work, time_s);
   }
 }
 
@@ -250,10 +274,13 @@ uint32_t StackReader::copy_path(uint32_t first, uint32_t last, uint32_t parent) 
 uint32_t StackReader::under_starter(uint32_t node, uint32_t work, double time_s) {
   const auto known = starts_.find(tree_.entry_at(work).function_key());
   if (known == starts_.end()) return node;
-  const Start nearest = std::ranges::min(known->second, {}, [&](const Start& start) {
-    return std::max(start.first_s - time_s, time_s - start.last_s);
-  });
-  return copy_path(work, node, nearest.node);
+  const std::vector<Start>& starts = known->second;
+  auto nearest = std::ranges::lower_bound(starts, time_s, {}, &Start::time_s);
+  if (nearest == starts.end() ||
+      (nearest != starts.begin() && time_s - nearest[-1].time_s < nearest->time_s - time_s)) {
+    --nearest;
+  }
+  return copy_path(work, node, nearest->node);
 }
 
 }  // namespace lagline::analysis

@@ -1,6 +1,7 @@
 // Turns one process's recorded stacks into paths of a call tree.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "analysis/domains/samples/waste/kinds.h"
@@ -20,6 +21,8 @@ struct StackShape {
   bool is_worker = false;
   /// The frames, outermost first, that a runtime has called to do a piece of work.
   std::vector<uint32_t> work;
+  /// If it waits in a runtime: the frame that called the runtime.
+  uint32_t waiting_caller = 0;
   /// In one of C++'s, which are not intercepted.
   bool is_at_barrier = false;
   bool has_python = false;
@@ -36,7 +39,7 @@ class StackReader {
   /// For a sleep that was over before its stack was read, or whose stack the kernel withheld.
   const StackShape& shape_of_unplaced_sleep();
 
-  /// Notes where a thread that is no worker started work.
+  /// Notes where a thread that is no worker started work, or waits for work that it started.
   void note_starter(const StackShape& shape, double time_s);
   /// A worker's node, under the frames with which another thread ran the same piece of work nearest
   /// in time. It stays as it is if none was seen to. `work` is the first of its shape's.
@@ -46,8 +49,7 @@ class StackReader {
 
  private:
   struct Start {
-    float first_s;
-    float last_s;
+    float time_s;
     uint32_t node;
   };
 
@@ -59,6 +61,8 @@ class StackReader {
                                      const ProcessContext& process);
   void describe(std::span<const uint32_t> nodes, StackShape& shape) const;
   uint32_t add_child(uint32_t parent, uint32_t entry);
+  uint32_t caller_of_runtime(uint32_t node) const;
+  void note_start(uint32_t work, double time_s);
   std::string_view module_of(uint32_t entry) const { return tree_.text(tree_.entry(entry).module); }
   std::string_view name_of(uint32_t entry) const { return tree_.text(tree_.entry(entry).function); }
 
@@ -73,6 +77,8 @@ class StackReader {
   std::unordered_map<uint64_t, StackShape> shapes_;
   /// By the function that does the work, in time order.
   std::unordered_map<uint64_t, std::vector<Start>> starts_;
+  /// By the frame that called a runtime: the work that it was seen to start.
+  std::unordered_map<uint32_t, std::set<uint32_t>> started_work_;
 };
 
 }  // namespace lagline::analysis
