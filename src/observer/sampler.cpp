@@ -90,22 +90,6 @@ std::optional<TakenSample> Sampler::take_interpreted(int32_t tid, Doing doing) {
   return TakenSample{store_.spot(stack), doing, stack.flags, stack.taken_ns};
 }
 
-void Sampler::learn(Place code, Standing standing) {
-  Habit& habit = habits_[code];
-  habit.calls_over_gaps += standing.in_call ? 1 : -1;
-  habit.sites[standing.in_call ? 1 : 0] = standing.site;
-}
-
-/// For a sample in a step too short to have a mark. Nearly all code runs either within intercepted
-/// calls or between them, so the samples that did have one tell which.
-Standing Sampler::usual_standing(Place function, uint32_t thread) const {
-  auto known = habits_.find(function);
-  if (known == habits_.end()) known = habits_.find({function.first, 0});
-  if (known == habits_.end()) return {live_.threads[thread].last_site.get(), false};
-  const bool in_call = known->second.calls_over_gaps > 0;
-  return {known->second.sites[in_call ? 1 : 0], in_call};
-}
-
 void Sampler::record(const SampleBatch& batch, std::span<const TakenSample> samples,
                      uint64_t dropped) {
   size_t frames = 0;
@@ -114,9 +98,7 @@ void Sampler::record(const SampleBatch& batch, std::span<const TakenSample> samp
   format::Samples running{batch.thread, batch.begin, batch.end, batch.period_ns};
   format::SystemSamples others{batch.thread, batch.begin, {}, static_cast<uint32_t>(dropped)};
   for (const TakenSample& sample : samples) {
-    const Standing standing =
-        sample.standing ? *sample.standing : usual_standing(sample.stack.function, batch.thread);
-    const format::Hit hit{sample.stack.spots[0], standing.site, standing.in_call};
+    const format::Hit hit{sample.stack.spots[0], sample.standing.site, sample.standing.in_call};
     const format::HitDetail detail{
         store_.callers_of(sample.stack), sample.flags,
         static_cast<int32_t>(clock_.ns_for_ticks(sample.time - batch.begin) / 1'000'000)};
@@ -135,12 +117,6 @@ void Sampler::record(const SampleBatch& batch, std::span<const TakenSample> samp
 
 void Sampler::add(SampleBatch batch) {
   samples_ += batch.samples.size();
-  for (const TakenSample& sample : batch.samples) {
-    const Place function = sample.stack.function;
-    if (!sample.standing) continue;
-    learn(function, *sample.standing);
-    if (function.second != 0) learn({function.first, 0}, *sample.standing);
-  }
   for (std::span<const TakenSample> left = batch.samples; !left.empty() || batch.dropped > 0;) {
     const size_t count = std::min(left.size(), format::kMaxHitsPerRecord);
     record(batch, left.first(count), std::exchange(batch.dropped, 0));

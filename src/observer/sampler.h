@@ -1,7 +1,6 @@
 // Turns the samples of one process's threads into stacks, and those into records.
 #pragma once
 
-#include <map>
 #include <memory>
 
 #include "observer/sample_pace.h"
@@ -24,8 +23,7 @@ struct TakenSample {
   /// The time that it stands for.
   int64_t weight_ns = 0;
   Time time = 0;
-  /// As in `FoundSample`.
-  std::optional<Standing> standing;
+  Standing standing = {};
 };
 
 /// One thread's samples between two times.
@@ -71,17 +69,7 @@ class Sampler {
   uint64_t samples() const { return samples_; }
 
  private:
-  using Place = std::pair<uint32_t, uint64_t>;
-  /// Where the samples in some code stood, as far as marks have told.
-  struct Habit {
-    int64_t calls_over_gaps = 0;
-    /// The latest of each kind: in a gap, and in a call.
-    uint32_t sites[2] = {};
-  };
-
   bool is_in_runtime(const Stack& stack) const;
-  void learn(Place code, Standing standing);
-  Standing usual_standing(Place function, uint32_t thread) const;
   void record(const SampleBatch& batch, std::span<const TakenSample> samples, uint64_t dropped);
 
   format::Live& live_;
@@ -98,8 +86,6 @@ class Sampler {
   int64_t sleep_round_ns_ = 0;
   bool has_interpreter_ = false;
   uint64_t samples_ = 0;
-  /// By function, and by module with function 0.
-  std::map<Place, Habit> habits_;
 };
 
 }  // namespace lagline::observer

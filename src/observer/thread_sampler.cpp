@@ -244,13 +244,22 @@ void ThreadSampler::take_sleep(SwitchRing& switches, int64_t weight_ns,
   keep(sleep_, now_ns, weight_ns, out);
 }
 
-void ThreadSampler::add(std::span<const FoundSample> found, Time until) {
+void ThreadSampler::add(std::span<const FoundSample> found, Time until, uint32_t last_site) {
+  for (const FoundSample& each : found) {
+    const auto known = unplaced_.find(each.ticket);
+    if (!each.standing || known == unplaced_.end()) continue;
+    const TakenSample& sample = known->second;
+    habits_.learn(sample.stack.function, sample.doing > Doing::kernel, *each.standing);
+  }
   SampleBatch batch{number_, std::exchange(added_until_, until), until, ring_.period_ns()};
   for (const FoundSample& each : found) {
     auto entry = unplaced_.extract(each.ticket);
     if (!entry) continue;
-    entry.mapped().standing = each.standing;
-    batch.samples.push_back(std::move(entry.mapped()));
+    TakenSample& sample = batch.samples.emplace_back(std::move(entry.mapped()));
+    const std::optional<Standing> standing =
+        each.standing ? each.standing
+                      : habits_.usual_standing(sample.stack.function, sample.doing > Doing::kernel);
+    sample.standing = standing.value_or(Standing{last_site, false});
   }
   std::ranges::sort(batch.samples, {}, &TakenSample::time);
   for (const TakenSample& each : batch.samples) note_telling(each);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "observer/code_habits.h"
 #include "observer/missed_ticks.h"
 #include "observer/sample_beat.h"
 #include "observer/sampler.h"
@@ -43,8 +44,9 @@ class ThreadSampler {
   /// Unwinds what the ring holds and, if that is due, the thread itself if it sleeps. Each sample
   /// becomes a happening in `out`, as do the switches that are read meanwhile.
   void take(SwitchRing& switches, std::vector<Happening>& out);
-  /// Records the samples that have been given to steps, as those up to a time.
-  void add(std::span<const FoundSample> found, Time until);
+  /// Records the samples that have been given to steps, as those up to a time. One whose step is
+  /// quite unknown counts as coming after the call at `last_site`.
+  void add(std::span<const FoundSample> found, Time until, uint32_t last_site);
 
  private:
   void keep(std::optional<TakenSample> sample, int64_t perf_ns, int64_t weight_ns,
@@ -90,6 +92,7 @@ class ThreadSampler {
   bool is_hurried_ = false;
   /// By the value of their happenings.
   std::map<uint64_t, TakenSample> unplaced_;
+  CodeHabits habits_;
   uint64_t taken_ = 0;
   uint64_t dropped_ = 0;
   Time added_until_;

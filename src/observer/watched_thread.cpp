@@ -107,7 +107,7 @@ void WatchedThread::follow_steps(Time until, bool is_last) {
 }
 
 void WatchedThread::add_samples() {
-  sampler_.add(samples_, samples_until_);
+  sampler_.add(samples_, samples_until_, around_.live.threads[number_].last_site.get());
   samples_.clear();
 }
 

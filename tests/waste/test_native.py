@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from run.subjects import UNPRIVILEGED
+from samples.stacks import Stacks
 from support import ONE_CORE, ROOT, lagline, report
 from waste.losses import WASTEFUL, first_loss, kind_of, needs_two_cores, own_losses, record_habit
 
@@ -115,6 +116,12 @@ def test_sleep_beside_threads_too_brief_to_be_watched_is_no_waste(run):
 def test_what_holds_nothing_up_is_no_waste(run, habit):
     _, document = record_habit(run, WASTEFUL, habit)
     assert [found for found in own_losses(document) if "kind" in found] == []
+
+
+def test_brief_calls_are_not_placed_in_the_wait_of_another_thread(run):
+    record_habit(run, WASTEFUL, "background-log")
+    stacks = Stacks(run)
+    assert stacks.time_s("log_bytes", end="(spinning)") == 0 < stacks.time_s("log_bytes")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86's flags")
