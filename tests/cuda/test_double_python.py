@@ -43,6 +43,12 @@ def test_kernels_that_are_mostly_counted_have_their_lines(tmp_path):
     assert shares == pytest.approx(wanted, abs=0.1)
 
 
+def test_a_loop_of_single_launches_is_told_its_count_of_kernels(tmp_path):
+    program = HERE / "programs" / "single_launches.py"
+    _, document = record(tmp_path / "run", sys.executable, program, DOUBLE, env=double())
+    assert ": 60,000 kernels of " in findings_of(document, "gpu-idle")[0]["evidence"]
+
+
 @pytest.mark.parametrize("python", UNREADABLE)
 def test_an_unknown_python_only_lacks_the_lines(tmp_path, python):
     _, document = record(tmp_path / "run", python, PROGRAM, DOUBLE, env=double())

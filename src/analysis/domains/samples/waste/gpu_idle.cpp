@@ -208,9 +208,10 @@ std::string launches_text(const WasteCase& found, const Finding& finding) {
   for (const GpuUse& use : found.result.gpu.devices) {
     if (use.rank == finding.ranks.front() && use.step == finding.step) kernels.add(use.kernels);
   }
-  return fmt::format("about {} kernels in a step, of {} each",
-                     count_text(ratio(kernels.count, found.result.loop->count)),
-                     seconds_text(ratio(kernels.time_s, kernels.count)));
+  const double in_step = ratio(kernels.count, found.result.loop->count);
+  const std::string each = seconds_text(ratio(kernels.time_s, kernels.count));
+  if (in_step < 2) return fmt::format("{} kernels of {} each", count_text(kernels.count), each);
+  return fmt::format("about {} kernels in a step, of {} each", count_text(in_step), each);
 }
 
 void explain_rest(const WasteCase& found, Finding& finding) {
