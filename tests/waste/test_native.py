@@ -82,7 +82,7 @@ def test_threads_that_update_one_atomic_counter(run):
 
 def test_a_dynamic_schedule_of_single_iterations(run):
     _, document = record_habit(run, WASTEFUL, "tiny-pieces")
-    assert first_loss(document, "scheduling", "share_out")["lost_s"] > 0.25
+    assert first_loss(document, "scheduling", "share_out")["lost_s"] > 0.5
 
 
 def test_queued_writes_are_not_taken_for_a_terminals():

@@ -307,7 +307,7 @@ const std::map<std::string, std::function<void()>> kHabits = {
     {"allocations", [] { repeat_for(1, fill_fresh_lists); }},
     {"exceptions", [] { repeat_for(1, count_rejected); }},
     {"atomics", [] { on_two_threads([] { repeat_for(1, count_hits); }); }},
-    {"tiny-pieces", [] { schedule_pieces(1); }},
+    {"tiny-pieces", [] { repeat_for(1.5, [] { schedule_pieces(1); }); }},
     {"large-pieces", [] { repeat_for(1, [] { schedule_pieces(10000); }); }},
     {"idle-at-exit", leave_worker_idle},
     {"mutex", hold_over_work<std::mutex>},
