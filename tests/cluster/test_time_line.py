@@ -14,6 +14,7 @@ from support import execute, lagline, report
 CLOCKS = ["true", "+2.5 x1.002", "-3600 x0.999", "-0.04 x1.0005"]
 DRIFTS_PPM = [0, 2000, -1000, 500]
 STEPS = 600
+RUNS = Path(__file__).parent / "runs"
 LAUNCH = on_nodes(OPEN_MPI, 1, 2, 3, 4)
 
 
@@ -80,6 +81,12 @@ def test_a_slow_link_is_found_where_the_ranks_poll(tmp_path):
     assert incident["hosts"] == ["node3", "node4"]
 
 
+def test_quick_messages_from_before_it_slowed_do_not_clear_a_link():
+    """The run above. A busy core had slowed a few transfers a second before the link did."""
+    incident = report(RUNS / "slow-link-after-noise")["incidents"][0]
+    assert (incident["cause"], incident["hosts"]) == ("network", ["node3", "node4"])
+
+
 def test_one_time_line_and_a_slow_link(tmp_path):
     result = slow_the_last_link(tmp_path, "halo", "--trace")
     document = report(tmp_path / "run")
@@ -113,7 +120,7 @@ def test_one_time_line_and_a_slow_link(tmp_path):
 
 def test_without_a_pause_the_slow_link_is_one_incident():
     """The run above, as recorded on a quiet machine. Its link was slow for 3 s."""
-    incidents = report(Path(__file__).parent / "runs" / "slow-link")["incidents"]
+    incidents = report(RUNS / "slow-link")["incidents"]
     (incident,) = [each for each in incidents if each["cause"] == "network"]
     assert incident["hosts"] == ["node3", "node4"]
     assert incident["end_s"] - incident["start_s"] == approx(3, abs=0.3)

@@ -1,6 +1,7 @@
 #include "analysis/diagnose/network.h"
 
 #include <set>
+#include <span>
 
 #include "analysis/base/statistics.h"
 #include "analysis/diagnose/held_by_links.h"
@@ -64,6 +65,33 @@ void note_slow_transfers(const Track& track, const std::vector<TimedCall>& calls
     known->end_s = call.done_s;
     known->usual_s += call.usual_s;
     known->taken_s += call.transfer_s;
+    known->excess_by_end_s.emplace_back(call.done_s, known->excess_s());
+  }
+}
+
+/// Spread by the time lost, since the link may have been well at the edges and in between. Most of
+/// the messages are then from there.
+std::vector<double> slow_moments_s(const SlowTransfers& slow) {
+  std::vector<double> moments_s;
+  for (const double share : {0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8}) {
+    moments_s.push_back(std::ranges::lower_bound(slow.excess_by_end_s, share * slow.excess_s(), {},
+                                                 &std::pair<float, float>::second)
+                            ->first);
+  }
+  return moments_s;
+}
+
+/// Of the messages of one pair of ranks, in order, that arrived nearest to the moments.
+void add_flights(std::span<const Receipt* const> receipts, const SlowTransfers& slow,
+                 std::vector<float>& flights_s) {
+  for (const double moment_s : slow_moments_s(slow)) {
+    auto near = std::ranges::lower_bound(receipts, moment_s, {}, &Receipt::done_s);
+    if (near == receipts.end() ||
+        (near != receipts.begin() && moment_s - near[-1]->done_s < near[0]->done_s - moment_s)) {
+      --near;
+    }
+    if (std::abs(near[0]->done_s - moment_s) <= (slow.end_s - slow.start_s) / 5)
+      flights_s.push_back(near[0]->flight_s);
   }
 }
 
@@ -74,8 +102,11 @@ class SlowSenders {
  public:
   explicit SlowSenders(const std::vector<Receipt>& receipts) {
     for (const Receipt& receipt : receipts) {
-      by_sender_[receipt.from].push_back(&receipt);
-      by_receiver_[receipt.to].push_back(&receipt);
+      sent_[receipt.from][receipt.to].push_back(&receipt);
+      senders_[receipt.to].insert(receipt.from);
+    }
+    for (auto& [from, by_receiver] : sent_) {
+      for (auto& [to, sent] : by_receiver) std::ranges::sort(sent, {}, &Receipt::done_s);
     }
   }
 
@@ -106,31 +137,26 @@ class SlowSenders {
  private:
   std::set<int> suspects_of(const SlowTransfers& slow) {
     if (slow.peer) return {*slow.peer};
-    // The link may have been well at the edges.
-    const double edge_s = (slow.end_s - slow.start_s) / 5;
-    const auto within = [&](const Receipt* receipt) {
-      return receipt->done_s >= slow.start_s + edge_s && receipt->done_s <= slow.end_s - edge_s;
-    };
+    const int receiver = slow.track->rank->rank;
     std::set<int> senders;
     std::vector<float> flights_s;
-    for (const Receipt* receipt : by_receiver_[slow.track->rank->rank]) {
-      if (!within(receipt)) continue;
-      senders.insert(receipt->from);
-      flights_s.push_back(receipt->flight_s);
+    for (const int sender : senders_[receiver]) {
+      const size_t before = flights_s.size();
+      add_flights(sent_[sender][receiver], slow, flights_s);
+      if (flights_s.size() > before) senders.insert(sender);
     }
     const double quick_s = median(std::move(flights_s)) / 4;
     std::erase_if(senders, [&](int sender) {
       std::vector<float> own_s;
-      for (const Receipt* receipt : by_sender_[sender]) {
-        if (within(receipt)) own_s.push_back(receipt->flight_s);
-      }
+      for (const auto& [to, sent] : sent_[sender]) add_flights(sent, slow, own_s);
       return quantile(std::move(own_s), 0.2) < quick_s;
     });
     return senders;
   }
 
-  std::map<int, std::vector<const Receipt*>> by_sender_;
-  std::map<int, std::vector<const Receipt*>> by_receiver_;
+  /// By sender and receiver.
+  std::map<int, std::map<int, std::vector<const Receipt*>>> sent_;
+  std::map<int, std::set<int>> senders_;
 };
 
 }  // namespace

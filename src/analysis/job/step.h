@@ -20,6 +20,8 @@ struct SlowTransfers {
   uint32_t context = 0;
   /// Otherwise: the other end is one of these.
   std::vector<int> suspects;
+  /// The end of each slow call, and the excess up to then.
+  std::vector<std::pair<float, float>> excess_by_end_s;
 
   double excess_s() const { return taken_s - usual_s; }
   bool overlaps(const SlowTransfers& other) const {
