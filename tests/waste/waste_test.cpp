@@ -127,6 +127,17 @@ TEST_F(Waste, ForAnUnfairLockGainsAllOfTheLastThreadsWaiting) {
   EXPECT_NEAR(gain_s(), 5, 0.05);
 }
 
+TEST_F(Waste, ForALockGainsOnlyIfTheLastThreadMayHaveWaitedToo) {
+  sample(0, 0, {0, 10}, SampleState::condition);
+  sample(0, 1, {0, 10}, SampleState::lock, kQueueing, 0.5);
+  sample(0, 1, {0, 10}, SampleState::running, 0, 0.5, 0.5);
+  sample(0, 2, {0, 10}, SampleState::running, 0, 0.5, 0.5);
+  EXPECT_THAT(losses().findings, IsEmpty());
+
+  result_.samples.ranks[0].threads = {{2, {.unmet_sleep_s = 5}}};
+  EXPECT_NEAR(gain_s(), 5, 0.05);
+}
+
 TEST_F(Waste, ForALockGainsNoMoreThanTheCoresAllow) {
   sample(0, 0, {0, 10}, SampleState::condition);
   for (uint16_t thread = 1; thread <= 10; ++thread) {

@@ -329,8 +329,11 @@ double Family::beyond_last_to_end_s(uint8_t kind) const {
     // One that mostly waits for the leader's orders, as PyTorch's backward thread, ends with it.
     const bool is_led = waiter.leads && member.work_s(kind, 0, INFINITY) + total_s(own_s) <
                                             (member.last_s() - waiter.first_s()) / 2;
+    // Samples of sleep are few, and may all have missed its waiting.
+    const auto& [process, first] = member.samples.front();
+    const double most_s = total_s(own_s) + process->source.thread(first.thread).unmet_sleep_s;
     if (!member.leads && is_awaited && !shares_work && !is_led)
-      least_s = std::min(least_s, total_s(own_s) + end_s - member.last_s());
+      least_s = std::min(least_s, most_s + end_s - member.last_s());
   }
   return least_s;
 }

@@ -64,6 +64,8 @@ struct SampledThread {
   double io_s = 0;
   /// Its time on a core or waiting for one, over its time on one.
   double wall_per_cpu = 1;
+  /// Its sleep that no sample stands for.
+  double unmet_sleep_s = 0;
 };
 
 /// What is known exactly of the time for which a process's GPU waited for it.

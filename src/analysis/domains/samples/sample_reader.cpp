@@ -207,6 +207,7 @@ void SampleReader::scale(uint32_t number, ThreadTally& thread) {
   }
   thread.spinning_s += scaled.spinning_s;
   thread.at_barriers_s += scaled.at_barriers_s;
+  thread.unmet_sleep_s += scaled.unmet_sleep_s;
   thread.all_cpu_s += batch.cpu_s;
   thread.all_preempted_s += batch.preempted_s;
   result_.rank.minor_faults += batch.faults;
@@ -275,7 +276,8 @@ void SampleReader::settle_waiting(uint32_t number, const ThreadTally& thread) {
   }
   if (!is_idle) {
     result_.rank.threads[number] = {process_.time_of(number).io_s,
-                                    1 + ratio(thread.all_preempted_s, thread.all_cpu_s)};
+                                    1 + ratio(thread.all_preempted_s, thread.all_cpu_s),
+                                    thread.unmet_sleep_s};
   } else {
     std::erase_if(result_.rank.kept, [&](const KeptSample& each) {
       return each.thread == number && waiting_s.contains(each.node) &&

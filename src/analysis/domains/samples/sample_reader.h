@@ -41,6 +41,7 @@ class SampleReader {
     /// Between calls, with its share of the time without a core.
     double spinning_s = 0;
     double at_barriers_s = 0;
+    double unmet_sleep_s = 0;
     /// By node. It is held back until it is known whether the thread does anything else.
     std::unordered_map<uint32_t, double> waiting_s;
     /// The time of its samples since the last that was kept.

@@ -84,7 +84,8 @@ ScaledSamples SampleScaler::scale(uint32_t thread, const SampleBatch& batch, boo
   const double asleep = scale_to(batch.blocked_s, asleep_s);
   const double wall_per_cpu = 1 + ratio(batch.preempted_s, batch.cpu_s);
   const bool mostly_faults = share_kernel_time({kernel_s, batch.faults}).faults_s > kernel_s / 2;
-  ScaledSamples scaled{batch.sightings};
+  ScaledSamples scaled{.sightings = batch.sightings,
+                       .unmet_sleep_s = std::max(0.0, batch.blocked_s - asleep * asleep_s)};
   double spinning_s = 0;
   for (Sighting& each : scaled.sightings) {
     if (each.is_fault_sample()) continue;

@@ -47,6 +47,8 @@ struct ScaledSamples {
   double at_barriers_s = 0;
   /// Unsampled time in the kernel of a thread that does nothing but yield.
   double yielding_s = 0;
+  /// Sleep that no sample stands for.
+  double unmet_sleep_s = 0;
 };
 
 class SampleScaler {
