@@ -38,3 +38,9 @@ def first_loss(document, kind, function):
     assert sum(document["account"].values()) == pytest.approx(document["wall_s"], rel=1e-3)
     assert losses[0]["lost_s"] <= document["wall_s"]
     return losses[0]
+
+
+def check_gain_of_two_threads(document, finding):
+    """Side by side they take their 0.8 s of work each, and longer if they wait for cores."""
+    stretch = 1 + sum(thread["preempted_s"] for thread in document["threads"]) / 1.6
+    assert 0.7 < document["wall_s"] - finding["lost_s"] < 1.1 * stretch

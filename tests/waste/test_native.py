@@ -8,7 +8,15 @@ import pytest
 from run.subjects import UNPRIVILEGED
 from samples.stacks import Stacks
 from support import ONE_CORE, ROOT, lagline, report
-from waste.losses import WASTEFUL, first_loss, kind_of, needs_two_cores, own_losses, record_habit
+from waste.losses import (
+    WASTEFUL,
+    check_gain_of_two_threads,
+    first_loss,
+    kind_of,
+    needs_two_cores,
+    own_losses,
+    record_habit,
+)
 
 either_user = pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as-is", "unprivileged"])
 
@@ -17,10 +25,7 @@ either_user = pytest.mark.parametrize("under", [[], UNPRIVILEGED], ids=["as-is",
 @pytest.mark.parametrize("habit", ["mutex", "rwlock", "critical"])
 def test_a_lock_is_named_with_the_code_that_holds_it(run, habit):
     _, document = record_habit(run, WASTEFUL, habit)
-    finding = first_loss(document, "lock", "settle_account")
-    # Without the lock, each thread takes its 0.8 s of work, and longer if it waits for cores.
-    stretch = 1 + sum(thread["preempted_s"] for thread in document["threads"]) / 1.6
-    assert 0.7 < document["wall_s"] - finding["lost_s"] < 1.1 * stretch
+    check_gain_of_two_threads(document, first_loss(document, "lock", "settle_account"))
 
 
 @needs_two_cores

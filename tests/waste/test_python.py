@@ -6,7 +6,14 @@ from pathlib import Path
 
 import pytest
 from support import mpirun, source_of
-from waste.losses import first_loss, kind_of, needs_two_cores, own_losses, record_habit
+from waste.losses import (
+    check_gain_of_two_threads,
+    first_loss,
+    kind_of,
+    needs_two_cores,
+    own_losses,
+    record_habit,
+)
 
 HABITS = [sys.executable, "-B", Path(__file__).with_name("habits.py")]
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
@@ -22,7 +29,7 @@ def record_python(run, habit, launcher=()):
 @needs_two_cores
 def test_the_gil_is_named_with_its_holder(run):
     _, document = record_python(run, "gil")
-    assert 0.5 < first_loss(document, "gil", "encode")["lost_s"] < document["wall_s"] - 0.7
+    check_gain_of_two_threads(document, first_loss(document, "gil", "encode"))
 
 
 def test_the_collector(run):
