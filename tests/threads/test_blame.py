@@ -6,6 +6,7 @@ checked on stored runs of programs/shapes.c, which bench/threads/blame.py record
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -114,7 +115,14 @@ def test_uneven_threads_within_ranks(run, uneven, ranks):
     program = built("mpicc.openmpi", "uneven_team.c")
     _, document = record(run, *mpirun(2), program, uneven, env=PASSIVE)
     (finding,) = (found for found in document["findings"] if found["kind"] == "thread-imbalance")
-    assert (finding["ranks"], finding["threads"]) == (ranks, [1])
+    # A thread of MPI's own may have been seen before the worker, and have the number 1.
+    workers = {
+        thread["rank"]: thread["thread"]
+        for thread in document["threads"]
+        if thread["thread"] != 0 and thread["calls"] > 0
+    }
+    named = int(re.search(r"on rank (\d)", finding["evidence"])[1])
+    assert (finding["ranks"], finding["threads"]) == (ranks, [workers[named]])
     assert "relax" in finding["where"]["label"]
     # Shared evenly, each of 50 steps takes 40 ms in place of 60.
     assert 0.5 < finding["lost_s"] < 1.3
