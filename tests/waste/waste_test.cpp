@@ -14,14 +14,15 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 constexpr double kSampleS = 0.01;
-constexpr uint8_t kBusywork = 1, kQueueing = 2, kNapping = 3;
+constexpr uint8_t kBusywork = 1, kQueueing = 2, kNapping = 3, kWriting = 4;
 
 void say_nothing(const WasteCase& /*found*/, Finding& /*finding*/) {}
 
 const std::vector<WasteRule> kRules = {
     {.name = "busywork", .cause = Cause::gc, .explain = say_nothing},
     {.name = "queueing", .needs_cores = true, .explain = say_nothing},
-    {.name = "napping", .explain = say_nothing}};
+    {.name = "napping", .explain = say_nothing},
+    {.name = "writing", .cause = Cause::io, .explain = say_nothing}};
 
 /// A job of ten seconds, on four cores for each rank.
 class Waste : public testing::Test {
@@ -200,6 +201,15 @@ TEST_F(Waste, ThatIsSteadyLeavesAnotherIncidentAlone) {
   result_.incidents = {{.start_s = 4, .end_s = 6, .ranks = {0}, .lost_s = 0.5}};
   EXPECT_EQ(losses().incidents.at(0).cause, Cause::unexplained);
   EXPECT_NEAR(gain_s(), 6, 0.01);
+}
+
+TEST_F(Waste, ThatFillsASlowDisksIncidentLeavesItOnlyItsExcess) {
+  sample(0, 0, {0, 10}, SampleState::running, kWriting, 0.9);
+  sample(0, 0, {0, 10}, SampleState::running, 0, 0.1, 0.9);
+  result_.incidents = {{.start_s = 0, .end_s = 9, .ranks = {0}, .cause = Cause::io, .lost_s = 0.5}};
+  const Losses found = losses();
+  ASSERT_EQ(found.incidents.size(), 1U);
+  EXPECT_NEAR(found.incidents[0].lost_s + gain_s(), 9, 0.01);
 }
 
 TEST(KernelTime, GoesToFaultsAndSystemCallsOnlyAsFarAsTheyCanHaveTakenIt) {

@@ -64,7 +64,7 @@ std::vector<Incident> incidents_beside(const WasteLoss& waste, Finding& finding,
         (is_worth_a_row(waste, left_s) || same_s >= kNearlyAll * waste.finding.lost_s);
     if (is_same && waste.rule.cause && (stands_out || is_machines || !is_told)) {
       kept.push_back(with_cause_of(waste, *waste.rule.cause, incident));
-      finding.lost_s -= same_s;
+      finding.lost_s -= std::min(same_s, incident.lost_s);
     } else if (!is_same || !is_told) {
       kept.push_back(incident);
     }
