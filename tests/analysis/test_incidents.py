@@ -6,6 +6,7 @@ import random
 import pytest
 from pytest import approx
 from simulator import simulated_report
+from support import lagline
 
 PATTERNS = ["halo", "collective", "pipeline", "workers", "apart"]
 CAUSES = {
@@ -150,6 +151,14 @@ def test_a_slow_link(job, pattern, skew):
     assert (incident["cause"], incident["ranks"]) == ("network", [4, 5])
     assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.15)
     assert window(incident) == approx((3, 6), abs=0.25)
+
+
+@pytest.mark.parametrize("pattern", ["halo", "pipeline"])
+def test_a_link_that_stalls_in_a_call_with_no_sample_is_no_all_clear(job, tmp_path, pattern):
+    document = job("ranks=6", f"pattern={pattern}", "link=3:3:6:100000")
+    lost_s = document["truth"]["lost_s"]
+    assert document["account"]["unexplained-waiting"] == approx(lost_s, rel=0.1)
+    assert "waiting with no known culprit" in lagline("report", tmp_path / "run").stdout
 
 
 def test_slow_collectives(job):

@@ -5,6 +5,7 @@
 
 #include "analysis/base/statistics.h"
 #include "analysis/diagnose/held_by_links.h"
+#include "analysis/diagnose/thresholds.h"
 #include "analysis/diagnose/timed_calls.h"
 
 namespace lagline::analysis {
@@ -194,6 +195,18 @@ void explain_by_transfers(Step& step) {
     }
   }
   if (!step.slow_transfers.empty()) SlowSenders(timed.receipts).name_senders(step.slow_transfers);
+}
+
+double stalled_together_s(const Step& step) {
+  std::vector<size_t> stalled(step.bins);
+  for (const Track* track : step.tracks) {
+    for (size_t i = 0; track->main && i < track->lane.bins.size(); ++i) {
+      const Bin& bin = track->lane.bins[i];
+      if (bin.waits < 1 && bin.extra_wait_s() - bin.stalled_wait_s >= kNearlyAll * step.bin_s)
+        ++stalled[track->lane.first_bin + i];
+    }
+  }
+  return step.bin_s * static_cast<double>(std::ranges::count(stalled, step.processes.size()));
 }
 
 }  // namespace lagline::analysis
