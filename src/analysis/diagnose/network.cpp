@@ -66,33 +66,30 @@ void note_slow_transfers(const Track& track, const std::vector<TimedCall>& calls
     known->end_s = call.done_s;
     known->usual_s += call.usual_s;
     known->taken_s += call.transfer_s;
-    known->excess_by_end_s.emplace_back(call.done_s, known->excess_s());
+    known->ends_s.push_back({call.done_s, call.transfer_s - call.usual_s});
   }
 }
 
 /// Spread by the time lost, since the link may have been well at the edges and in between. Most of
 /// the messages are then from there.
-std::vector<double> slow_moments_s(const SlowTransfers& slow) {
+std::vector<double> slow_moments_s(std::vector<Weighted> ends_s) {
   std::vector<double> moments_s;
   for (const double share : {0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8}) {
-    moments_s.push_back(std::ranges::lower_bound(slow.excess_by_end_s, share * slow.excess_s(), {},
-                                                 &std::pair<float, float>::second)
-                            ->first);
+    moments_s.push_back(weighted_quantile(ends_s, share));
   }
   return moments_s;
 }
 
 /// Of the messages of one pair of ranks, in order, that arrived nearest to the moments.
-void add_flights(std::span<const Receipt* const> receipts, const SlowTransfers& slow,
-                 std::vector<float>& flights_s) {
-  for (const double moment_s : slow_moments_s(slow)) {
+void add_flights(std::span<const Receipt* const> receipts, std::span<const double> moments_s,
+                 double reach_s, std::vector<float>& flights_s) {
+  for (const double moment_s : moments_s) {
     auto near = std::ranges::lower_bound(receipts, moment_s, {}, &Receipt::done_s);
     if (near == receipts.end() ||
         (near != receipts.begin() && moment_s - near[-1]->done_s < near[0]->done_s - moment_s)) {
       --near;
     }
-    if (std::abs(near[0]->done_s - moment_s) <= (slow.end_s - slow.start_s) / 5)
-      flights_s.push_back(near[0]->flight_s);
+    if (std::abs(near[0]->done_s - moment_s) <= reach_s) flights_s.push_back(near[0]->flight_s);
   }
 }
 
@@ -139,17 +136,19 @@ class SlowSenders {
   std::set<int> suspects_of(const SlowTransfers& slow) {
     if (slow.peer) return {*slow.peer};
     const int receiver = slow.track->rank->rank;
+    const std::vector<double> moments_s = slow_moments_s(slow.ends_s);
+    const double reach_s = (slow.end_s - slow.start_s) / 5;
     std::set<int> senders;
     std::vector<float> flights_s;
     for (const int sender : senders_[receiver]) {
       const size_t before = flights_s.size();
-      add_flights(sent_[sender][receiver], slow, flights_s);
+      add_flights(sent_[sender][receiver], moments_s, reach_s, flights_s);
       if (flights_s.size() > before) senders.insert(sender);
     }
     const double quick_s = median(std::move(flights_s)) / 4;
     std::erase_if(senders, [&](int sender) {
       std::vector<float> own_s;
-      for (const auto& [to, sent] : sent_[sender]) add_flights(sent, slow, own_s);
+      for (const auto& [to, sent] : sent_[sender]) add_flights(sent, moments_s, reach_s, own_s);
       return quantile(std::move(own_s), 0.2) < quick_s;
     });
     return senders;

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "analysis/base/statistics.h"
 #include "analysis/reduce/process.h"
 
 namespace lagline::analysis {
@@ -20,8 +21,8 @@ struct SlowTransfers {
   uint32_t context = 0;
   /// Otherwise: the other end is one of these.
   std::vector<int> suspects;
-  /// The end of each slow call, and the excess up to then.
-  std::vector<std::pair<float, float>> excess_by_end_s;
+  /// The end of each slow call, weighted by its excess.
+  std::vector<Weighted> ends_s;
 
   double excess_s() const { return taken_s - usual_s; }
   bool overlaps(const SlowTransfers& other) const {
