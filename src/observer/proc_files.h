@@ -38,6 +38,13 @@ inline format::ProcStat read_task(int32_t pid, int32_t tid, std::span<char> buff
   return format::ProcStat(format::read_start(task_file(pid, tid, "stat").c_str(), buffer));
 }
 
+/// 0 if the thread has ended.
+inline int64_t wakings_of(int32_t pid, int32_t tid) {
+  char buffer[8192];
+  const std::string_view status = format::read_start(task_file(pid, tid, "status").c_str(), buffer);
+  return format::number_at(format::after(status, "\nvoluntary_ctxt_switches:\t"));
+}
+
 inline std::vector<std::string> entries_of(const char* path, char separator) {
   std::ifstream file(path);
   std::vector<std::string> entries;

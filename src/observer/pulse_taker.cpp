@@ -186,6 +186,7 @@ void PulseTaker::take(format::Live& live, format::Scribe& scribe, const ProcessC
     follow(states[number], counts[number], threads != nullptr ? threads->thread(number) : nullptr,
            clock, elapsed_ms, followers_[number], activity);
     const uint32_t waiting_ms = followers_[number].waiting_ms;
+    if (number == 0 && side_work_.tends_ranks(pid)) activity.flags &= ~ThreadStand::kComputes;
     if (threads == nullptr && activity.site == 0) activity.flags |= ThreadStand::kComputes;
     if (number == 0 && threads != nullptr && pulse_.still_ms > 0 && signs_.reads_or_writes(pid) &&
         waiting_ms == 0) {

@@ -7,6 +7,7 @@
 #include "format/layout.h"
 #include "format/shared_memory.h"
 #include "observer/proc_files.h"
+#include "observer/sleep_state.h"
 
 namespace lagline::observer {
 namespace {
@@ -17,6 +18,8 @@ constexpr int64_t kStaleNs = 3'000'000'000;
 /// In a period. Launchers, ssh and a script's loop around `sleep` stay below both.
 constexpr int64_t kBusyJiffies = 5;
 constexpr int64_t kBusyBytes = 64 << 10;
+/// Half a millisecond for each waking. Asking after a host's ranks takes less.
+constexpr int64_t kLeastWakingsPerJiffy = 20;
 
 bool has_live_mapping(int32_t pid) {
   std::ifstream maps(process_file(pid, "maps").c_str());
@@ -37,6 +40,41 @@ bool SideWork::is_with_ranks(int32_t pid) const {
   const std::lock_guard lock(mutex_);
   const auto told = told_.find(pid);
   return told != told_.end() && told->second.is_with_ranks;
+}
+
+bool SideWork::tends_ranks(int32_t pid) const {
+  const std::lock_guard lock(mutex_);
+  return tending_.contains(pid) && format::monotonic_ns() - found_ns_ < kStaleNs;
+}
+
+std::set<int32_t> SideWork::launchers() const {
+  std::unique_lock lock(mutex_);
+  const std::map<int32_t, Told> told = told_;
+  lock.unlock();
+  std::set<int32_t> launchers;
+  char buffer[1024];
+  for (const auto& [pid, standing] : told) {
+    for (int32_t above = pid; standing.is_with_ranks && above > 1;) {
+      above = format::read_process_stat(above, buffer).parent();
+      if (!launchers.insert(above).second) break;
+    }
+  }
+  return launchers;
+}
+
+std::optional<int64_t> SideWork::jiffies_of_tending(int32_t pid, Launcher& launcher) {
+  using format::Doing;
+  if (const std::optional<SleepState> sleep = read_sleep_state(pid, pid)) {
+    const Doing doing = kind_of_sleep(pid, *sleep);
+    launcher.naps = doing == Doing::timer || doing == Doing::condition || doing == Doing::lock;
+  }
+  char buffer[1024];
+  const Launcher before = launcher;
+  launcher.jiffies = read_task(pid, pid, buffer).cpu_jiffies();
+  launcher.wakings = wakings_of(pid, pid);
+  const int64_t jiffies = launcher.jiffies - before.jiffies;
+  const bool is_brief = launcher.wakings - before.wakings > kLeastWakingsPerJiffy * jiffies;
+  return launcher.naps && before.wakings > 0 && is_brief ? std::optional(jiffies) : std::nullopt;
 }
 
 /// Containers may share /proc but not /dev/shm. Then each has its observer, who knows whether a
@@ -65,6 +103,8 @@ void SideWork::search(int64_t now_ns) {
   const bool has_base = now_ns - std::exchange(searched_ns_, now_ns) < kStaleNs;
   std::map<int32_t, Seen> seen;
   std::vector<int32_t> busy;
+  const std::set<int32_t> above_ranks = launchers();
+  std::set<int32_t> tending;
   for_each_number_in("/proc", [&](int32_t pid) {
     const auto known = seen_.find(pid);
     const Seen before = known != seen_.end() ? known->second : Seen{is_of_job(pid, seen)};
@@ -74,8 +114,11 @@ void SideWork::search(int64_t now_ns) {
     const format::ProcStat stat = format::read_process_stat(pid, buffer);
     now.jiffies = stat.cpu_jiffies() + stat.children_jiffies();
     now.bytes = bytes_moved_by(pid);
-    if (has_base &&
-        (now.jiffies - before.jiffies >= kBusyJiffies || now.bytes - before.bytes >= kBusyBytes))
+    const std::optional<int64_t> tended =
+        above_ranks.contains(pid) ? jiffies_of_tending(pid, now.launcher) : std::nullopt;
+    if (has_base && tended) tending.insert(pid);
+    const int64_t worked = now.jiffies - before.jiffies - tended.value_or(0);
+    if (has_base && (worked >= kBusyJiffies || now.bytes - before.bytes >= kBusyBytes))
       busy.push_back(pid);
     return true;
   });
@@ -83,6 +126,8 @@ void SideWork::search(int64_t now_ns) {
   std::erase_if(busy, [&](int32_t pid) { return is_another_observers(pid); });
   const std::lock_guard lock(mutex_);
   busy_ = std::move(busy);
+  tending_ = std::move(tending);
+  found_ns_ = now_ns;
 }
 
 int32_t SideWork::find_busy(int32_t pid, Standing standing) {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,17 +29,31 @@ class SideWork {
   /// is looked at.
   int32_t find_busy(int32_t pid, Standing standing);
   bool is_with_ranks(int32_t pid) const;
+  /// Whether it has started ranks, and its main thread lately did nothing but look in on them.
+  bool tends_ranks(int32_t pid) const;
 
  private:
   struct Told : Standing {
     int64_t time_ns = 0;
+  };
+  /// The main thread of a process above the ranks.
+  struct Launcher {
+    int64_t jiffies = 0;
+    int64_t wakings = 0;
+    /// When it was last found asleep, it was not waiting for data.
+    bool naps = false;
   };
   struct Seen {
     bool is_of_job = false;
     /// With those of its children that have ended.
     int64_t jiffies = 0;
     int64_t bytes = 0;
+    Launcher launcher{};
   };
+
+  /// Updates `launcher`. Returns the CPU time since then, if all of it went to brief wakings.
+  static std::optional<int64_t> jiffies_of_tending(int32_t pid, Launcher& launcher);
+  std::set<int32_t> launchers() const;
 
   bool is_another_observers(int32_t pid) const;
   bool may_hang(Standing standing) const;
@@ -52,6 +68,8 @@ class SideWork {
   std::map<int32_t, Told> told_;
   int64_t swept_ns_ = 0;
   std::vector<int32_t> busy_;
+  std::set<int32_t> tending_;
+  int64_t found_ns_ = 0;
 
   /// Guards the rest.
   std::mutex search_mutex_;

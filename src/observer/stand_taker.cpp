@@ -13,13 +13,6 @@ using format::ThreadStand;
 /// Reading every thread's stack takes milliseconds. Threads with numbers tell of a change sooner.
 constexpr int64_t kLookPeriodNs = 5'000'000'000;
 
-/// 0 if the thread has ended.
-int64_t wakings_of(int32_t pid, int32_t tid) {
-  char buffer[8192];
-  const std::string_view status = format::read_start(task_file(pid, tid, "status").c_str(), buffer);
-  return format::number_at(format::after(status, "\nvoluntary_ctxt_switches:\t"));
-}
-
 void add_activity(const ThreadActivity& activity, ThreadStand& stand) {
   stand.flags |= activity.flags;
   stand.worked = activity.works() ? 0 : activity.worked;

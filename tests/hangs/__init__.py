@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -28,6 +29,10 @@ def built(name, mpi="openmpi"):
     compiler = [f"mpicc.{mpi}", "-fopenmp"] if name == "stuck" else ["cc"]
     execute(*compiler, "-O0", "-g", "-pthread", "-o", program, PROGRAMS / f"{name}.c")
     return program
+
+
+def launcher(pastime):
+    return [sys.executable, PROGRAMS / "launcher.py", pastime]
 
 
 def place(program, comment):

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from hangs import ABORT, HEADLINE, built, first_report, recorded, started
+from hangs import ABORT, HEADLINE, built, first_report, launcher, recorded, started
 from support import execute, lagline, mpirun, report
 
 
@@ -49,6 +49,14 @@ def test_a_tool_that_works_beside_the_ranks(run, tmp_path, start):
     launch = " ".join([*mpirun(2), str(built("stuck")), "input"])
     script = f"{start.format(f'({PRODUCER}) >{fifo}')} {launch}"
     log = execute(*recorded(run, *ABORT), "sh", "-c", script, env={"INPUT": fifo}).stderr
+    assert "the job is not ended: its process" in log
+
+
+@pytest.mark.parametrize("pastime", ["compute", "compute-aside", "download"])
+def test_a_launcher_that_works(run, tmp_path, pastime):
+    os.mkfifo(fifo := tmp_path / "input")
+    command = [*launcher(pastime), *mpirun(2), built("stuck"), "input"]
+    log = execute(*recorded(run, *ABORT), *command, env={"INPUT": fifo}).stderr
     assert "the job is not ended: its process" in log
 
 

@@ -16,6 +16,7 @@ from hangs import (
     await_line,
     built,
     first_report,
+    launcher,
     place,
     recorded,
     started,
@@ -111,6 +112,12 @@ def test_the_limit_counts_from_the_last_work_before_openmps_barrier(run, policy)
     execute(*recorded(run, *flags), *launch, env={"OMP_WAIT_POLICY": policy}, status=124)
     # It computes for 7 to 8 s, and the watch may be a second early.
     assert report(run)["wall_s"] > 19.5
+
+
+@pytest.mark.parametrize("ranks, mode", [(2, "recv"), (1, "pipe")])
+def test_a_launcher_that_looks_in_often_does_no_work(run, ranks, mode):
+    _, document = aborted(run, *launcher("look"), *mpirun(ranks), built("stuck"), mode)
+    assert document["hang"]["culprits"] == list(range(ranks))
 
 
 def test_a_child_that_rank_0_feeds_is_no_prompt(run):
