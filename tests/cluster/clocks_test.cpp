@@ -144,6 +144,15 @@ TEST(Clocks, WithoutAWayBackTheErrorIsUnknownButOrderIsKept) {
   EXPECT_GE(clocks.hosts[2].to_run(-100), 0);
 }
 
+TEST(Clocks, OneWayMessagesThatNobodyWaitedForStillKeepTheHostsWithinTheRun) {
+  Cluster cluster(4, 10, [](uint32_t host, double) { return std::array{0, 3, -3600, 0}[host]; });
+  for (uint32_t host = 0; host < 3; ++host) cluster.connect(host, host + 1, 100);
+  cluster.pause_and_find_messages_ready(0, 0);
+  const format::RunClocks clocks = cluster.estimate();
+  EXPECT_EQ(clocks.reversed, 0);
+  for (uint32_t host = 1; host < 4; ++host) EXPECT_LT(cluster.worst_miss_s(clocks, host), 1e-3);
+}
+
 TEST(Clocks, AClockThatIsSetInMidRunShowsInItsError) {
   Cluster cluster(2, 10, [](uint32_t, double true_s) { return true_s > 3.3 ? 0.01 : 0; });
   cluster.connect(0, 1, 1000);

@@ -263,7 +263,7 @@ void add_pieces(const LinkSpan& span, const LinkPiece& whole, int halvings_left,
 
 /// With limits on one side only, the quickest message is taken to have needed as long as the
 /// quickest call. That says little unless the receiver was waiting for it.
-double fit_one_way(const LinkSpan& span, std::vector<LinkPiece>& pieces) {
+double fit_one_way(const LinkSpan& span, bool is_known_wrong, std::vector<LinkPiece>& pieces) {
   constexpr double kWaitedS = 1e-4;
   constexpr double kPlausibleFlightS = 1e-3;
   const int side = span.floors.empty() ? 1 : -1;
@@ -276,7 +276,8 @@ double fit_one_way(const LinkSpan& span, std::vector<LinkPiece>& pieces) {
   double flight_s = kPlausibleFlightS;
   for (const OffsetPoint& point : points) flight_s = std::min<double>(flight_s, point.quickest_s);
   line.at_zero_s = side * (limits.room_s(line) - flight_s);
-  if (limits.room_s({}) >= 0 && (!telling || span.furthest_s(line) < kPlausibleFlightS)) line = {};
+  const bool may_be_right = telling ? span.furthest_s(line) < kPlausibleFlightS : !is_known_wrong;
+  if (limits.room_s({}) >= 0 && may_be_right) line = {};
   pieces.push_back({line, 0, span.end_s});
   // Any link with limits on both sides comes first.
   return (telling ? 1e3 : 1e6) + limits.scatter_s();
@@ -297,7 +298,7 @@ format::ClockMap joined(const std::vector<LinkPiece>& pieces, double start_s) {
 
 }  // namespace
 
-LinkFit fit_link(const ClockLink& link) {
+LinkFit fit_link(const ClockLink& link, bool is_known_wrong) {
   constexpr int kMostHalvings = 6;
   constexpr double kShortestSpanS = 1e-3;
   LinkSpan span{link.ceilings, link.floors, link.exits, INFINITY, -INFINITY};
@@ -319,7 +320,7 @@ LinkFit fit_link(const ClockLink& link) {
     constexpr double kUsualDrift = 1e-4;
     if (!span.well_covered()) fit.doubt_s += kUsualDrift * (span.end_s - span.start_s) + 1e-3;
   } else {
-    fit.doubt_s = fit_one_way(span, pieces);
+    fit.doubt_s = fit_one_way(span, is_known_wrong, pieces);
   }
   fit.map = joined(pieces, span.start_s);
   return fit;

@@ -36,7 +36,8 @@ struct LinkFit {
   double doubt_s = 0;
 };
 
-/// Leaves the clocks as they are where the link gives no reason to doubt them.
-LinkFit fit_link(const ClockLink& link);
+/// Leaves the clocks as they are where the link gives no reason to doubt them, unless one of them
+/// `is_known_wrong`.
+LinkFit fit_link(const ClockLink& link, bool is_known_wrong);
 
 }  // namespace lagline::analysis

@@ -60,15 +60,19 @@ void walk_nearest_first(const Hops& hops, uint32_t start, const auto& reach) {
 
 class Alignment {
  public:
-  Alignment(const ClockSamples& samples, uint32_t reference)
-      : samples_(samples), reference_(reference), maps_(count()), roots_(count(), kNone) {
+  Alignment(const ClockSamples& samples, uint32_t reference, std::optional<double> end_s)
+      : samples_(samples),
+        reference_(reference),
+        end_s_(end_s),
+        maps_(count()),
+        roots_(count(), kNone) {
     follow_best_links();
     mend_sampled_orders();
   }
 
   /// Hosts that are linked keep their distance. Each such group is moved only if its clocks would
   /// have it start before the run or end after it.
-  void fit_into_run(std::optional<double> end_s, bool reference_is_exact) {
+  void fit_into_run(bool reference_is_exact) {
     std::vector<double> first_s(count(), INFINITY), last_s(count(), -INFINITY);
     for (uint32_t host = 0; host < count(); ++host) {
       const uint32_t root = roots_[host];
@@ -78,10 +82,8 @@ class Alignment {
     for (uint32_t host = 0; host < count(); ++host) {
       const uint32_t root = roots_[host];
       if (root == reference_ && reference_is_exact) continue;
-      // A rank that is killed last may outlive its launcher.
-      const bool late = end_s && last_s[root] > *end_s + 2;
-      const bool apart = root != reference_ && !end_s && first_s[root] > last_s[reference_] + 600;
-      const double back_s = late ? *end_s - last_s[root] : apart ? -first_s[root] : 0;
+      const bool late = is_after_run(first_s[root], last_s[root], last_s[reference_]);
+      const double back_s = !late ? 0 : end_s_ ? *end_s_ - last_s[root] : -first_s[root];
       shift(maps_[host], std::max(-first_s[root], back_s));
     }
   }
@@ -146,15 +148,29 @@ class Alignment {
  private:
   static constexpr uint32_t kNone = UINT32_MAX;
   static constexpr double kRoundingS = 1e-8;
+  static constexpr double kOutlivingS = 2;
 
   uint32_t count() const { return samples_.hosts.size(); }
+
+  /// A rank that is killed last may outlive its launcher.
+  bool is_after_run(double first_s, double last_s, double references_last_s) const {
+    return end_s_ ? last_s > *end_s_ + kOutlivingS : first_s > references_last_s + 600;
+  }
+
+  /// By its own clock.
+  bool is_outside_run(uint32_t host) const {
+    const SampledHost& own = samples_.hosts[host];
+    return own.start_s < -kOutlivingS ||
+           is_after_run(own.start_s, own.end_s, samples_.hosts[reference_].end_s);
+  }
 
   /// Sets each host by the chain of links that leaves least doubt.
   void follow_best_links() {
     std::map<std::pair<uint32_t, uint32_t>, LinkFit> fits;
     Hops hops(count());
     for (const auto& [hosts, link] : samples_.links) {
-      const double doubt_s = (fits[hosts] = fit_link(link)).doubt_s;
+      const bool is_wrong = is_outside_run(hosts.first) || is_outside_run(hosts.second);
+      const double doubt_s = (fits[hosts] = fit_link(link, is_wrong)).doubt_s;
       hops[hosts.first].push_back({hosts.second, doubt_s});
       hops[hosts.second].push_back({hosts.first, doubt_s});
     }
@@ -266,6 +282,7 @@ class Alignment {
 
   const ClockSamples& samples_;
   uint32_t reference_;
+  std::optional<double> end_s_;
   std::vector<ClockMap> maps_;
   /// By host: the one whose clock it is set by.
   std::vector<uint32_t> roots_;
@@ -296,8 +313,8 @@ format::RunClocks estimate_clocks(const ClockSamples& samples, const std::string
   const auto reference =
       std::min_element(samples.hosts.begin(), samples.hosts.end(),
                        [&](const auto& a, const auto& b) { return claim(a) < claim(b); });
-  Alignment alignment(samples, reference - samples.hosts.begin());
-  alignment.fit_into_run(end_s, reference->name == starting_host);
+  Alignment alignment(samples, reference - samples.hosts.begin(), end_s);
+  alignment.fit_into_run(reference->name == starting_host);
   return add_flights ? alignment.result_with(add_flights)
                      : alignment.result(alignment.sampled_flights());
 }
