@@ -161,6 +161,22 @@ def test_a_link_that_stalls_in_a_call_with_no_sample_is_no_all_clear(job, tmp_pa
     assert "waiting with no known culprit" in lagline("report", tmp_path / "run").stdout
 
 
+def test_a_slow_link_where_only_the_first_sends_are_waited_for(job):
+    document = job("ranks=6", "eager=1", "link=3:3:6:60")
+    incident = only_incident(document)
+    assert incident["cause"] == "network" and 3 in incident["ranks"]
+    assert incident["lost_s"] == approx(document["truth"]["lost_s"], rel=0.15)
+
+
+@pytest.mark.parametrize("pattern", ["halo", "pipeline", "collective"])
+def test_a_slow_link_with_no_sampled_transfer_is_no_all_clear(job, tmp_path, pattern):
+    document = job("ranks=6", f"pattern={pattern}", "transfers=0", "link=3:3:6:300")
+    lost_s = document["truth"]["lost_s"]
+    assert document["account"]["unexplained-waiting"] == approx(lost_s, rel=0.15)
+    assert not document["findings"]
+    assert "waiting with no known culprit" in lagline("report", tmp_path / "run").stdout
+
+
 def test_slow_collectives(job):
     document = job("pattern=collective", "link=1:3:6:60")
     incident = only_incident(document)

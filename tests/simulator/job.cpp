@@ -59,6 +59,8 @@ constexpr std::pair<std::string_view, bool Job::*> kFlags[] = {{"trace", &Job::t
                                                                {"exact", &Job::exact},
                                                                {"stalls-sleep", &Job::stalls_sleep},
                                                                {"snapshots", &Job::snapshots},
+                                                               {"transfers", &Job::transfers},
+                                                               {"eager", &Job::eager},
                                                                {"witnesses", &Job::witnesses}};
 constexpr std::pair<std::string_view, std::string Job::*> kTexts[] = {
     {"label", &Job::label}, {"step-name", &Job::step_name}};

@@ -106,6 +106,10 @@ struct Job {
   bool exact = true;
   bool witnesses = true;
   bool snapshots = true;
+  /// Whether transfers are sampled, and whether a halo's sends complete as they are posted once
+  /// the first step has made the connections.
+  bool transfers = true;
+  bool eager = false;
   /// Whether stacks are sampled, whether the CPU counts, and whether it counts stalls.
   bool samples = false;
   bool pmu = false;

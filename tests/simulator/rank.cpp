@@ -255,10 +255,13 @@ void Rank::call(uint32_t site, double end_s, const CallFacts& facts) {
   cell.total.add(step);
   if (job_.snapshots) take_snapshot(cell.id, step);
 
-  // About a hundred steps a second have their transfers sampled.
+  // About a hundred steps a second, and the first, have their transfers sampled.
   const double threshold = 100 * job_.step_s * UINT32_MAX;
   for (const format::Envelope& envelope : facts.transfers) {
-    if (format::sample_hash(envelope.context, envelope.sequence) > threshold) continue;
+    if (!job_.transfers) break;
+    if (envelope.sequence > 0 &&
+        format::sample_hash(envelope.context, envelope.sequence) > threshold)
+      continue;
     writer_.add(Stream::timeline,
                 format::Transfer{0, site, envelope, instant(begin_s) - envelope.posted, step.call});
   }

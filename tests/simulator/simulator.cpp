@@ -162,12 +162,19 @@ class Simulation {
   }
 
   void exchange_halos(uint32_t step) {
+    const bool eager = job_.eager && step > 0;
     std::vector<std::pair<double, uint64_t>> sent(job_.ranks);
     for (int number = 0; number < job_.ranks; ++number) {
       Rank& rank = ranks_[number];
       sent[number] = {rank.now(), bytes_from(number)};
       for (const int peer : neighbours(number)) {
-        rank.call(kIsend, rank.now() + kLocalCallS, {CellKind::send, peer, sent[number].second});
+        const uint64_t bytes = sent[number].second;
+        const Envelope side = envelope(TransferKind::send, number, peer, step, bytes, rank.now());
+        rank.call(kIsend, rank.now() + kLocalCallS,
+                  {.kind = CellKind::send,
+                   .peer = peer,
+                   .bytes = bytes,
+                   .transfers = {&side, eager ? 1U : 0U}});
       }
     }
     std::vector<Envelope> transfers;
@@ -178,7 +185,8 @@ class Simulation {
       for (const int peer : neighbours(number)) {
         const double ready_s = std::max(posted_s, sent[peer].first);
         end_s = std::max(end_s, ready_s + transfer_s(peer, number, ready_s));
-        transfers.push_back(envelope(TransferKind::send, number, peer, step, bytes, posted_s));
+        if (!eager)
+          transfers.push_back(envelope(TransferKind::send, number, peer, step, bytes, posted_s));
         transfers.push_back(
             envelope(TransferKind::receive, number, peer, step, sent[peer].second, posted_s));
       }

@@ -5,7 +5,6 @@
 
 #include "analysis/base/statistics.h"
 #include "analysis/diagnose/held_by_links.h"
-#include "analysis/diagnose/thresholds.h"
 #include "analysis/diagnose/timed_calls.h"
 
 namespace lagline::analysis {
@@ -18,16 +17,19 @@ struct Slowness {
   /// The share of their extra time that was slow transfer, and its mean length in a call.
   double share = 0;
   double per_call_s = 0;
+  /// Their mean transfer, slow or not.
+  double transfer_s = 0;
 };
 
 /// By bin of the lane. A bin without samples takes the lower of its neighbours' values.
 std::vector<Slowness> slowness_by_bin(const Lane& lane, const std::vector<TimedCall>& calls) {
   const size_t bins = lane.bins.size();
-  std::vector<double> slow_s(bins), extra_s(bins), sampled(bins);
+  std::vector<double> slow_s(bins), extra_s(bins), all_s(bins), sampled(bins);
   for (const TimedCall& call : calls) {
     lane.spread(call.done_s - call.duration_s, call.done_s, [&](size_t bin, double share) {
       const bool slow = call.transfer_s > kSlowFactor * call.usual_s;
       sampled[bin] += share;
+      all_s[bin] += share * call.transfer_s;
       extra_s[bin] += share * std::max(0.0, call.duration_s - call.usual_s);
       if (slow) slow_s[bin] += share * (call.transfer_s - call.usual_s);
     });
@@ -36,13 +38,19 @@ std::vector<Slowness> slowness_by_bin(const Lane& lane, const std::vector<TimedC
   size_t previous = 0;
   for (size_t bin = 0; bin < bins; ++bin) {
     if (sampled[bin] <= 0) continue;
-    found[bin] = {ratio(slow_s[bin], extra_s[bin]), slow_s[bin] / sampled[bin]};
+    found[bin] = {ratio(slow_s[bin], extra_s[bin]), slow_s[bin] / sampled[bin],
+                  all_s[bin] / sampled[bin]};
     for (size_t between = previous + 1; between < bin; ++between) {
       found[between] = found[found[previous].share < found[bin].share ? previous : bin];
     }
     previous = bin;
   }
   return found;
+}
+
+/// `free_s`, unless the sampled transfers are long enough to be what the lane waited for.
+double untimed_s(const Bin& bin, const Slowness& slowness, double free_s) {
+  return 4 * slowness.transfer_s * std::max(1.0F, bin.waits) < bin.wait_s ? free_s : 0;
 }
 
 void note_slow_transfers(const Track& track, const std::vector<TimedCall>& calls, Step& step) {
@@ -174,6 +182,7 @@ void explain_by_transfers(Step& step) {
           std::max(most_excess_s[bin], activity.total_excess_s() + activity.crowded_s);
     }
   }
+  step.untimed_wait_s.assign(step.bins, INFINITY);
   for (size_t index = 0; index < step.processes.size(); ++index) {
     Process& process = *step.processes[index];
     const std::vector<TimedCall>& calls = timed.by_process[index];
@@ -189,23 +198,13 @@ void explain_by_transfers(Step& step) {
             std::max(0.0, std::min(most_s, slowness[i].share * bin.extra_wait_s()));
         bin.excess_s.of(Cause::network) += slow_s;
         bin.stalled_wait_s += slow_s;
+        float& least_s = step.untimed_wait_s[track.lane.first_bin + i];
+        least_s = std::min<double>(least_s, untimed_s(bin, slowness[i], free_s - slow_s));
       }
       note_slow_transfers(track, calls, step);
     }
   }
   if (!step.slow_transfers.empty()) SlowSenders(timed.receipts).name_senders(step.slow_transfers);
-}
-
-double stalled_together_s(const Step& step) {
-  std::vector<size_t> stalled(step.bins);
-  for (const Track* track : step.tracks) {
-    for (size_t i = 0; track->main && i < track->lane.bins.size(); ++i) {
-      const Bin& bin = track->lane.bins[i];
-      if (bin.waits < 1 && bin.extra_wait_s() - bin.stalled_wait_s >= kNearlyAll * step.bin_s)
-        ++stalled[track->lane.first_bin + i];
-    }
-  }
-  return step.bin_s * static_cast<double>(std::ranges::count(stalled, step.processes.size()));
 }
 
 }  // namespace lagline::analysis

@@ -2,6 +2,7 @@
 
 #include "analysis/diagnose/peers.h"
 #include "analysis/diagnose/rare_code.h"
+#include "analysis/diagnose/transfer_time.h"
 #include "analysis/reduce/causes/causes.h"
 
 namespace lagline::analysis {
@@ -131,6 +132,7 @@ Reckoning::Reckoning(Workers group, const std::vector<Episode>& set_aside, doubl
     : workers(with_losses(std::move(group), set_aside)),
       even(workers),
       path(find_path(workers, even)),
-      waiting(charge_waiting(workers, even, path, least_s)) {}
+      waiting(held_against_samples(charge_waiting(workers, even, path, least_s), workers, path,
+                                   even.windows(), set_aside, least_s)) {}
 
 }  // namespace lagline::analysis

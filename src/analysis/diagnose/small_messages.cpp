@@ -20,14 +20,15 @@ struct OwnSite {
   const SiteTotal* total;
 
   double time_s() const { return total->calls.time_s; }
+  double messages() const { return total->calls.count - total->empty_polls; }
   bool communicates() const {
     return site->domain == Domain::mpi && site->role <= Role::collective;
   }
   bool is_small_and_many() const {
     // A posted receive has its bytes where it completes.
     const bool is_message = total->bytes > 0 || site->name == "MPI_Irecv";
-    return communicates() && is_message && total->calls.count >= kManyMessages &&
-           total->bytes <= kSmallMessageBytes * total->calls.count;
+    return communicates() && is_message && messages() >= kManyMessages &&
+           total->bytes <= kSmallMessageBytes * messages();
   }
 };
 
@@ -112,8 +113,8 @@ std::optional<Finding> find_small_messages(const Step& step, const Result& resul
       .lost_s = held.posting_s + transfer_s,
       .where = place_of_call(*site),
       .evidence = fmt::format("a rank calls {} {} times, one right after another, with {} each",
-                              site->name, count_text(total->calls.count),
-                              bytes_text(ratio(total->bytes, total->calls.count))),
+                              site->name, count_text(held.main->messages()),
+                              bytes_text(ratio(total->bytes, held.main->messages()))),
       .advice =
           "Pack them into fewer and larger messages, unless each needs the last one's result."};
   finding.where.call = site->name;

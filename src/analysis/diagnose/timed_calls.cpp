@@ -12,6 +12,9 @@ namespace {
 
 using format::TransferKind;
 
+/// Fewer calls of a kind say nothing of what is usual.
+constexpr size_t kLeastCalls = 8;
+
 struct SideRef {
   uint64_t key;
   uint32_t process;
@@ -167,9 +170,16 @@ bool in_one_call(const Side& first, const Side& next) {
                                         std::min(kRoundingS, first.duration_s / 2.0);
 }
 
+/// How much a call is known to have waited for. Sends count only where there is no receive: the
+/// library completes some of them as they are posted, and leaves others for later.
+using Reach = std::pair<uint32_t, uint32_t>;
+Reach reach_of(const TimedCall& call) {
+  return {call.receives, call.receives > 0 ? 0 : call.sends};
+}
+
 std::vector<TimedCall> timed_calls(const Process& process, size_t index, const Readiness& ready) {
   std::vector<TimedCall> calls;
-  std::map<uint32_t, uint32_t> most_sides;
+  std::map<uint32_t, std::vector<Reach>> reaches;
   const std::vector<Side>& sides = process.sides;
   for (size_t first = 0, end = 0; first < sides.size(); first = end) {
     const Side& head = sides[first];
@@ -186,13 +196,20 @@ std::vector<TimedCall> timed_calls(const Process& process, size_t index, const R
         call.peer = -1;
       call.size = std::max<uint32_t>(call.size, sides[end].size_bucket);
       call.far = call.far || ready.is_far(index, end);
-      ++call.sides;
+      ++(sides[end].kind == TransferKind::send ? call.sends : call.receives);
     }
-    most_sides[call.site] = std::max(most_sides[call.site], call.sides);
+    if (head.is_immediate) continue;
+    reaches[call.site].push_back(reach_of(call));
     if (matched) calls.push_back(call);
   }
-  // A call may have waited for a transfer that was not sampled.
-  std::erase_if(calls, [&](const TimedCall& call) { return call.sides < most_sides[call.site]; });
+  // A call with fewer transfers may have waited for one that was not sampled. A few calls with
+  // more, such as the first, say nothing of the rest.
+  for (auto& [site, all] : reaches) {
+    std::ranges::sort(all, std::greater());
+    all.resize(std::min(all.size(), kLeastCalls));
+  }
+  std::erase_if(calls,
+                [&](const TimedCall& call) { return reach_of(call) < reaches[call.site].back(); });
   return calls;
 }
 
@@ -209,7 +226,6 @@ float typical_mean(const std::vector<float>& times_s) {
 
 /// Drops calls of a kind that is too rare to have a usual time.
 void set_usual_times(std::vector<TimedCall>& calls) {
-  constexpr size_t kLeastCalls = 8;
   std::map<decltype(TimedCall().kind()), std::array<std::vector<float>, 2>> kinds;
   for (const TimedCall& call : calls) {
     kinds[call.kind()][0].push_back(call.transfer_s);

@@ -10,7 +10,9 @@ namespace lagline::analysis {
 /// A sampled call, with all the transfers that it completed.
 struct TimedCall {
   uint32_t site = 0;
-  uint32_t sides = 0;
+  /// A collective counts as a receive.
+  uint16_t receives = 0;
+  uint16_t sends = 0;
   uint32_t size = 0;
   /// Negative if it had several.
   int peer = 0;

@@ -1,7 +1,6 @@
 #include "analysis/diagnose/waiting.h"
 
 #include "analysis/diagnose/delay_findings.h"
-#include "analysis/diagnose/network.h"
 #include "analysis/diagnose/spinning.h"
 #include "analysis/diagnose/team_delays.h"
 #include "analysis/diagnose/thresholds.h"
@@ -142,10 +141,7 @@ WaitingAccount account_for_calls(const Step& step, std::vector<Episode> episodes
     account.rest.paths[step.processes.front()->rank.step] = moments_of(*found);
   }
   if (!of_ranks) return account;
-  // Nobody is late then, but no data is known to move either.
-  const double stalled_s = std::min(stalled_together_s(step), account.rest.transfer_s);
-  account.rest.transfer_s -= stalled_s;
-  account.rest.unexplained_s = std::max(0.0, left_s - of_machine_s) + stalled_s;
+  account.rest.unexplained_s = std::max(0.0, left_s - of_machine_s);
   account.rest.work_spans_s = {{workers.from_s, workers.until_s}};
   if (auto finding = find_late_start(workers, least_s))
     account.findings.push_back(std::move(*finding));

@@ -178,6 +178,8 @@ Workers workers_of(const Step& step) {
   Workers workers = gather(are_ranks ? Workers::Kind::ranks : Workers::Kind::processes,
                            std::move(ranks), step.places);
   workers.by_rounds = by_rounds;
+  workers.bins = {step.bin_s, 0, step.untimed_wait_s.size()};
+  workers.untimed_wait_s = step.untimed_wait_s;
   return workers;
 }
 

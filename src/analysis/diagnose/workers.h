@@ -50,6 +50,9 @@ struct Workers {
   /// From when the first began to work until the last had finished.
   double from_s = 0;
   double until_s = 0;
+  /// Of a launch's ranks: as in `Step`.
+  Axis bins;
+  std::span<const float> untimed_wait_s;
 
   /// Places that are the same code, each with the one that stands for them.
   std::unordered_map<uint64_t, uint64_t> aliases;

@@ -53,6 +53,8 @@ struct Step {
   /// As in `Result`. The search for bad placement sets it.
   double self_crowded_s = 0;
   std::vector<SlowTransfers> slow_transfers;
+  /// By bin: the extra waiting that every rank had, and of which no witness or sample tells.
+  std::vector<float> untimed_wait_s;
   /// By context: the ranks of a communicator.
   std::map<uint32_t, std::vector<int>> members;
 

@@ -251,6 +251,8 @@ class ProcessReader : public ProcessContext {
          .size_bucket = static_cast<uint8_t>(format::size_bucket(envelope.bytes)),
          .kind = envelope.kind,
          .polled = poll_sites_.contains(transfer.site),
+         .is_immediate =
+             !is_exchange && catalog_.name_of_site(transfer.site).role == format::Role::local,
          .is_exchange = is_exchange,
          .delay_s = duration_s(transfer.delay),
          .duration_s = duration_s(transfer.duration),

@@ -13,6 +13,8 @@ struct SiteTotal {
   uint64_t site = 0;
   Fragments calls;
   uint64_t bytes = 0;
+  /// Those of `calls` that found nothing.
+  int64_t empty_polls = 0;
 };
 
 struct EdgeTotal {
@@ -34,6 +36,8 @@ struct Side {
   /// A poll completed it. Any interrupt starts a polling loop anew, so it may have been awaited
   /// ever since it was posted.
   bool polled = false;
+  /// The call that posted it completed it too, and so waited for nobody.
+  bool is_immediate = false;
   /// Of NCCL's or Gloo's. Its site is its kind, and its peer at first a rank of its communicator.
   bool is_exchange = false;
   /// The call that completed it began `delay_s` after it was posted.

@@ -268,6 +268,7 @@ void add_graph(const format::Catalog& catalog, const Classes& classes, ProcessPl
       SiteTotal& site = sites.try_emplace(of.site, SiteTotal{of.site}).first->second;
       site.calls.add(fragments);
       site.bytes += of.bytes;
+      if (of.poll_site != 0) site.empty_polls += fragments.count;
     } else if (of.from_site != 0) {
       const EdgeTotal fresh{of.place, of.from_site, of.site};
       edges.try_emplace(of.place, fresh).first->second.gaps.add(fragments);
