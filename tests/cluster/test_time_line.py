@@ -126,6 +126,15 @@ def test_without_a_pause_the_slow_link_is_one_incident():
     assert incident["end_s"] - incident["start_s"] == approx(3, abs=0.3)
 
 
+def test_a_slow_link_between_idle_cores_is_charged_once():
+    """bench/cluster/slow_link.py's polled ring under MPICH. By its traffic, node4 lost 1.75 s."""
+    document = report(RUNS / "slow-link-polled")
+    (incident,) = document["incidents"]
+    assert incident["cause"] == "network" and "node4" in incident["hosts"]
+    assert incident["lost_s"] == approx(1.75, rel=0.1)
+    assert not document["findings"]
+
+
 @pytest.mark.parametrize("pattern", ["halo", "collective"])
 def test_many_hosts_of_which_one_is_always_late(tmp_path, pattern):
     words = ["ranks=96", "ranks-per-host=4", "seconds=0.5", "skew=0.25", "work=8-11:0:9:0.5"]
