@@ -137,6 +137,9 @@ void PulseTaker::follow(const format::LiveThread& state, const Counts& counts,
     activity.flags |= ThreadStand::kIsOftenWoken;
     activity.woken = pulse_.time;
   }
+  // One that has just got its number may be receiving, until a second look tells.
+  if (!was_seen && (follower.tid != before.tid || follower.cpu_ns >= 0))
+    activity.flags |= ThreadStand::kIsOftenWoken;
   const bool is_in_file_call = stays && state.open_domain.get() == Domain::io;
   if ((is_busy && !follower.polls && (!stays || is_in_file_call)) || launches)
     activity.flags |= is_in_file_call ? ThreadStand::kMovesData : ThreadStand::kComputes;

@@ -97,7 +97,9 @@ void StandTaker::follow_listeners(int32_t pid, Time now) {
 }
 
 void StandTaker::add_listening(int32_t pid, ThreadStand& stand) {
-  if (stand.doing != Doing::socket && stand.doing != Doing::events) return;
+  // One that is found awake may be on its way back to a socket.
+  if (stand.doing != Doing::socket && stand.doing != Doing::events && stand.doing != Doing::running)
+    return;
   const auto [known, is_new] = listeners_.try_emplace(stand.tid);
   if (is_new) known->second.wakings = wakings_of(pid, stand.tid);
   add_activity(known->second.activity, stand);
@@ -133,7 +135,7 @@ void StandTaker::add_threads(const format::Live& live, format::Scribe& scribe,
       add_whereabouts(pid, has_number ? threads->thread(number->second) : nullptr, activity.since,
                       sampler, stand);
     }
-    if (!has_number) add_listening(pid, stand);
+    if (!has_number && stand.tid != 0) add_listening(pid, stand);
   }
   // Its threads vanish one by one. The run must keep where they stood before that.
   char buffer[1024];

@@ -17,10 +17,14 @@ bool may_move_data(const StandingThread& thread) {
 double sockets_quiet_s(const Party& party) {
   double quiet_s = INFINITY;
   for (const StandingThread& thread : party.stand->threads) {
+    // One that was found waiting for a core shows neither its stack nor what wakes it.
+    const bool is_awake = !is_asleep(thread.state);
+    const bool may_run_program = thread.runs_program || (is_awake && thread.where.stack.empty());
     const bool is_programs = &thread == party.stand->threads.data()
                                  ? party.state != Party::State::waits
-                                 : thread.runs_program && thread.call.empty();
-    if (is_programs && (thread.state == SampleState::socket || thread.state == SampleState::events))
+                                 : may_run_program && thread.call.empty();
+    if (is_programs &&
+        (is_awake || thread.state == SampleState::socket || thread.state == SampleState::events))
       quiet_s = std::min(quiet_s, thread.quiet_s);
   }
   return quiet_s;
